@@ -1,0 +1,33 @@
+package jobs
+
+import "time"
+
+// AuditEvent is one row of the audit log.
+type AuditEvent struct {
+	ID      int64     `json:"id"`
+	Time    time.Time `json:"time"`
+	Kind    AuditKind `json:"kind"`
+	Tenant  string    `json:"tenant,omitzero"`
+	JobID   string    `json:"job_id,omitzero"`
+	BatchID string    `json:"batch_id,omitzero"`
+	Attempt int       `json:"attempt,omitzero"`
+	// Actor is the key or the worker that acted.
+	Actor string `json:"actor,omitzero"`
+	// Detail never holds a job's contents or secrets, only their hashes. Its strings may hold any bytes.
+	Detail map[string]any `json:"detail,omitzero"`
+}
+
+// AuditKind says what an audit event records.
+type AuditKind string
+
+// The events in the life of a job.
+const (
+	AuditSubmitted AuditKind = "submitted"
+	AuditClaimed   AuditKind = "claimed"
+	AuditSandbox   AuditKind = "sandbox"
+	AuditCommand   AuditKind = "command"
+	AuditKilled    AuditKind = "killed"
+	AuditRequeued  AuditKind = "requeued"
+	AuditCancelled AuditKind = "cancel_requested"
+	AuditFinished  AuditKind = "finished"
+)

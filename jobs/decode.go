@@ -1,0 +1,181 @@
+package jobs
+
+import (
+	"errors"
+	"io"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Parse reads one job, strictly. Its errors are *FieldError.
+func Parse(data []byte) (Job, error) {
+	var job Job
+	if err := Decode(data, &job); err != nil {
+		return Job{}, err
+	}
+	if string(job.Metadata) == "null" {
+		job.Metadata = nil
+	}
+	return job, nil
+}
+
+// Decode reads one JSON object into the struct that v points to. It refuses
+// unknown and repeated fields and text that is not Unicode, with a *FieldError.
+func Decode(data []byte, v any) error {
+	if jsontext.Value(data).Kind() == 'n' {
+		return fieldError("", "must be an object, not null")
+	}
+	if err := json.Unmarshal(data, v, json.RejectUnknownMembers(true)); err != nil {
+		return Explain(err, reflect.TypeOf(v))
+	}
+	return nil
+}
+
+// Explain turns an error from decoding JSON into a value of type root into a
+// *FieldError in the caller's terms. Errors of the underlying reader pass unchanged.
+func Explain(err error, root reflect.Type) error {
+	var syntactic *jsontext.SyntacticError
+	var semantic *json.SemanticError
+	switch {
+	case errors.As(err, &syntactic):
+		return explainSyntax(syntactic, root)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return fieldError("", "is not valid JSON: it ends too early")
+	case !errors.As(err, &semantic):
+		return err
+	}
+	field := fieldPath(semantic.JSONPointer, root)
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		return explainUnknown(field, semantic.JSONPointer.LastToken(), semantic.GoType)
+	case semantic.Err != nil && hasOwnDecoder(semantic.GoType):
+		return fieldError(field, "%v", semantic.Err)
+	default:
+		return fieldError(field, "must be %s, not %s", describeType(semantic.GoType), describeKind(semantic.JSONKind))
+	}
+}
+
+func explainSyntax(err *jsontext.SyntacticError, root reflect.Type) error {
+	field, cause := fieldPath(err.JSONPointer, root), err.Err.Error()
+	switch {
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fieldError(field, "is given twice; keep one")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return fieldError(field, "is not valid JSON: it ends too early")
+	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "surrogate"):
+		return fieldError(field, `is not Unicode text (%s); save it as UTF-8, or send a content as {"base64": "…"}`, cause)
+	default:
+		return fieldError(field, "is not valid JSON: %s, at byte %d", cause, err.ByteOffset+1)
+	}
+}
+
+func explainUnknown(field, name string, owner reflect.Type) error {
+	known := fieldNames(owner)
+	if owner == reflect.TypeFor[Job]() {
+		// A limit written at the top of a job is a common slip.
+		limits := fieldNames(reflect.TypeFor[Limits]())
+		if best := nearest(name, slices.Concat(known, limits)); slices.Contains(limits, best) {
+			return fieldError(field, "unknown field; did you mean %q?", "limits."+best)
+		}
+	}
+	return fieldError(field, "unknown field; did you mean %q?", nearest(name, known))
+}
+
+func fieldNames(owner reflect.Type) []string {
+	var names []string
+	for _, field := range reflect.VisibleFields(owner) {
+		if name := jsonName(field); name != "" && name != "-" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
+}
+
+// fieldPath spells a JSON pointer as a path. The type tells an index from a key of digits.
+func fieldPath(pointer jsontext.Pointer, current reflect.Type) string {
+	path := ""
+	for token := range pointer.Tokens() {
+		for current != nil && current.Kind() == reflect.Pointer {
+			current = current.Elem()
+		}
+		if current == reflect.TypeFor[Cases]() {
+			current = reflect.TypeFor[[]Case]()
+		}
+		if index, err := strconv.Atoi(token); err == nil && (current == nil || current.Kind() != reflect.Map) {
+			path = element(path, index)
+		} else {
+			path = member(path, token)
+		}
+		current = memberType(current, token)
+	}
+	return path
+}
+
+func memberType(owner reflect.Type, name string) reflect.Type {
+	switch {
+	case owner == nil:
+	case owner.Kind() == reflect.Map, owner.Kind() == reflect.Slice:
+		return owner.Elem()
+	case owner.Kind() == reflect.Struct:
+		for _, field := range reflect.VisibleFields(owner) {
+			if jsonName(field) == name {
+				return field.Type
+			}
+		}
+	}
+	return nil
+}
+
+func hasOwnDecoder(t reflect.Type) bool {
+	return t != nil && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+}
+
+func describeType(t reflect.Type) string {
+	if t == nil {
+		return "of another type"
+	}
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Float64:
+		return "a number"
+	case reflect.Int, reflect.Int64:
+		return "a whole number"
+	case reflect.Slice:
+		if t.Elem().Kind() == reflect.String {
+			return "a list of strings"
+		}
+		return "a list"
+	default:
+		return "an object"
+	}
+}
+
+func describeKind(kind jsontext.Kind) string {
+	switch kind {
+	case '"':
+		return "a string"
+	case '0':
+		return "this number"
+	case 't', 'f':
+		return "a boolean"
+	case '[':
+		return "a list"
+	case '{':
+		return "an object"
+	default:
+		return "null"
+	}
+}

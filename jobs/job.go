@@ -1,0 +1,164 @@
+// Package jobs is kiln's vocabulary: what a job asks for, what a result says,
+// and the rules that make a job valid. It imports nothing else of kiln's.
+package jobs
+
+import (
+	"encoding/json"
+	"iter"
+	"maps"
+	"slices"
+)
+
+// Job is one program to run, with its inputs, its limits and how to judge it.
+type Job struct {
+	Name     string          `json:"name,omitzero" doc:"The caller's label. It comes back in the result."`
+	Metadata json.RawMessage `json:"metadata,omitzero" doc:"The caller's object. It comes back in the result."`
+
+	Language string   `json:"language,omitzero" doc:"A name or alias from /v1/languages, in any letter case."`
+	Code     *Content `json:"code,omitzero" doc:"The program's source."`
+	Command  []string `json:"command,omitzero" doc:"An argv list, in place of code."`
+	Image    string   `json:"image,omitzero" doc:"A registered image, in place of the language's."`
+
+	Files    map[string]Content `json:"files,omitzero" doc:"Files by their path in the working directory."`
+	Archive  *Content           `json:"archive,omitzero" doc:"A tar, tar.gz or zip, unpacked in the working directory before files."`
+	Workdir  string             `json:"workdir,omitzero" doc:"The working directory, if not /work."`
+	Writable []string           `json:"writable,omitzero" doc:"Directories of the image that the job may change."`
+	Setup    *Setup             `json:"setup,omitzero"`
+
+	Stdin   *Content          `json:"stdin,omitzero"`
+	Args    []string          `json:"args,omitzero"`
+	Env     map[string]string `json:"env,omitzero"`
+	Secrets map[string]string `json:"secrets,omitzero" doc:"Like env, but encrypted at rest and never returned."`
+
+	ExpectedStdout *Content   `json:"expected_stdout,omitzero"`
+	Tests          *Content   `json:"tests,omitzero" doc:"Test code. It passes only with proof that it ran to its end."`
+	Cases          *Cases     `json:"cases,omitzero"`
+	FailFast       *bool      `json:"fail_fast,omitzero" doc:"Stop at the first case that fails."`
+	EntryPoint     string     `json:"entry_point,omitzero" doc:"The function that cases call, such as solve or Solution.twoSum."`
+	Compare        Comparison `json:"compare,omitzero" enum:"lines,exact,tokens,decimal_lines"`
+	Tolerance      *float64   `json:"tolerance,omitzero" minimum:"0" doc:"Absolute or relative tolerance for numbers."`
+	Checker        *Checker   `json:"checker,omitzero"`
+	JUnit          string     `json:"junit,omitzero" doc:"A glob of the JUnit XML reports that the job writes."`
+	MustPass       []string   `json:"must_pass,omitzero" doc:"The test ids that the verdict rests on."`
+
+	Collect []string     `json:"collect,omitzero" doc:"Globs of the files to return as artifacts."`
+	Output  OutputPolicy `json:"output,omitzero" enum:"all,failed,none"`
+
+	Limits    Limits    `json:"limits,omitzero"`
+	Network   *Network  `json:"network,omitzero"`
+	Isolation Isolation `json:"isolation,omitzero" enum:"docker,gvisor,firecracker" doc:"The weakest backend that may run the job."`
+	GPUs      int       `json:"gpus,omitzero" minimum:"0"`
+	Priority  Priority  `json:"priority,omitzero" enum:"low,normal,high"`
+	Webhook   *Webhook  `json:"webhook,omitzero"`
+}
+
+// Setup is what runs before a job, with a network and secrets of its own.
+type Setup struct {
+	Commands [][]string        `json:"commands"`
+	Inputs   []string          `json:"inputs,omitzero" doc:"Globs of the only files that the commands see. With them, what the commands write is cached."`
+	Network  *Network          `json:"network,omitzero"`
+	Secrets  map[string]string `json:"secrets,omitzero"`
+}
+
+// Network lists the destinations that a job may reach.
+type Network struct {
+	Allow []string `json:"allow"`
+}
+
+// Checker is a program that judges output. It gets the paths of the input, the
+// expected and the actual output, and exits 0 to pass or 1 to fail.
+type Checker struct {
+	Language string  `json:"language"`
+	Code     Content `json:"code"`
+}
+
+// Webhook says where to post a result.
+type Webhook struct {
+	URL string `json:"url"`
+}
+
+// Comparison is a rule for matching output against what was expected.
+type Comparison string
+
+// The comparisons. CompareLines is the default.
+const (
+	CompareLines        Comparison = "lines"
+	CompareExact        Comparison = "exact"
+	CompareTokens       Comparison = "tokens"
+	CompareDecimalLines Comparison = "decimal_lines"
+)
+
+// OutputPolicy says which streams a result keeps.
+type OutputPolicy string
+
+// The output policies. OutputAll is the default.
+const (
+	OutputAll    OutputPolicy = "all"
+	OutputFailed OutputPolicy = "failed"
+	OutputNone   OutputPolicy = "none"
+)
+
+// Priority orders the jobs of one tenant.
+type Priority string
+
+// The priorities. PriorityNormal is the default.
+const (
+	PriorityLow    Priority = "low"
+	PriorityNormal Priority = "normal"
+	PriorityHigh   Priority = "high"
+)
+
+// Isolation is the name of a backend, used as a strength.
+type Isolation string
+
+// The backends, weakest first.
+const (
+	IsolationDocker      Isolation = "docker"
+	IsolationGVisor      Isolation = "gvisor"
+	IsolationFirecracker Isolation = "firecracker"
+)
+
+// Isolations lists the backends, weakest first.
+var Isolations = []Isolation{IsolationDocker, IsolationGVisor, IsolationFirecracker}
+
+// Meets says whether i is at least as strong as floor. Anything meets an empty floor.
+func (i Isolation) Meets(floor Isolation) bool {
+	return slices.Index(Isolations, i) >= slices.Index(Isolations, floor)
+}
+
+// Judged says whether the job's result has a verdict.
+func (j *Job) Judged() bool {
+	return j.ExpectedStdout != nil || j.Tests != nil || j.Cases != nil || j.Checker != nil || j.JUnit != ""
+}
+
+// Contents yields every content of the job with its field's name. What the
+// caller writes through the pointer is written to the job.
+func (j *Job) Contents() iter.Seq2[string, *Content] {
+	return func(yield func(string, *Content) bool) {
+		visit := func(field string, content *Content) bool { return content == nil || yield(field, content) }
+		if !visit("code", j.Code) || !visit("archive", j.Archive) || !visit("stdin", j.Stdin) ||
+			!visit("expected_stdout", j.ExpectedStdout) || !visit("tests", j.Tests) {
+			return
+		}
+		if j.Checker != nil && !visit("checker.code", &j.Checker.Code) {
+			return
+		}
+		for _, path := range slices.Sorted(maps.Keys(j.Files)) {
+			content := j.Files[path]
+			more := visit(member("files", path), &content)
+			j.Files[path] = content
+			if !more {
+				return
+			}
+		}
+		if j.Cases == nil {
+			return
+		}
+		for i := range j.Cases.List {
+			c, field := &j.Cases.List[i], element("cases", i)
+			if !visit(field+".stdin", c.Stdin) || !visit(field+".expected_stdout", c.ExpectedStdout) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package jobs
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// DefaultWorkdir is the working directory of a job that names none.
+const DefaultWorkdir = "/work"
+
+const (
+	maxPathBytes    = 3072
+	maxSegmentBytes = 255
+	maxFiles        = 200_000
+	maxGlobs        = 256
+	maxWritable     = 16
+)
+
+// CleanPath returns the plain form of a path within the working directory, or a *FieldError.
+func CleanPath(name string) (string, error) {
+	clean := path.Clean(name)
+	switch {
+	case path.IsAbs(name):
+		return "", fieldError("", "the path must be relative to the working directory, with no leading /")
+	case clean == ".." || strings.HasPrefix(clean, "../"):
+		return "", fieldError("", `the path leaves the working directory; remove the ".."`)
+	}
+	return clean, checkPathBytes(clean)
+}
+
+func checkPathBytes(name string) error {
+	tooLong := func(segment string) bool { return len(segment) > maxSegmentBytes }
+	switch {
+	case strings.Contains(name, "\x00"):
+		return fieldError("", "a path cannot hold a NUL character")
+	case len(name) > maxPathBytes || slices.ContainsFunc(strings.Split(name, "/"), tooLong):
+		return fieldError("", "a path may have %d bytes, and %d between slashes", maxPathBytes, maxSegmentBytes)
+	}
+	return nil
+}
+
+func checkPaths(job *Job) error {
+	if job.JUnit != "" {
+		if err := checkGlob(job.JUnit); err != nil {
+			return Within("junit", err)
+		}
+	}
+	return cmp.Or(cleanFiles(job), checkGlobs("collect", job.Collect), cleanDirectories(job))
+}
+
+// cleanFiles gives each file its plain path, and refuses two that cannot both exist.
+func cleanFiles(job *Job) error {
+	if len(job.Files) == 0 {
+		return nil
+	}
+	if len(job.Files) > maxFiles {
+		return fieldError("files", "has more than the maximum of %d; send an archive", maxFiles)
+	}
+	files := make(map[string]Content, len(job.Files))
+	for _, name := range slices.Sorted(maps.Keys(job.Files)) {
+		clean, err := CleanPath(name)
+		if err != nil {
+			return Within(member("files", name), err)
+		}
+		if clean == "." || strings.HasSuffix(name, "/") {
+			return fieldError(member("files", name), "the path must name a file; directories are made as needed")
+		}
+		if _, taken := files[clean]; taken {
+			return fieldError(member("files", name), "names %s a second time; keep one", quote(clean))
+		}
+		files[clean] = job.Files[name]
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			if _, isFile := files[dir]; isFile {
+				return fieldError(member("files", name), "lies beneath %s, which is a file; rename one", quote(dir))
+			}
+		}
+	}
+	job.Files = files
+	return nil
+}
+
+func checkGlobs(field string, globs []string) error {
+	if len(globs) > maxGlobs {
+		return fieldError(field, "has more than the maximum of %d globs", maxGlobs)
+	}
+	for i, glob := range globs {
+		if err := checkGlob(glob); err != nil {
+			return Within(element(field, i), err)
+		}
+	}
+	return nil
+}
+
+func checkGlob(glob string) error {
+	if glob == "" || !doublestar.ValidatePattern(glob) {
+		return fieldError("", "%s is not a glob; write one such as out/**/*.json", quote(glob))
+	}
+	_, err := CleanPath(glob)
+	return err
+}
+
+// scratchDirs are always writable, and reservedDirs belong to the sandbox.
+var (
+	scratchDirs  = []string{DefaultWorkdir, "/tmp", "/home/sandbox"}
+	reservedDirs = []string{"/proc", "/sys", "/dev", "/run/kiln", "/.kiln"}
+)
+
+// IsWithin says whether name is dir or lies beneath it. Both are clean and absolute.
+func IsWithin(name, dir string) bool {
+	return name == dir || dir == "/" || strings.HasPrefix(name, dir+"/")
+}
+
+// CanWrite says whether the job may change the directory dir.
+func (j *Job) CanWrite(dir string) bool {
+	return slices.ContainsFunc(slices.Concat(scratchDirs, j.Writable), func(root string) bool { return IsWithin(dir, root) })
+}
+
+func cleanDirectories(job *Job) error {
+	if len(job.Writable) > maxWritable {
+		return fieldError("writable", "has more than the maximum of %d paths", maxWritable)
+	}
+	var writable []string
+	for i, dir := range job.Writable {
+		dir, err := cleanDirectory(dir)
+		if err != nil {
+			return Within(element("writable", i), err)
+		}
+		for _, mount := range slices.Concat(scratchDirs, reservedDirs) {
+			if mount != dir && IsWithin(mount, dir) {
+				return fieldError(element("writable", i), "would cover %s; name a directory further down", mount)
+			}
+		}
+		writable = append(writable, dir)
+	}
+	// Parents sort first, and make their children writable already.
+	slices.Sort(writable)
+	job.Writable = nil
+	for _, dir := range writable {
+		if !job.CanWrite(dir) {
+			job.Writable = append(job.Writable, dir)
+		}
+	}
+
+	if job.Workdir == "" {
+		return nil
+	}
+	dir, err := cleanDirectory(job.Workdir)
+	if err != nil {
+		return Within("workdir", err)
+	}
+	job.Workdir = dir
+	if (job.Code != nil || len(job.Files) > 0 || job.Archive != nil) && !job.CanWrite(dir) {
+		return fieldError("workdir", "%s is read-only, so the job's files cannot go there; add it to writable", quote(dir))
+	}
+	return nil
+}
+
+func cleanDirectory(dir string) (string, error) {
+	if !path.IsAbs(dir) {
+		return "", fieldError("", "must be an absolute path, such as /testbed")
+	}
+	dir = path.Clean(dir)
+	for _, reserved := range reservedDirs {
+		if IsWithin(dir, reserved) {
+			return "", fieldError("", "cannot lie in %s, which belongs to the sandbox", reserved)
+		}
+	}
+	return dir, checkPathBytes(dir)
+}

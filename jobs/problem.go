@@ -1,0 +1,16 @@
+package jobs
+
+// Problem is a refusal, as an RFC 9457 problem document.
+type Problem struct {
+	Type   string `json:"type,omitzero"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	// Detail is a whole sentence, with the field in it.
+	Detail string `json:"detail"`
+	// Field is the path of the field at fault, such as jobs[3].limits.memory_mb.
+	Field string `json:"field,omitzero"`
+	// RetryAfterSeconds is set when the same request may succeed later.
+	RetryAfterSeconds int `json:"retry_after_seconds,omitzero"`
+}
+
+func (p *Problem) Error() string { return p.Detail }
