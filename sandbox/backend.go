@@ -1,0 +1,111 @@
+// Package sandbox runs commands in isolated places that are used once.
+//
+// A Backend only makes, measures and destroys such a place. Placing files,
+// running commands, deadlines and output caps are written once, in Sandbox, so
+// that they are the same on every backend. The package knows nothing of jobs.
+package sandbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"time"
+)
+
+// Backend is one way to isolate code.
+type Backend interface {
+	// Name is "docker", "gvisor" or "firecracker".
+	Name() string
+	// Start makes a never-used place with the agent starting in it. A limit that
+	// cannot be applied is an error. The place outlives ctx, but not this process.
+	Start(ctx context.Context, spec Spec) (Instance, error)
+	// Sweep removes all that the backends of dead processes left on this host,
+	// and nothing of a live one.
+	Sweep(ctx context.Context) error
+	// Close removes what the backend keeps for itself. Its instances are destroyed first.
+	Close() error
+}
+
+// Instance is one isolated place. Reads and writes reach the agent in it.
+type Instance interface {
+	io.ReadWriter
+	// Measure reads the host's own counters. It works after the place has died.
+	Measure() (Measurement, error)
+	// Destroy kills every process, removes every trace and unblocks reads and
+	// writes. It tries each step whatever fails, and can be repeated.
+	Destroy() error
+}
+
+// Measurement holds counters that only grow over an instance's life. A backend
+// whose agent meters the job inside a guest leaves CPU and PeakMemoryBytes zero.
+type Measurement struct {
+	CPU time.Duration
+	// PeakMemoryBytes leaves out the sandbox's own overhead.
+	PeakMemoryBytes int64
+	OOMKills        int64
+}
+
+// Image is a root file system, converted by package image.
+type Image struct {
+	Name string
+	// Digest identifies the content, as "sha256:…".
+	Digest string
+	// RootFS is the path of an uncompressed EROFS file on the host.
+	RootFS string
+	// Env holds the image's own NAME=value settings.
+	Env []string
+}
+
+// String gives the name with the digest.
+func (i Image) String() string { return i.Name + "@" + i.Digest }
+
+// Spec is all that is fixed when a sandbox starts.
+type Spec struct {
+	Image Image
+	// MemoryBytes is what the job may hold. A backend adds its own overhead.
+	MemoryBytes int64
+	CPUs        float64
+	// Pids bounds the job's processes and threads together.
+	Pids int
+	// DiskBytes is the size of each of wire.ScratchDirs, and of the changes beneath Writable.
+	DiskBytes int64
+	// Writable lists directories of the image that the job may change. The agent
+	// mounts them, so it needs CAP_SYS_ADMIN until it has, and then drops it.
+	Writable []string
+	GPUs     int
+	// Warm is a process worth having started. Only a backend that can restore
+	// it from a snapshot takes it up.
+	Warm *Warm
+}
+
+// Warm is an interpreter that pauses itself just before it would read its program.
+type Warm struct {
+	// Support is placed in wire.SupportDir first.
+	Support []File
+	Argv    []string
+	Env     []string
+	Dir     string
+}
+
+// maxStackBytes is the largest stack that gVisor maps, so no backend gives more.
+const maxStackBytes = 128 << 20
+
+// StackBytes is the stack limit of the job's processes. It is at most half the
+// memory, so that endless recursion ends in SIGSEGV.
+func (s Spec) StackBytes() int64 { return min(s.MemoryBytes/2, maxStackBytes) }
+
+// Key is equal for specs that give interchangeable sandboxes.
+func (s Spec) Key() string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%s %d %g %d %d %q %d", s.Image.Digest, s.MemoryBytes, s.CPUs, s.Pids, s.DiskBytes, s.Writable, s.GPUs)
+	if s.Warm != nil {
+		fmt.Fprintf(hash, " %q %q %q", s.Warm.Argv, s.Warm.Env, s.Warm.Dir)
+		for _, file := range s.Warm.Support {
+			fmt.Fprintf(hash, " %q %d ", file.Path, len(file.Data))
+			hash.Write(file.Data)
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:12])
+}

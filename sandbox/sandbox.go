@@ -1,0 +1,163 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/kiln/sandbox/wire"
+)
+
+// ErrLost says that the sandbox died, hung or spoke nonsense. It is destroyed by then.
+var ErrLost = errors.New("the sandbox is lost")
+
+// ErrOutOfMemory is an ErrLost whose cause was the memory limit.
+var ErrOutOfMemory = fmt.Errorf("%w: out of memory", ErrLost)
+
+// RefusedError is the agent's reason for a request that failed and did no harm.
+type RefusedError struct{ Reason string }
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// Sandbox is an instance whose agent has answered. It serves one call at a
+// time, except for Destroy. A call whose context ends destroys it.
+type Sandbox struct {
+	spec     Spec
+	instance Instance
+	conn     *wire.Conn
+	warm     bool
+
+	mu        sync.Mutex
+	destroyed bool
+	// last is the final measurement, kept because Destroy removes the counters.
+	last Measurement
+}
+
+// Start makes a sandbox on backend and waits for its agent.
+func Start(ctx context.Context, backend Backend, spec Spec) (*Sandbox, error) {
+	instance, err := backend.Start(ctx, spec)
+	if err != nil {
+		return nil, fmt.Errorf("start %s sandbox: %w", backend.Name(), err)
+	}
+	box, err := Attach(ctx, instance, spec)
+	if err != nil {
+		return nil, fmt.Errorf("start %s sandbox: %w", backend.Name(), err)
+	}
+	return box, nil
+}
+
+// Attach greets the agent in instance, which it owns from then on, even if it fails.
+func Attach(ctx context.Context, instance Instance, spec Spec) (*Sandbox, error) {
+	box := &Sandbox{spec: spec, instance: instance, conn: wire.NewConn(instance)}
+	hello := wire.Hello{
+		MemoryBytes: spec.MemoryBytes,
+		Pids:        spec.Pids,
+		StackBytes:  spec.StackBytes(),
+		DiskBytes:   spec.DiskBytes,
+		Writable:    spec.Writable,
+		Seed:        make([]byte, 64),
+		Now:         time.Now(),
+	}
+	_, _ = rand.Read(hello.Seed) // It never fails.
+	done, err := box.request(ctx, func() error { return box.conn.Send(wire.KindHello, hello) }, nil)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("greet agent: %w", err), box.Destroy())
+	}
+	box.warm = done.Warm
+	return box, nil
+}
+
+// Spec returns what the sandbox was started with.
+func (s *Sandbox) Spec() Spec { return s.spec }
+
+// Warm says whether a paused process is waiting to be resumed or forked.
+func (s *Sandbox) Warm() bool { return s.warm }
+
+// Alive says whether the sandbox has not been destroyed.
+func (s *Sandbox) Alive() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.destroyed
+}
+
+// Destroy ends the sandbox. It can be repeated, from any goroutine.
+func (s *Sandbox) Destroy() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.destroyed {
+		s.destroyed = true
+		if last, err := s.instance.Measure(); err == nil {
+			s.last = last
+		}
+	}
+	return s.instance.Destroy()
+}
+
+func (s *Sandbox) measure() (Measurement, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.destroyed {
+		return s.last, nil
+	}
+	return s.instance.Measure()
+}
+
+// abandon destroys the sandbox on a path that has a better error to report.
+// The owner's own Destroy repeats whatever failed here, and reports it.
+func (s *Sandbox) abandon() { _ = s.Destroy() }
+
+// request sends a request and reads up to its Done, handing other frames to receive.
+func (s *Sandbox) request(ctx context.Context, send func() error, receive func(wire.Frame) error) (wire.Done, error) {
+	defer context.AfterFunc(ctx, s.abandon)()
+
+	var done wire.Done
+	err := send()
+	for err == nil {
+		var frame wire.Frame
+		if frame, err = s.conn.Read(); err != nil {
+			break
+		}
+		switch {
+		case frame.Kind == wire.KindDone:
+			if err = frame.Decode(&done); err != nil {
+				break
+			}
+			if done.Error != "" {
+				return done, &RefusedError{Reason: printable(done.Error)}
+			}
+			return done, nil
+		case receive == nil:
+			err = frame.Unexpected()
+		default:
+			err = receive(frame)
+		}
+	}
+	return done, s.lose(ctx, err)
+}
+
+// lose destroys the sandbox after cause broke a conversation, and says why it broke.
+func (s *Sandbox) lose(ctx context.Context, cause error) error {
+	s.abandon()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if last, _ := s.measure(); last.OOMKills > 0 {
+		return ErrOutOfMemory
+	}
+	return fmt.Errorf("%w: %w", ErrLost, cause)
+}
+
+// printable bounds a guest's words and makes them safe in logs and errors.
+func printable(text string) string {
+	const maxBytes = 500
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r == 0x7f {
+			return '?'
+		}
+		return r
+	}, strings.ToValidUTF8(text[:min(len(text), maxBytes)], "?"))
+}

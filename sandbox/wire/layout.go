@@ -1,0 +1,36 @@
+package wire
+
+// The user that jobs run as. Images are converted so that it owns every file:
+// the root is read-only, and ownership only matters beneath a writable path.
+const (
+	JobUser = "sandbox"
+	JobUID  = 1000
+	JobGID  = 1000
+)
+
+// Hostname is the name of every sandbox. It resolves to the loopback address.
+const Hostname = "sandbox"
+
+// Paths that are the same inside every sandbox.
+const (
+	WorkDir = "/work"
+	HomeDir = "/home/sandbox"
+	TempDir = "/tmp"
+	ShmDir  = "/dev/shm"
+
+	// AgentDir holds the agent, read-only.
+	AgentDir  = "/.kiln"
+	AgentPath = AgentDir + "/kiln-agent"
+
+	// SupportDir is a tmpfs of SupportBytes that belongs to the agent. The job
+	// reads its language's support files there and cannot change them.
+	SupportDir   = "/run/kiln"
+	SupportBytes = 16 << 20
+
+	// ReplyPath is a FIFO on which a job answers apart from its stdout.
+	ReplyPath = SupportDir + "/reply"
+)
+
+// ScratchDirs are the places that a job can write to. Each is a tmpfs of the
+// job's disk limit, owned by the job's user and allowing execution.
+var ScratchDirs = []string{WorkDir, HomeDir, TempDir, ShmDir}

@@ -1,0 +1,115 @@
+package wire
+
+import (
+	"io/fs"
+	"time"
+)
+
+// Hello opens the conversation. A sandbox restored from a snapshot hears it a
+// second time, with the same limits and a new seed and time.
+type Hello struct {
+	MemoryBytes int64
+	Pids        int
+	StackBytes  int64
+	DiskBytes   int64
+	// Writable lists directories of the image to make copy-on-write.
+	Writable []string `json:",omitempty"`
+
+	// Seed and Now are for a guest whose kernel was cloned with it.
+	Seed []byte
+	Now  time.Time
+}
+
+// Done ends every answer but that to Run.
+type Done struct {
+	// Error is empty on success.
+	Error string `json:",omitempty"`
+	// Warm, after Hello, says that a prestarted process is waiting.
+	Warm bool `json:",omitempty"`
+	// Wiped, after Reset, says that a marked file had changed, so all are gone.
+	Wiped bool `json:",omitempty"`
+	// Truncated, after Get, says that files were left out for the caps.
+	Truncated bool `json:",omitempty"`
+}
+
+// Put places the entries that follow beneath Dir, as the job's user. Beneath
+// SupportDir they belong to the agent.
+type Put struct {
+	Dir string
+}
+
+// Get asks for the regular files beneath Dir that match a glob. Links are never followed.
+type Get struct {
+	Dir   string
+	Globs []string
+	// Tree also asks for the directories and symbolic links that match.
+	Tree     bool `json:",omitempty"`
+	MaxBytes int64
+	MaxFiles int
+}
+
+// Entry announces a file, directory or symbolic link. A file's bytes follow in Data frames.
+type Entry struct {
+	// Path is relative. It and Link are bytes, since a name need not be UTF-8.
+	Path []byte
+	Mode fs.FileMode
+	Link []byte `json:",omitempty"`
+}
+
+// Start says how a command's process comes to be.
+type Start string
+
+const (
+	// StartCold executes the command.
+	StartCold Start = ""
+	// StartAndPause executes a command that pauses itself before it does any work,
+	// and answers once it has. The process speaks on descriptor 3: see package agent.
+	StartAndPause Start = "pause"
+	// StartResume lets the paused process go on as this command.
+	StartResume Start = "resume"
+	// StartFork lets a copy of the paused process go on as this command.
+	StartFork Start = "fork"
+)
+
+// Run starts a command as the job's user and answers when its main process exits.
+type Run struct {
+	Argv  []string `json:",omitempty"`
+	Env   []string `json:",omitempty"`
+	Dir   string   `json:",omitempty"`
+	Start Start    `json:",omitempty"`
+
+	Wall time.Duration
+	// CPU is enforced only by an agent that meters its jobs.
+	CPU time.Duration
+	// KeepOthers spares the processes that outlive the main one.
+	KeepOthers bool `json:",omitempty"`
+}
+
+// Limit names a limit at which a command was killed.
+type Limit string
+
+// The limits that can end a command.
+const (
+	LimitWall   Limit = "wall"
+	LimitCPU    Limit = "cpu"
+	LimitMemory Limit = "memory"
+	LimitOutput Limit = "output"
+)
+
+// Exit ends the answer to Run.
+type Exit struct {
+	// Error says that the agent failed, and StartError that the command could not be executed.
+	Error      string `json:",omitempty"`
+	StartError string `json:",omitempty"`
+
+	Code   int
+	Signal int
+	Limit  Limit `json:",omitempty"`
+
+	Wall            time.Duration
+	PeakMemoryBytes int64
+	// CPU is set only by an agent that meters its jobs; otherwise the host measures it.
+	CPU time.Duration `json:",omitempty"`
+	// Warm says that a paused process is waiting for the next command.
+	Warm bool `json:",omitempty"`
+}

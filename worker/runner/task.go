@@ -1,0 +1,36 @@
+// Package runner takes one job through its sandboxes and judges what it did.
+// It knows nothing of queues, leases or the database.
+package runner
+
+import (
+	"context"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+)
+
+// Task is one attempt at a job.
+type Task struct {
+	// Job has been through jobs.Rules.Resolve.
+	Job    jobs.Job
+	Tenant string
+	// Blob returns the bytes of one of the tenant's blobs. The runner does not change them.
+	Blob func(ctx context.Context, digest string) ([]byte, error)
+	// Follow, if set, sees the program's output as it comes. It must not block.
+	Follow func(stream sandbox.Stream, data []byte)
+}
+
+// Run is what an attempt came to.
+type Run struct {
+	// Outcome lacks only the time spent queued.
+	Outcome jobs.Outcome
+	// Artifacts holds the bytes of Outcome.Artifacts, in the same order.
+	Artifacts [][]byte
+	// Events have their Time, Kind and Detail set.
+	Events []jobs.AuditEvent
+}
+
+// Images finds the images that this host has.
+type Images interface {
+	Get(ctx context.Context, name string) (sandbox.Image, error)
+}
