@@ -1,0 +1,115 @@
+// Package records reads users' files of JSON objects, however they were saved.
+//
+// It takes JSON Lines, pretty-printed objects and JSON arrays of objects; UTF-8
+// or UTF-16, with or without a byte order mark; any line ending; and gzip. It
+// holds one record at a time, and it never repairs a record.
+package records
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Record is one JSON object of a file.
+type Record struct {
+	// Line is where the object starts, counting from 1.
+	Line int
+	// Data is valid JSON in UTF-8, with no name twice. The next record overwrites it.
+	Data []byte
+}
+
+// Error says what is wrong with a file's content.
+type Error struct {
+	Line  int
+	Cause string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
+
+// Read yields the records of a file, and ends after the first error. That is an
+// *Error unless reading failed.
+func Read(file io.Reader) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		text, err := asUTF8(file)
+		if err != nil {
+			yield(Record{}, err)
+			return
+		}
+		lines := newLineReader(text)
+		r := reader{lines: lines, decoder: jsontext.NewDecoder(lines)}
+		for {
+			record, err := r.next()
+			if errors.Is(err, io.EOF) || !yield(record, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+type reader struct {
+	lines   *lineReader
+	decoder *jsontext.Decoder
+}
+
+func (r *reader) next() (Record, error) {
+	for {
+		kind, inArray := r.decoder.PeekKind(), r.decoder.StackDepth() > 0
+		if kind == '[' && !inArray || kind == ']' {
+			if _, err := r.decoder.ReadToken(); err != nil {
+				return Record{}, r.explain(err)
+			}
+			continue
+		}
+		value, err := r.decoder.ReadValue()
+		if err != nil {
+			return Record{}, r.explain(err)
+		}
+		line := r.lines.lineAt(r.decoder.InputOffset() - int64(len(value)))
+		if kind != '{' {
+			return Record{}, &Error{Line: line, Cause: "is not a JSON object; each record must be one, as in {…}"}
+		}
+		return Record{Line: line, Data: value}, nil
+	}
+}
+
+// explain blames the line on which the record starts: a line that was cut short
+// is only noticed on the next.
+func (r *reader) explain(err error) error {
+	var damage damageError
+	if errors.As(err, &damage) {
+		return &Error{Line: r.lines.lineAt(r.lines.offset), Cause: string(damage)}
+	}
+	var syntax *jsontext.SyntacticError
+	if !errors.As(err, &syntax) {
+		return err
+	}
+	unread := r.decoder.UnreadBuffer()
+	gap := len(unread) - len(strings.TrimLeft(string(unread), " \t\r\n,"))
+	start := r.lines.lineAt(min(r.decoder.InputOffset()+int64(gap), syntax.ByteOffset))
+	place := ""
+	if line := r.lines.lineAt(syntax.ByteOffset); line != start {
+		place = fmt.Sprintf(" (noticed on line %d)", line)
+	}
+
+	cause := syntax.Err.Error()
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		cause = "is not valid JSON: the file ends in the middle of it"
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		cause = fmt.Sprintf("%.80q is given twice%s; keep one", syntax.JSONPointer.LastToken(), place)
+	case strings.Contains(cause, "UTF-8"):
+		cause = fmt.Sprintf("is not UTF-8 text%s; save the file as UTF-8", place)
+	case strings.Contains(cause, "surrogate"):
+		cause = fmt.Sprintf("holds half of a Unicode character%s: %s", place, cause)
+	case r.decoder.StackDepth() == 0 && strings.HasPrefix(strings.TrimSpace(string(unread)), ","):
+		cause = "has a comma between records; remove it, or put [ and ] around the whole file"
+	default:
+		cause = fmt.Sprintf("is not valid JSON%s: %s", place, cause)
+	}
+	return &Error{Line: start, Cause: cause}
+}
