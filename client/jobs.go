@@ -1,0 +1,162 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/kiln/jobs"
+)
+
+// Option changes one submission.
+type Option func(*request)
+
+// WithIdempotencyKey makes a submission safe to repeat from another process: the
+// same key and body give the same ids. Without it, each call makes its own key.
+func WithIdempotencyKey(key string) Option {
+	return func(r *request) {
+		if key != "" {
+			r.idempotencyKey = key
+		}
+	}
+}
+
+func submission(path string, body *io.SectionReader, options []Option) request {
+	r := request{method: http.MethodPost, path: path, body: body, contentType: "application/json", idempotencyKey: rand.Text()}
+	for _, option := range options {
+		option(&r)
+	}
+	return r
+}
+
+// marshal gives equal values equal bytes, as a repeated idempotency key needs.
+func marshal(value any) ([]byte, error) { return json.Marshal(value, json.Deterministic(true)) }
+
+// longPoll is shorter than the idle timeout of common proxies.
+func longPoll() url.Values { return url.Values{"wait": {"25s"}} }
+
+func jobPath(id string) string { return "/v1/jobs/" + url.PathEscape(id) }
+
+// Submit queues a job and returns at once.
+func (c *Client) Submit(ctx context.Context, job jobs.Job, options ...Option) (jobs.Result, error) {
+	return c.submit(ctx, job, nil, options)
+}
+
+// Run queues a job and waits for its result. A job outlives ctx; to cancel it, use Submit, Wait and Cancel.
+func (c *Client) Run(ctx context.Context, job jobs.Job, options ...Option) (jobs.Result, error) {
+	result, err := c.submit(ctx, job, longPoll(), options)
+	if err != nil || result.State == jobs.StateDone {
+		return result, err
+	}
+	return c.Wait(ctx, result.ID)
+}
+
+func (c *Client) submit(ctx context.Context, job jobs.Job, query url.Values, options []Option) (jobs.Result, error) {
+	body, err := marshal(job)
+	if err != nil {
+		return jobs.Result{}, err
+	}
+	r := submission("/v1/jobs", section(body), options)
+	r.query = query
+	return call[jobs.Result](ctx, c, r)
+}
+
+// Job returns what is known of a job now.
+func (c *Client) Job(ctx context.Context, id string) (jobs.Result, error) {
+	return call[jobs.Result](ctx, c, get(jobPath(id), nil))
+}
+
+// Wait returns a job's result once it is done.
+func (c *Client) Wait(ctx context.Context, id string) (jobs.Result, error) {
+	for {
+		result, err := call[jobs.Result](ctx, c, get(jobPath(id), longPoll()))
+		if err != nil || result.State == jobs.StateDone {
+			return result, err
+		}
+	}
+}
+
+// Cancel stops a job, unless it is done. A running job is done a moment later.
+func (c *Client) Cancel(ctx context.Context, id string) (jobs.Result, error) {
+	return call[jobs.Result](ctx, c, request{method: http.MethodPost, path: jobPath(id) + "/cancel"})
+}
+
+// Audit returns a job's audit trail, oldest event first.
+func (c *Client) Audit(ctx context.Context, id string) ([]jobs.AuditEvent, error) {
+	trail, err := call[struct {
+		Events []jobs.AuditEvent `json:"events"`
+	}](ctx, c, get(jobPath(id)+"/audit", nil))
+	return trail.Events, err
+}
+
+// Artifact returns a file that a job collected.
+func (c *Client) Artifact(ctx context.Context, id, path string) ([]byte, error) {
+	parts := strings.Split(path, "/")
+	for i := range parts {
+		parts[i] = url.PathEscape(parts[i])
+	}
+	return c.fetch(ctx, get(jobPath(id)+"/artifacts/"+strings.Join(parts, "/"), nil))
+}
+
+// JobFilter narrows a list of jobs. An empty field matches all.
+type JobFilter struct {
+	BatchID string
+	State   jobs.State
+	Status  jobs.Status
+	Verdict jobs.Verdict
+}
+
+// Jobs yields the tenant's jobs, newest first.
+func (c *Client) Jobs(ctx context.Context, filter JobFilter) iter.Seq2[jobs.Result, error] {
+	return list[jobs.Result](ctx, c, "jobs", map[string]string{
+		"batch_id": filter.BatchID, "state": string(filter.State), "status": string(filter.Status), "verdict": string(filter.Verdict),
+	})
+}
+
+// list pages through /v1/collection.
+func list[T any](ctx context.Context, c *Client, collection string, filter map[string]string) iter.Seq2[T, error] {
+	type page struct {
+		// A page has one of the two.
+		Jobs       []T    `json:"jobs"`
+		Batches    []T    `json:"batches"`
+		NextCursor string `json:"next_cursor"`
+	}
+	return func(yield func(T, error) bool) {
+		query := url.Values{}
+		for name, value := range filter {
+			if value != "" {
+				query.Set(name, value)
+			}
+		}
+		for {
+			page, err := call[page](ctx, c, get("/v1/"+collection, query))
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range append(page.Jobs, page.Batches...) {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if page.NextCursor == "" {
+				return
+			}
+			query.Set("cursor", page.NextCursor)
+		}
+	}
+}
+
+// Languages returns the languages that the server knows.
+func (c *Client) Languages(ctx context.Context) ([]jobs.LanguageInfo, error) {
+	list, err := call[struct {
+		Languages []jobs.LanguageInfo `json:"languages"`
+	}](ctx, c, get("/v1/languages", nil))
+	return list.Languages, err
+}

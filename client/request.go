@@ -1,0 +1,210 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/kiln/jobs"
+)
+
+// request is a call that can be sent any number of times.
+type request struct {
+	method, path   string
+	query          url.Values
+	body           *io.SectionReader
+	contentType    string
+	idempotencyKey string
+}
+
+func get(path string, query url.Values) request {
+	return request{method: http.MethodGet, path: path, query: query}
+}
+
+func section(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+}
+
+// call returns the JSON answer to r.
+func call[T any](ctx context.Context, c *Client, r request) (T, error) {
+	var answer T
+	data, err := c.fetch(ctx, r)
+	if err != nil {
+		return answer, err
+	}
+	if err := json.Unmarshal(data, &answer); err != nil {
+		return answer, fmt.Errorf("%s does not answer as kiln does: %w", c.config.URL, err)
+	}
+	return answer, nil
+}
+
+// fetch returns the whole answer to r.
+func (c *Client) fetch(ctx context.Context, r request) ([]byte, error) {
+	for retries := (backoff{client: c}); ; {
+		var data []byte
+		body, err := c.open(ctx, r)
+		if err == nil {
+			data, err = io.ReadAll(body)
+			_ = body.Close()
+		}
+		if err == nil {
+			return data, nil
+		}
+		if err := retries.pause(ctx, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// open sends r once, and returns the body of a successful answer.
+func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	response, err := c.send(ctx, r)
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	c.answered.Store(true)
+	body := &watchedBody{body: response.Body, cancel: cancel}
+	if response.StatusCode/100 == 2 {
+		return body, nil
+	}
+	defer body.Close()
+	return nil, readProblem(response, body)
+}
+
+func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
+	target := c.config.URL + r.path
+	if len(r.query) > 0 {
+		target += "?" + r.query.Encode()
+	}
+	sent, err := http.NewRequestWithContext(ctx, r.method, target, nil)
+	if err != nil {
+		return nil, err
+	}
+	if r.body != nil && r.body.Size() > 0 {
+		sent.GetBody = func() (io.ReadCloser, error) {
+			return io.NopCloser(io.NewSectionReader(r.body, 0, r.body.Size())), nil
+		}
+		sent.Body, _ = sent.GetBody()
+		sent.ContentLength = r.body.Size()
+		sent.Header.Set("Content-Type", r.contentType)
+		if sent.ContentLength > 1<<20 {
+			// A refusal then arrives as itself, not as a broken connection.
+			sent.Header.Set("Expect", "100-continue")
+		}
+	}
+	if r.idempotencyKey != "" {
+		sent.Header.Set("Idempotency-Key", r.idempotencyKey)
+	}
+	sent.Header.Set("Authorization", "Bearer "+c.config.Token)
+	response, err := c.config.HTTPClient.Do(sent)
+	if failure := new(url.Error); errors.As(err, &failure) {
+		return nil, fmt.Errorf("cannot reach %s: %w", c.config.URL, failure.Err)
+	}
+	return response, err
+}
+
+// readProblem also makes a problem of what a proxy answers.
+func readProblem(response *http.Response, body io.Reader) *jobs.Problem {
+	var problem jobs.Problem
+	if err := json.UnmarshalRead(io.LimitReader(body, 1<<20), &problem); err != nil || problem.Detail == "" {
+		problem = jobs.Problem{Title: http.StatusText(response.StatusCode), Detail: "the server answered " + response.Status}
+	}
+	problem.Status = response.StatusCode
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+		problem.RetryAfterSeconds = seconds
+	}
+	return &problem
+}
+
+// maxSilence is several of the server's heartbeats.
+const maxSilence = 90 * time.Second
+
+var errSilent = errors.New("the server fell silent")
+
+// watchedBody fails a read that hangs, as it does when the server's host vanishes.
+type watchedBody struct {
+	body   io.ReadCloser
+	cancel context.CancelCauseFunc
+}
+
+func (b *watchedBody) Read(buffer []byte) (int, error) {
+	defer time.AfterFunc(maxSilence, func() { b.cancel(errSilent) }).Stop()
+	return b.body.Read(buffer)
+}
+
+func (b *watchedBody) Close() error {
+	defer b.cancel(nil)
+	return b.body.Close()
+}
+
+// backoff paces one run of failures.
+type backoff struct {
+	client *Client
+	since  time.Time
+	step   time.Duration
+}
+
+// pause waits until it is time to try again after err, or returns the error to give up with.
+func (b *backoff) pause(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if b.since.IsZero() {
+		b.since = time.Now()
+	}
+	b.step = min(max(2*b.step, 100*time.Millisecond), 4*time.Second)
+	pause := b.step/2 + rand.N(b.step/2) //nolint:gosec // Jitter needs no secrecy.
+	if problem := new(jobs.Problem); errors.As(err, &problem) {
+		pause += time.Duration(problem.RetryAfterSeconds) * time.Second
+	}
+	if !mayPass(err) || time.Since(b.since)+pause > b.client.patience() {
+		return err
+	}
+	if b.client.config.OnRetry != nil {
+		b.client.config.OnRetry(err, pause)
+	}
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (c *Client) patience() time.Duration {
+	switch {
+	case c.config.RetryFor != 0:
+		return c.config.RetryFor
+	case c.answered.Load():
+		return 5 * time.Minute
+	default:
+		// Most likely the URL is wrong.
+		return 3 * time.Second
+	}
+}
+
+func mayPass(err error) bool {
+	var problem *jobs.Problem
+	var certificate *tls.CertificateVerificationError
+	if !errors.As(err, &problem) {
+		return !errors.As(err, &certificate) && !errors.Is(err, http.ErrSchemeMismatch)
+	}
+	switch problem.Status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway,
+		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return false
+}
