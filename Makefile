@@ -1,0 +1,68 @@
+# `make demo` and `make test` need only Go and Debian or Ubuntu: deploy/setup installs the rest.
+
+.DEFAULT_GOAL := build
+.PHONY: build setup demo test test-go test-python lint lint-go lint-python lint-shell clean
+
+TOOLS := $(CURDIR)/bin/tools
+PYTHON_TOOLS := $(TOOLS)/python/bin
+
+# Sandboxes need root. Only what starts them gets it: compiling is done as you.
+comma := ,
+space := $() $()
+ifneq ($(shell id -u),0)
+KEPT_VARIABLES := CI http_proxy https_proxy no_proxy $(filter KILN_%,$(.VARIABLES))
+AS_ROOT := sudo --preserve-env=$(subst $(space),$(comma),$(strip $(KEPT_VARIABLES))) \
+	env "PATH=$(PATH):/usr/sbin:/sbin" "GOMODCACHE=$(shell go env GOMODCACHE)" GOFLAGS=-buildvcs=false
+endif
+
+# For example: make test-go PACKAGES=./sandbox/... TEST_FLAGS='-run Docker -v'
+PACKAGES ?= ./...
+TEST_FLAGS ?=
+
+# The agent runs in any image, so it must be static.
+build:
+	CGO_ENABLED=0 go build -o bin/ ./cmd/kiln ./cmd/kiln-agent
+
+# All that running a job takes.
+setup: build
+	@deploy/setup run
+	@$(AS_ROOT) bin/kiln image build base
+
+demo: setup
+	$(AS_ROOT) bin/kiln run examples/demo.jsonl
+
+test: test-go test-python
+
+test-go: setup
+	@deploy/setup test
+	go test -race -count=1 -timeout=30m $(if $(AS_ROOT),-exec '$(AS_ROOT)') $(TEST_FLAGS) $(PACKAGES)
+
+test-python: setup
+	@deploy/setup test
+	cd client/python && $(AS_ROOT) $(PYTHON_TOOLS)/python -B -m pytest -q -p no:cacheprovider
+
+lint: lint-go lint-python lint-shell
+
+lint-go:
+	@deploy/setup lint
+	$(TOOLS)/golangci-lint run ./...
+
+# The files of the project, whether committed yet or not.
+FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+PYTHON_FILES = $(filter %.py,$(FILES))
+PYTHON_SOURCE = $(shell printf '%s\n' $(PYTHON_FILES) | grep -Ev '(^|/)(tests?|testdata|examples)/|(^|/)(test_[^/]*|conftest)\.py$$')
+
+lint-python:
+	@deploy/setup lint
+	$(PYTHON_TOOLS)/ruff check --quiet $(PYTHON_FILES)
+	$(PYTHON_TOOLS)/ruff format --check --quiet $(PYTHON_FILES)
+	$(PYTHON_TOOLS)/mypy --strict --python-version 3.13 $(PYTHON_SOURCE)
+
+lint-shell:
+	@deploy/setup lint
+	shellcheck $(shell awk 'FNR == 1 && /^\043!.*[ \/](ba)?sh$$/ { print FILENAME } { nextfile }' $(FILES))
+
+clean:
+	rm -rf bin
+
+include $(wildcard deploy/make/*.mk)

@@ -1,0 +1,131 @@
+package image
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Recipe says how to build an image. Its parts are applied in the order of its fields.
+type Recipe struct {
+	// Debian is the code name of a release to start from. From is an image to
+	// start from instead. Exactly one of the two is set.
+	Debian string `json:"debian,omitempty" yaml:"debian"`
+	From   string `json:"from,omitempty"   yaml:"from"`
+	// Env holds NAME=value settings, for the build and for jobs.
+	Env []string `json:"env,omitempty" yaml:"env"`
+	// Apt, Pip and Npm list packages as those tools name them. Npm's are installed globally.
+	Apt []string `json:"apt,omitempty" yaml:"apt"`
+	Pip []string `json:"pip,omitempty" yaml:"pip"`
+	Npm []string `json:"npm,omitempty" yaml:"npm"`
+	// Files maps absolute paths to their text.
+	Files map[string]string `json:"files,omitempty" yaml:"files"`
+	// Run holds scripts for `sh -e`, run in the image as root. What they leave
+	// in /tmp, /work and the job's home is dropped.
+	Run []string `json:"run,omitempty" yaml:"run"`
+}
+
+// ParseRecipe reads a recipe in YAML. An unknown field is an error.
+func ParseRecipe(data []byte) (Recipe, error) {
+	var recipe Recipe
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&recipe); err != nil {
+		return Recipe{}, fmt.Errorf("read recipe: %w", err)
+	}
+	return recipe, nil
+}
+
+var envPattern = regexp.MustCompile(`^[^=\x00]+=[^\x00]*$`)
+
+func (r Recipe) check() error {
+	if (r.Debian == "") == (r.From == "") {
+		return errors.New("a recipe starts from either an image or a Debian release")
+	}
+	for _, name := range slices.Concat([]string{r.Debian + r.From}, r.Apt, r.Pip, r.Npm) {
+		if name == "" || name[0] == '-' {
+			return fmt.Errorf("%q is not the name of a package, image or release", name)
+		}
+	}
+	for name := range r.Files {
+		if !path.IsAbs(name) || path.Clean(name) == "/" {
+			return fmt.Errorf("%q is not the absolute path of a file", name)
+		}
+	}
+	return checkEnv(r.Env)
+}
+
+func checkEnv(env []string) error {
+	for _, setting := range env {
+		if !envPattern.MatchString(setting) {
+			return fmt.Errorf("%q is not NAME=value", setting)
+		}
+	}
+	return nil
+}
+
+// mergeEnv returns base with settings applied. A name keeps its first place and its last value.
+func mergeEnv(base, settings []string) []string {
+	var merged []string
+	for _, setting := range slices.Concat(base, settings) {
+		name, _, _ := strings.Cut(setting, "=")
+		if i := slices.IndexFunc(merged, func(old string) bool { return strings.HasPrefix(old, name+"=") }); i >= 0 {
+			merged[i] = setting
+		} else {
+			merged = append(merged, setting)
+		}
+	}
+	return merged
+}
+
+// builtInSource is the Source of every built-in image.
+const builtInSource = "built-in"
+
+//go:embed recipes/*.yaml
+var recipeFiles embed.FS
+
+// builtIns holds the recipes that ship with kiln: recipes/NAME.yaml makes image NAME.
+var builtIns = sync.OnceValue(func() map[string]Recipe {
+	recipes := map[string]Recipe{}
+	names, _ := fs.Glob(recipeFiles, "recipes/*.yaml") // The pattern is sound.
+	for _, name := range names {
+		data, _ := recipeFiles.ReadFile(name) // It was just listed.
+		recipe, err := ParseRecipe(data)
+		if err != nil {
+			panic(fmt.Sprintf("%s: %v", name, err))
+		}
+		recipes[strings.TrimSuffix(path.Base(name), ".yaml")] = recipe
+	}
+	return recipes
+})
+
+// BuiltIn returns, sorted, the names of the images that kiln builds when they are first asked for.
+func BuiltIn() []string { return slices.Sorted(maps.Keys(builtIns())) }
+
+// IsBuiltIn says whether name is one of BuiltIn.
+func IsBuiltIn(name string) bool {
+	_, ok := builtIns()[name]
+	return ok
+}
+
+// recipeID changes whenever a built-in image's recipe does, or one that it builds on.
+func recipeID(name string) string {
+	hash := sha256.New()
+	fmt.Fprintln(hash, conversionVersion)
+	for recipe, ok := builtIns()[name]; ok; recipe, ok = builtIns()[recipe.From] {
+		_ = json.NewEncoder(hash).Encode(recipe) // Strings always encode.
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:12])
+}

@@ -1,0 +1,32 @@
+# Python and Bash, with the tools that scripts expect to find.
+debian: trixie
+apt:
+  - python3
+  - python-is-python3
+  - python3-numpy
+  - libopenblas0-pthread # Honours OPENBLAS_NUM_THREADS and OMP_NUM_THREADS.
+  - python3-pytest
+  - python3-pip
+  - python3-venv
+  - bc
+  - bzip2
+  - ca-certificates
+  - curl
+  - file
+  - gawk
+  - git
+  - jq
+  - make
+  - netbase
+  - patch
+  - procps
+  - tzdata
+  - unzip
+  - xz-utils
+env:
+  - LANG=C.UTF-8
+run:
+  # A sandbox is used once, so there is no system for pip to protect.
+  - rm -f /usr/lib/python3*/EXTERNALLY-MANAGED
+  # The root is read-only: a module with no bytecode would be compiled by every job.
+  - python3 -m compileall -q -j 0 /usr/lib/python3 /usr/lib/python3.*

@@ -1,0 +1,50 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unicode"
+)
+
+// runTool runs a program that dies with this process. If it fails, the error has its last words.
+func runTool(ctx context.Context, command *exec.Cmd) error {
+	var output tail
+	command.Stdout, command.Stderr = &output, &output
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	err := command.Run()
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, exec.ErrNotFound):
+		return fmt.Errorf("%s is not installed: run deploy/setup worker", command.Args[0])
+	default:
+		return fmt.Errorf("%s: %w:\n%s", filepath.Base(command.Path), err, output.String())
+	}
+}
+
+// tail keeps the end of what is written to it.
+type tail struct{ kept []byte }
+
+func (t *tail) Write(data []byte) (int, error) {
+	const maxBytes = 2000
+	t.kept = append(t.kept, data...)
+	t.kept = t.kept[max(len(t.kept)-maxBytes, 0):]
+	return len(data), nil
+}
+
+// String returns the text, safe for a terminal.
+func (t *tail) String() string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' {
+			return ' '
+		}
+		return r
+	}, string(t.kept)))
+}
