@@ -20,6 +20,9 @@ type Hello struct {
 	Now  time.Time
 }
 
+// WritableRefusal begins the error for a Hello whose Writable does not suit the image.
+const WritableRefusal = "writable path "
+
 // Done ends every answer but that to Run.
 type Done struct {
 	// Error is empty on success.

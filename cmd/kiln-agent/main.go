@@ -1,0 +1,23 @@
+// Command kiln-agent is the first process of every kiln sandbox. kiln starts it; nobody else should.
+package main
+
+import (
+	"os"
+	"runtime"
+	"slices"
+
+	"example.com/kiln/sandbox/agent"
+)
+
+func main() {
+	// More would only spin, at the job's expense.
+	runtime.GOMAXPROCS(1)
+	if err := run(os.Args[1:]); err != nil {
+		_, _ = os.Stderr.WriteString("kiln-agent: " + err.Error() + "\n")
+		os.Exit(1)
+	}
+}
+
+func run(flags []string) error {
+	return agent.Serve(agent.Stdio(), agent.Options{PidsInCgroup: slices.Contains(flags, "-pids-in-cgroup")})
+}

@@ -1,0 +1,168 @@
+// Package agent is the first process of every sandbox. It places files, starts
+// the job's commands as another user, passes their output on, and kills them.
+//
+// It ships in every snapshot, so it stays small: no net, no logging, no work
+// at start-up that a job would not need.
+package agent
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/kiln/sandbox/wire"
+)
+
+// Options adapts the agent to the place that it runs in.
+type Options struct {
+	// PidsInCgroup says that a cgroup counts the agent's threads and the job's
+	// together. The agent then keeps exactly Threads threads, and sets no limit itself.
+	PidsInCgroup bool
+	// Greet, if set, is called first on every Hello.
+	Greet func(wire.Hello) error
+	// Meter, if set, holds the job's memory and pids in place of the host.
+	Meter Meter
+}
+
+// Meter is a cgroup for the job's processes, inside a guest.
+type Meter interface {
+	// CgroupFD is an open cgroup v2 directory.
+	CgroupFD() int
+	Read() (Reading, error)
+}
+
+// Reading holds a meter's counters, which only grow.
+type Reading struct {
+	CPU             time.Duration
+	PeakMemoryBytes int64
+	OOMKills        int64
+}
+
+type agent struct {
+	options Options
+	conn    *wire.Conn
+	// frames is closed, with readErr set, when the stream ends.
+	frames  chan wire.Frame
+	readErr error
+	// childEnded is signalled when there may be a process to reap.
+	childEnded chan os.Signal
+
+	reply  *os.File // Nil until the first Hello.
+	paused *process
+	marked map[string]fingerprint
+}
+
+// Serve answers the host on stream until it ends. The caller then exits, which
+// ends the sandbox.
+func Serve(stream io.ReadWriter, options Options) error {
+	if os.Getpid() != 1 {
+		// It kills every process that it can see.
+		return errors.New("the agent runs only as the first process of a sandbox")
+	}
+	a := &agent{options: options, conn: wire.NewConn(stream), frames: make(chan wire.Frame, 2), childEnded: make(chan os.Signal, 1)}
+	signal.Notify(a.childEnded, unix.SIGCHLD)
+	go a.read()
+	for {
+		select {
+		case <-a.childEnded:
+			a.reap(nil)
+		case frame, open := <-a.frames:
+			if !open {
+				return ignoreEOF(a.readErr)
+			}
+			if err := a.answer(frame); err != nil {
+				return ignoreEOF(err)
+			}
+		}
+	}
+}
+
+func ignoreEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (a *agent) read() {
+	defer close(a.frames)
+	for {
+		frame, err := a.conn.Read()
+		if err != nil {
+			a.readErr = err
+			return
+		}
+		a.frames <- frame
+	}
+}
+
+// answer serves one request. It fails only if the conversation cannot go on.
+func (a *agent) answer(frame wire.Frame) error {
+	var done wire.Done
+	var failure error
+	switch frame.Kind {
+	case wire.KindStdin, wire.KindEnd, wire.KindKill:
+		return nil // Meant for a command that has ended.
+	case wire.KindRun:
+		return a.answerRun(frame)
+	case wire.KindHello:
+		failure = a.greet(frame)
+		done.Warm = a.paused != nil
+	case wire.KindPut:
+		failure = a.put(frame)
+	case wire.KindGet:
+		done.Truncated, failure = a.get(frame)
+	case wire.KindMark:
+		failure = asJob(a.mark)
+	case wire.KindReset:
+		failure = asJob(func() (err error) {
+			done.Wiped, err = a.reset()
+			return err
+		})
+	default:
+		return frame.Unexpected()
+	}
+	if errors.Is(failure, wire.ErrProtocol) {
+		return failure
+	} else if failure != nil {
+		done.Error = failure.Error()
+	}
+	return a.conn.Send(wire.KindDone, done)
+}
+
+func (a *agent) greet(frame wire.Frame) error {
+	var hello wire.Hello
+	if err := frame.Decode(&hello); err != nil {
+		return err
+	}
+	if a.options.Greet != nil {
+		if err := a.options.Greet(hello); err != nil {
+			return err
+		}
+	}
+	if a.reply != nil {
+		return nil // A clone: its template did the rest.
+	}
+	if err := harden(hello, a.options); err != nil {
+		return err
+	}
+	var err error
+	a.reply, err = openReply()
+	return err
+}
+
+// openReply makes the FIFO that jobs answer on. Holding both of its ends means
+// that a writer never blocks in open and a reader never sees its end.
+func openReply() (*os.File, error) {
+	if err := unix.Mkfifo(wire.ReplyPath, 0o600); err != nil {
+		return nil, os.NewSyscallError("mkfifo", err)
+	}
+	if err := os.Chmod(wire.ReplyPath, 0o622); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(wire.ReplyPath, os.O_RDWR|unix.O_NONBLOCK, 0)
+}

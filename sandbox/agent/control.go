@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// control is the socket of an interpreter that pauses before it reads its
+// program. The interpreter has the other end as descriptor 3. Each packet is one message:
+//
+//	interpreter: "paused"
+//	agent:       "resume"             it closes the socket and goes on; or
+//	agent:       "fork" + 3 pipes     it forks, and the copy takes them as its streams
+//	the copy:    "pid N"              it then closes the socket and goes on
+//	interpreter: "exit STATUS KIB"    it has reaped the copy and killed all else; it is paused again
+type control struct {
+	socket *os.File
+	// messages is closed when the socket is.
+	messages chan string
+}
+
+const (
+	messagePaused = "paused"
+	messageResume = "resume"
+	messageFork   = "fork"
+	messagePid    = "pid %d"
+	messageExit   = "exit %d %d"
+)
+
+func newControl() (ours *control, theirs int, err error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, 0, os.NewSyscallError("socketpair", err)
+	}
+	c := &control{socket: pollable(ends[0]), messages: make(chan string)}
+	go func() {
+		defer close(c.messages)
+		var packet [64]byte
+		for {
+			n, err := c.socket.Read(packet[:])
+			if err != nil {
+				return
+			}
+			c.messages <- string(packet[:n])
+		}
+	}()
+	return c, ends[1], nil
+}
+
+func (c *control) send(message string, fds ...int) error {
+	raw, err := c.socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var rights []byte
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
+	}
+	var sendErr error
+	if err := raw.Control(func(fd uintptr) { sendErr = unix.Sendmsg(int(fd), []byte(message), rights, nil, unix.MSG_NOSIGNAL) }); err != nil {
+		return err
+	}
+	return os.NewSyscallError("sendmsg", sendErr)
+}
+
+func (c *control) close() {
+	_ = c.socket.Close()
+	for range c.messages { //nolint:revive // Draining lets the reader end.
+	}
+}

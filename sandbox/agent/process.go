@@ -1,0 +1,177 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/kiln/sandbox/wire"
+)
+
+// process is the main process of a command, with the agent's ends of its pipes.
+type process struct {
+	pid                   int
+	stdin, stdout, stderr *os.File
+	// control is set for a process that pauses itself.
+	control *control
+
+	ended        bool
+	status       unix.WaitStatus
+	peakResident int64
+}
+
+// startError is the job's own fault, such as a program that does not exist.
+type startError struct{ error }
+
+// newProcess makes a process's pipes. The caller closes the ends that it returns.
+func newProcess() (*process, []int, error) {
+	var pipes [][2]int
+	// Only the owner of a pipe can open it again as /dev/stdin or /dev/stdout.
+	err := asJob(func() error {
+		for range 3 {
+			var ends [2]int
+			if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+				return os.NewSyscallError("pipe", err)
+			}
+			pipes = append(pipes, ends)
+		}
+		return nil
+	})
+	if err != nil {
+		for _, ends := range pipes {
+			closeAll(ends[:])
+		}
+		return nil, nil, err
+	}
+	p := &process{stdin: pollable(pipes[0][1]), stdout: pollable(pipes[1][0]), stderr: pollable(pipes[2][0])}
+	return p, []int{pipes[0][0], pipes[1][1], pipes[2][1]}, nil
+}
+
+// pollable wraps a descriptor so that waiting on it takes no thread and honours deadlines.
+func pollable(fd int) *os.File {
+	_ = unix.SetNonblock(fd, true) // It fails only for a bad descriptor.
+	return os.NewFile(uintptr(fd), "pipe")
+}
+
+func closeAll(fds []int) {
+	for _, fd := range fds {
+		_ = unix.Close(fd)
+	}
+}
+
+func (p *process) close() {
+	_, _, _ = p.stdin.Close(), p.stdout.Close(), p.stderr.Close()
+	if p.control != nil {
+		p.control.close()
+	}
+}
+
+// spawn executes a command as the job's user, in a session of its own.
+func (a *agent) spawn(run wire.Run) (*process, error) {
+	var program string
+	err := asJob(func() (err error) {
+		program, err = findProgram(run)
+		return err
+	})
+	if err != nil {
+		return nil, startError{err}
+	}
+	p, theirs, err := newProcess()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { closeAll(theirs) }()
+	if run.Start == wire.StartAndPause {
+		var their int
+		if p.control, their, err = newControl(); err != nil {
+			p.close()
+			return nil, err
+		}
+		theirs = append(theirs, their)
+	}
+
+	attributes := &syscall.ProcAttr{Dir: run.Dir, Env: run.Env, Sys: &syscall.SysProcAttr{
+		Setsid:     true,
+		Credential: &syscall.Credential{Uid: wire.JobUID, Gid: wire.JobGID},
+	}}
+	for _, fd := range theirs {
+		attributes.Files = append(attributes.Files, uintptr(fd))
+	}
+	if a.options.Meter != nil {
+		attributes.Sys.UseCgroupFD, attributes.Sys.CgroupFD = true, a.options.Meter.CgroupFD()
+	}
+	if p.pid, err = syscall.ForkExec(program, run.Argv, attributes); err != nil {
+		p.close()
+		return nil, startError{fmt.Errorf("%s: %w", run.Argv[0], err)}
+	}
+	return p, nil
+}
+
+// findProgram searches the command's own PATH, as a shell would.
+func findProgram(run wire.Run) (string, error) {
+	if len(run.Argv) == 0 {
+		return "", errors.New("the command is empty")
+	}
+	if info, err := os.Stat(run.Dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("the working directory %s does not exist", run.Dir)
+	}
+	name := run.Argv[0]
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	var search string
+	for _, setting := range run.Env {
+		if value, ok := strings.CutPrefix(setting, "PATH="); ok {
+			search = value
+		}
+	}
+	for _, dir := range filepath.SplitList(search) {
+		candidate := filepath.Join(dir, name)
+		if !filepath.IsAbs(candidate) {
+			candidate = filepath.Join(run.Dir, candidate)
+		}
+		if info, err := os.Stat(candidate); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return candidate, nil
+		}
+	}
+	return "", fmt.Errorf("%s: command not found", name)
+}
+
+// reap collects every child that has ended, orphans included, and says whether any is left.
+func (a *agent) reap(main *process) (childrenLeft bool) {
+	for {
+		var status unix.WaitStatus
+		var usage unix.Rusage
+		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, &usage)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil || pid == 0:
+			return err == nil
+		case main != nil && pid == main.pid:
+			main.ended, main.status, main.peakResident = true, status, usage.Maxrss<<10
+		case a.paused != nil && pid == a.paused.pid:
+			a.dropPaused()
+		}
+	}
+}
+
+func (a *agent) dropPaused() {
+	if a.paused != nil {
+		a.paused.close()
+		a.paused = nil
+	}
+}
+
+// killAll kills and reaps every other process in the sandbox.
+func (a *agent) killAll(main *process) {
+	for a.reap(main) {
+		// Again each round, for any that was forked in between.
+		_ = unix.Kill(-1, unix.SIGKILL)
+		<-a.childEnded
+	}
+}

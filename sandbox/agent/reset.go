@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/kiln/sandbox/wire"
+)
+
+// fingerprint changes when a file does. A directory's ignores its entries.
+type fingerprint struct {
+	inode        uint64
+	mode         uint32
+	size         int64
+	mtime, ctime unix.Timespec
+}
+
+func fingerprintOf(path string) (fingerprint, error) {
+	var status unix.Stat_t
+	if err := unix.Lstat(path, &status); err != nil {
+		return fingerprint{}, &fs.PathError{Op: "lstat", Path: path, Err: err}
+	}
+	if status.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return fingerprint{inode: status.Ino, mode: status.Mode}, nil
+	}
+	return fingerprint{inode: status.Ino, mode: status.Mode, size: status.Size, mtime: status.Mtim, ctime: status.Ctim}, nil
+}
+
+func (a *agent) mark() error {
+	a.marked = map[string]fingerprint{}
+	// Backdated, a file shows even a write within the same tick of the clock.
+	past := time.Now().Add(-time.Second)
+	for _, dir := range wire.ScratchDirs {
+		err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				err = os.Chtimes(path, past, past)
+			}
+			if err == nil {
+				a.marked[path], err = fingerprintOf(path)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reset fails if the job has locked something away. The host then takes a new sandbox.
+func (a *agent) reset() (wiped bool, err error) {
+	intact := 0
+	for _, dir := range wire.ScratchDirs {
+		err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			if then, marked := a.marked[path]; marked {
+				if now, err := fingerprintOf(path); err == nil && now == then {
+					intact++
+					return nil
+				}
+			}
+			if path == dir {
+				return errors.New(dir + " was changed")
+			}
+			if err := os.RemoveAll(path); err != nil || !entry.IsDir() {
+				return err
+			}
+			return fs.SkipDir
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	if intact == len(a.marked) {
+		return false, nil
+	}
+	return true, wipe()
+}
+
+func wipe() error {
+	for _, dir := range wire.ScratchDirs {
+		entries, err := os.ReadDir(dir)
+		for _, entry := range entries {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,234 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/kiln/sandbox/wire"
+)
+
+func (a *agent) answerRun(frame wire.Frame) error {
+	s := supervision{agent: a}
+	if err := frame.Decode(&s.run); err != nil {
+		return err
+	}
+	err := s.supervise()
+	switch _, jobsFault := errors.AsType[startError](err); {
+	case jobsFault:
+		s.exit.StartError = err.Error()
+	case errors.Is(err, errStreamEnded):
+		return cmp.Or(a.readErr, io.EOF)
+	case err != nil:
+		s.exit.Error = err.Error()
+	}
+	s.exit.Warm = a.paused != nil
+	return a.conn.Send(wire.KindExit, s.exit)
+}
+
+var errStreamEnded = errors.New("the stream ended")
+
+// supervision is the agent's side of one command.
+type supervision struct {
+	*agent
+	run  wire.Run
+	main *process
+	// messages are those of the interpreter that is pausing or has forked.
+	messages <-chan string
+	// settled says that the interpreter is paused and no other process is left.
+	settled bool
+	before  Reading
+	exit    wire.Exit
+}
+
+func (s *supervision) supervise() (err error) {
+	if s.options.Meter != nil {
+		if s.before, err = s.options.Meter.Read(); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	if err := s.start(); err != nil {
+		return err
+	}
+	streams := startStreams(s.conn, s.main, s.reply)
+	err = s.wait(streams)
+	s.exit.Wall = time.Since(began)
+	if !s.settled && !s.run.KeepOthers {
+		s.killAll(s.main)
+	}
+	streams.finish()
+	s.release()
+	if err != nil {
+		return err
+	}
+
+	if s.main.status.Signaled() {
+		s.exit.Signal = int(s.main.status.Signal())
+	} else {
+		s.exit.Code = s.main.status.ExitStatus()
+	}
+	s.exit.PeakMemoryBytes = s.main.peakResident
+	return s.readMeter()
+}
+
+func (s *supervision) start() (err error) {
+	if s.run.Start == wire.StartCold || s.run.Start == wire.StartAndPause {
+		if s.paused != nil {
+			_ = unix.Kill(s.paused.pid, unix.SIGKILL)
+			s.dropPaused()
+		}
+		if s.main, err = s.spawn(s.run); err == nil && s.main.control != nil {
+			s.messages = s.main.control.messages
+		}
+		return err
+	}
+	if s.paused == nil {
+		return errors.New("no process is paused")
+	}
+	if s.run.Start == wire.StartResume {
+		s.main, s.paused = s.paused, nil
+		return s.main.control.send(messageResume)
+	}
+	var theirs []int
+	if s.main, theirs, err = newProcess(); err != nil {
+		return err
+	}
+	defer closeAll(theirs)
+	s.messages = s.paused.control.messages
+	return s.paused.control.send(messageFork, theirs...)
+}
+
+// meterInterval is how often an agent that meters its jobs checks their limits.
+const meterInterval = 20 * time.Millisecond
+
+// wait returns when the main process has ended or paused.
+func (s *supervision) wait(streams *streams) error {
+	deadline := time.NewTimer(s.run.Wall)
+	defer deadline.Stop()
+	var meterTicks <-chan time.Time
+	if s.options.Meter != nil {
+		ticker := time.NewTicker(meterInterval)
+		defer ticker.Stop()
+		meterTicks = ticker.C
+	}
+
+	for !s.main.ended && !s.settled {
+		select {
+		case <-s.childEnded:
+			// Until a copy has given its pid, reaping it would lose its status.
+			if s.main.pid != 0 {
+				s.reap(s.main)
+			}
+		case message, open := <-s.messages:
+			s.hear(message, open)
+		case <-deadline.C:
+			s.exit.Limit = wire.LimitWall
+			s.kill()
+		case <-meterTicks:
+			if err := s.readMeter(); err != nil {
+				return err
+			}
+			if s.exit.Limit != "" {
+				s.kill()
+			}
+		case frame, open := <-s.frames:
+			if !open {
+				return errStreamEnded
+			}
+			s.obey(frame, streams)
+		}
+	}
+	return nil
+}
+
+func (s *supervision) obey(frame wire.Frame, streams *streams) {
+	switch frame.Kind {
+	case wire.KindStdin:
+		streams.input <- frame.Payload
+	case wire.KindEnd:
+		// A pausing interpreter keeps its stdin for the command that resumes it.
+		if s.run.Start != wire.StartAndPause {
+			_ = s.main.stdin.Close()
+		}
+	default:
+		s.kill()
+	}
+}
+
+// hear acts on a message from the interpreter, or on the end of its socket.
+func (s *supervision) hear(message string, open bool) {
+	var status, residentKiB int64
+	switch {
+	case !open:
+		// If the job killed the interpreter, its copy is the agent's child now.
+		s.messages = nil
+		if s.main.pid == 0 {
+			s.kill()
+		} else if s.reap(s.main); unix.Kill(s.main.pid, 0) != nil {
+			s.kill()
+		}
+	case s.run.Start == wire.StartAndPause:
+		s.settled = message == messagePaused
+	case s.main.pid == 0:
+		_, _ = fmt.Sscanf(message, messagePid, &s.main.pid)
+		s.reap(s.main)
+	default:
+		if _, err := fmt.Sscanf(message, messageExit, &status, &residentKiB); err == nil {
+			s.settled, s.main.status, s.main.peakResident = true, unix.WaitStatus(status), residentKiB<<10
+		}
+	}
+}
+
+// kill ends the command. With KeepOthers, only its own process group goes.
+func (s *supervision) kill() {
+	if s.run.KeepOthers && s.main.pid > 0 {
+		_ = unix.Kill(-s.main.pid, unix.SIGKILL)
+		return
+	}
+	s.killAll(s.main)
+	if !s.main.ended {
+		// A copy that its interpreter had reaped, but not reported.
+		s.main.ended, s.main.status = true, unix.WaitStatus(unix.SIGKILL)
+	}
+}
+
+// release keeps a process that has paused, and lets go of any other.
+func (s *supervision) release() {
+	switch {
+	case s.run.Start == wire.StartAndPause && s.settled:
+		s.paused = s.main
+	case s.run.KeepOthers && s.main.control == nil:
+		_ = s.main.stdin.Close()
+		go discard(s.main.stdout)
+		go discard(s.main.stderr)
+	default:
+		s.main.close()
+	}
+}
+
+// readMeter notes the usage so far, and the first limit that it has passed.
+func (s *supervision) readMeter() error {
+	if s.options.Meter == nil {
+		return nil
+	}
+	now, err := s.options.Meter.Read()
+	if err != nil {
+		return err
+	}
+	s.exit.CPU = now.CPU - s.before.CPU
+	if now.PeakMemoryBytes > s.before.PeakMemoryBytes {
+		s.exit.PeakMemoryBytes = max(s.exit.PeakMemoryBytes, now.PeakMemoryBytes)
+	}
+	switch {
+	case now.OOMKills > s.before.OOMKills:
+		s.exit.Limit = wire.LimitMemory
+	case s.exit.Limit == "" && s.exit.CPU > s.run.CPU:
+		s.exit.Limit = wire.LimitCPU
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/kiln/sandbox/wire"
+)
+
+// mountWritable lays an overlay on each of dirs. Their changes share one tmpfs of diskBytes.
+func mountWritable(dirs []string, diskBytes int64) error {
+	if len(dirs) == 0 {
+		return nil
+	}
+	layers := filepath.Join(wire.SupportDir, ".layers")
+	if err := os.Mkdir(layers, 0o700); err != nil {
+		return err
+	}
+	if err := unix.Mount("tmpfs", layers, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=0700,size="+strconv.FormatInt(diskBytes, 10)); err != nil {
+		return os.NewSyscallError("mount tmpfs", err)
+	}
+	for i, dir := range dirs {
+		if err := mountOverlay(dir, filepath.Join(layers, strconv.Itoa(i))); err != nil {
+			return fmt.Errorf("%s%s: %w", wire.WritableRefusal, dir, err)
+		}
+	}
+	return nil
+}
+
+func mountOverlay(dir, layer string) error {
+	var root, lower unix.Stat_t
+	if err := unix.Stat("/", &root); err != nil {
+		return err
+	}
+	if unix.Stat(dir, &lower) != nil || lower.Mode&unix.S_IFMT != unix.S_IFDIR || lower.Dev != root.Dev {
+		return errors.New("the image has no such directory")
+	}
+	upper, work, link := filepath.Join(layer, "upper"), filepath.Join(layer, "work"), filepath.Join(layer, "lower")
+	if err := errors.Join(
+		os.MkdirAll(upper, 0o700),
+		os.Mkdir(work, 0o700),
+		// The link keeps the caller's path, with its commas and colons, out of the mount options.
+		os.Symlink(dir, link),
+		os.Chown(upper, wire.JobUID, wire.JobGID),
+		unix.Chmod(upper, lower.Mode&0o777|0o700),
+	); err != nil {
+		return err
+	}
+	return unix.Mount("overlay", dir, "overlay", unix.MS_NOSUID|unix.MS_NODEV, "lowerdir="+link+",upperdir="+upper+",workdir="+work)
+}

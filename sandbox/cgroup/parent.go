@@ -1,0 +1,159 @@
+package cgroup
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// NewParent makes a group for others to be made in. Before it does, it writes
+// the group's place to the file record, for DestroyRecorded to find after a crash.
+func NewParent(name, record string) (*Group, error) {
+	base, err := delegated()
+	if err != nil {
+		return nil, err
+	}
+	place, err := json.Marshal(base.child(name))
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(record, place, 0o600); err != nil {
+		return nil, err
+	}
+	parent, err := base.mkdir(name)
+	if err != nil {
+		return nil, err
+	}
+	if parent.Unified {
+		if err := parent.enableControllers(); err != nil {
+			return nil, errors.Join(err, parent.Destroy())
+		}
+	}
+	return parent, nil
+}
+
+// DestroyRecorded destroys the group that NewParent recorded, if it got that far.
+func DestroyRecorded(record string) error {
+	place, err := os.ReadFile(record)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(place) == 0 {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var group Group
+	if err := json.Unmarshal(place, &group); err != nil {
+		return fmt.Errorf("read %s: %w", record, err)
+	}
+	return group.Destroy()
+}
+
+func (g *Group) enableControllers() error {
+	return g.write(memory, "cgroup.subtree_control", "+memory +cpu +pids")
+}
+
+// leafName is the group to which processes move so that their own can have children.
+const leafName = "kiln-supervisor"
+
+// delegated returns the group beneath which this process may make limited groups.
+var delegated = sync.OnceValues(func() (*Group, error) {
+	own, err := ownGroup()
+	if err != nil || !own.Unified {
+		return own, err
+	}
+	if filepath.Base(own.Dirs[memory]) == leafName {
+		// Another kiln process has made room already.
+		return own.child(".."), nil
+	}
+	if own.needsScope() {
+		if own, err = enterScope(); err != nil {
+			return nil, fmt.Errorf("ask systemd for a cgroup: %w; run kiln in a unit with Delegate=yes", err)
+		}
+	}
+	if err := own.makeRoom(); err != nil {
+		return nil, fmt.Errorf("%w; kiln needs root, and the memory, cpu and pids controllers in a cgroup that it may write to", err)
+	}
+	return own, nil
+})
+
+// needsScope says whether the group is one that systemd manages and has not delegated, such as a login session's.
+func (g *Group) needsScope() bool {
+	if _, err := os.Stat("/run/systemd/system"); err != nil {
+		return false
+	}
+	for _, mark := range []string{"user.delegate", "trusted.delegate"} {
+		if _, err := unix.Getxattr(g.Dirs[memory], mark, nil); err == nil {
+			return false
+		}
+	}
+	// Before version 251 systemd left no mark. A service that has its group to itself is taken as delegated.
+	others, _ := g.Processes()
+	return filepath.Ext(g.Dirs[memory]) != ".service" || len(others) > 1
+}
+
+// enterScope moves this process to a delegated scope, which systemd removes when it is empty.
+func enterScope() (*Group, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	pid := strconv.Itoa(os.Getpid())
+	scope := "kiln-" + pid + ".scope"
+	output, err := exec.CommandContext(ctx, "busctl", "call",
+		"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
+		"StartTransientUnit", "ssa(sv)a(sa(sv))", scope, "fail",
+		"3", "PIDs", "au", "1", pid, "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed", "0").CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s", err, output)
+	}
+	for ctx.Err() == nil {
+		own, err := OfProcess(os.Getpid())
+		if err != nil || filepath.Base(own.Dirs[memory]) == scope {
+			return own, err
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return nil, ctx.Err()
+}
+
+// makeRoom lets the group's children have limits. On v2, only the root may both
+// do that and hold processes, so any other first moves its processes to a leaf.
+func (g *Group) makeRoom() error {
+	offered, err := readWords(filepath.Join(g.Dirs[memory], "cgroup.controllers"))
+	if err != nil {
+		return err
+	}
+	for _, controller := range []string{memory, cpu, pids} {
+		if !slices.Contains(offered, controller) {
+			return fmt.Errorf("%s lacks the %s controller", g.Dirs[memory], controller)
+		}
+	}
+	leaf := g.child(leafName)
+	// A process may fork while it is being moved.
+	for range 10 {
+		if err = g.enableControllers(); !errors.Is(err, unix.EBUSY) {
+			return err
+		}
+		if err := os.MkdirAll(leaf.Dirs[memory], 0o755); err != nil {
+			return err
+		}
+		ids, err := g.Processes()
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			if err := leaf.write(memory, "cgroup.procs", strconv.Itoa(id)); err != nil && !errors.Is(err, unix.ESRCH) {
+				return err
+			}
+		}
+	}
+	return err
+}

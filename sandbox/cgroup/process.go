@@ -1,0 +1,153 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Start starts cmd in the group, so that it never runs outside it. The
+// process is killed if this one dies.
+func (g *Group) Start(cmd *exec.Cmd) error {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Pdeathsig = unix.SIGKILL
+	if g.Unified {
+		dir, err := os.Open(g.Dirs[memory])
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
+		return cmd.Start()
+	}
+	own, err := ownGroup()
+	if err != nil {
+		return err
+	}
+	return offMainThread(func() error {
+		// v1 cannot clone into a group, so this thread steps in, forks and steps out.
+		// Moving only itself spares it the global lock that moving a process takes.
+		err := g.adoptThread()
+		if err == nil {
+			err = cmd.Start()
+		}
+		if stuck := own.adoptThread(); stuck != nil {
+			// A thread that stays locked ends with its goroutine, and the child with it.
+			runtime.LockOSThread()
+			return errors.Join(err, stuck)
+		}
+		return err
+	})
+}
+
+func (g *Group) adoptThread() error {
+	for _, dir := range g.distinctDirs() {
+		if err := writeFile(filepath.Join(dir, "tasks"), "0"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// offMainThread runs work locked to a thread other than the first, whose group
+// is charged for the whole process's memory.
+func offMainThread(work func() error) error {
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if unix.Gettid() == os.Getpid() {
+			done <- offMainThread(work)
+		} else {
+			done <- work()
+		}
+	}()
+	return <-done
+}
+
+// Processes lists the ids of the processes in the group itself.
+func (g *Group) Processes() ([]int, error) { return processesIn(g.Dirs[pids]) }
+
+func processesIn(dir string) ([]int, error) {
+	words, err := readWords(filepath.Join(dir, "cgroup.procs"))
+	ids := make([]int, 0, len(words))
+	for _, word := range words {
+		// Zero stands for a process in another pid namespace.
+		if id, _ := strconv.Atoi(word); id > 0 {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// Destroy kills every process in the group and beneath it, waits for them to
+// end and removes the groups. It can be repeated.
+func (g *Group) Destroy() error {
+	var errs []error
+	for _, dir := range g.distinctDirs() {
+		errs = append(errs, remove(dir))
+	}
+	return errors.Join(errs...)
+}
+
+// Kill sends SIGKILL to the processes in the group, and does not wait.
+func (g *Group) Kill() { kill(g.Dirs[pids]) }
+
+func kill(dir string) {
+	if writeFile(filepath.Join(dir, "cgroup.kill"), "1") == nil {
+		return
+	}
+	// A failure here shows when the group cannot be removed.
+	ids, _ := processesIn(dir)
+	for _, id := range ids {
+		if id != os.Getpid() {
+			_ = unix.Kill(id, unix.SIGKILL)
+		}
+	}
+}
+
+func remove(dir string) error {
+	const patience = 30 * time.Second
+	deadline := time.Now().Add(patience)
+	for pause := 500 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		err := unix.Rmdir(dir)
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+			return fmt.Errorf("remove cgroup %s: %w", dir, err)
+		}
+		kill(dir)
+		if err := removeChildren(dir); err != nil {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+func removeChildren(dir string) error {
+	var status unix.Stat_t
+	// A directory has two links, and one more for each subdirectory.
+	if unix.Stat(dir, &status) != nil || status.Nlink <= 2 {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // It may be gone already.
+	var errs []error
+	for _, entry := range entries {
+		if entry.IsDir() {
+			errs = append(errs, remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return errors.Join(errs...)
+}
