@@ -51,6 +51,9 @@ func harden(hello wire.Hello, options Options) error {
 	if err := dropPrivileges(); err != nil {
 		return err
 	}
+	if options.Meter != nil {
+		return nil // A guest's kernel has no user namespaces, and its agent needs clone3.
+	}
 	if err := denyNamespaces(); err != nil {
 		return err
 	}
