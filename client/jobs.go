@@ -7,7 +7,6 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -93,15 +92,6 @@ func (c *Client) Audit(ctx context.Context, id string) ([]jobs.AuditEvent, error
 		Events []jobs.AuditEvent `json:"events"`
 	}](ctx, c, get(jobPath(id)+"/audit", nil))
 	return trail.Events, err
-}
-
-// Artifact returns a file that a job collected.
-func (c *Client) Artifact(ctx context.Context, id, path string) ([]byte, error) {
-	parts := strings.Split(path, "/")
-	for i := range parts {
-		parts[i] = url.PathEscape(parts[i])
-	}
-	return c.fetch(ctx, get(jobPath(id)+"/artifacts/"+strings.Join(parts, "/"), nil))
 }
 
 // JobFilter narrows a list of jobs. An empty field matches all.

@@ -2,7 +2,8 @@
 //
 // It takes JSON Lines, pretty-printed objects and JSON arrays of objects; UTF-8
 // or UTF-16, with or without a byte order mark; any line ending; and gzip. It
-// holds one record at a time, and it never repairs a record.
+// holds one record at a time, and it never repairs a record. What kiln writes
+// as JSON Lines passes through AppendLine.
 package records
 
 import (

@@ -143,3 +143,10 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAppendLineEscapesWhatTerminalsAndSplittersActOn(t *testing.T) {
+	got := string(records.AppendLine([]byte("x\n"), []byte("{\"a\":\"£\x7f\u009b2J\u0085€\u2028\u2029\"}")))
+	if want := "x\n" + `{"a":"£\u007f\u009b2J\u0085€\u2028\u2029"}` + "\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

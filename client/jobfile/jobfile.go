@@ -1,0 +1,169 @@
+// Package jobfile turns a user's file of jobs into a batch, and tells what is
+// wrong with it by file and line.
+package jobfile
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/records"
+)
+
+// Options says how to read a file.
+type Options struct {
+	// Path names the file in messages.
+	Path string
+	// Name is the batch's label.
+	Name string
+	// Rules, if they are known, find faults that otherwise only the server would.
+	Rules *jobs.Rules
+}
+
+// Fault is something wrong with a file. Line is 0 when it is the whole file.
+type Fault struct {
+	Path    string
+	Line    int
+	Problem string
+}
+
+func (f *Fault) Error() string {
+	if f.Line == 0 {
+		return f.Path + ": " + f.Problem
+	}
+	return fmt.Sprintf("%s:%d: %s", f.Path, f.Line, f.Problem)
+}
+
+// maxFaults is how many bad lines are worth showing at once.
+const maxFaults = 10
+
+// Batch is a file's jobs, kept on disk as the body of a submission.
+type Batch struct {
+	options Options
+	spool   *os.File
+	size    int64
+	// lines holds the line of each job.
+	lines []int
+}
+
+// Read checks every job of file. What is wrong with the content comes as one or
+// more joined *Fault.
+func Read(file io.Reader, options Options) (*Batch, error) {
+	spool, err := os.CreateTemp("", "kiln-batch-")
+	if err != nil {
+		return nil, err
+	}
+	batch := &Batch{options: options, spool: spool}
+	// Jobs may hold secrets, so the copy has no name and cannot outlive us.
+	if err := errors.Join(os.Remove(spool.Name()), batch.fill(file)); err != nil {
+		_ = spool.Close()
+		return nil, err
+	}
+	return batch, nil
+}
+
+func (b *Batch) fill(file io.Reader) error {
+	body := bufio.NewWriterSize(b.spool, 256<<10)
+	write := func(data []byte) {
+		_, _ = body.Write(data) // Flush reports the error.
+		b.size += int64(len(data))
+	}
+	name, _ := jsontext.AppendQuote(nil, jobs.AsText([]byte(b.options.Name)))
+	write(fmt.Appendf(nil, `{"name":%s,"jobs":[`, name))
+
+	var faults []error
+	for record, err := range records.Read(file) {
+		if fault := new(records.Error); errors.As(err, &fault) {
+			return errors.Join(append(faults, b.fault(fault.Line, fault.Cause))...)
+		} else if err != nil {
+			return err
+		}
+		job, err := b.check(record.Data)
+		if err != nil {
+			if faults = append(faults, b.fault(record.Line, err.Error())); len(faults) == maxFaults {
+				break
+			}
+			continue
+		}
+		if len(b.lines) > 0 {
+			write([]byte{','})
+		}
+		write(job)
+		b.lines = append(b.lines, record.Line)
+		if len(b.lines) > jobs.MaxBatchJobs || b.size+int64(len("]}")) > jobs.MaxBatchBytes {
+			return errors.Join(append(faults, b.fault(record.Line, fmt.Sprintf(
+				"a batch holds at most %d jobs and %d MiB; split the file before this line", jobs.MaxBatchJobs, jobs.MaxBatchBytes>>20)))...)
+		}
+	}
+	switch {
+	case faults != nil:
+		return errors.Join(faults...)
+	case b.lines == nil:
+		return b.fault(0, "holds no job; put one JSON object on each line")
+	}
+	write([]byte("]}"))
+	return body.Flush()
+}
+
+// check returns a valid job's JSON without its layout.
+func (b *Batch) check(data []byte) ([]byte, error) {
+	compact := jsontext.Value(data).Clone()
+	if err := compact.Compact(); err != nil {
+		return nil, err
+	}
+	if len(compact) > jobs.MaxJobBytes {
+		return nil, fmt.Errorf("the job is larger than the maximum of %d MiB; upload its large contents as blobs", jobs.MaxJobBytes>>20)
+	}
+	job, err := jobs.Parse(compact)
+	if field := new(jobs.FieldError); errors.As(err, &field) && field.Field == "jobs" {
+		return nil, errors.New("this is a whole batch; the file must hold the jobs themselves, one on each line or in a list")
+	}
+	if err == nil && b.options.Rules != nil {
+		_, err = b.options.Rules.Resolve(job)
+	}
+	return compact, err
+}
+
+func (b *Batch) fault(line int, problem string) error {
+	return &Fault{Path: b.options.Path, Line: line, Problem: problem}
+}
+
+// Len is the number of jobs.
+func (b *Batch) Len() int { return len(b.lines) }
+
+// Line is the line of the job at index.
+func (b *Batch) Line(index int) int { return b.lines[index] }
+
+// JSON is the body to submit.
+func (b *Batch) JSON() *io.SectionReader { return io.NewSectionReader(b.spool, 0, b.size) }
+
+// Close frees the copy on disk.
+func (b *Batch) Close() error { return b.spool.Close() }
+
+var jobField = regexp.MustCompile(`^jobs\[(\d+)\]`)
+
+// Locate turns the server's refusal of one job into a *Fault at that job's
+// line. Other errors pass unchanged.
+func (b *Batch) Locate(err error) error {
+	var problem *jobs.Problem
+	if !errors.As(err, &problem) {
+		return err
+	}
+	match := jobField.FindStringSubmatch(problem.Field)
+	if match == nil {
+		return err
+	}
+	index, parseErr := strconv.Atoi(match[1])
+	if parseErr != nil || index >= len(b.lines) {
+		return err
+	}
+	return b.fault(b.lines[index], strings.TrimLeft(strings.TrimPrefix(problem.Detail, match[0]), ".: "))
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/pflag"
+
+	"example.com/kiln/jobs"
+)
+
+func variableFor(flag string) string {
+	return "KILN_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// applyVariables gives each flag that is not on the command line its variable's value.
+func applyVariables(flags *pflag.FlagSet) error {
+	var failures []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := variableFor(flag.Name)
+		if value := os.Getenv(name); value != "" && !flag.Changed {
+			if err := flags.Set(flag.Name, value); err != nil {
+				failures = append(failures, fmt.Errorf("%s: %w", name, err))
+			}
+		}
+	})
+	return errors.Join(failures...)
+}
+
+// addLimitFlags adds a flag for each limit, such as --max-wall-seconds for the
+// prefix "max-". usage has a %s for the limit's name.
+func addLimitFlags(flags *pflag.FlagSet, limits *jobs.Limits, prefix, usage string) {
+	fields := reflect.ValueOf(limits).Elem()
+	for field, value := range fields.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		flags.Var(limitValue{value}, prefix+strings.ReplaceAll(name, "_", "-"), fmt.Sprintf(usage, name))
+	}
+}
+
+// limitValue is a jobs.Amount or a jobs.Count, read as a job's JSON is.
+type limitValue struct{ field reflect.Value }
+
+func (v limitValue) Type() string { return "N" }
+
+func (v limitValue) String() string {
+	if v.field.IsZero() {
+		return "0"
+	}
+	return fmt.Sprint(v.field.Interface())
+}
+
+func (v limitValue) Set(text string) error {
+	if err := json.Unmarshal([]byte(text), v.field.Addr().Interface()); err != nil {
+		if v.field.CanInt() {
+			return errors.New("must be a whole number above 0")
+		}
+		return errors.New("must be a number above 0")
+	}
+	return nil
+}
+
+// choice is a flag that takes one of a few words.
+type choice[T ~string] struct {
+	value   *T
+	allowed []T
+}
+
+func oneOf[T ~string](value *T, initial T, allowed ...T) pflag.Value {
+	*value = initial
+	return choice[T]{value: value, allowed: allowed}
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+
+func (c choice[T]) Type() string { return "name" }
+
+func (c choice[T]) Set(text string) error {
+	var names []string
+	for _, allowed := range c.allowed {
+		if names = append(names, string(allowed)); string(allowed) == text {
+			*c.value = allowed
+			return nil
+		}
+	}
+	return fmt.Errorf("must be one of %s", strings.Join(names, ", "))
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"example.com/kiln/client"
+)
+
+// verb is what the asynchronous commands share.
+type verb struct {
+	term   *terminal
+	remote remote
+	json   bool
+}
+
+// command completes cmd so that it calls run with a client of the server.
+func (v *verb) command(cmd *cobra.Command, run func(ctx context.Context, kiln *client.Client, args []string) error) *cobra.Command {
+	cmd.Flags().BoolVar(&v.json, "json", false, "print JSON, one object on each line")
+	v.remote.addFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return v.remote.with(cmd.Context(), v.term, func(ctx context.Context, kiln *client.Client) error {
+			return run(ctx, kiln, args)
+		})
+	}
+	return cmd
+}
+
+type submitCommand struct {
+	verb
+	name, idempotencyKey string
+}
+
+func newSubmitCommand(term *terminal) *cobra.Command {
+	c := &submitCommand{verb: verb{term: term}}
+	cmd := c.command(&cobra.Command{
+		Use:   "submit FILE.jsonl",
+		Short: "Queue a file of jobs and print the batch's id",
+		Example: `  batch=$(kiln submit jobs.jsonl)
+  kiln submit --idempotency-key nightly-0412 --json jobs.jsonl`,
+		Args: cobra.ExactArgs(1),
+	}, c.run)
+	cmd.Flags().StringVar(&c.name, "name", "", "a label for the batch")
+	cmd.Flags().StringVar(&c.idempotencyKey, "idempotency-key", "", "the same key and file give the same batch again")
+	return cmd
+}
+
+func (c *submitCommand) run(ctx context.Context, kiln *client.Client, args []string) error {
+	file, err := c.term.readJobs(ctx, args[0], c.name, nil)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	batch, err := kiln.SubmitBatchJSON(ctx, file.JSON(), client.WithIdempotencyKey(c.idempotencyKey))
+	if err != nil {
+		return file.Locate(err)
+	}
+	if batch.Waiting != "" {
+		c.term.notef("Waiting: %s", printable(batch.Waiting))
+	}
+	if c.json {
+		return c.term.printJSON(batch)
+	}
+	return c.term.printTable([][]string{{batch.ID}})
+}
