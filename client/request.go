@@ -165,7 +165,7 @@ func (b *backoff) pause(ctx context.Context, err error) error {
 		b.since = time.Now()
 	}
 	b.step = min(max(2*b.step, 100*time.Millisecond), 4*time.Second)
-	pause := b.step/2 + rand.N(b.step/2) //nolint:gosec // Jitter needs no secrecy.
+	pause := b.step/2 + rand.N(b.step/2)
 	if problem := new(jobs.Problem); errors.As(err, &problem) {
 		pause += time.Duration(problem.RetryAfterSeconds) * time.Second
 	}

@@ -16,7 +16,7 @@ func (t *terminal) openInput(path string) (io.ReadCloser, error) {
 	if path == "-" {
 		return io.NopCloser(t.stdin), nil
 	}
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, badInput(err)
 	}

@@ -163,7 +163,7 @@ func newResultSink(term *terminal, artifactDir string) (*resultSink, error) {
 	if artifactDir == "" {
 		return sink, nil
 	}
-	err := os.MkdirAll(artifactDir, 0o777) //nolint:gosec // The user's umask applies.
+	err := os.MkdirAll(artifactDir, 0o777)
 	if err == nil {
 		sink.artifacts, err = os.OpenRoot(artifactDir)
 	}
