@@ -1,0 +1,23 @@
+# Firecracker: see docs/firecracker.md.
+
+.PHONY: kernel firecracker test-vm
+
+# $(call passed,NAMES) hands those variables on through sudo, where they are set.
+passed = env $(foreach name,$(1),$(if $($(name)),'$(name)=$($(name))'))
+
+kernel:
+	@$(AS_ROOT) $(call passed,KERNEL_SOURCE KERNEL_BUILD_DIR) deploy/kernel/install.sh
+
+firecracker:
+	@deploy/setup apt curl ca-certificates
+	@$(AS_ROOT) $(call passed,FIRECRACKER_VERSION FIRECRACKER_SHA256 FIRECRACKER_RELEASES) deploy/firecracker/install.sh
+
+# The tests boot the guest kernel under QEMU. It is built for x86-64 only.
+ifeq ($(shell uname -m),x86_64)
+test-go: kernel
+endif
+
+# For example: make test-vm FIRECRACKER=~/firecracker JAILER=~/jailer STEPS='cgroup batch'
+test-vm: setup kernel
+	@deploy/setup apt qemu-system-x86 e2fsprogs
+	$(AS_ROOT) $(call passed,FIRECRACKER JAILER) deploy/vmtest/run.sh $(STEPS)
