@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"example.com/kiln/sandbox/agent"
+	"example.com/kiln/sandbox/agent/guest"
 )
 
 func main() {
@@ -19,5 +20,8 @@ func main() {
 }
 
 func run(flags []string) error {
+	if slices.Contains(flags, guest.Flag) {
+		return guest.Run()
+	}
 	return agent.Serve(agent.Stdio(), agent.Options{PidsInCgroup: slices.Contains(flags, "-pids-in-cgroup")})
 }

@@ -1,0 +1,86 @@
+package firecracker
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/agent/guest"
+)
+
+// emulated is a guest under plain QEMU, which needs no KVM. A virtio port stands in for vsock.
+type emulated struct {
+	io.Reader
+	io.Writer
+	stop func()
+}
+
+func (emulated) Measure() (sandbox.Measurement, error) { return sandbox.Measurement{}, nil }
+func (e emulated) Destroy() error                      { e.stop(); return nil }
+
+func emulate(t *testing.T, spec sandbox.Spec) emulated {
+	t.Helper()
+	if runtime.GOARCH != "amd64" {
+		t.Skip("the guest kernel is for x86-64")
+	}
+	if _, err := exec.LookPath("qemu-system-x86_64"); err != nil {
+		missing(t, "QEMU is not installed: run `deploy/setup test`")
+	}
+	initramfs, console := filepath.Join(t.TempDir(), "initramfs"), filepath.Join(t.TempDir(), "console")
+	must(t, writeInitramfs(initramfs, testAgent(t)))
+	size, err := sizeFor(spec)
+	must(t, err)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	t.Cleanup(cancel)
+	qemu := exec.CommandContext(ctx, "qemu-system-x86_64",
+		"-machine", "microvm", "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-m", fmt.Sprint(size.memoryMiB),
+		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "file:"+console,
+		"-kernel", testKernel(t), "-initrd", initramfs,
+		// On a busy host, the kernel's attempts to time the emulated clock can fail.
+		"-append", commandLine(true, "tsc_early_khz=2000000", guest.DeviceVariable+"=/dev/vport0p1"),
+		"-chardev", "stdio,id=agent,signal=off", "-device", "virtio-serial-device", "-device", "virtserialport,chardev=agent",
+		"-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file="+spec.Image.RootFS, "-device", "virtio-blk-device,drive=root")
+	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	qemu.Stderr = t.Output()
+	toGuest, err := qemu.StdinPipe()
+	must(t, err)
+	fromGuest, err := qemu.StdoutPipe()
+	must(t, err)
+	must(t, qemu.Start())
+	stop := sync.OnceFunc(func() { cancel(); _ = qemu.Wait() })
+	t.Cleanup(func() {
+		if stop(); t.Failed() {
+			text, _ := os.ReadFile(console)
+			t.Logf("console:\n%s", text)
+		}
+	})
+	return emulated{Reader: fromGuest, Writer: toGuest, stop: stop}
+}
+
+func TestGuestUnderQEMU(t *testing.T) {
+	spec := guestSpec(t)
+	machine := emulate(t, spec)
+	must(t, readGreeting(machine))
+	box, err := sandbox.Attach(t.Context(), machine, spec)
+	must(t, err)
+	checkGuest(t, box)
+}
+
+func TestGuestUnderQEMUSaysWhyItIsNotReady(t *testing.T) {
+	spec := testSpec(t)
+	spec.Image.RootFS = filepath.Join(t.TempDir(), "blank")
+	must(t, os.WriteFile(spec.Image.RootFS, make([]byte, mib), 0o644))
+	if err := readGreeting(emulate(t, spec)); err == nil || !strings.Contains(err.Error(), "mount /dev/vda") {
+		t.Errorf("got %v, want the failed mount", err)
+	}
+}
