@@ -1,0 +1,100 @@
+package kilntest
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/kiln/client"
+)
+
+// Stack is a `kiln up` on a free port and a private directory.
+type Stack struct {
+	*Process
+	// Dir is the data directory. StateDir holds what the sandboxes keep on the host.
+	Dir, StateDir string
+	// Vars holds the settings of Dir/env.
+	Vars   map[string]string
+	Client *client.Client
+
+	t    testing.TB
+	args []string
+}
+
+// NeedSandboxes skips a test on a host that cannot start one. In CI it fails the test.
+func NeedSandboxes(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Missing(t, "sandboxes need root; `make test` asks for it")
+	}
+}
+
+// Up starts a stack with more flags, and waits until it is ready. With
+// "--slots", "0" it has no worker and needs no sandbox.
+func Up(t testing.TB, args ...string) *Stack {
+	t.Helper()
+	if at := slices.Index(args, "--slots"); at < 0 || args[at+1] != "0" {
+		NeedSandboxes(t)
+	}
+	dir := TempDir(t)
+	s := &Stack{t: t, Dir: filepath.Join(dir, "data"), StateDir: filepath.Join(dir, "state"), args: args}
+	s.start("127.0.0.1:0")
+	var err error
+	if s.Client, err = client.New(client.Config{URL: s.Vars["KILN_URL"], Token: s.Vars["KILN_TOKEN"]}); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Client.Close)
+	return s
+}
+
+// Restart starts the stack again on the same port and directory, after Stop or Kill.
+func (s *Stack) Restart() {
+	s.t.Helper()
+	_, address, _ := strings.Cut(s.Vars["KILN_URL"], "://")
+	s.start(address)
+}
+
+func (s *Stack) start(address string) {
+	s.t.Helper()
+	s.Process = Command{Args: append([]string{"up", "--data-dir", s.Dir, "--state-dir", s.StateDir, "--listen", address}, s.args...)}.Start(s.t)
+	s.AwaitLog("ready")
+	text, err := os.ReadFile(filepath.Join(s.Dir, "env"))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.Vars = map[string]string{}
+	for line := range strings.Lines(string(text)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		s.Vars[name] = value
+	}
+}
+
+// AwaitLog waits until the process has written a word on stderr. `up`, `serve` and `worker` write "ready".
+func (p *Process) AwaitLog(word string) {
+	p.t.Helper()
+	Eventually(p.t, "kiln logs "+word, func() bool {
+		ended := p.Ended()
+		found := slices.Contains(strings.FieldsFunc(p.Stderr(), func(r rune) bool { return r < 'a' || r > 'z' }), word)
+		if ended && !found {
+			p.t.Fatalf("kiln ended before it logged %q", word)
+		}
+		return found
+	})
+}
+
+// Command returns a call of kiln with the stack's variables: a client, or a further `serve` or `worker`.
+func (s *Stack) Command(args ...string) Command {
+	env := []string{"KILN_STATE_DIR=" + s.StateDir}
+	for name, value := range s.Vars {
+		env = append(env, name+"="+value)
+	}
+	return Command{Args: args, Env: env}
+}
+
+// WithStdin returns the command with text on its stdin.
+func (c Command) WithStdin(text string) Command {
+	c.Stdin = text
+	return c
+}
