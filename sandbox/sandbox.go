@@ -53,22 +53,27 @@ func Start(ctx context.Context, backend Backend, spec Spec) (*Sandbox, error) {
 // Attach greets the agent in instance, which it owns from then on, even if it fails.
 func Attach(ctx context.Context, instance Instance, spec Spec) (*Sandbox, error) {
 	box := &Sandbox{spec: spec, instance: instance, conn: wire.NewConn(instance)}
+	if err := box.greet(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("greet agent: %w", err), box.Destroy())
+	}
+	return box, nil
+}
+
+// greet can be repeated, to learn whether the agent still answers.
+func (s *Sandbox) greet(ctx context.Context) error {
 	hello := wire.Hello{
-		MemoryBytes: spec.MemoryBytes,
-		Pids:        spec.Pids,
-		StackBytes:  spec.StackBytes(),
-		DiskBytes:   spec.DiskBytes,
-		Writable:    spec.Writable,
+		MemoryBytes: s.spec.MemoryBytes,
+		Pids:        s.spec.Pids,
+		StackBytes:  s.spec.StackBytes(),
+		DiskBytes:   s.spec.DiskBytes,
+		Writable:    s.spec.Writable,
 		Seed:        make([]byte, 64),
 		Now:         time.Now(),
 	}
 	_, _ = rand.Read(hello.Seed) // It never fails.
-	done, err := box.request(ctx, func() error { return box.conn.Send(wire.KindHello, hello) }, nil)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("greet agent: %w", err), box.Destroy())
-	}
-	box.warm = done.Warm
-	return box, nil
+	done, err := s.request(ctx, func() error { return s.conn.Send(wire.KindHello, hello) }, nil)
+	s.warm = done.Warm
+	return err
 }
 
 // Spec returns what the sandbox was started with.
@@ -110,8 +115,15 @@ func (s *Sandbox) measure() (Measurement, error) {
 // The owner's own Destroy repeats whatever failed here, and reports it.
 func (s *Sandbox) abandon() { _ = s.Destroy() }
 
+// requestPatience bounds each request but Run, which has a limit of its own.
+const requestPatience = 5 * time.Minute
+
+var errSilent = fmt.Errorf("%w: its agent stopped answering", ErrLost)
+
 // request sends a request and reads up to its Done, handing other frames to receive.
 func (s *Sandbox) request(ctx context.Context, send func() error, receive func(wire.Frame) error) (wire.Done, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, requestPatience, errSilent)
+	defer cancel()
 	defer context.AfterFunc(ctx, s.abandon)()
 
 	var done wire.Done

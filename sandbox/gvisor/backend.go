@@ -1,0 +1,173 @@
+// Package gvisor is the backend that gives each job a gVisor kernel of its own,
+// by driving runsc directly.
+//
+// The root is an EROFS file that the sentry maps, so there is no gofer and no
+// host file system in reach. kiln makes the cgroups itself, and ends a sandbox
+// by killing its cgroup.
+package gvisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/cgroup"
+	"example.com/kiln/sandbox/rundir"
+	"example.com/kiln/sandbox/wire"
+)
+
+// DefaultStateDir is shared by every process on a host, so that each can sweep up after the others.
+const DefaultStateDir = "/run/kiln/gvisor"
+
+// Config sets up a backend. Every field may be left zero.
+type Config struct {
+	// Runsc is the path of runsc. The default is what FindRunsc finds.
+	Runsc string
+	// Agent is the path of kiln-agent. The default lies beside this executable.
+	Agent string
+	// StateDir holds bundles and snapshots while the backend lives. The default is DefaultStateDir.
+	StateDir string
+	// Platform is how gVisor intercepts system calls: "systrap", the default, or "kvm".
+	Platform string
+	Log      *slog.Logger
+}
+
+// Backend starts gVisor sandboxes.
+type Backend struct {
+	config    Config
+	dir       *rundir.Dir
+	cgroup    *cgroup.Group
+	snapshots *sandbox.Snapshots
+	started   atomic.Int64
+}
+
+// New prepares a backend. It needs root.
+func New(config Config) (_ *Backend, err error) {
+	if os.Geteuid() != 0 {
+		return nil, errors.New("gVisor sandboxes need root, to set their limits; run kiln with sudo")
+	}
+	config.StateDir = cmp.Or(config.StateDir, DefaultStateDir)
+	config.Platform = cmp.Or(config.Platform, "systrap")
+	config.Log = cmp.Or(config.Log, slog.Default())
+	if config.Runsc, err = FindRunsc(config.Runsc); err != nil {
+		return nil, err
+	}
+	if config.Agent, err = sandbox.FindAgent(config.Agent); err != nil {
+		return nil, err
+	}
+
+	b := &Backend{config: config}
+	if b.dir, err = rundir.Claim(config.StateDir); err != nil {
+		return nil, fmt.Errorf("make gVisor state directory: %w", err)
+	}
+	b.snapshots = sandbox.NewSnapshots(b.path("snapshots"), b.checkpoint, config.Log)
+	if b.cgroup, err = cgroup.NewParent("kiln-"+b.dir.ID, b.path(cgroupRecord)); err != nil {
+		return nil, errors.Join(err, b.dir.Release())
+	}
+	if err := errors.Join(os.Mkdir(b.path(emptyRoot), 0o755), b.packAgent()); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// Names in the backend's directory.
+const (
+	cgroupRecord = "cgroup.json"
+	agentImage   = "agent.erofs"
+	// emptyRoot stands in for the root directory that an OCI bundle must name.
+	emptyRoot = "empty"
+)
+
+func (b *Backend) path(name string) string { return filepath.Join(b.dir.Path, name) }
+
+// packAgent puts the agent in a file system of its own, so that images need nothing of ours.
+func (b *Backend) packAgent() error {
+	program, err := os.ReadFile(b.config.Agent)
+	if err != nil {
+		return err
+	}
+	tree := b.path("agent")
+	defer os.RemoveAll(tree)
+	file := filepath.Join(tree, filepath.Base(wire.AgentPath))
+	// The modes are set apart, in spite of any umask.
+	if err := cmp.Or(os.Mkdir(tree, 0o700), os.WriteFile(file, program, 0o600), os.Chmod(tree, 0o755), os.Chmod(file, 0o755)); err != nil {
+		return err
+	}
+	if output, err := exec.Command("mkfs.erofs", "--all-root", b.path(agentImage), tree).CombinedOutput(); err != nil { //nolint:noctx // It takes milliseconds.
+		return fmt.Errorf("mkfs.erofs, from the package erofs-utils: %w: %s", err, output)
+	}
+	return nil
+}
+
+// Name returns "gvisor".
+func (*Backend) Name() string { return "gvisor" }
+
+// Start restores a sandbox if its spec is in enough demand to have a snapshot, and boots one otherwise.
+func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
+	if spec.GPUs > 0 {
+		return nil, errors.New("the gvisor backend has no GPUs")
+	}
+	if snapshot := b.snapshots.Acquire(ctx, spec); snapshot != nil {
+		restored, err := b.launch(spec, snapshot)
+		if err == nil {
+			// Only an answer shows that the restore worked.
+			if _, err = sandbox.Attach(ctx, restored, spec); err == nil {
+				return restored, nil
+			}
+		}
+		if ctx.Err() != nil {
+			return nil, err
+		}
+		b.config.Log.Warn("restore failed, starting cold", "image", spec.Image.Name, "error", err)
+		snapshot.Discard()
+	}
+	return b.launch(spec, nil)
+}
+
+func (b *Backend) nextID() string { return b.dir.ID + "-" + strconv.FormatInt(b.started.Add(1), 10) }
+
+// checkpoint writes a snapshot of a sandbox that has seen nothing of any job.
+func (b *Backend) checkpoint(ctx context.Context, spec sandbox.Spec, dir string) (err error) {
+	template, err := b.launch(spec, nil)
+	if err != nil {
+		return err
+	}
+	box, err := sandbox.Attach(ctx, template, spec)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, box.Destroy()) }()
+	if spec.Warm != nil {
+		if err := box.Prestart(ctx, *spec.Warm); err != nil {
+			return err
+		}
+	}
+	save := exec.CommandContext(ctx, b.config.Runsc, append(template.flags(), "checkpoint", "-compression=none", "-exclude-committed-zero-pages", "-image-path", dir, template.id)...)
+	if output, err := save.CombinedOutput(); err != nil {
+		return fmt.Errorf("runsc checkpoint: %w: %s", err, output)
+	}
+	return nil
+}
+
+// Sweep ends the sandboxes of dead processes and removes their cgroups and files.
+func (b *Backend) Sweep(context.Context) error {
+	return rundir.Sweep(b.config.StateDir, func(dir *rundir.Dir) error {
+		return cgroup.DestroyRecorded(filepath.Join(dir.Path, cgroupRecord))
+	})
+}
+
+// Close removes the backend's snapshots, cgroup and directory.
+func (b *Backend) Close() error {
+	if err := b.cgroup.Destroy(); err != nil {
+		return err // The directory stays, for a later sweep to find the cgroup by.
+	}
+	return b.dir.Release()
+}

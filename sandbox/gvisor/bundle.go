@@ -1,0 +1,58 @@
+package gvisor
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/agent"
+	"example.com/kiln/sandbox/wire"
+)
+
+// ociSpec describes a sandbox to runsc. It is the same for a template and its clones.
+func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
+	capabilities := agent.Capabilities(len(spec.Writable) > 0)
+	mounts := []specs.Mount{
+		{Destination: wire.AgentDir, Type: "erofs", Source: b.path(agentImage), Options: []string{"ro"}},
+		tmpfs(wire.SupportDir, wire.SupportBytes, "mode=0755"),
+	}
+	for _, dir := range wire.ScratchDirs {
+		mode := "mode=0755"
+		if dir == wire.TempDir || dir == wire.ShmDir {
+			mode = "mode=1777"
+		}
+		mounts = append(mounts, tmpfs(dir, spec.DiskBytes, mode, "uid="+strconv.Itoa(wire.JobUID), "gid="+strconv.Itoa(wire.JobGID)))
+	}
+	return &specs.Spec{
+		Version:  specs.Version,
+		Hostname: wire.Hostname,
+		Root:     &specs.Root{Path: b.path(emptyRoot), Readonly: true},
+		Mounts:   mounts,
+		Process: &specs.Process{
+			Args:            []string{wire.AgentPath},
+			Env:             []string{"HOME=/", "GOMAXPROCS=1"},
+			Cwd:             "/",
+			NoNewPrivileges: true,
+			Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
+			// The agent lowers these. Left out, they would be the host's.
+			Rlimits: []specs.POSIXRlimit{
+				{Type: "RLIMIT_NPROC", Soft: math.MaxUint64, Hard: math.MaxUint64},
+				{Type: "RLIMIT_NOFILE", Soft: 1 << 16, Hard: 1 << 16},
+			},
+			// If the host itself runs out of memory, sandboxes go before the worker and the database.
+			OOMScoreAdj: new(1000),
+		},
+		Linux: &specs.Linux{},
+		Annotations: map[string]string{
+			"dev.gvisor.spec.rootfs.type":   "erofs",
+			"dev.gvisor.spec.rootfs.source": spec.Image.RootFS,
+		},
+	}
+}
+
+func tmpfs(dir string, bytes int64, options ...string) specs.Mount {
+	return specs.Mount{Destination: dir, Type: "tmpfs", Source: "tmpfs", Options: append(options, "nosuid", "nodev", fmt.Sprintf("size=%d", bytes))}
+}

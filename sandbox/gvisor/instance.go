@@ -1,0 +1,204 @@
+package gvisor
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/cgroup"
+)
+
+// instance is one runsc process with the sandbox beneath it. The sandbox dies
+// with runsc, and runsc with this process.
+type instance struct {
+	backend  *Backend
+	id       string
+	dir      string
+	snapshot *sandbox.Snapshot // Nil after a cold start.
+
+	cgroup *cgroup.Group
+	runsc  *exec.Cmd
+	// toAgent and fromAgent are the agent's stdin and stdout.
+	toAgent, fromAgent *os.File
+	// complaints is the stderr of both runsc and the agent.
+	complaints *os.File
+
+	// idlePeak is the memory in use before any job, which is not the job's.
+	idlePeak        atomic.Int64
+	firstWord, stop sync.Once
+}
+
+// What gVisor needs beyond the job's own limits.
+const (
+	// overheadBytes covers runsc, the sentry, the agent and an idle interpreter.
+	overheadBytes = 48 << 20
+	// The host keeps two sets of page tables for the job's memory, and the sentry its own books.
+	overheadShare = 128
+	// Each of the job's processes takes several host threads. The job's own limit is inside.
+	hostTasksPerPid, hostTasksSpare = 8, 256
+)
+
+func hostLimits(spec sandbox.Spec) cgroup.Limits {
+	return cgroup.Limits{
+		MemoryBytes: spec.MemoryBytes + spec.MemoryBytes/overheadShare + overheadBytes,
+		CPUs:        spec.CPUs,
+		Pids:        spec.Pids*hostTasksPerPid + hostTasksSpare + 4*runtime.NumCPU(),
+	}
+}
+
+// launch starts runsc, restoring snapshot if it is not nil. The instance releases the snapshot.
+func (b *Backend) launch(spec sandbox.Spec, snapshot *sandbox.Snapshot) (*instance, error) {
+	id := b.nextID()
+	in := &instance{backend: b, id: id, dir: b.path(id), snapshot: snapshot}
+	if err := in.start(spec); err != nil {
+		return nil, errors.Join(err, in.Destroy())
+	}
+	return in, nil
+}
+
+func (in *instance) start(spec sandbox.Spec) error {
+	config, err := json.Marshal(in.backend.ociSpec(spec))
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(in.dir, 0o711); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(in.dir, "config.json"), config, 0o600); err != nil {
+		return err
+	}
+	if in.cgroup, err = in.backend.cgroup.NewChild(in.id, hostLimits(spec)); err != nil {
+		return err
+	}
+
+	verb := []string{"run"}
+	if in.snapshot != nil {
+		verb = []string{"restore", "-image-path", in.snapshot.Dir}
+	}
+	runsc := exec.Command(in.backend.config.Runsc, append(append(in.flags(), verb...), "-bundle", in.dir, in.id)...) //nolint:noctx // Destroy ends it.
+	// Nothing of the worker's environment, with its credentials, goes near a sandbox.
+	runsc.Env = []string{"GOGC=off", "GOMAXPROCS=1"}
+	theirs, err := in.connect(runsc)
+	for _, file := range theirs {
+		defer file.Close()
+	}
+	if err != nil {
+		return err
+	}
+	if err := in.cgroup.Start(runsc); err != nil {
+		return fmt.Errorf("start runsc: %w", err)
+	}
+	in.runsc = runsc
+	return nil
+}
+
+// connect gives runsc its streams, and returns the ends to close once it has them.
+func (in *instance) connect(runsc *exec.Cmd) (theirs []*os.File, err error) {
+	stdin, toAgent, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	in.toAgent, theirs = toAgent, append(theirs, stdin)
+	fromAgent, stdout, err := os.Pipe()
+	if err != nil {
+		return theirs, err
+	}
+	in.fromAgent, theirs = fromAgent, append(theirs, stdout)
+	// A pipe, since it bounds what the sandbox can write and never fills a disk.
+	complaints, stderr, err := os.Pipe()
+	if err != nil {
+		return theirs, err
+	}
+	in.complaints, theirs = complaints, append(theirs, stderr)
+	runsc.Stdin, runsc.Stdout, runsc.Stderr = stdin, stdout, stderr
+	return theirs, nil
+}
+
+func (in *instance) flags() []string {
+	return []string{
+		"--root=" + in.dir,
+		"--platform=" + in.backend.config.Platform,
+		"--network=none",
+		// Without directfs the sentry runs as nobody, with no capabilities and a tighter seccomp filter.
+		"--directfs=false",
+		"--overlay2=none",
+		"--ignore-cgroups",
+		"--host-settings=ignore",
+	}
+}
+
+// Read adds the last words of runsc or the agent to the end of the stream.
+func (in *instance) Read(buffer []byte) (int, error) {
+	n, err := in.fromAgent.Read(buffer)
+	if n > 0 {
+		in.noteIdlePeak()
+	}
+	if errors.Is(err, io.EOF) {
+		if words := in.lastWords(); len(words) > 0 {
+			err = fmt.Errorf("%w: runsc said %q", err, words)
+		}
+	}
+	return n, err
+}
+
+func (in *instance) lastWords() []byte {
+	_ = in.complaints.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+	words, _ := io.ReadAll(io.LimitReader(in.complaints, 1000))
+	return bytes.TrimSpace(words)
+}
+
+// Write hides a broken pipe, so that the read that follows can say why it broke.
+func (in *instance) Write(data []byte) (int, error) {
+	n, err := in.toAgent.Write(data)
+	if errors.Is(err, syscall.EPIPE) {
+		return len(data), nil
+	}
+	return n, err
+}
+
+// noteIdlePeak measures the sandbox when the agent first speaks.
+func (in *instance) noteIdlePeak() {
+	in.firstWord.Do(func() {
+		if usage, err := in.cgroup.Usage(); err == nil {
+			in.idlePeak.Store(usage.PeakMemoryBytes)
+		}
+	})
+}
+
+func (in *instance) Measure() (sandbox.Measurement, error) {
+	usage, err := in.cgroup.Usage()
+	return sandbox.Measurement{
+		CPU:             usage.CPU,
+		PeakMemoryBytes: max(usage.PeakMemoryBytes-in.idlePeak.Load(), 0),
+		OOMKills:        usage.OOMKills,
+	}, err
+}
+
+func (in *instance) Destroy() (err error) {
+	in.stop.Do(func() {
+		if in.runsc != nil {
+			in.cgroup.Kill()
+			_ = in.runsc.Process.Kill()
+			_ = in.runsc.Wait() // It was killed.
+		}
+		_, _, _ = in.toAgent.Close(), in.fromAgent.Close(), in.complaints.Close()
+		if in.snapshot != nil {
+			in.snapshot.Release()
+		}
+	})
+	if in.cgroup != nil {
+		err = in.cgroup.Destroy()
+	}
+	return errors.Join(err, os.RemoveAll(in.dir))
+}

@@ -1,0 +1,39 @@
+package gvisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// installedRunsc is where kiln's set-up puts gVisor.
+const installedRunsc = "/usr/local/lib/kiln/gvisor/runsc"
+
+// FindRunsc returns configured, or if that is empty the runsc that kiln's
+// set-up installed, or else the one on PATH. It refuses a gVisor that is too old.
+func FindRunsc(configured string) (string, error) {
+	candidates := []string{configured}
+	if configured == "" {
+		candidates = []string{installedRunsc, "runsc"}
+	}
+	for _, candidate := range candidates {
+		path, err := exec.LookPath(candidate)
+		if err != nil {
+			continue
+		}
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return "", err
+		}
+		// A build from source has no version to compare. Every current one has its sentry apart.
+		if _, err := os.Stat(filepath.Join(filepath.Dir(path), "gvisor-bin", "gvisor_sentry")); err != nil {
+			return "", fmt.Errorf("%s is too old, or lacks its gvisor-bin directory; `make setup` installs a current gVisor", path)
+		}
+		return filepath.Abs(path)
+	}
+	if configured != "" {
+		return "", fmt.Errorf("%s is not an executable", configured)
+	}
+	return "", errors.New("gVisor is not installed; `make setup` installs it")
+}

@@ -1,0 +1,147 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// Pool starts sandboxes ahead of need, for the specs that have been asked for
+// more than once. It has no way to take a used one back.
+type Pool struct {
+	backend Backend
+	slots   int
+	log     *slog.Logger
+
+	ctx    context.Context //nolint:containedctx // It bounds the starts that no caller waits for.
+	cancel context.CancelFunc
+	work   sync.WaitGroup
+	// destroying bounds the sandboxes that are on their way out.
+	destroying chan struct{}
+
+	mu sync.Mutex
+	// spares is oldest first.
+	spares []*spare
+	seen   *simplelru.LRU[string, struct{}]
+}
+
+// spare is a sandbox that is starting or waiting. Its other fields are set once ready is closed.
+type spare struct {
+	key   string
+	ready chan struct{}
+	box   *Sandbox
+	err   error
+	since time.Time
+}
+
+// NewPool returns a pool for a worker that runs slots jobs at a time.
+func NewPool(backend Backend, slots int, log *slog.Logger) *Pool {
+	p := &Pool{backend: backend, slots: slots, log: log, destroying: make(chan struct{}, 2*slots)}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.seen, _ = simplelru.NewLRU[string, struct{}](maxShapes, nil) // The size is valid.
+	return p
+}
+
+// Take returns a never-used sandbox, and whether it was waiting ready. The caller gives it to Discard.
+func (p *Pool) Take(ctx context.Context, spec Spec) (box *Sandbox, hit bool, err error) {
+	next, hit := p.next(spec)
+	if next != nil {
+		select {
+		case <-next.ready:
+		case <-ctx.Done():
+			p.work.Go(func() { p.drop(next) })
+			return nil, false, context.Cause(ctx)
+		}
+		// A sandbox that died while it waited must not pass for one that the job killed.
+		const fresh = time.Second
+		if next.err == nil && (time.Since(next.since) < fresh || next.box.greet(ctx) == nil) {
+			return next.box, hit, nil
+		}
+		p.drop(next)
+	}
+	box, err = Start(ctx, p.backend, spec)
+	return box, false, err
+}
+
+// next takes the oldest spare of spec, if there is one, and starts others in its place.
+func (p *Pool) next(spec Spec) (next *spare, ready bool) {
+	key := spec.Key()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, repeated := p.seen.Get(key)
+	p.seen.Add(key, struct{}{})
+	if !repeated || spec.GPUs > 0 || p.ctx.Err() != nil {
+		return nil, false
+	}
+
+	same := func(s *spare) bool { return s.key == key }
+	if i := slices.IndexFunc(p.spares, same); i >= 0 {
+		next = p.spares[i]
+		p.spares = slices.Delete(p.spares, i, i+1)
+		select {
+		case <-next.ready:
+			ready = true
+		default:
+		}
+	}
+	p.add(key, spec)
+	// Having to wait shows that demand has outrun the spares.
+	if next != nil && !ready && len(slices.DeleteFunc(slices.Clone(p.spares), func(s *spare) bool { return !same(s) })) < p.slots {
+		p.add(key, spec)
+	}
+	return next, ready
+}
+
+func (p *Pool) add(key string, spec Spec) {
+	if len(p.spares) >= 2*p.slots+1 {
+		oldest := p.spares[0]
+		p.spares = slices.Delete(p.spares, 0, 1)
+		p.work.Go(func() { p.drop(oldest) })
+	}
+	next := &spare{key: key, ready: make(chan struct{})}
+	p.spares = append(p.spares, next)
+	p.work.Go(func() {
+		defer close(next.ready)
+		next.box, next.err = Start(p.ctx, p.backend, spec)
+		next.since = time.Now()
+	})
+}
+
+func (p *Pool) drop(s *spare) {
+	if <-s.ready; s.box != nil {
+		p.destroy(s.box)
+	}
+}
+
+// Discard destroys a sandbox in the background, so that its job's result need not wait.
+func (p *Pool) Discard(box *Sandbox) {
+	p.destroying <- struct{}{}
+	p.work.Go(func() {
+		defer func() { <-p.destroying }()
+		p.destroy(box)
+	})
+}
+
+func (p *Pool) destroy(box *Sandbox) {
+	if err := box.Destroy(); err != nil && !errors.Is(err, context.Canceled) {
+		p.log.Error("destroy sandbox", "backend", p.backend.Name(), "error", err)
+	}
+}
+
+// Close destroys the spares and waits for the discarded. No other call may be under way.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.cancel()
+	spares := p.spares
+	p.spares = nil
+	p.mu.Unlock()
+	for _, s := range spares {
+		p.work.Go(func() { p.drop(s) })
+	}
+	p.work.Wait()
+}

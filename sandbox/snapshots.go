@@ -1,0 +1,135 @@
+package sandbox
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// SnapshotAfter is the start of a spec for which its snapshot is made. Fewer would not repay the making.
+const SnapshotAfter = 3
+
+const (
+	maxSnapshots = 8
+	// maxShapes bounds the specs whose demand is counted.
+	maxShapes = 256
+	// snapshotRetry is how long a spec starts cold after its snapshot has failed.
+	snapshotRetry = time.Minute
+)
+
+// Snapshots keeps a backend's snapshots for the few specs that are in demand.
+// They live no longer than the process, so none can be stale.
+type Snapshots struct {
+	dir  string
+	make func(ctx context.Context, spec Spec, dir string) error
+	log  *slog.Logger
+
+	mu     sync.Mutex
+	demand *simplelru.LRU[string, *demand]
+	kept   *simplelru.LRU[string, *Snapshot]
+	made   int
+}
+
+type demand struct {
+	starts    int
+	making    bool
+	notBefore time.Time
+}
+
+// Snapshot is a directory that stays until its last user releases it.
+type Snapshot struct {
+	Dir string
+
+	set   *Snapshots
+	key   string
+	users int // The set is one, while it keeps the snapshot.
+}
+
+// NewSnapshots keeps beneath dir the snapshots that makeOne writes.
+func NewSnapshots(dir string, makeOne func(ctx context.Context, spec Spec, dir string) error, log *slog.Logger) *Snapshots {
+	s := &Snapshots{dir: dir, make: makeOne, log: log}
+	// These fail only for a size below one.
+	s.demand, _ = simplelru.NewLRU[string, *demand](maxShapes, nil)
+	s.kept, _ = simplelru.NewLRU(maxSnapshots, func(_ string, snapshot *Snapshot) { snapshot.release() })
+	return s
+}
+
+// Acquire returns spec's snapshot, making it if its time has come, or nil if spec must start cold.
+func (s *Snapshots) Acquire(ctx context.Context, spec Spec) *Snapshot {
+	key := spec.Key()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if snapshot, ok := s.kept.Get(key); ok {
+		snapshot.users++
+		return snapshot
+	}
+	wanted := s.demandFor(key)
+	if wanted.starts++; wanted.starts < SnapshotAfter || wanted.making || time.Now().Before(wanted.notBefore) {
+		return nil
+	}
+
+	s.made++
+	snapshot := &Snapshot{Dir: filepath.Join(s.dir, strconv.Itoa(s.made)), set: s, key: key, users: 1}
+	wanted.making = true
+	s.mu.Unlock()
+	err := os.MkdirAll(snapshot.Dir, 0o711)
+	if err == nil {
+		err = s.make(ctx, spec, snapshot.Dir)
+	}
+	s.mu.Lock()
+	// If it is pushed out, it must earn its place again, and by more: that keeps many shapes from thrashing.
+	*wanted = demand{starts: -10 * SnapshotAfter}
+	if err != nil {
+		if ctx.Err() == nil {
+			s.log.Warn("no snapshot, starting cold", "image", spec.Image.Name, "error", err)
+		}
+		*wanted = demand{notBefore: time.Now().Add(snapshotRetry)}
+		snapshot.release()
+		return nil
+	}
+	snapshot.users++
+	s.kept.Remove(key)
+	s.kept.Add(key, snapshot)
+	return snapshot
+}
+
+func (s *Snapshots) demandFor(key string) *demand {
+	wanted, ok := s.demand.Get(key)
+	if !ok {
+		wanted = &demand{}
+		s.demand.Add(key, wanted)
+	}
+	return wanted
+}
+
+// Release ends one use of the snapshot.
+func (s *Snapshot) Release() {
+	s.set.mu.Lock()
+	defer s.set.mu.Unlock()
+	s.release()
+}
+
+func (s *Snapshot) release() {
+	if s.users--; s.users > 0 {
+		return
+	}
+	if err := os.RemoveAll(s.Dir); err != nil {
+		s.set.log.Warn("remove snapshot", "error", err)
+	}
+}
+
+// Discard stops a snapshot that failed to restore from being handed out again. It is not a Release.
+func (s *Snapshot) Discard() {
+	s.set.mu.Lock()
+	defer s.set.mu.Unlock()
+	if kept, _ := s.set.kept.Peek(s.key); kept == s {
+		s.set.kept.Remove(s.key)
+		*s.set.demandFor(s.key) = demand{notBefore: time.Now().Add(snapshotRetry)}
+	}
+}
