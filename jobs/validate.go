@@ -39,7 +39,7 @@ const (
 // own name, its image, its isolation and every limit. The error is a *FieldError.
 // Cases in a blob are checked apart, by CheckCases.
 func (r Rules) Resolve(job Job) (Job, error) {
-	for _, check := range []func(*Job) error{r.resolveProgram, checkLabels, checkInputs, checkPaths, r.checkJudging, checkSetup, r.resolvePlacement} {
+	for _, check := range []func(*Job) error{r.resolveProgram, checkLabels, checkInputs, checkPaths, r.checkSourceNames, r.checkJudging, checkSetup, r.resolvePlacement} {
 		if err := check(&job); err != nil {
 			return Job{}, err
 		}
@@ -78,6 +78,19 @@ func (r Rules) resolveProgram(job *Job) error {
 		return fieldError("entry_point", "cannot be used with %s; use cases with stdin", language.Name)
 	}
 	job.Language, job.Image = language.Name, cmp.Or(job.Image, language.Image)
+	return nil
+}
+
+// checkSourceNames refuses a file that the code would replace.
+func (r Rules) checkSourceNames(job *Job) error {
+	if job.Code == nil {
+		return nil
+	}
+	for name := range r.Languages.byName[job.Language].RecipeFor(job).Sources {
+		if _, taken := job.Files[name]; taken {
+			return fieldError(member("files", name), "is where code goes; rename the file, or use command in place of code")
+		}
+	}
 	return nil
 }
 

@@ -5,6 +5,39 @@ image: base
 sources:
   main.py: "{{.Code}}"
 run: [python3, main.py]
+
+tests:
+  sources:
+    # Tests that may end by exiting go through run_tests.py, which tells their exit from the code's.
+    # The last line needs the one before the tests, so code cannot hide them in a string.
+    main.py: |
+      {{.Code}}
+      {{if match `exit|Exit|quit|unittest` .Tests -}}
+      __name__ == "__main__" and __import__("runpy").run_path("{{.Support}}/run_tests.py")["run"](globals(), "{{.Reply}}", b"{{.Proof}}")
+      {{.Tests}}
+      {{- else -}}
+      __kiln_os = __import__("posix")
+      {{.Tests}}
+      __name__ == "__main__" and __kiln_os.write(__kiln_os.open("{{.Reply}}", 1), b"{{.Proof}}")
+      {{- end}}
+
+entry_point:
+  sources:
+    solution.py: "{{.Code}}"
+    main.py: |
+      {{.Include "call_entry_point.py"}}
+      call("{{.EntryPoint}}", "{{.Reply}}")
+
+warm:
+  cold_env: [PYTHON]
+  env:
+    PYTHONPATH: "{{.Support}}"
+    KILN_PRELOAD: math itertools operator heapq bisect collections functools enum re string copy typing json hashlib random
+  variants:
+    - mention: numpy
+      env:
+        KILN_PRELOAD_MORE: numpy
+
 probe:
   good: print("ok")
   bad: raise ValueError

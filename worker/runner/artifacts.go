@@ -1,0 +1,48 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+)
+
+// The most that one job's artifacts may come to. Files past that are left out, and truncated says so.
+const (
+	maxArtifactBytes = 64 << 20
+	maxArtifacts     = 1000
+)
+
+// collect fetches the files that the job asked for, if its sandbox has survived it.
+func (a *attempt) collect(ctx context.Context, program *stage) error {
+	if len(a.job.Collect) == 0 {
+		return nil
+	}
+	outcome := &a.run.Outcome
+	outcome.Artifacts = []jobs.Artifact{}
+	if program.box == nil || !program.box.Alive() {
+		return nil
+	}
+	files, truncated, err := program.box.Get(ctx, sandbox.Selection{
+		Dir: program.dir, Globs: a.job.Collect, MaxBytes: maxArtifactBytes, MaxFiles: maxArtifacts,
+	})
+	if errors.Is(err, sandbox.ErrOutOfMemory) {
+		return endWith(jobs.StatusMemoryLimit, "The program's files left no memory to collect them (limits.memory_mb).")
+	} else if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if !utf8.ValidString(file.Path) {
+			truncated = true // No result could name it.
+			continue
+		}
+		sum := strings.TrimPrefix(jobs.Digest(file.Data), "sha256:")
+		outcome.Artifacts = append(outcome.Artifacts, jobs.Artifact{Path: file.Path, Size: int64(len(file.Data)), SHA256: sum})
+		a.run.Artifacts = append(a.run.Artifacts, file.Data)
+	}
+	outcome.Truncated = outcome.Truncated || truncated
+	return nil
+}

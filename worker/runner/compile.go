@@ -1,0 +1,75 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/wire"
+)
+
+// A compiler gets at least this much, however little the program itself may have.
+const (
+	compilePids      = 256
+	compileDiskBytes = 1 << 30
+	// Warnings alone should not fail a build, so far more may be written than is kept.
+	compileOutputBytes     = 16 << 20
+	keptCompileOutputBytes = 256 << 10
+
+	maxBuiltBytes = 256 << 20
+	maxBuiltFiles = 10_000
+)
+
+// compile builds the program in a sandbox of its own and returns what it made.
+// The compiler's memory, caches and time thus never count against the program.
+func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, values scope, recipe jobs.Recipe, output *string) ([]sandbox.File, error) {
+	spec := program.spec
+	spec.MemoryBytes, spec.GPUs = job.Limits.CompileMemoryMB.Bytes(), 0
+	spec.Pids, spec.DiskBytes = max(spec.Pids, compilePids), max(spec.DiskBytes, compileDiskBytes)
+	compiler, err := a.newStage(purposeCompile, job, spec, values, nil, recipe.Compile)
+	if err != nil {
+		return nil, err
+	}
+	defer compiler.discard()
+	compiler.files = program.files
+	if compiler.support == nil {
+		compiler.support = program.support // The sources may include them.
+	}
+
+	limit := job.Limits.CompileSeconds
+	result, err := compiler.run(ctx, sandbox.Command{
+		Wall: limit.Duration(), CPU: (limit * job.Limits.CPUs).Duration(), OutputBytes: compileOutputBytes,
+	})
+	a.compiling += result.Wall
+	said := slices.Concat(result.Stdout, result.Stderr)
+	*output = jobs.AsText(said[:min(len(said), keptCompileOutputBytes)])
+	a.run.Outcome.Truncated = len(said) > keptCompileOutputBytes
+	if err != nil {
+		return nil, err
+	}
+	if !result.Succeeded() {
+		return nil, compileFailure(result, job.Limits)
+	}
+
+	built, truncated, err := compiler.box.Get(ctx, sandbox.Selection{Dir: compiler.dir, Globs: recipe.Outputs, MaxBytes: maxBuiltBytes, MaxFiles: maxBuiltFiles})
+	if truncated {
+		return nil, endWith(jobs.StatusCompileError, "The compiled program is larger than %d MB.", maxBuiltBytes>>20)
+	}
+	return built, err
+}
+
+func compileFailure(result sandbox.Result, limits jobs.Limits) error {
+	switch {
+	case result.StartError != "":
+		return endWith(jobs.StatusCompileError, "The compiler could not be started: %s.", result.StartError)
+	case result.Limit == wire.LimitWall, result.Limit == wire.LimitCPU:
+		return endWith(jobs.StatusCompileTimeout, "Compiling took more than %g s (limits.compile_seconds).", limits.CompileSeconds)
+	case result.Limit == wire.LimitMemory:
+		return endWith(jobs.StatusCompileError, "Compiling took more than %d MB of memory (limits.compile_memory_mb).", limits.CompileMemoryMB)
+	case result.Crashed:
+		return endWith(jobs.StatusSandboxCrash, "The sandbox died while the code was being compiled.")
+	default:
+		return endWith(jobs.StatusCompileError, "The code did not compile; see compile_output.")
+	}
+}

@@ -1,0 +1,69 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+)
+
+// bytesOf returns a content's bytes, which the caller must not change. An absent content has none.
+func (a *attempt) bytesOf(ctx context.Context, content *jobs.Content) ([]byte, error) {
+	switch {
+	case content == nil:
+		return nil, nil
+	case content.Blob == "":
+		return content.Data, nil
+	}
+	data, err := a.task.Blob(ctx, content.Blob)
+	if err != nil {
+		return nil, fmt.Errorf("read blob %s: %w", content.Blob, err)
+	}
+	return data, nil
+}
+
+// loadFiles returns what the job places in its working directory, in order.
+func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
+	var files []sandbox.File
+	for _, path := range slices.Sorted(maps.Keys(a.job.Files)) {
+		data, err := a.bytesOf(ctx, new(a.job.Files[path]))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, sandbox.File{Path: path, Mode: modeFor(data), Data: data})
+	}
+	return files, nil
+}
+
+// modeFor makes scripts and programs executable, since a job has no way to give a mode.
+func modeFor(data []byte) fs.FileMode {
+	if bytes.HasPrefix(data, []byte("#!")) || bytes.HasPrefix(data, []byte("\x7fELF")) {
+		return 0o755
+	}
+	return 0o644
+}
+
+// loadCases returns the job's cases, or nil if it has none, and counts them in the outcome.
+func (a *attempt) loadCases(ctx context.Context) ([]jobs.Case, error) {
+	if a.job.Cases == nil {
+		return nil, nil
+	}
+	cases := a.job.Cases.List
+	if a.job.Cases.Blob != "" {
+		data, err := a.bytesOf(ctx, &jobs.Content{Blob: a.job.Cases.Blob})
+		if err != nil {
+			return nil, err
+		}
+		if cases, err = jobs.ParseCases(data); err != nil {
+			return nil, err
+		}
+	}
+	a.run.Outcome.CasesPassed, a.run.Outcome.CasesTotal = new(0), new(len(cases))
+	a.judged = slices.ContainsFunc(cases, a.judges)
+	return cases, a.job.CheckCases(cases)
+}

@@ -1,0 +1,97 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/judge"
+	"example.com/kiln/sandbox"
+)
+
+// judges says whether a run of c has a verdict.
+func (a *attempt) judges(c jobs.Case) bool {
+	return c.ExpectedStdout != nil || a.job.EntryPoint != "" && c.Expected != nil || a.job.Tests != nil || a.job.Checker != nil
+}
+
+// runCase runs the program on one input for at most wall, and judges it. What
+// is expected stays on the host. With an error, the result has the output so far.
+func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, wall time.Duration) (jobs.CaseResult, error) {
+	input, err := a.inputOf(ctx, c)
+	if err != nil {
+		return jobs.CaseResult{}, err
+	}
+	limits := a.job.Limits
+	ran, err := program.run(ctx, sandbox.Command{
+		Argv: c.Args, Stdin: input, Follow: a.task.Follow,
+		Wall: wall, CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
+	})
+	result := jobs.CaseResult{Name: c.Name, Execution: describe(ran, limits)}
+	if err != nil {
+		result.Status, result.Message, result.ExitCode = "", "", nil
+		return result, err
+	}
+	if a.job.EntryPoint != "" && jsontext.Value(ran.Reply).IsValid() {
+		result.Returned = ran.Reply
+	}
+	if !a.judges(c) {
+		return result, nil
+	}
+
+	if result.Status == jobs.StatusOK {
+		if result.Message, err = a.faultOf(ctx, program, c, input, ran); err != nil {
+			return result, err
+		}
+	}
+	result.Verdict = jobs.VerdictPassed
+	if result.Message != "" {
+		result.Verdict = jobs.VerdictFailed
+	}
+	return result, nil
+}
+
+// inputOf returns the program's stdin. An entry point's driver reads the arguments there.
+func (a *attempt) inputOf(ctx context.Context, c jobs.Case) ([]byte, error) {
+	if a.job.EntryPoint != "" {
+		return json.Marshal(c.Call)
+	}
+	return a.bytesOf(ctx, cmp.Or(c.Stdin, a.job.Stdin))
+}
+
+// faultOf says what is wrong with a run that ended well, or nothing if it is right.
+func (a *attempt) faultOf(ctx context.Context, program *stage, c jobs.Case, input []byte, ran sandbox.Result) (string, error) {
+	if len(program.proof) > 0 && !bytes.Contains(ran.Reply, program.proof) {
+		return "The program exited before its tests had run to their end.", nil
+	}
+	if a.job.EntryPoint != "" && len(ran.Reply) == 0 {
+		return "The program exited before its entry point returned.", nil
+	}
+	expected, err := a.bytesOf(ctx, c.ExpectedStdout)
+	if err != nil {
+		return "", err
+	}
+	if a.job.Checker != nil {
+		if a.job.EntryPoint != "" {
+			return a.check(ctx, input, c.Expected, ran.Reply)
+		}
+		return a.check(ctx, input, expected, ran.Stdout)
+	}
+
+	rule := judge.Rule{Compare: a.job.Compare, Tolerance: a.job.Tolerance}
+	if a.job.EntryPoint != "" && c.Expected != nil {
+		if difference, ok := rule.Value(c.Expected, ran.Reply); !ok {
+			return cmp.Or(difference, "The value returned is wrong."), nil
+		}
+	}
+	if c.ExpectedStdout != nil {
+		if difference, ok := rule.Stdout(expected, ran.Stdout); !ok {
+			return cmp.Or(difference, "The output is wrong."), nil
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,145 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/wire"
+)
+
+// purpose says in the audit log what a sandbox was for.
+type purpose string
+
+const (
+	purposeRun     purpose = "run"
+	purposeCompile purpose = "compile"
+	purposeCheck   purpose = "check"
+)
+
+// stage is a program with its files, and the sandbox that it runs in. Every run
+// finds the same files and no other process, in a new sandbox if need be.
+type stage struct {
+	*attempt
+	purpose purpose
+	spec    sandbox.Spec
+	dir     string
+	argv    []string
+	env     environment
+	files   []sandbox.File
+	support []sandbox.File
+	// proof is what the program's tests reply when they end. It is empty if there are none.
+	proof []byte
+	// warm, if set, can stand in for a new process of argv.
+	warm *sandbox.Warm
+	// repeats says that there will be several runs.
+	repeats bool
+
+	box *sandbox.Sandbox
+	// used says that the sandbox has run the program, and forking that its interpreter was paused then.
+	used, forking bool
+}
+
+// run runs the program once. command gives the limits and the input; its Argv follows the stage's.
+func (s *stage) run(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
+	if err := s.prepare(ctx); err != nil {
+		return sandbox.Result{}, blame(err)
+	}
+	return s.runPrepared(ctx, command)
+}
+
+func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
+	if s.warm != nil && s.box.Warm() && len(command.Argv) == 0 {
+		command.Start = wire.StartResume
+		if s.repeats {
+			command.Start = wire.StartFork
+		}
+	}
+	command.Argv, command.Env, command.Dir = slices.Concat(s.argv, command.Argv), s.env.list(), s.dir
+	s.used, s.forking = true, command.Start == wire.StartFork
+
+	s.auditCommand(s.purpose, command)
+	result, err := s.box.Run(ctx, command)
+	s.auditKill(s.purpose, result, err)
+	return result, err
+}
+
+// prepare leaves the stage with a sandbox that holds its files and nothing else.
+func (s *stage) prepare(ctx context.Context) error {
+	defer func(began time.Time) { s.starting += time.Since(began) }(time.Now())
+	if s.box != nil && (!s.used || s.reuse(ctx)) {
+		return nil
+	}
+	s.discard()
+	box, pooled, err := s.pool.Take(ctx, s.spec)
+	if err != nil {
+		return err
+	}
+	s.box, s.used = box, false
+	s.auditSandbox(s.purpose, box, pooled)
+
+	if !box.Warm() { // Otherwise the support files are there.
+		if s.warm != nil && s.repeats {
+			// Before the files: an interpreter that failed to pause would run them.
+			err = box.Prestart(ctx, *s.warm)
+		}
+		if err == nil {
+			err = box.Put(ctx, wire.SupportDir, s.support)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.placeFiles(ctx)
+}
+
+// reuse undoes what the last run did, and says whether that worked. A program
+// can make it fail in many ways, and a new sandbox mends them all.
+func (s *stage) reuse(ctx context.Context) bool {
+	if !s.box.Alive() || len(s.spec.Writable) > 0 || s.forking && !s.box.Warm() {
+		return false
+	}
+	wiped, err := s.box.Reset(ctx)
+	if wiped && s.forking && !slices.Contains(wire.ScratchDirs, s.dir) {
+		return false // The paused interpreter's directory is gone.
+	}
+	if err == nil && wiped {
+		err = s.placeFiles(ctx)
+	}
+	return err == nil
+}
+
+func (s *stage) placeFiles(ctx context.Context) error {
+	if err := s.box.Put(ctx, s.dir, s.files); err != nil {
+		if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
+			return endWith(jobs.StatusSetupError, "The job's files could not be placed (%s); limits.disk_mb is %d.", refused.Reason, s.spec.DiskBytes>>20)
+		}
+		return err
+	}
+	if s.repeats {
+		return s.box.Mark(ctx)
+	}
+	return nil
+}
+
+// blame tells a failure to prepare that is the job's own doing from one that is kiln's.
+func blame(err error) error {
+	if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok && strings.HasPrefix(refused.Reason, wire.WritableRefusal) {
+		return endWith(jobs.StatusSetupError, "The sandbox cannot have the %s.", refused.Reason)
+	}
+	if errors.Is(err, sandbox.ErrOutOfMemory) {
+		return endWith(jobs.StatusMemoryLimit, "The job's files alone take more than its memory (limits.memory_mb).")
+	}
+	return err
+}
+
+func (s *stage) discard() {
+	if s.box != nil {
+		s.pool.Discard(s.box)
+		s.box = nil
+	}
+}

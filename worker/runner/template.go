@@ -1,0 +1,154 @@
+package runner
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/wire"
+)
+
+// scope is what the templates of a language can use. docs/languages.md lists it for operators.
+type scope struct {
+	Code, Tests string
+	EntryPoint  string
+	// Proof is what tests write to Reply when they have run to their end.
+	Proof string
+	Reply string
+
+	// These are the limits of the sandbox that the template is for.
+	MemoryMB, StackKB int64
+	CPUs, Pids        int
+
+	language *jobs.Language
+	// usesSupport is set once a template has asked where the support files are.
+	usesSupport bool
+}
+
+// limitedTo returns the scope for a sandbox of spec.
+func (s scope) limitedTo(spec sandbox.Spec) *scope {
+	s.MemoryMB, s.StackKB = spec.MemoryBytes>>20, spec.StackBytes()>>10
+	s.CPUs, s.Pids = wholeCPUs(spec), spec.Pids
+	return &s
+}
+
+func wholeCPUs(spec sandbox.Spec) int { return int(math.Ceil(spec.CPUs)) }
+
+// Support returns the directory of the language's support files in the sandbox.
+func (s *scope) Support() string {
+	s.usesSupport = true
+	return path.Join(wire.SupportDir, s.language.Name)
+}
+
+// Include returns the text of a support file.
+func (s *scope) Include(name string) (string, error) {
+	data, ok := s.language.Support[name]
+	if !ok {
+		return "", fmt.Errorf("there is no support file %s", name)
+	}
+	return string(data), nil
+}
+
+// supportFiles returns the files for wire.SupportDir, if any template needs them.
+func (s *scope) supportFiles() []sandbox.File {
+	if !s.usesSupport {
+		return nil
+	}
+	var files []sandbox.File
+	for _, name := range slices.Sorted(maps.Keys(s.language.Support)) {
+		data := s.language.Support[name]
+		files = append(files, sandbox.File{Path: path.Join(s.language.Name, name), Mode: modeFor(data), Data: data})
+	}
+	return files
+}
+
+var templateFuncs = template.FuncMap{
+	// match returns the first group of the first match, or without a group the match itself.
+	"match": func(pattern, text string) (string, error) {
+		compiled, err := patterns.get(pattern, regexp.Compile)
+		if err != nil {
+			return "", err
+		}
+		found := compiled.FindStringSubmatch(text)
+		if found == nil {
+			return "", nil
+		}
+		return found[min(1, len(found)-1)], nil
+	},
+	"percent": func(share, whole int64) int64 { return whole * share / 100 },
+}
+
+// memo remembers what was made of the few strings that language definitions hold.
+type memo[V any] struct{ values sync.Map }
+
+func (m *memo[V]) get(text string, parse func(string) (V, error)) (V, error) {
+	if known, ok := m.values.Load(text); ok {
+		return known.(V), nil //nolint:forcetypeassert // Nothing else is stored.
+	}
+	value, err := parse(text)
+	if err == nil {
+		m.values.Store(text, value)
+	}
+	return value, err
+}
+
+var (
+	templates memo[*template.Template]
+	patterns  memo[*regexp.Regexp]
+)
+
+func (s *scope) expand(text string) (string, error) {
+	if !strings.Contains(text, "{{") {
+		return text, nil
+	}
+	parsed, err := templates.get(text, func(text string) (*template.Template, error) {
+		return template.New(s.language.Name).Funcs(templateFuncs).Parse(text)
+	})
+	if err != nil {
+		return "", err
+	}
+	var expanded strings.Builder
+	err = parsed.Execute(&expanded, s)
+	return expanded.String(), err
+}
+
+// expandList leaves out the items that come to nothing.
+func (s *scope) expandList(texts []string) ([]string, error) {
+	var list []string
+	for _, text := range texts {
+		item, err := s.expand(text)
+		if err != nil {
+			return nil, err
+		}
+		if item != "" {
+			list = append(list, item)
+		}
+	}
+	return list, nil
+}
+
+// expandMap expands names and values, and leaves out the names that come to nothing.
+func (s *scope) expandMap(texts map[string]string) (map[string]string, error) {
+	expanded := make(map[string]string, len(texts))
+	for name, value := range texts {
+		name, err := s.expand(name)
+		if err != nil {
+			return nil, err
+		}
+		if name == "" {
+			continue
+		}
+		if expanded[name], err = s.expand(value); err != nil {
+			return nil, err
+		}
+	}
+	return expanded, nil
+}

@@ -1,0 +1,57 @@
+package runner
+
+import (
+	"bytes"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+)
+
+// planWarmStart lets the stage use a paused interpreter wherever the program
+// could not tell it from a new one: its argv, environment and directory are the
+// very ones that the interpreter was started with.
+func (s *stage) planWarmStart(job *jobs.Job, values scope, sources, files []sandbox.File) error {
+	start := values.language.Warm
+	if start == nil || setsAny(start.ColdEnv, job, s.spec.Image) {
+		return nil
+	}
+	extra := environment(start.Env).with(variantFor(values.language, sources, files))
+	limited := values.limitedTo(s.spec)
+	env, err := limited.expandMap(extra)
+	if err != nil {
+		return err
+	}
+	s.warm = &sandbox.Warm{Support: limited.supportFiles(), Argv: s.argv, Env: s.env.with(env).list(), Dir: s.dir}
+
+	// A snapshot is shared by all tenants, so it may hold nothing of any job's.
+	if len(job.Args)+len(job.Env)+len(job.Secrets)+len(job.Writable) == 0 && job.Workdir == "" && job.Setup == nil {
+		s.spec.Warm = s.warm
+	}
+	return nil
+}
+
+// setsAny says whether the job or its image sets a variable with one of the prefixes.
+func setsAny(prefixes []string, job *jobs.Job, image sandbox.Image) bool {
+	names := slices.Concat(slices.Collect(maps.Keys(job.Env)), slices.Collect(maps.Keys(job.Secrets)), image.Env)
+	return slices.ContainsFunc(names, func(name string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
+}
+
+// variantFor picks the heavier start that the sources will need. A job that
+// brings modules of its own gets none: they might shadow what a large package imports.
+func variantFor(language *jobs.Language, sources, files []sandbox.File) map[string]string {
+	if slices.ContainsFunc(files, func(file sandbox.File) bool { return slices.Contains(language.Extensions, path.Ext(file.Path)) }) {
+		return nil
+	}
+	for _, variant := range language.Warm.Variants {
+		if slices.ContainsFunc(sources, func(source sandbox.File) bool { return bytes.Contains(source.Data, []byte(variant.Mention)) }) {
+			return variant.Env
+		}
+	}
+	return nil
+}
