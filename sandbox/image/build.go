@@ -51,16 +51,16 @@ func (s *Store) build(ctx context.Context, name string, recipe Recipe, id string
 	}
 	defer st.end()
 	if id != "" {
-		if built, err := s.lookUp(name); err == nil {
+		if built, err := s.Describe(name); err == nil {
 			return built, nil
 		}
 		info.Source = builtInSource
 	}
 
-	s.log.Info("building the image; this takes a minute or two, once", "image", name, "dir", s.dir)
+	s.log.Info("building the image, which may take a few minutes", "image", name, "dir", s.dir)
 	began := time.Now()
 	if baseRoot != "" {
-		err = unpack(ctx, baseRoot, st.tree())
+		err = extract(ctx, st.tree(), false, func(visit visitor) error { return walkRoot(baseRoot, visit) })
 	} else {
 		err = st.bootstrap(ctx, recipe.Debian, recipe.Apt)
 		recipe.Apt = nil
@@ -76,11 +76,6 @@ func (s *Store) build(ctx context.Context, name string, recipe Recipe, id string
 	}
 	s.log.Info("built the image", "image", name, "took", time.Since(began).Round(time.Second))
 	return info, nil
-}
-
-// unpack copies a stored root into the empty directory tree.
-func unpack(ctx context.Context, rootFS, tree string) error {
-	return runTool(ctx, exec.CommandContext(ctx, "fsck.erofs", "--extract="+tree, "--overwrite", "--preserve-perms", "--no-preserve-owner", rootFS))
 }
 
 // debianKeys are Debian's public keys for release 13, which the keyring of an older host lacks.
@@ -122,12 +117,27 @@ func (st *stage) bootstrap(ctx context.Context, release string, packages []strin
 	return runTool(ctx, unshared(ctx, append(args, release, st.tree())...))
 }
 
-const aptScript = `
-command -v apt-get >/dev/null || { echo "the image has no apt-get"; exit 1; }
-apt-get -q update
-apt-get -qy --no-install-recommends install "$@"
-apt-get clean
-rm -rf /var/lib/apt/lists/* /var/log/apt/*`
+// The scripts that install packages. pip and npm are installed first where they are missing.
+const (
+	aptFunction = `
+apt_install() {
+	command -v apt-get >/dev/null || { echo "the image has no apt-get, to install $*"; exit 1; }
+	apt-get -qq update
+	apt-get -qqy --no-install-recommends install "$@"
+	apt-get clean
+	rm -rf /var/lib/apt/lists/* /var/log/apt/*
+}
+`
+	aptScript = aptFunction + `apt_install "$@"`
+	pipScript = aptFunction + `
+python3 -m pip --version >/dev/null 2>&1 || apt_install python3-pip
+python3 -m pip install --quiet "$@"`
+	// Both require and import find a package in /node_modules, from any directory.
+	npmScript = aptFunction + `
+command -v npm >/dev/null || apt_install npm
+npm install --global --no-audit --no-fund "$@"
+[ -e /node_modules ] || ln -s "$(npm root --global)" /node_modules`
+)
 
 // follow applies a recipe to the tree that it starts from.
 func (st *stage) follow(ctx context.Context, recipe Recipe, env []string) error {
@@ -145,8 +155,8 @@ func (st *stage) follow(ctx context.Context, recipe Recipe, env []string) error 
 		packages     []string
 	}{
 		{"apt", aptScript, recipe.Apt},
-		{"pip", `python3 -m pip install "$@"`, recipe.Pip},
-		{"npm", `npm install --global "$@"`, recipe.Npm},
+		{"pip", pipScript, recipe.Pip},
+		{"npm", npmScript, recipe.Npm},
 	} {
 		if len(step.packages) == 0 {
 			continue

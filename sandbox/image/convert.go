@@ -30,19 +30,10 @@ var mountPoints = []string{wire.AgentDir, wire.SupportDir, wire.WorkDir, wire.Ho
 
 // convert makes tree fit for a sandbox, in place, and writes it to the EROFS file out.
 func convert(ctx context.Context, tree, out string) error {
-	root, err := os.OpenRoot(tree)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := errors.Join(makeMountPoints(root), writeIdentity(root)); err != nil {
-		return fmt.Errorf("prepare image: %w", err)
-	}
-	newest, err := disarm(tree)
+	newest, err := prepare(tree)
 	if err != nil {
 		return fmt.Errorf("prepare image: %w", err)
 	}
-
 	mkfs := exec.CommandContext(ctx, "mkfs.erofs", "--quiet", "-x-1", "-U00000000-0000-0000-0000-000000000000",
 		"--force-uid="+strconv.Itoa(wire.JobUID), "--force-gid="+strconv.Itoa(wire.JobGID), out, tree)
 	// This dates the image without changing any file's time, on which Python's bytecode and make rely.
@@ -50,10 +41,26 @@ func convert(ctx context.Context, tree, out string) error {
 	return runTool(ctx, mkfs)
 }
 
+// prepare returns the time of the newest file.
+func prepare(tree string) (newest time.Time, err error) {
+	root, err := os.OpenRoot(tree)
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer root.Close()
+	if err := errors.Join(makeMountPoints(root), writeIdentity(root)); err != nil {
+		return time.Time{}, err
+	}
+	return disarm(tree)
+}
+
 func makeMountPoints(root *os.Root) error {
 	for _, point := range mountPoints {
 		point = point[1:]
-		if err := errors.Join(makeRealDir(root, path.Dir(point)), root.RemoveAll(point), makeRealDir(root, point)); err != nil {
+		if err := makeRealDir(root, path.Dir(point)); err != nil {
+			return err
+		}
+		if err := errors.Join(root.RemoveAll(point), makeRealDir(root, point)); err != nil {
 			return err
 		}
 	}

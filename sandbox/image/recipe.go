@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -52,16 +51,16 @@ var envPattern = regexp.MustCompile(`^[^=\x00]+=[^\x00]*$`)
 
 func (r Recipe) check() error {
 	if (r.Debian == "") == (r.From == "") {
-		return errors.New("a recipe starts from either an image or a Debian release")
+		return invalid("a recipe starts from either an image or a Debian release")
 	}
 	for _, name := range slices.Concat([]string{r.Debian + r.From}, r.Apt, r.Pip, r.Npm) {
 		if name == "" || name[0] == '-' {
-			return fmt.Errorf("%q is not the name of a package, image or release", name)
+			return invalid("%q is not the name of a package, image or release", name)
 		}
 	}
 	for name := range r.Files {
 		if !path.IsAbs(name) || path.Clean(name) == "/" {
-			return fmt.Errorf("%q is not the absolute path of a file", name)
+			return invalid("%q is not the absolute path of a file", name)
 		}
 	}
 	return checkEnv(r.Env)
@@ -70,7 +69,7 @@ func (r Recipe) check() error {
 func checkEnv(env []string) error {
 	for _, setting := range env {
 		if !envPattern.MatchString(setting) {
-			return fmt.Errorf("%q is not NAME=value", setting)
+			return invalid("%q is not NAME=value", setting)
 		}
 	}
 	return nil

@@ -30,6 +30,15 @@ const DefaultDir = "/var/cache/kiln/images"
 // ErrNotFound says that no image has the name.
 var ErrNotFound = errors.New("no such image")
 
+// InvalidError says that a name, recipe or source is wrong, before any work was done.
+type InvalidError struct{ Reason string }
+
+func (e *InvalidError) Error() string { return e.Reason }
+
+func invalid(format string, args ...any) error {
+	return &InvalidError{Reason: fmt.Sprintf(format, args...)}
+}
+
 // The parts of a store's directory.
 const (
 	namesDir = "names" // NAME.json, an Info.
@@ -92,7 +101,7 @@ func (s *Store) Close() error {
 // if the image is replaced or removed meanwhile.
 func (s *Store) Get(ctx context.Context, name string) (sandbox.Image, error) {
 	for ctx.Err() == nil {
-		info, err := s.lookUp(name)
+		info, err := s.Describe(name)
 		if errors.Is(err, ErrNotFound) && IsBuiltIn(name) {
 			info, err = s.buildBuiltIn(ctx, name)
 		}
@@ -109,7 +118,7 @@ func (s *Store) Get(ctx context.Context, name string) (sandbox.Image, error) {
 
 // Has says whether Get would return the image without building it.
 func (s *Store) Has(name string) bool {
-	_, err := s.lookUp(name)
+	_, err := s.Describe(name)
 	return err == nil
 }
 
@@ -134,7 +143,7 @@ func (s *Store) List() ([]Info, error) {
 
 	var infos []Info
 	for _, name := range slices.Compact(names) {
-		info, err := s.lookUp(name)
+		info, err := s.Describe(name)
 		switch {
 		case err == nil:
 			infos = append(infos, info)
@@ -162,8 +171,8 @@ func (s *Store) Remove(ctx context.Context, name string) error {
 	return s.Prune(ctx)
 }
 
-// lookUp returns the record of an image that is whole and up to date.
-func (s *Store) lookUp(name string) (Info, error) {
+// Describe returns the record of an image that is present, whole and up to date.
+func (s *Store) Describe(name string) (Info, error) {
 	if err := checkName(name); err != nil {
 		return Info{}, fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
@@ -225,7 +234,7 @@ var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,127}$`)
 
 func checkName(name string) error {
 	if !namePattern.MatchString(name) {
-		return fmt.Errorf("%q is not an image name: use up to 128 lower-case letters, digits, '.', '_' and '-', starting with a letter or digit", name)
+		return invalid("%q is not an image name: use up to 128 lower-case letters, digits, '.', '_' and '-', starting with a letter or digit", name)
 	}
 	return nil
 }
