@@ -1,0 +1,149 @@
+package docker
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/docker/docker/api/types/container"
+
+	"example.com/kiln/deploy/apparmor"
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/agent"
+	"example.com/kiln/sandbox/cgroup"
+	"example.com/kiln/sandbox/wire"
+)
+
+const (
+	// agentMemory and gVisorMemory are what a container holds before its job starts.
+	agentMemory  = 8 << 20
+	gVisorMemory = 48 << 20
+	// gVisorThreads is room for gVisor's own threads on the host: reaching the limit would crash it.
+	gVisorThreads = 512
+
+	cpuPeriodMicros = 100_000
+	openFiles       = 8192
+)
+
+// overhead is the memory that is not the job's.
+func (r runtime) overhead() int64 {
+	if r.gVisor {
+		return gVisorMemory
+	}
+	return agentMemory
+}
+
+// limits returns those of the container's cgroup.
+func (r runtime) limits(spec sandbox.Spec) cgroup.Limits {
+	limits := cgroup.Limits{
+		MemoryBytes: spec.MemoryBytes + r.overhead(),
+		CPUs:        float64(cpuQuota(spec.CPUs)) / cpuPeriodMicros,
+		Pids:        spec.Pids + agent.Threads,
+	}
+	if r.gVisor {
+		// The agent holds the job to spec.Pids inside.
+		limits.Pids = 4*spec.Pids + gVisorThreads
+	}
+	return limits
+}
+
+func cpuQuota(cpus float64) int64 { return int64(cpus * cpuPeriodMicros) }
+
+// containerConfig describes the agent's process. The job's gets nothing of it.
+func (r runtime) containerConfig(image, owner string) *container.Config {
+	command := []string{wire.AgentPath}
+	if !r.gVisor {
+		// RLIMIT_NPROC would count the job's user across the whole host.
+		command = append(command, "-pids-in-cgroup")
+	}
+	return &container.Config{
+		Image:      image,
+		Entrypoint: command,
+		User:       "0:0",
+		Hostname:   wire.Hostname,
+		Labels:     map[string]string{ownerLabel: owner},
+		// When this process dies, stdin closes and the agent exits.
+		OpenStdin: true, StdinOnce: true,
+		AttachStdin: true, AttachStdout: true, AttachStderr: true,
+	}
+}
+
+// hostConfig holds every limit and every hardening, whatever the daemon's defaults are.
+func (r runtime) hostConfig(spec sandbox.Spec) (*container.HostConfig, error) {
+	// To Docker, zero is no limit.
+	if spec.MemoryBytes <= 0 || spec.Pids <= 0 || spec.DiskBytes <= 0 || cpuQuota(spec.CPUs) <= 0 {
+		return nil, fmt.Errorf("memory (%d), CPUs (%g), pids (%d) and disk (%d) all need a limit", spec.MemoryBytes, spec.CPUs, spec.Pids, spec.DiskBytes)
+	}
+	writable := len(spec.Writable) > 0
+	security, err := r.securityOptions(writable)
+	if err != nil {
+		return nil, err
+	}
+	capabilities := agent.Capabilities(writable)
+	if !r.gVisor {
+		capabilities = slices.DeleteFunc(capabilities, func(name string) bool { return name == "CAP_SYS_RESOURCE" })
+	}
+	limits := r.limits(spec)
+	host := &container.HostConfig{
+		Runtime:        r.name,
+		Init:           new(false),
+		ReadonlyRootfs: true,
+		Tmpfs:          scratchMounts(spec.DiskBytes),
+		CapDrop:        []string{"ALL"},
+		CapAdd:         capabilities,
+		SecurityOpt:    security,
+		IpcMode:        container.IPCModePrivate,
+		CgroupnsMode:   container.CgroupnsModePrivate,
+		LogConfig:      container.LogConfig{Type: "none"},
+
+		// Docker writes /etc/hosts and /etc/resolv.conf, and would copy the host's name servers.
+		NetworkMode: "none",
+		ExtraHosts:  []string{wire.Hostname + ":127.0.0.1"},
+		DNS:         []string{"127.0.0.1"},
+		DNSSearch:   []string{"."},
+
+		Resources: container.Resources{
+			Memory:     limits.MemoryBytes,
+			MemorySwap: limits.MemoryBytes,
+			CPUPeriod:  cpuPeriodMicros,
+			CPUQuota:   cpuQuota(spec.CPUs),
+			PidsLimit:  new(int64(limits.Pids)),
+			Ulimits: []*container.Ulimit{
+				{Name: "nofile", Soft: openFiles, Hard: openFiles},
+				{Name: "stack", Soft: spec.StackBytes(), Hard: spec.StackBytes()},
+			},
+		},
+	}
+	if spec.GPUs > 0 {
+		host.DeviceRequests = []container.DeviceRequest{{Count: spec.GPUs, Capabilities: [][]string{{"gpu"}}}}
+	}
+	return host, nil
+}
+
+func (r runtime) securityOptions(writable bool) ([]string, error) {
+	filter, profile := sandboxSeccomp, apparmor.Sandbox
+	if writable {
+		filter, profile = writableSeccomp, apparmor.WritableSandbox
+	}
+	seccomp, err := filter()
+	if err != nil {
+		return nil, fmt.Errorf("make seccomp profile: %w", err)
+	}
+	options := []string{"no-new-privileges", "seccomp=" + seccomp}
+	if r.appArmor {
+		options = append(options, "apparmor="+profile)
+	}
+	return options, nil
+}
+
+func scratchMounts(diskBytes int64) map[string]string {
+	const options = "rw,exec,nosuid,nodev,size=%d,mode=%o,uid=%d,gid=%d"
+	mounts := map[string]string{wire.SupportDir: fmt.Sprintf(options, wire.SupportBytes, 0o755, 0, 0)}
+	for _, dir := range wire.ScratchDirs {
+		mode := 0o755
+		if dir == wire.TempDir || dir == wire.ShmDir {
+			mode = 0o1777
+		}
+		mounts[dir] = fmt.Sprintf(options, diskBytes, mode, wire.JobUID, wire.JobGID)
+	}
+	return mounts
+}

@@ -1,0 +1,181 @@
+// Package dockertest runs a private Docker daemon, for tests and benchmarks.
+// It shares no socket, file or network with any daemon that the host runs.
+package dockertest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/docker/docker/client"
+
+	"example.com/kiln/sandbox/cgroup"
+)
+
+// Runsc is the name of the daemon's gVisor runtime.
+const Runsc = "runsc"
+
+// ErrUnavailable says that this machine cannot run a daemon at all.
+var ErrUnavailable = errors.New("a private Docker daemon needs root and dockerd, which `deploy/setup test` installs")
+
+// Daemon is a running dockerd.
+type Daemon struct {
+	// Host is its socket, as DOCKER_HOST names one.
+	Host string
+
+	dir     string
+	process *exec.Cmd
+	exited  chan struct{}
+	cgroups *cgroup.Group
+}
+
+// Start returns once a new daemon answers. If runsc is the path of that
+// program, the daemon has it as the runtime Runsc.
+func Start(ctx context.Context, runsc string) (_ *Daemon, err error) {
+	if _, err := exec.LookPath("dockerd"); err != nil || os.Geteuid() != 0 {
+		return nil, ErrUnavailable
+	}
+	// Images are too large for a /tmp in memory, and sockets need a short path.
+	dir, err := os.MkdirTemp("/var/tmp", "kiln-dockerd-")
+	if err != nil {
+		return nil, err
+	}
+	d := &Daemon{Host: "unix://" + filepath.Join(dir, "docker.sock"), dir: dir, exited: make(chan struct{})}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, d.Stop())
+		}
+	}()
+	if d.cgroups, err = cgroup.NewParent(filepath.Base(dir), filepath.Join(dir, "cgroup.json")); err != nil {
+		return nil, err
+	}
+	if err := d.launch(runsc); err != nil {
+		return nil, err
+	}
+	return d, d.awaitReady(ctx)
+}
+
+func (d *Daemon) launch(runsc string) error {
+	name := filepath.Base(d.dir)
+	settings := map[string]any{
+		"hosts":     []string{d.Host},
+		"data-root": filepath.Join(d.dir, "data"),
+		"exec-root": filepath.Join(d.dir, "exec"),
+		"pidfile":   filepath.Join(d.dir, "pid"),
+		// If the host runs a containerd, dockerd uses it.
+		"containerd-namespace":         name,
+		"containerd-plugins-namespace": name + "-plugins",
+		"exec-opts":                    []string{"native.cgroupdriver=cgroupfs"},
+		"cgroup-parent":                d.cgroupParent(),
+
+		"bridge": "none", "iptables": false, "ip6tables": false, "ip-forward": false, "ip-masq": false,
+	}
+	if runsc != "" {
+		settings["runtimes"] = map[string]any{Runsc: map[string]string{"path": runsc}}
+	}
+	text, err := json.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	config := filepath.Join(d.dir, "daemon.json")
+	if err := os.WriteFile(config, text, 0o600); err != nil {
+		return err
+	}
+	log, err := os.Create(filepath.Join(d.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	process := exec.Command("dockerd", "--config-file", config)
+	process.Stdout, process.Stderr = log, log
+	// In the host's network namespace, a daemon with no bridge would delete the host's docker0.
+	process.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET, Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	if err := process.Start(); err != nil {
+		return err
+	}
+	d.process = process
+	go func() {
+		defer close(d.exited)
+		_ = process.Wait() // Its log says more.
+	}()
+	return nil
+}
+
+// cgroupParent puts containers beneath this process's own cgroup.
+func (d *Daemon) cgroupParent() string {
+	if !d.cgroups.Unified {
+		return filepath.Base(d.dir) // On v1, that is what a relative path means.
+	}
+	path, _ := filepath.Rel("/sys/fs/cgroup", d.cgroups.Dirs["memory"]) // Both are absolute.
+	return "/" + path
+}
+
+func (d *Daemon) awaitReady(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	daemon, err := client.NewClientWithOpts(client.WithHost(d.Host))
+	if err != nil {
+		return err
+	}
+	defer daemon.Close()
+	for {
+		if _, err := daemon.Ping(ctx); err == nil {
+			return nil
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return fmt.Errorf("dockerd did not answer: %w\n%s", ctx.Err(), d.Log())
+		case <-d.exited:
+			return fmt.Errorf("dockerd ended:\n%s", d.Log())
+		}
+	}
+}
+
+// Log returns the end of what the daemon has logged.
+func (d *Daemon) Log() string {
+	text, _ := os.ReadFile(filepath.Join(d.dir, "log")) // No log is an empty one.
+	return string(text[max(len(text)-4000, 0):])
+}
+
+// Stop ends the daemon and its containers, and removes its files and cgroups.
+func (d *Daemon) Stop() error {
+	if d.process != nil {
+		_ = d.process.Process.Signal(syscall.SIGTERM) // It may have ended.
+		select {
+		case <-d.exited:
+		case <-time.After(time.Minute):
+			_ = d.process.Process.Kill()
+			<-d.exited
+		}
+	}
+	var errs []error
+	if d.cgroups != nil {
+		errs = append(errs, d.cgroups.Destroy(), removeOtherCgroups(filepath.Base(d.dir)))
+	}
+	return errors.Join(append(errs, os.RemoveAll(d.dir))...)
+}
+
+// removeOtherCgroups removes the parents that runc made in the v1 hierarchies that kiln does not use.
+func removeOtherCgroups(name string) error {
+	membership, err := os.ReadFile("/proc/self/cgroup")
+	if err != nil {
+		return err
+	}
+	mounts, _ := filepath.Glob("/sys/fs/cgroup/*") // The pattern is sound.
+	for line := range strings.Lines(string(membership)) {
+		own := strings.TrimSpace(line[strings.LastIndex(line, ":")+1:])
+		for _, mount := range mounts {
+			_ = syscall.Rmdir(filepath.Join(mount, own, name)) // Most of these never existed.
+		}
+	}
+	return nil
+}

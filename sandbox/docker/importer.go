@@ -1,0 +1,126 @@
+package docker
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/filters"
+	dockerimage "github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/client"
+	"github.com/docker/docker/pkg/jsonmessage"
+	"golang.org/x/sync/singleflight"
+
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/wire"
+)
+
+// imageLabel is on every imported image.
+const imageLabel = "kiln.image"
+
+// imageLifetime is the age at which an image that no container uses is removed.
+const imageLifetime = 7 * 24 * time.Hour
+
+// importer gives the daemon its own copy of an image, with the agent in it, so
+// that a container needs no mount from the host.
+type importer struct {
+	client    *client.Client
+	agent     []byte
+	agentHash [sha256.Size]byte
+	log       *slog.Logger
+
+	// An import outlives the caller that began it, or a large image might never finish.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	flights singleflight.Group
+	running sync.RWMutex
+}
+
+func newImporter(daemon *client.Client, agent []byte, log *slog.Logger) *importer {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &importer{client: daemon, agent: agent, agentHash: sha256.Sum256(agent), log: log, ctx: ctx, cancel: cancel}
+}
+
+// close ends the imports in progress and waits for them.
+func (m *importer) close() {
+	m.cancel()
+	m.running.Lock()
+	defer m.running.Unlock()
+}
+
+// tag names the daemon's copy. Nothing can be pulled by that name.
+func (m *importer) tag(source sandbox.Image) string {
+	return fmt.Sprintf("kiln.invalid/sandbox:%.16x", sha256.Sum256(append(m.agentHash[:], source.Digest...)))
+}
+
+// ensure returns once the daemon has the image.
+func (m *importer) ensure(ctx context.Context, source sandbox.Image) error {
+	tag := m.tag(source)
+	done := m.flights.DoChan(tag, func() (any, error) {
+		m.running.RLock()
+		defer m.running.RUnlock()
+		if _, err := m.client.ImageInspect(m.ctx, tag); !errdefs.IsNotFound(err) {
+			return nil, err
+		}
+		m.log.Info("importing the image into Docker", "image", source.Name)
+		return nil, m.upload(source, tag)
+	})
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case result := <-done:
+		if result.Err != nil {
+			return fmt.Errorf("import image %s: %w", source.Name, result.Err)
+		}
+		return nil
+	}
+}
+
+func (m *importer) upload(source sandbox.Image, tag string) error {
+	reader, writer := io.Pipe()
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer reader.Close()
+	writing.Go(func() { writer.CloseWithError(m.writeTar(writer, source)) })
+
+	progress, err := m.client.ImageImport(m.ctx, dockerimage.ImportSource{Source: reader, SourceName: "-"}, tag,
+		dockerimage.ImportOptions{Message: source.String(), Changes: []string{"LABEL " + imageLabel + "=true"}})
+	if err != nil {
+		return err
+	}
+	defer progress.Close()
+	// The daemon reports a late failure in the stream.
+	return jsonmessage.DisplayJSONMessagesStream(progress, io.Discard, 0, false, nil)
+}
+
+func (m *importer) writeTar(out io.Writer, source sandbox.Image) error {
+	buffer := bufio.NewWriterSize(out, 1<<20)
+	archive := tar.NewWriter(buffer)
+	if err := image.Export(source.RootFS, archive); err != nil {
+		return err
+	}
+	if err := archive.WriteHeader(&tar.Header{Name: wire.AgentPath[1:], Mode: 0o755, Size: int64(len(m.agent))}); err != nil {
+		return err
+	}
+	_, err := archive.Write(m.agent)
+	return errors.Join(err, archive.Close(), buffer.Flush())
+}
+
+// prune removes old copies. One that is wanted again is imported again.
+func (m *importer) prune(ctx context.Context) error {
+	_, err := m.client.ImagesPrune(ctx, filters.NewArgs(
+		filters.Arg("label", imageLabel), filters.Arg("dangling", "false"), filters.Arg("until", imageLifetime.String())))
+	if err != nil && !errdefs.IsConflict(err) { // Someone else is pruning.
+		return fmt.Errorf("prune images: %w", err)
+	}
+	return nil
+}
