@@ -1,0 +1,149 @@
+package eval
+
+import (
+	"bytes"
+	"compress/zlib"
+	"encoding/base64"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+)
+
+// liveCodeBenchSeconds is that harness's limit for each test.
+const liveCodeBenchSeconds = 6
+
+type liveTest struct {
+	Input  string `json:"input"`
+	Output string `json:"output"`
+	Type   string `json:"testtype"`
+}
+
+func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
+	var metadata struct {
+		Function string `json:"func_name"`
+	}
+	if err := decodeNested(r.Metadata, &metadata); err != nil {
+		return nil, fmt.Errorf("metadata: %w", err)
+	}
+	public, err := liveCases("public", r.PublicTests, metadata.Function)
+	if err != nil {
+		return nil, err
+	}
+	private, err := liveCases("private", r.PrivateTests, metadata.Function)
+	if err != nil {
+		return nil, err
+	}
+	if count := len(public) + len(private); count == 0 || count > jobs.MaxCases {
+		return nil, fmt.Errorf("it has %d tests; it must have from 1 to %d", count, jobs.MaxCases)
+	}
+
+	p.entryPoint, p.cpuSeconds = metadata.Function, liveCodeBenchSeconds
+	p.job = func(program, testsBlob string) jobs.Job {
+		job := jobs.Job{Language: "python", Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true)}
+		if metadata.Function == "" {
+			job.Code, job.Compare = jobs.Text(withPrelude(livePrelude, program)), jobs.CompareDecimalLines
+			return job
+		}
+		job.Code, job.EntryPoint = jobs.Text(withPrelude(livePrelude+notMain, program)), metadata.Function
+		if strings.Contains(program, "class Solution") {
+			job.EntryPoint = "Solution." + job.EntryPoint
+		}
+		return job
+	}
+	return jobs.AppendCases(nil, append(public, private...))
+}
+
+// livePrelude gives a sample the names that the harness does. Where two modules
+// have the same name, the later wins, so the order is the harness's too.
+var livePrelude = func() string {
+	modules := strings.Fields("string re datetime collections heapq bisect copy math random statistics itertools functools operator io sys json")
+	var prelude strings.Builder
+	for _, module := range append(modules, "builtins", "typing") {
+		prelude.WriteString("from " + module + " import *; ")
+	}
+	return prelude.String() + "import " + strings.Join(modules, ", ") + "; sys.setrecursionlimit(50000); sys.set_int_max_str_digits(50000)\n"
+}()
+
+func liveCases(kind string, field jsontext.Value, function string) ([]jobs.Case, error) {
+	var tests []liveTest
+	if err := decodeNested(field, &tests); err != nil {
+		return nil, fmt.Errorf("%s_test_cases: %w", kind, err)
+	}
+	cases := make([]jobs.Case, len(tests))
+	for i, test := range tests {
+		var err error
+		if cases[i], err = test.asCase(function); err != nil {
+			return nil, fmt.Errorf("%s_test_cases[%d]: %w", kind, i, err)
+		}
+		cases[i].Name = fmt.Sprintf("%s test %d", kind, i+1)
+	}
+	return cases, nil
+}
+
+func (t liveTest) asCase(function string) (jobs.Case, error) {
+	switch {
+	case function == "" && t.Type == "functional":
+		return jobs.Case{}, errors.New("it calls a function, but metadata has no func_name")
+	case function == "":
+		return jobs.Case{Stdin: jobs.Text(t.Input), ExpectedStdout: jobs.Text(t.Output)}, nil
+	case !jsontext.Value(t.Output).IsValid():
+		return jobs.Case{}, errors.New("its output is not a JSON value")
+	}
+	c := jobs.Case{Call: []stdjson.RawMessage{}, Expected: []byte(t.Output)}
+	for line := range strings.Lines(strings.TrimSpace(t.Input)) {
+		if !jsontext.Value(line).IsValid() {
+			return jobs.Case{}, errors.New("its input does not have one JSON value on each line")
+		}
+		c.Call = append(c.Call, []byte(line))
+	}
+	return c, nil
+}
+
+// decodeNested reads a field that holds a value, or its JSON in a string, or
+// that string pickled, compressed and in base64.
+func decodeNested(field jsontext.Value, v any) error {
+	if field.Kind() == '"' {
+		var text string
+		if err := json.Unmarshal(field, &text); err != nil {
+			return err
+		}
+		field = bytes.TrimSpace([]byte(text))
+		if len(field) > 0 && field.Kind() != '[' && field.Kind() != '{' {
+			var err error
+			if field, err = unpack(field); err != nil {
+				return err
+			}
+		}
+	}
+	if absent(field) {
+		return nil
+	}
+	return decode(field, v)
+}
+
+// maxUnpackedBytes stops a small field from unpacking without end.
+const maxUnpackedBytes = 1 << 30
+
+func unpack(encoded []byte) ([]byte, error) {
+	var data []byte
+	stream, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(stream, maxUnpackedBytes+1))
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("is neither JSON nor zlib data in base64: %w", err)
+	case len(data) > maxUnpackedBytes:
+		return nil, fmt.Errorf("unpacks to more than %d MiB", maxUnpackedBytes>>20)
+	case bytes.HasPrefix(data, []byte("[")):
+		return data, nil
+	}
+	return pickledString(data)
+}
