@@ -26,9 +26,9 @@ type entry struct {
 	Outcome *outcome `json:"outcome,omitzero"`
 }
 
-// OpenJournal reads the journal at path, or starts one, and locks it against other runs.
-func OpenJournal(path string) (*Journal, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600) //nolint:gosec // The user names the file.
+// openJournal reads the journal at path, or starts one, and locks it against other runs.
+func openJournal(path string) (*Journal, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -73,16 +73,4 @@ func (j *Journal) append(e entry) error {
 		_, err = j.file.Write(append(line, '\n'))
 	}
 	return err
-}
-
-// Close keeps the journal for a later run, unless the run is finished or there is nothing in it.
-func (j *Journal) Close(finished bool) error {
-	if j == nil {
-		return nil
-	}
-	info, err := j.file.Stat()
-	if err == nil && (finished || info.Size() == 0) {
-		err = os.Remove(j.file.Name())
-	}
-	return errors.Join(err, j.file.Close())
 }

@@ -5,6 +5,7 @@ package eval
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -43,8 +44,8 @@ type Plan struct {
 }
 
 // Load reads and checks the files. Its errors say what is wrong with them. Close the plan after use.
-func Load(problemFiles []string, sampleFile string, options Options) (*Plan, error) {
-	samples, err := readSamples(sampleFile)
+func Load(ctx context.Context, problemFiles []string, sampleFile string, options Options) (*Plan, error) {
+	samples, err := readSamples(ctx, sampleFile)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func Load(problemFiles []string, sampleFile string, options Options) (*Plan, err
 		return nil, err
 	}
 	plan := &Plan{options: options, samples: samples, tests: tests}
-	if err := plan.load(problemFiles, sampleFile); err != nil {
+	if err := plan.load(ctx, problemFiles, sampleFile); err != nil {
 		return nil, errors.Join(err, plan.Close())
 	}
 	return plan, nil
@@ -65,14 +66,14 @@ func (p *Plan) Close() error { return p.tests.file.Close() }
 // Len is the number of samples.
 func (p *Plan) Len() int { return len(p.samples) }
 
-func (p *Plan) load(problemFiles []string, sampleFile string) error {
+func (p *Plan) load(ctx context.Context, problemFiles []string, sampleFile string) error {
 	wanted := map[string]bool{}
 	for _, sample := range p.samples {
 		wanted[sample.taskID] = true
 	}
 	index := problemIndex{byID: map[string]*problem{}, byAlias: map[string][]*problem{}}
 	for _, path := range problemFiles {
-		err := eachRecord(path, "problems", func(record records.Record) error {
+		err := eachRecord(ctx, path, "problems", func(record records.Record) error {
 			problem, err := readProblem(record.Data, wanted, p.tests)
 			if err != nil {
 				return err
@@ -185,18 +186,18 @@ func ListIDs(ids []string) string {
 }
 
 // eachRecord visits the records of a file, or of stdin for "-", and puts the place before any error.
-func eachRecord(path, what string, visit func(records.Record) error) error {
+func eachRecord(ctx context.Context, path, what string, visit func(records.Record) error) error {
 	file := os.Stdin
 	if path != "-" {
 		var err error
-		if file, err = os.Open(path); err != nil { //nolint:gosec // The user names the file.
+		if file, err = os.Open(path); err != nil {
 			return err
 		}
 		defer file.Close()
 	}
 	empty := true
 	for record, err := range records.Read(file) {
-		if err != nil {
+		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		if err := visit(record); err != nil {

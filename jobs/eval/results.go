@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/records"
 )
 
 // outcome is the part of a sample's result that is kept.
@@ -97,7 +98,7 @@ func (p *Plan) WriteResults(w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		if _, err := buffered.Write(slices.Concat(line, added[1:], []byte("\n"))); err != nil {
+		if _, err := buffered.Write(records.AppendLine(nil, append(line, added[1:]...))); err != nil {
 			return err
 		}
 	}

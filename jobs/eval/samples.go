@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"reflect"
 	"regexp"
@@ -30,9 +31,9 @@ type sample struct {
 	outcome *outcome
 }
 
-func readSamples(path string) ([]*sample, error) {
+func readSamples(ctx context.Context, path string) ([]*sample, error) {
 	var samples []*sample
-	err := eachRecord(path, "samples", func(record records.Record) error {
+	err := eachRecord(ctx, path, "samples", func(record records.Record) error {
 		more, err := parseSamples(record)
 		samples = append(samples, more...)
 		return err

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/kiln/client"
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/eval"
+)
+
+type evalCommand struct {
+	term       *terminal
+	session    session
+	problems   []string
+	samples    string
+	out        string
+	ks         []int
+	requireAll bool
+	options    eval.Options
+}
+
+// defaultKs are human-eval's. Those that the samples are too few for are left out in silence.
+var defaultKs = []int{1, 10, 100}
+
+func newEvalCommand(term *terminal) *cobra.Command {
+	c := &evalCommand{term: term}
+	cmd := &cobra.Command{
+		Use:   "eval --problems FILE --samples FILE",
+		Short: "Score samples against a benchmark, as pass@k",
+		Long: `Run each sample against its problem's tests, and print pass@k as one JSON object.
+
+Problems: HumanEval, MBPP, EvalPlus's -OriginFmt files, HumanEvalPack or
+LiveCodeBench. Samples: task_id with completion or solution, or LiveCodeBench's
+question_id with code_list. Run the same command again to resume.
+
+Exit 0: every sample was scored. 1: kiln failed to run some, and the score
+leaves them out. 2: bad input, and nothing was submitted.`,
+		Example: `  kiln eval --problems examples/eval/problems.jsonl --samples examples/eval/samples.jsonl --out results.jsonl
+  kiln eval --problems HumanEval.jsonl.gz --samples chat.jsonl --strip-fences -k 1,10`,
+		Args: cobra.NoArgs,
+		RunE: runner(c.run).cobra,
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&c.problems, "problems", nil, "the benchmark's `FILE`; repeat it for a benchmark in several")
+	flags.StringVar(&c.samples, "samples", "", "the `FILE` of samples")
+	flags.IntSliceVarP(&c.ks, "k", "k", nil, "the values of k (default 1,10,100, as far as the samples go)")
+	flags.StringVar(&c.out, "out", "", "the `FILE` for each sample's result (default SAMPLES_results.jsonl)")
+	flags.BoolVar(&c.options.StripFences, "strip-fences", false, "take each sample's code out of its Markdown fences")
+	flags.BoolVar(&c.requireAll, "require-all", false, "refuse to score if a problem has no sample")
+	flags.Float64Var(&c.options.TimeoutSeconds, "timeout", 0, "wall `SECONDS` for a sample, or for each of its cases (default: CPU time to suit the benchmark)")
+	flags.Int64Var((*int64)(&c.options.Defaults.Limits.MemoryMB), "memory-mb", 0, "memory for each sample (default: the server's)")
+	flags.StringVar(&c.options.Defaults.Image, "image", "", "a registered image, in place of the language's")
+	c.session.addFlags(flags)
+	return cmd
+}
+
+func (c *evalCommand) checkFlags() error {
+	switch timeout := c.options.TimeoutSeconds; {
+	case len(c.problems) == 0 || c.samples == "":
+		return errors.New("give both --problems and --samples")
+	case len(c.ks) > 0 && slices.Min(c.ks) < 1:
+		return errors.New("-k takes numbers of 1 or more, as in -k 1,10")
+	case timeout < 0 || math.IsNaN(timeout) || math.IsInf(timeout, 0) || c.options.Defaults.Limits.MemoryMB < 0:
+		return errors.New("--timeout and --memory-mb take a number above 0")
+	}
+	return nil
+}
+
+func (c *evalCommand) run(ctx context.Context, _ []string) error {
+	if err := c.checkFlags(); err != nil {
+		return badInput(err)
+	}
+	plan, err := eval.Load(ctx, c.problems, c.samples, c.options)
+	if err != nil {
+		return badInput(err)
+	}
+	defer plan.Close()
+	if err := c.warn(plan); err != nil {
+		return badInput(err)
+	}
+	output, err := eval.OpenOutput(c.out, c.samples, c.problems)
+	if err != nil {
+		return badInput(fmt.Errorf("--out: %w", err))
+	}
+	defer output.Close()
+
+	err = c.session.with(ctx, c.term, func(ctx context.Context, kiln *client.Client) error {
+		bar := c.term.startProgress(plan.Len())
+		defer bar.stop()
+		return plan.Run(ctx, kiln, output.Journal, func(done int) { bar.set(done, "") })
+	})
+	if err == nil {
+		err = output.Write(plan)
+	}
+	if err != nil {
+		if output.Resumable() {
+			c.term.notef("Run the same command again to resume.")
+		}
+		return err
+	}
+	return c.report(plan, output.Path)
+}
+
+func (c *evalCommand) warn(plan *eval.Plan) error {
+	if len(plan.Missing) > 0 {
+		missing := fmt.Sprintf("no sample for %s: %s", plural(len(plan.Missing), "problem"), eval.ListIDs(plan.Missing))
+		if c.requireAll {
+			return errors.New(missing)
+		}
+		c.term.notef("kiln: %s; the score is over the rest", missing)
+	}
+	if plan.Fenced > 0 {
+		c.term.notef("kiln: Markdown fences in %s will be run as code; to take the code out, use --strip-fences", plural(plan.Fenced, "sample"))
+	}
+	return nil
+}
+
+func (c *evalCommand) report(plan *eval.Plan, path string) error {
+	ks := c.ks
+	if len(ks) == 0 {
+		ks = defaultKs
+	}
+	score := plan.Score(ks)
+	for _, k := range c.ks {
+		if _, estimated := score.PassAt[k]; !estimated {
+			c.term.notef("kiln: pass@%d is left out: it needs %s scored for every problem", k, plural(k, "sample"))
+		}
+	}
+	var statuses []string
+	for _, status := range slices.Sorted(maps.Keys(score.Statuses)) {
+		statuses = append(statuses, fmt.Sprintf("%d %s", score.Statuses[status], status))
+	}
+	c.term.notef("%d of %s passed (%s). Results: %s", score.Passed, plural(score.Samples, "sample"), printable(strings.Join(statuses, ", ")), printable(path))
+	if err := c.term.printJSON(score); err != nil || score.Unscored == 0 {
+		return err
+	}
+	return fmt.Errorf("the score leaves out %s that kiln did not run to the end (%s or %s); run the same command again to score only those",
+		plural(score.Unscored, "sample"), jobs.StatusInfraError, jobs.StatusCancelled)
+}

@@ -1,0 +1,196 @@
+package eval
+
+import (
+	"bytes"
+	"compress/zlib"
+	"encoding/base64"
+	"go/parser"
+	"go/token"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/kiln/jobs"
+)
+
+const (
+	addProblem = `{"task_id": "T/1", "prompt": "def add(a, b):\n", "entry_point": "add", "test": "def check(f):\n    assert f(1, 2) == 3"}`
+	addSample  = `{"task_id": "T/1", "completion": "    return a + b"}`
+)
+
+func writeFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func load(t *testing.T, problems, samples string, options Options) (*Plan, error) {
+	t.Helper()
+	plan, err := Load(t.Context(), []string{writeFile(t, "problems", problems)}, writeFile(t, "samples", samples), options)
+	if err == nil {
+		t.Cleanup(func() { plan.Close() })
+	}
+	return plan, err
+}
+
+func mustLoad(t *testing.T, problems, samples string, options Options) *Plan {
+	t.Helper()
+	plan, err := load(t, problems, samples, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+// firstJob returns the first sample's job and the blob of its tests.
+func firstJob(t *testing.T, problems, samples string) (jobs.Job, string) {
+	t.Helper()
+	plan := mustLoad(t, problems, samples, Options{})
+	tests, err := plan.tests.get(plan.samples[0].problem.tests)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan.job(plan.samples[0]), string(tests)
+}
+
+func TestFormats(t *testing.T) {
+	for name, c := range map[string]struct{ problem, sample, language, code, tests string }{
+		"a completion follows the prompt": {addProblem, addSample, "python", "def add(a, b):\n    return a + b\n", "== 3\ncheck(add)\n"},
+		"a solution stands alone": {addProblem, `{"task_id": 1.0, "completion": "x", "solution": "from __future__ import annotations\nadd = max"}`,
+			"python", "from __future__ import annotations\n" + notMain + "\nadd = max\n", "check(add)\n"},
+		"null is absent": {addProblem, `{"task_id": "T/1", "completion": "  pass", "solution": null}`, "python", "):\n  pass\n", "check(add)\n"},
+		"MBPP": {`{"task_id": 2, "text": "Prose.", "test_setup_code": "x = Node()", "test_list": ["assert f(x)", "assert f(1)"]}`,
+			`{"task_id": "2", "completion": "f = bool"}`, "python", notMain + "f = bool\n", "x = Node()\nassert f(x)\nassert f(1)\n"},
+		"MBPP+": {`{"task_id": 2, "prompt": "Prose.", "test_imports": ["import math"], "test_list": ["assert f(1)"], "test": "full()"}`,
+			`{"task_id": "Mbpp/2", "completion": "f = bool"}`, "python", notMain + "f = bool\n", "import math\n\nfull()\n"},
+		"HumanEvalPack in Python": {`{"task_id": "Python/0", "prompt": "", "declaration": "", "entry_point": "f", "test": "def check(f): f()\ncheck(f)"}`,
+			`{"task_id": "Python/0", "solution": "f = np.random.rand"}`, "python", "import numpy, numpy as np\nf = np.random.rand\n", "f()\ncheck(f)\n"},
+		"HumanEvalPack in C++": {`{"task_id": "CPP/0", "prompt": "int f() {", "declaration": "", "test": "int main() {}"}`,
+			`{"task_id": "CPP/0", "completion": "return 1; }\nint main () { f(); }"}`, "cpp", "using namespace std;\nint f() {return 1; }\n\n", "int main() {}"},
+		"HumanEvalPack in Rust": {`{"task_id": "Rust/0", "prompt": "", "declaration": "use a::B;\nuse c::D;\nfn f() {", "test": "mod tests {}"}`,
+			`{"task_id": "Rust/0", "solution": "use a::B;\nfn f() {}"}`, "rust", "fn f() {}\nfn main() {}\nuse c::D;\n\n", "mod tests {}"},
+	} {
+		job, tests := firstJob(t, c.problem, c.sample)
+		if job.Language != c.language || !strings.HasSuffix(string(job.Code.Data), c.code) || !strings.HasSuffix(tests, c.tests) {
+			t.Errorf("%s: %s\n%s\n%s", name, job.Language, job.Code.Data, tests)
+		}
+		if job.Tests.Blob != jobs.Digest([]byte(tests)) {
+			t.Errorf("%s: the job does not name its tests' blob", name)
+		}
+	}
+}
+
+func TestGoImports(t *testing.T) {
+	const source = `import ("time"; "os"; "sort")
+// Joins strings.
+func F(bytes T) { bytes.Reset(); sort.Ints(nil); _ = math.Abs(rand.Float64()) }`
+	file, err := parser.ParseFile(token.NewFileSet(), "", prepareGo(source, func(name string) bool { return name == "time" }), 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var imports []string
+	for _, spec := range file.Imports {
+		imports = append(imports, strings.TrimPrefix(spec.Name.String(), "<nil>")+spec.Path.Value)
+	}
+	if want := []string{`"math"`, `"math/rand"`, `_"time"`, `"os"`, `"sort"`}; !slices.Equal(imports, want) {
+		t.Errorf("imports %v, want %v", imports, want)
+	}
+}
+
+func packed(pickle string) string {
+	var data bytes.Buffer
+	writer := zlib.NewWriter(&data)
+	_, _ = writer.Write([]byte(pickle))
+	_ = writer.Close()
+	return base64.StdEncoding.EncodeToString(data.Bytes())
+}
+
+func TestPickledString(t *testing.T) {
+	for pickle, want := range map[string]string{
+		"X\x04\x00\x00\x00[é]q\x00.":                                   "[é]",
+		"\x80\x03X\x04\x00\x00\x00[é]q\x00.":                           "[é]",
+		"\x80\x04\x95\x08\x00\x00\x00\x00\x00\x00\x00\x8c\x04[é]\x94.": "[é]",
+		"\x80\x04\x8d\x02\x00\x00\x00\x00\x00\x00\x00[]\x94.":          "[]",
+		"\x80\x04\x8c\x08builtins\x94\x8c\x05print\x94\x93\x94)R\x94.": "",
+		"\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\xff[]\x94.":          "",
+		"\x80\x04\x8c\x02[]\x94..":                                     "",
+		"\x80\x04\x8c\x02[]":                                           "",
+	} {
+		if text, err := pickledString([]byte(pickle)); string(text) != want || (err == nil) != (want != "") {
+			t.Errorf("%q: %q, %v", pickle, text, err)
+		}
+	}
+}
+
+func TestBadInputIsNamed(t *testing.T) {
+	const liveSample = `{"question_id": "q", "code_list": ["x"]}`
+	for _, c := range []struct{ problems, samples, want string }{
+		{addProblem, addSample + "\n" + `{"task_id": "T/2", "completion": ""}` + "\n" + `{"task_id": "Other/1", "completion": ""}`, `line 2: unknown task ids: "T/2", "Other/1"`},
+		{addProblem, "\n" + `{"task_id": "T/1", "completion": null}`, "line 2: the sample has no code"},
+		{addProblem, `{"task_id": "T/1", "completion": ["a"]}`, "completion: must be a string, not a list"},
+		{addProblem, `{"completion": ""}`, "task_id is missing"},
+		{addProblem, "", "holds no samples"},
+		{addProblem + "\n" + addProblem, addSample, `line 2: task "T/1" is there twice`},
+		{addProblem + strings.Replace(addProblem, "T/1", "U/1", 1), `{"task_id": 1, "completion": ""}`, `unknown task ids: "1"`},
+		{strings.Replace(addProblem, "{", `{"plus_input": [],`, 1), addSample, "-OriginFmt"},
+		{addSample, addSample, "it has no tests"},
+		{`{"task_id": "T/1", "prompt": "", "entry_point": "f", "test": "class T(unittest.TestCase): pass"}`, addSample, "any sample would pass"},
+		{`{"task_id": "T/1", "test_list": []}`, addSample, "any sample would pass"},
+		{`{"task_id": "T/1", "prompt": "", "test": "x", "language": "perl"}`, addSample, `"perl" cannot be scored`},
+		{`{"question_id": "q", "public_test_cases": "[]", "private_test_cases": ""}`, liveSample, "it has 0 tests"},
+		{`{"question_id": "q", "public_test_cases": [{"testtype": "functional"}]}`, liveSample, "no func_name"},
+		{`{"question_id": "q", "private_test_cases": "` + packed("cbuiltins\nprint\n(tR.") + `"}`, liveSample, "does not unpickle"},
+	} {
+		if _, err := load(t, c.problems, c.samples, Options{}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+}
+
+func TestUnfence(t *testing.T) {
+	const body, function = "    return 1\n", "def f():\n    return 1\n"
+	python := &problem{language: "python", entryPoint: "f"}
+	for answer, want := range map[string]string{
+		body:                         body,
+		"```python\n" + body + "```": body,
+		body + "```\nThat is all.\n```\nf()\n```":                         body,
+		"Here:\n```\n" + function + "```\n```python\nprint(f())\n```":     "\n" + function,
+		"```py\ndef f(): pass\n```\nNo, wait: ```Python\n" + function:     "\n" + function,
+		"1. Write:\n   ```python\n   def f():\n       return 1\n   ```\n": "\n" + function,
+		"```python\r\ndef f(): pass\r\n```\r\n```text\r\n1\r\n```":        "\ndef f(): pass\r\n",
+		"````python\ndef f():\n    '''\n```\n'''\n````":                   "\ndef f():\n    '''\n```\n'''\n",
+	} {
+		if code, whole := python.unfence(answer, false); code != want || whole {
+			t.Errorf("%q: got %q, %v; want %q", answer, code, whole, want)
+		}
+	}
+	for language, code := range map[string]string{
+		"go": "func f() int { return 1 }\n", "rust": "pub fn f() {}\n", "javascript": "const f = () => 1\n",
+		"cpp": "vector<int> f(int a)\n{ return {}; }\n", "java": "class Solution {\n  public int f() { return 1; }\n}\n",
+	} {
+		p := &problem{language: language, entryPoint: "f"}
+		if got, whole := p.unfence("```\n"+code+"```", false); got != code || !whole {
+			t.Errorf("%s: got %q, %v", language, got, whole)
+		}
+		if _, whole := p.unfence("```\n  return f(1);\n}\n```", false); whole {
+			t.Errorf("%s: a call is taken for a definition", language)
+		}
+	}
+}
+
+func FuzzUnfenceAndPrepare(f *testing.F) {
+	f.Add("Text ```go\npackage x\nimport \"time\"\nfunc f() { fmt.Println() }\n```")
+	f.Fuzz(func(t *testing.T, answer string) {
+		code, _ := (&problem{language: "go", entryPoint: "f"}).unfence(answer, true)
+		if len(code) > len(answer) {
+			t.Errorf("%q grew to %q", answer, code)
+		}
+		prepareGo(code, func(string) bool { return true })
+		_, _ = pickledString([]byte(answer))
+	})
+}
