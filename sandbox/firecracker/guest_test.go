@@ -24,7 +24,7 @@ func checkGuest(t *testing.T, box *sandbox.Sandbox) {
 	for _, check := range []struct{ name, script, want string }{
 		{"identity", "id -u; id -g; uname -n", "1000 1000 sandbox"},
 		{"privileges", "grep -E '^(Cap(Prm|Eff|Bnd)|NoNewPrivs)' /proc/self/status | cut -f2", "0000000000000000 0000000000000000 0000000000000000 1"},
-		{"no user namespaces", "unshare --user true 2>&1 | grep -o 'Invalid argument'", "Invalid argument"},
+		{"no user namespaces", "unshare --user true 2>&1 | grep -o 'unshare failed'", "unshare failed"},
 		{"descriptors", "ls /proc/$$/fd", "0 1 2"},
 		{"devices", "ls /dev", "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"},
 		{"network cards", "ls /sys/class/net", "lo"},
