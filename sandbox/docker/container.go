@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// agentMemory and gVisorMemory are what a container holds before its job starts.
-	agentMemory  = 8 << 20
-	gVisorMemory = 48 << 20
 	// gVisorThreads is room for gVisor's own threads on the host: reaching the limit would crash it.
 	gVisorThreads = 512
 
@@ -24,18 +21,18 @@ const (
 	openFiles       = 8192
 )
 
-// overhead is the memory that is not the job's.
-func (r runtime) overhead() int64 {
+// idleMemory is what a container holds before its job starts.
+func (r runtime) idleMemory() int64 {
 	if r.gVisor {
-		return gVisorMemory
+		return 14 << 20
 	}
-	return agentMemory
+	return 3 << 20
 }
 
 // limits returns those of the container's cgroup.
 func (r runtime) limits(spec sandbox.Spec) cgroup.Limits {
 	limits := cgroup.Limits{
-		MemoryBytes: spec.MemoryBytes + r.overhead(),
+		MemoryBytes: spec.MemoryBytes + 3*r.idleMemory(), // What is not the job's grows as the job works.
 		CPUs:        float64(cpuQuota(spec.CPUs)) / cpuPeriodMicros,
 		Pids:        spec.Pids + agent.Threads,
 	}
@@ -138,6 +135,7 @@ func (r runtime) securityOptions(writable bool) ([]string, error) {
 func scratchMounts(diskBytes int64) map[string]string {
 	const options = "rw,exec,nosuid,nodev,size=%d,mode=%o,uid=%d,gid=%d"
 	mounts := map[string]string{wire.SupportDir: fmt.Sprintf(options, wire.SupportBytes, 0o755, 0, 0)}
+	mounts["/dev/mqueue"] = "ro,size=4k,mode=555" // Docker's would be one more place to write.
 	for _, dir := range wire.ScratchDirs {
 		mode := 0o755
 		if dir == wire.TempDir || dir == wire.ShmDir {

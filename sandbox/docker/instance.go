@@ -52,7 +52,7 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instanc
 		err = c.start(ctx)
 	}
 	if err == nil {
-		c.meter, err = newMeter(ctx, b.client, c.name, b.runtime.limits(spec), b.runtime.overhead())
+		c.meter, err = newMeter(ctx, b.client, c.name, b.runtime.limits(spec), b.runtime.idleMemory())
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Destroy())

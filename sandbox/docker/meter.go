@@ -20,10 +20,10 @@ import (
 // meter reads a container's cgroup on the host. Docker removes that soon after
 // the container dies, so the meter takes a last reading at the moment of death.
 type meter struct {
-	client   *client.Client
-	name     string
-	group    *cgroup.Group
-	overhead int64
+	client     *client.Client
+	name       string
+	group      *cgroup.Group
+	idleMemory int64
 
 	// process is a pidfd of the container's first process.
 	process *os.File
@@ -38,7 +38,7 @@ type meter struct {
 }
 
 // newMeter finds a running container's cgroup, and checks that it has the limits.
-func newMeter(ctx context.Context, daemon *client.Client, name string, limits cgroup.Limits, overhead int64) (*meter, error) {
+func newMeter(ctx context.Context, daemon *client.Client, name string, limits cgroup.Limits, idleMemory int64) (*meter, error) {
 	inspected, err := daemon.ContainerInspect(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("inspect container: %w", err)
@@ -52,7 +52,7 @@ func newMeter(ctx context.Context, daemon *client.Client, name string, limits cg
 		return nil, fmt.Errorf("%w: %w", errUnseen, err)
 	}
 	_ = unix.SetNonblock(fd, true) // It fails only for a bad descriptor.
-	m := &meter{client: daemon, name: name, overhead: overhead, process: os.NewFile(uintptr(fd), "pidfd"), settled: make(chan struct{})}
+	m := &meter{client: daemon, name: name, idleMemory: idleMemory, process: os.NewFile(uintptr(fd), "pidfd"), settled: make(chan struct{})}
 	if m.raw, err = m.process.SyscallConn(); err == nil {
 		m.group, err = limitedGroup(inspected.ID, inspected.State.Pid, limits)
 	}
@@ -133,7 +133,7 @@ func (m *meter) measure() (sandbox.Measurement, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return sandbox.Measurement{CPU: m.last.CPU, PeakMemoryBytes: max(m.last.PeakMemoryBytes-m.overhead, 0), OOMKills: m.last.OOMKills}, nil
+	return sandbox.Measurement{CPU: m.last.CPU, PeakMemoryBytes: max(m.last.PeakMemoryBytes-m.idleMemory, 0), OOMKills: m.last.OOMKills}, nil
 }
 
 // kill ends the container's first process, and with it all the others.

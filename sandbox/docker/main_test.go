@@ -1,0 +1,120 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/docker/dockertest"
+	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/wire"
+)
+
+const runscPath = "/usr/local/lib/kiln/gvisor/runsc"
+
+// shared is what all tests use: importing the base image once is most of their time.
+var shared struct {
+	daemon *dockertest.Daemon
+	dir    string
+	agent  string
+	base   sandbox.Image
+}
+
+var setUp = sync.OnceValue(func() (err error) {
+	store, err := image.Open("", nil)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	if shared.daemon, err = dockertest.Start(context.Background(), runscPath); err != nil {
+		return err
+	}
+	if shared.base, err = store.Get(context.Background(), "base"); err != nil {
+		return err
+	}
+	if shared.dir, err = os.MkdirTemp("", "kiln-docker-test-"); err != nil {
+		return err
+	}
+	if shared.agent = os.Getenv("KILN_AGENT"); shared.agent != "" {
+		return nil
+	}
+	shared.agent = filepath.Join(shared.dir, "kiln-agent")
+	build := exec.Command("go", "build", "-o", shared.agent, "example.com/kiln/cmd/kiln-agent")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	return build.Run()
+})
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	var errs []error
+	if shared.daemon != nil {
+		errs = append(errs, shared.daemon.Stop(), os.RemoveAll(shared.dir))
+	}
+	if err := errors.Join(append(errs, goleak.Find())...); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newBackend(t testing.TB, runtime string) *Backend {
+	t.Helper()
+	err := setUp()
+	if errors.Is(err, dockertest.ErrUnavailable) && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
+	must(t, err)
+	backend, err := New(t.Context(), Config{Host: shared.daemon.Host, Runtime: runtime, Agent: shared.agent, RunDir: filepath.Join(shared.dir, "run")})
+	must(t, err)
+	t.Cleanup(func() { must(t, backend.Close()) })
+	return backend
+}
+
+func testSpec() sandbox.Spec {
+	return sandbox.Spec{Image: shared.base, MemoryBytes: 64 << 20, CPUs: 1, Pids: 24, DiskBytes: 8 << 20}
+}
+
+func start(t testing.TB, backend *Backend, spec sandbox.Spec) *sandbox.Sandbox {
+	t.Helper()
+	box, err := sandbox.Start(t.Context(), backend, spec)
+	must(t, err)
+	t.Cleanup(func() { must(t, box.Destroy()) })
+	return box
+}
+
+func run(t testing.TB, box *sandbox.Sandbox, argv ...string) sandbox.Result {
+	t.Helper()
+	const generous = 5 * time.Minute
+	result, err := box.Run(t.Context(), sandbox.Command{
+		Argv: argv, Env: []string{"PATH=/usr/bin:/bin"}, Dir: wire.WorkDir, Wall: generous, CPU: generous, OutputBytes: 1 << 20,
+	})
+	must(t, err)
+	return result
+}
+
+// output returns what a command printed, on one line. It must succeed.
+func output(t testing.TB, box *sandbox.Sandbox, argv ...string) string {
+	t.Helper()
+	result := run(t, box, argv...)
+	if !result.Succeeded() {
+		t.Fatalf("%q: code %d, signal %d, limit %q: %s%s", argv, result.Code, result.Signal, result.Limit, result.StartError, result.Stderr)
+	}
+	return strings.Join(strings.Fields(string(result.Stdout)), " ")
+}
