@@ -66,7 +66,8 @@ func harden(hello wire.Hello, options Options) error {
 func setLimits(hello wire.Hello, options Options) error {
 	limits := map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_NOFILE: maxOpenFiles, unix.RLIMIT_STACK: uint64(hello.StackBytes)}
 	if !options.PidsInCgroup && options.Meter == nil {
-		limits[unix.RLIMIT_NPROC] = uint64(hello.Pids)
+		// gVisor counts the main process against the user that forked it: the agent.
+		limits[unix.RLIMIT_NPROC] = uint64(hello.Pids - 1)
 	}
 	for resource, limit := range limits {
 		// Package syscall, unlike unix, also stops Go from restoring the old file limit in children.
