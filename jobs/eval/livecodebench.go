@@ -46,14 +46,14 @@ func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
 
 	p.entryPoint, p.cpuSeconds = metadata.Function, liveCodeBenchSeconds
 	p.job = func(program, testsBlob string) jobs.Job {
-		job := jobs.Job{Language: "python", Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true)}
-		if metadata.Function == "" {
-			job.Code, job.Compare = jobs.Text(withPrelude(livePrelude, program)), jobs.CompareDecimalLines
-			return job
-		}
-		job.Code, job.EntryPoint = jobs.Text(withPrelude(livePrelude+notMain, program)), metadata.Function
-		if strings.Contains(program, "class Solution") {
-			job.EntryPoint = "Solution." + job.EntryPoint
+		job := jobs.Job{Language: "python", Code: jobs.Text(withPrelude(livePrelude, program)), Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true)}
+		switch {
+		case metadata.Function == "":
+			job.Compare = jobs.CompareDecimalLines
+		case strings.Contains(program, "class Solution"):
+			job.EntryPoint = "Solution." + metadata.Function
+		default:
+			job.EntryPoint = metadata.Function
 		}
 		return job
 	}

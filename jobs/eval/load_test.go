@@ -62,12 +62,12 @@ func TestFormats(t *testing.T) {
 	for name, c := range map[string]struct{ problem, sample, language, code, tests string }{
 		"a completion follows the prompt": {addProblem, addSample, "python", "def add(a, b):\n    return a + b\n", "== 3\ncheck(add)\n"},
 		"a solution stands alone": {addProblem, `{"task_id": 1.0, "completion": "x", "solution": "from __future__ import annotations\nadd = max"}`,
-			"python", "from __future__ import annotations\n" + notMain + "\nadd = max\n", "check(add)\n"},
+			"python", "from __future__ import annotations\n" + leaveMain + "\nadd = max\n", "check(add)\n"},
 		"null is absent": {addProblem, `{"task_id": "T/1", "completion": "  pass", "solution": null}`, "python", "):\n  pass\n", "check(add)\n"},
 		"MBPP": {`{"task_id": 2, "text": "Prose.", "test_setup_code": "x = Node()", "test_list": ["assert f(x)", "assert f(1)"]}`,
-			`{"task_id": "2", "completion": "f = bool"}`, "python", notMain + "f = bool\n", "x = Node()\nassert f(x)\nassert f(1)\n"},
+			`{"task_id": "2", "completion": "f = bool"}`, "python", leaveMain + "f = bool\n", "x = Node()\nassert f(x)\nassert f(1)\n"},
 		"MBPP+": {`{"task_id": 2, "prompt": "Prose.", "test_imports": ["import math"], "test_list": ["assert f(1)"], "test": "full()"}`,
-			`{"task_id": "Mbpp/2", "completion": "f = bool"}`, "python", notMain + "f = bool\n", "import math\n\nfull()\n"},
+			`{"task_id": "Mbpp/2", "completion": "f = bool"}`, "python", leaveMain + "f = bool\n", "import math\n\nfull()\n"},
 		"HumanEvalPack in Python": {`{"task_id": "Python/0", "prompt": "", "declaration": "", "entry_point": "f", "test": "def check(f): f()\ncheck(f)"}`,
 			`{"task_id": "Python/0", "solution": "f = np.random.rand"}`, "python", "import numpy, numpy as np\nf = np.random.rand\n", "f()\ncheck(f)\n"},
 		"HumanEvalPack in C++": {`{"task_id": "CPP/0", "prompt": "int f() {", "declaration": "", "test": "int main() {}"}`,
@@ -76,7 +76,7 @@ func TestFormats(t *testing.T) {
 			`{"task_id": "Rust/0", "solution": "use a::B;\nfn f() {}"}`, "rust", "fn f() {}\nfn main() {}\nuse c::D;\n\n", "mod tests {}"},
 	} {
 		job, tests := firstJob(t, c.problem, c.sample)
-		if job.Language != c.language || !strings.HasSuffix(string(job.Code.Data), c.code) || !strings.HasSuffix(tests, c.tests) {
+		if job.Language != c.language || !strings.HasSuffix(strings.Replace(string(job.Code.Data), resumeMain, "", 1), c.code) || !strings.HasSuffix(tests, c.tests) {
 			t.Errorf("%s: %s\n%s\n%s", name, job.Language, job.Code.Data, tests)
 		}
 		if job.Tests.Blob != jobs.Digest([]byte(tests)) {

@@ -51,13 +51,13 @@ func (r *problemRecord) humanEvalPack(p *problem) (tests []byte, err error) {
 var mentionsNumPy = regexp.MustCompile(`\b(?:np|numpy)\b`)
 
 func preparePython(program, test string) string {
-	prelude := notMain + "import collections, copy, datetime, functools, hashlib, heapq, itertools, math, re, statistics, string, sys\n" +
+	prelude := "import collections, copy, datetime, functools, hashlib, heapq, itertools, math, re, statistics, string, sys\n" +
 		"from typing import *\nfrom collections import *\n"
 	// The harness always imports NumPy, which takes longer than most tests.
 	if mentionsNumPy.MatchString(program) || mentionsNumPy.MatchString(test) {
 		prelude += "import numpy, numpy as np\n"
 	}
-	return withPrelude(prelude, program)
+	return asModule(withPrelude(prelude, program))
 }
 
 var (

@@ -181,11 +181,14 @@ func testsJob(language string, prepare func(program string) string) func(program
 	}
 }
 
-// notMain keeps a sample's `if __name__ == "__main__"` block from running. The
-// harnesses exec a sample in an empty namespace, where the name is this one.
-const notMain = "__name__ = \"builtins\"\n"
+// A sample's `if __name__ == "__main__"` block must not run: the harnesses exec
+// it in an empty namespace, where the name is "builtins". Its tests are main again.
+const (
+	leaveMain  = "__kiln_name, __name__ = __name__, \"builtins\"\n"
+	resumeMain = "\n__name__ = __kiln_name"
+)
 
-func asModule(program string) string { return withPrelude(notMain, program) }
+func asModule(program string) string { return withPrelude(leaveMain, program) + resumeMain }
 
 var futureImport = regexp.MustCompile(`(?m)^from __future__ import [\w, ]+`)
 
