@@ -1,0 +1,151 @@
+"""The client for asyncio."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Iterable
+from typing import TYPE_CHECKING, Any
+
+import httpx
+
+from . import _calls
+from ._errors import APIError
+from ._job import Blob, Job, Webhook
+from ._result import Batch, Result
+from ._transport import AsyncTransport, Server
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class AsyncClient:
+    """Client, for asyncio. The tasks of one event loop may share it."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        retry_for: float | None = None,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._transport = AsyncTransport(Server(url, token, retry_for), transport)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.http.aclose()
+
+    async def run(
+        self,
+        job: Job | None = None,
+        /,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[Job],
+    ) -> Result:
+        """Runs a job, given as a dict, as keywords or both, and returns its result."""
+        result = await self._transport.call(_calls.submit(job, fields, idempotency_key, _calls.LONG_POLL_SECONDS))
+        return result if result.state == "done" else await self.wait(result.id)
+
+    async def submit(
+        self,
+        job: Job | None = None,
+        /,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[Job],
+    ) -> Result:
+        """Queues a job and returns at once."""
+        return await self._transport.call(_calls.submit(job, fields, idempotency_key))
+
+    async def job(self, id: str) -> Result:
+        """Returns what is known of a job now."""
+        return await self._transport.call(_calls.job(id))
+
+    async def wait(self, id: str, *, timeout: float | None = None) -> Result:
+        """Returns a job's result once it is done, or raises WaitTimeoutError."""
+        deadline = _calls.Deadline(timeout)
+        while True:
+            result = await self._transport.call(_calls.job(id, deadline.poll()))
+            if deadline.is_done(result):
+                return result
+
+    async def cancel(self, id: str) -> Result:
+        """Stops a job, unless it is done. A running job is done a moment later."""
+        return await self._transport.call(_calls.cancel(id))
+
+    async def artifact(self, id: str, path: str) -> bytes:
+        """Returns a file that a job collected."""
+        return await self._transport.call(_calls.artifact(id, path))
+
+    async def audit(self, id: str) -> list[dict[str, Any]]:
+        """Returns a job's audit trail, oldest event first."""
+        return await self._transport.call(_calls.audit(id))
+
+    async def run_batch(
+        self,
+        jobs: Iterable[Job],
+        *,
+        name: str | None = None,
+        defaults: Job | None = None,
+        idempotency_key: str | None = None,
+    ) -> list[Result]:
+        """Runs jobs as one batch, and returns their results in the same order."""
+        if not (jobs := list(jobs)):
+            return []
+        batch = await self.submit_batch(jobs, name=name, defaults=defaults, idempotency_key=idempotency_key)
+        return [result async for result in self.results(batch.id)]
+
+    async def submit_batch(
+        self,
+        jobs: Iterable[Job],
+        *,
+        name: str | None = None,
+        defaults: Job | None = None,
+        webhook: Webhook | None = None,
+        idempotency_key: str | None = None,
+    ) -> Batch:
+        """Queues all of the jobs, or none. defaults holds fields for the jobs that leave them out."""
+        return await self._transport.call(_calls.submit_batch(jobs, name, defaults, webhook, idempotency_key))
+
+    async def batch(self, id: str) -> Batch:
+        """Returns how far a batch has come."""
+        return await self._transport.call(_calls.batch(id))
+
+    async def wait_batch(self, id: str, *, timeout: float | None = None) -> Batch:
+        """Returns once all of a batch's jobs are done, or raises WaitTimeoutError."""
+        deadline = _calls.Deadline(timeout)
+        while True:
+            batch = await self._transport.call(_calls.batch(id, deadline.poll()))
+            if deadline.is_done(batch):
+                return batch
+
+    async def cancel_batch(self, id: str) -> Batch:
+        """Cancels the jobs of a batch that are not done."""
+        return await self._transport.call(_calls.cancel_batch(id))
+
+    def results(self, batch_id: str) -> AsyncGenerator[Result, None]:
+        """Yields a batch's results in input order, each once it is done."""
+        return self._transport.follow(_calls.ResultStream(batch_id, "input"))
+
+    def as_finished(self, batch_id: str) -> AsyncGenerator[Result, None]:
+        """Yields a batch's results as they finish. Each has its job's place in `index`."""
+        return self._transport.follow(_calls.ResultStream(batch_id, "finished"))
+
+    async def put_blob(self, data: bytes | str) -> Blob:
+        """Stores data that many jobs share, unless the server has it, and returns it as a content."""
+        data = data.encode() if isinstance(data, str) else data
+        try:
+            return await self._transport.call(_calls.find_blob(data))
+        except APIError as error:
+            if error.status not in (401, 403, 404):  # An answer to HEAD has no words; PUT's will.
+                raise
+        return await self._transport.call(_calls.put_blob(data))
+
+    async def languages(self) -> list[dict[str, Any]]:
+        """Returns the languages that the server knows."""
+        return await self._transport.call(_calls.languages())

@@ -1,0 +1,164 @@
+"""The HTTP API as values. Both clients send these, so neither knows a route."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+from ._errors import UnreachableError, WaitTimeoutError
+from ._job import Blob, Job, Webhook
+from ._result import Batch, Result, parse
+
+T = TypeVar("T")
+
+# Shorter than the idle timeout of common proxies.
+LONG_POLL_SECONDS = 25.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """A request that is safe to send any number of times."""
+
+    method: str
+    path: str
+    query: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    request: Request
+    read: Callable[[bytes], T]
+
+
+def _result(body: bytes) -> Result:
+    return parse(Result, json.loads(body))
+
+
+def _batch(body: bytes) -> Batch:
+    return parse(Batch, json.loads(body))
+
+
+def _path(*parts: str) -> str:
+    # A segment of dots would be resolved away, and reach another route.
+    return "/v1/" + "/".join(quote(part, safe="").replace("..", "%2E%2E") for part in parts)
+
+
+def _wait(seconds: float) -> dict[str, str]:
+    return {"wait": f"{round(seconds * 1000)}ms"} if seconds > 0 else {}
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, bytes | bytearray | memoryview):
+        return {"base64": base64.b64encode(value).decode()}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Sequence):
+        return list(value)
+    raise TypeError(f"a job cannot hold a {type(value).__name__}; use str, bytes, numbers, lists and dicts")
+
+
+def _create(collection: str, value: object, idempotency_key: str | None, wait: float = 0) -> Request:
+    headers = {"Content-Type": "application/json", "Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+    body = json.dumps(value, default=_as_json, allow_nan=False, separators=(",", ":")).encode()
+    return Request("POST", _path(collection), _wait(wait), headers, body)
+
+
+def submit(job: Job | None, fields: Job, idempotency_key: str | None, wait: float = 0) -> Call[Result]:
+    return Call(_create("jobs", {**(job or {}), **fields}, idempotency_key, wait), _result)
+
+
+def job(id: str, wait: float = 0) -> Call[Result]:
+    return Call(Request("GET", _path("jobs", id), _wait(wait)), _result)
+
+
+def cancel(id: str) -> Call[Result]:
+    return Call(Request("POST", _path("jobs", id, "cancel")), _result)
+
+
+def artifact(id: str, path: str) -> Call[bytes]:
+    return Call(Request("GET", _path("jobs", id, "artifacts", *path.split("/"))), bytes)
+
+
+def audit(id: str) -> Call[list[dict[str, Any]]]:
+    return Call(Request("GET", _path("jobs", id, "audit")), lambda body: json.loads(body)["events"])
+
+
+def languages() -> Call[list[dict[str, Any]]]:
+    return Call(Request("GET", _path("languages")), lambda body: json.loads(body)["languages"])
+
+
+def submit_batch(
+    jobs: Iterable[Job], name: str | None, defaults: Job | None, webhook: Webhook | None, idempotency_key: str | None
+) -> Call[Batch]:
+    fields = {"name": name, "defaults": defaults, "webhook": webhook, "jobs": list(jobs)}
+    given = {name: value for name, value in fields.items() if value is not None}
+    return Call(_create("batches", given, idempotency_key), _batch)
+
+
+def batch(id: str, wait: float = 0) -> Call[Batch]:
+    return Call(Request("GET", _path("batches", id), _wait(wait)), _batch)
+
+
+def cancel_batch(id: str) -> Call[Batch]:
+    return Call(Request("POST", _path("batches", id, "cancel")), _batch)
+
+
+def find_blob(data: bytes) -> Call[Blob]:
+    digest = "sha256:" + hashlib.sha256(data).hexdigest()
+    return Call(Request("HEAD", _path("blobs", digest)), lambda _: Blob(blob=digest))
+
+
+def put_blob(data: bytes) -> Call[Blob]:
+    request = Request("PUT", _path("blobs"), headers={"Content-Type": "application/octet-stream"}, body=data)
+    return Call(request, lambda body: Blob(blob=json.loads(body)["blob"]))
+
+
+class Deadline:
+    """Splits a wait into long polls."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self._end = float("inf") if timeout is None else time.monotonic() + timeout
+
+    def poll(self) -> float:
+        return min(LONG_POLL_SECONDS, self._end - time.monotonic())
+
+    def is_done(self, answer: Result | Batch) -> bool:
+        """Whether the wait is over. It raises if the time ran out first."""
+        if answer.state != "done" and self.poll() <= 0:
+            raise WaitTimeoutError(answer.id)
+        return answer.state == "done"
+
+
+class ResultStream:
+    """A batch's results. As a Stream, it keeps its place across connections."""
+
+    def __init__(self, id: str, order: str) -> None:
+        self._path = _path("batches", id, "results")
+        self._query = {"order": order, "follow": "true"}
+        self._partial = bytearray()
+
+    def open(self) -> Request:
+        self._partial.clear()
+        return Request("GET", self._path, dict(self._query))
+
+    def feed(self, chunk: bytes) -> Iterator[Result]:
+        *lines, rest = chunk.split(b"\n")
+        for line in lines:
+            result = _result(bytes(self._partial) + line)
+            self._partial.clear()
+            self._query["cursor"] = result.raw["cursor"]
+            yield result
+        self._partial += rest
+
+    def end(self) -> None:
+        if self._partial.strip():
+            raise UnreachableError("the stream of results ended in the middle of one")

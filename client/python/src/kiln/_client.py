@@ -1,0 +1,156 @@
+"""The blocking client."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable
+from typing import TYPE_CHECKING, Any
+
+import httpx
+
+from . import _calls
+from ._errors import APIError
+from ._job import Blob, Job, Webhook
+from ._result import Batch, Result
+from ._transport import Server, Transport
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class Client:
+    """Calls one server as one tenant. Threads may share it.
+
+    url and token default to KILN_URL and KILN_TOKEN. A call goes on through failures that may
+    pass for retry_for seconds: by default 300, or 3 while the server has never answered.
+    Each submission has an idempotency key, so a repeat never runs a job twice.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        retry_for: float | None = None,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._transport = Transport(Server(url, token, retry_for), transport)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.http.close()
+
+    def run(
+        self,
+        job: Job | None = None,
+        /,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[Job],
+    ) -> Result:
+        """Runs a job, given as a dict, as keywords or both, and returns its result."""
+        result = self._transport.call(_calls.submit(job, fields, idempotency_key, _calls.LONG_POLL_SECONDS))
+        return result if result.state == "done" else self.wait(result.id)
+
+    def submit(
+        self,
+        job: Job | None = None,
+        /,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[Job],
+    ) -> Result:
+        """Queues a job and returns at once."""
+        return self._transport.call(_calls.submit(job, fields, idempotency_key))
+
+    def job(self, id: str) -> Result:
+        """Returns what is known of a job now."""
+        return self._transport.call(_calls.job(id))
+
+    def wait(self, id: str, *, timeout: float | None = None) -> Result:
+        """Returns a job's result once it is done, or raises WaitTimeoutError."""
+        deadline = _calls.Deadline(timeout)
+        while True:
+            result = self._transport.call(_calls.job(id, deadline.poll()))
+            if deadline.is_done(result):
+                return result
+
+    def cancel(self, id: str) -> Result:
+        """Stops a job, unless it is done. A running job is done a moment later."""
+        return self._transport.call(_calls.cancel(id))
+
+    def artifact(self, id: str, path: str) -> bytes:
+        """Returns a file that a job collected."""
+        return self._transport.call(_calls.artifact(id, path))
+
+    def audit(self, id: str) -> list[dict[str, Any]]:
+        """Returns a job's audit trail, oldest event first."""
+        return self._transport.call(_calls.audit(id))
+
+    def run_batch(
+        self,
+        jobs: Iterable[Job],
+        *,
+        name: str | None = None,
+        defaults: Job | None = None,
+        idempotency_key: str | None = None,
+    ) -> list[Result]:
+        """Runs jobs as one batch, and returns their results in the same order."""
+        if not (jobs := list(jobs)):
+            return []
+        batch = self.submit_batch(jobs, name=name, defaults=defaults, idempotency_key=idempotency_key)
+        return list(self.results(batch.id))
+
+    def submit_batch(
+        self,
+        jobs: Iterable[Job],
+        *,
+        name: str | None = None,
+        defaults: Job | None = None,
+        webhook: Webhook | None = None,
+        idempotency_key: str | None = None,
+    ) -> Batch:
+        """Queues all of the jobs, or none. defaults holds fields for the jobs that leave them out."""
+        return self._transport.call(_calls.submit_batch(jobs, name, defaults, webhook, idempotency_key))
+
+    def batch(self, id: str) -> Batch:
+        """Returns how far a batch has come."""
+        return self._transport.call(_calls.batch(id))
+
+    def wait_batch(self, id: str, *, timeout: float | None = None) -> Batch:
+        """Returns once all of a batch's jobs are done, or raises WaitTimeoutError."""
+        deadline = _calls.Deadline(timeout)
+        while True:
+            batch = self._transport.call(_calls.batch(id, deadline.poll()))
+            if deadline.is_done(batch):
+                return batch
+
+    def cancel_batch(self, id: str) -> Batch:
+        """Cancels the jobs of a batch that are not done."""
+        return self._transport.call(_calls.cancel_batch(id))
+
+    def results(self, batch_id: str) -> Generator[Result, None, None]:
+        """Yields a batch's results in input order, each once it is done."""
+        return self._transport.follow(_calls.ResultStream(batch_id, "input"))
+
+    def as_finished(self, batch_id: str) -> Generator[Result, None, None]:
+        """Yields a batch's results as they finish. Each has its job's place in `index`."""
+        return self._transport.follow(_calls.ResultStream(batch_id, "finished"))
+
+    def put_blob(self, data: bytes | str) -> Blob:
+        """Stores data that many jobs share, unless the server has it, and returns it as a content."""
+        data = data.encode() if isinstance(data, str) else data
+        try:
+            return self._transport.call(_calls.find_blob(data))
+        except APIError as error:
+            if error.status not in (401, 403, 404):  # An answer to HEAD has no words; PUT's will.
+                raise
+        return self._transport.call(_calls.put_blob(data))
+
+    def languages(self) -> list[dict[str, Any]]:
+        """Returns the languages that the server knows."""
+        return self._transport.call(_calls.languages())

@@ -1,0 +1,37 @@
+"""What goes wrong with a call. What a job's program does wrong is a result, never an exception."""
+
+from __future__ import annotations
+
+
+class KilnError(Exception):
+    """The base of the client's errors. They all pickle, so they cross process pools."""
+
+
+class APIError(KilnError):
+    """The server refused a call."""
+
+    def __init__(self, status: int, detail: str, field: str | None = None, retry_after: float = 0) -> None:
+        super().__init__(status, detail, field, retry_after)
+        self.status = status
+        self.detail = detail
+        self.field = field
+        """The path of the field at fault, such as jobs[3].limits.memory_mb."""
+        self.retry_after = retry_after
+
+    def __str__(self) -> str:
+        return f"{self.detail} (HTTP {self.status})"
+
+
+class UnreachableError(KilnError, ConnectionError):
+    """The server could not be reached, or its answer broke off."""
+
+
+class WaitTimeoutError(KilnError):
+    """A wait ran out. The job or batch goes on: wait for its id again, or cancel it."""
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+        self.id = id
+
+    def __str__(self) -> str:
+        return f"{self.id} is not done yet"

@@ -1,0 +1,107 @@
+"""The shape of a job. These are plain dicts, so a field that a later server adds can be sent as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+
+class Blob(TypedDict):
+    """Bytes that were uploaded with put_blob."""
+
+    blob: str
+
+
+class Base64(TypedDict):
+    base64: str
+
+
+Content = str | bytes | Blob | Base64
+
+
+class Limits(TypedDict, total=False):
+    wall_seconds: float
+    cpu_seconds: float
+    compile_seconds: float
+    setup_seconds: float
+    total_seconds: float
+    cpus: float
+    memory_mb: int
+    compile_memory_mb: int
+    disk_mb: int
+    pids: int
+    output_bytes: int
+    total_output_bytes: int
+
+
+class Case(TypedDict, total=False):
+    """One run. With an entry point it has call and expected; otherwise the other fields."""
+
+    name: str
+    stdin: Content
+    args: Sequence[str]
+    expected_stdout: Content
+    call: Sequence[Any]
+    expected: Any
+
+
+class Checker(TypedDict):
+    language: str
+    code: Content
+
+
+class Network(TypedDict):
+    allow: Sequence[str]
+
+
+class Setup(TypedDict, total=False):
+    commands: Sequence[Sequence[str]]
+    inputs: Sequence[str]
+    network: Network
+    secrets: Mapping[str, str]
+
+
+class Webhook(TypedDict):
+    url: str
+
+
+class Job(TypedDict, total=False):
+    name: str
+    metadata: Mapping[str, Any]
+
+    language: str
+    code: Content
+    command: Sequence[str]
+    image: str
+
+    files: Mapping[str, Content]
+    archive: Content
+    workdir: str
+    writable: Sequence[str]
+    setup: Setup
+
+    stdin: Content
+    args: Sequence[str]
+    env: Mapping[str, str]
+    secrets: Mapping[str, str]
+
+    expected_stdout: Content
+    tests: Content
+    cases: Sequence[Case] | Blob
+    fail_fast: bool
+    entry_point: str
+    compare: Literal["lines", "exact", "tokens", "decimal_lines"]
+    tolerance: float
+    checker: Checker
+    junit: str
+    must_pass: Sequence[str]
+
+    collect: Sequence[str]
+    output: Literal["all", "failed", "none"]
+
+    limits: Limits
+    network: Network
+    isolation: Literal["docker", "gvisor", "firecracker"]
+    gpus: int
+    priority: Literal["low", "normal", "high"]
+    webhook: Webhook

@@ -1,0 +1,152 @@
+"""What the server says of jobs and batches. Fields that a later server adds are in `raw`."""
+
+from __future__ import annotations
+
+import base64
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar
+
+from ._errors import KilnError
+
+State = Literal["queued", "running", "done"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    raw: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """The JSON object as it came."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage(Record):
+    queue_ms: int = 0
+    start_ms: int = 0
+    compile_ms: int = 0
+    setup_ms: int = 0
+    wall_ms: int = 0
+    cpu_ms: int = 0
+    peak_memory_bytes: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Execution(Record):
+    name: str = ""
+    status: str | None = None
+    """How it ended, such as "ok" or "timeout". Later servers may add statuses."""
+    verdict: Literal["passed", "failed"] | None = None
+    message: str = ""
+    exit_code: int | None = None
+    signal: str | None = None
+    stdout: str = ""
+    stderr: str = ""
+    truncated: bool = False
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def ok(self) -> bool:
+        """Whether it ended well and was not judged wrong."""
+        return self.status == "ok" and self.verdict != "failed"
+
+    @property
+    def passed(self) -> bool:
+        """The verdict. It raises KilnError if there is none, so that kiln's own failure is never scored."""
+        if self.verdict is None:
+            why = "it had nothing to be judged by" if self.status == "ok" else self.message or "it is not done"
+            raise KilnError(f"there is no verdict (status {self.status}): {why}")
+        return self.verdict == "passed"
+
+    @property
+    def stdout_bytes(self) -> bytes:
+        return self._exact("stdout_base64", self.stdout)
+
+    @property
+    def stderr_bytes(self) -> bytes:
+        return self._exact("stderr_base64", self.stderr)
+
+    def _exact(self, name: str, text: str) -> bytes:
+        return base64.b64decode(self.raw[name]) if name in self.raw else text.encode()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseResult(Execution):
+    returned: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestResult(Record):
+    __test__ = False  # Not for pytest to collect.
+
+    id: str
+    name: str = ""
+    classname: str = ""
+    file: str = ""
+    outcome: Literal["passed", "failed", "skipped"]
+    seconds: float = 0
+    message: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Record):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    tests: list[TestResult] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Artifact(Record):
+    path: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Execution):
+    id: str
+    state: State
+    batch_id: str | None = None
+    index: int | None = None
+    """The job's place in its batch, when it comes from a batch's results."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    compile_output: str = ""
+    setup_output: str = ""
+    cases: list[CaseResult] = field(default_factory=list)
+    cases_passed: int | None = None
+    cases_total: int | None = None
+    report: Report | None = None
+    artifacts: list[Artifact] = field(default_factory=list)
+    backend: str | None = None
+    image: str | None = None
+    worker: str | None = None
+    attempts: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(Record):
+    id: str
+    state: State
+    name: str = ""
+    total: int = 0
+    done: int = 0
+    statuses: dict[str, int] = field(default_factory=dict)
+    verdicts: dict[str, int] = field(default_factory=dict)
+
+
+R = TypeVar("R", bound=Record)
+
+_NESTED: dict[str, type[Record]] = {
+    "usage": Usage,
+    "cases": CaseResult,
+    "report": Report,
+    "tests": TestResult,
+    "artifacts": Artifact,
+}
+
+
+def parse(kind: type[R], raw: dict[str, Any]) -> R:
+    values = {each.name: raw[each.name] for each in fields(kind) if raw.get(each.name) is not None}
+    for name in values.keys() & _NESTED.keys():
+        value, inner = values[name], _NESTED[name]
+        values[name] = [parse(inner, item) for item in value] if isinstance(value, list) else parse(inner, value)
+    values["raw"] = raw
+    return kind(**values)
