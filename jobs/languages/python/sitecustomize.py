@@ -7,6 +7,7 @@ was changed to get here is undone first. The agent's control.go has the protocol
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -27,8 +28,14 @@ def leave_no_trace() -> None:
     here = os.environ.pop("PYTHONPATH")
     sys.path.remove(here)
     sys.path_importer_cache.pop(here, None)
-    for name in ("sitecustomize", "kiln_shelf", "__future__"):
+    for name in ("sitecustomize", "kiln_shelf", "__future__", "atexit", "gc"):
         del sys.modules[name]
+
+
+def thaw_for_finalizers() -> None:
+    """Frozen objects keep the program's alive, and an open file must still be flushed at exit."""
+    if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):
+        gc.unfreeze()
 
 
 def kill_all_others() -> None:
@@ -112,6 +119,7 @@ def main() -> None:
         # Spares the program's collections, and its exit, from visiting all that.
         gc.collect()
         gc.freeze()
+        atexit.register(thaw_for_finalizers)
         pause()
 
 

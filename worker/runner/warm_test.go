@@ -1,0 +1,90 @@
+package runner_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+	"example.com/kiln/worker/runner"
+)
+
+func startedWarm(run runner.Run) bool {
+	return slices.ContainsFunc(run.Events, func(e jobs.AuditEvent) bool { return e.Kind == jobs.AuditSandbox && e.Detail["warm"] == true })
+}
+
+// runWarm repeats a job until it is given a restored interpreter.
+func runWarm(t *testing.T, job jobs.Job) jobs.Outcome {
+	t.Helper()
+	for range 20 * sandbox.SnapshotAfter {
+		if got := run(t, job); startedWarm(got) {
+			return got.Outcome
+		}
+	}
+	t.Fatal("the job never started warm")
+	return jobs.Outcome{}
+}
+
+func TestARestoredPythonIsPython3MainPy(t *testing.T) {
+	for name, job := range map[string]jobs.Job{
+		"identity": python(`import sys, os
+print(__name__, __file__, __spec__, type(__loader__), sorted(globals()), sys.argv, sys.orig_argv, sys.path, sys.flags)
+print(sorted(os.environ.items()), os.getcwd(), os.umask(0), sorted(os.listdir('/proc/self/fd')), os.listdir('.'), hash('a'))
+print(sorted(sys.modules), sys._getframe().f_back, os.getpid() == os.getsid(0), flush=True)
+os.system('env | sort')`, ``),
+		"streams":     python("import sys\nfor s in sys.stdin, sys.stdout, sys.stderr: print(s, s.line_buffering, s.errors, s.seekable())\nprint(open('/dev/stdin').read())", `"stdin": "in"`),
+		"traceback":   python("import json\ndef f(): json.loads('{')\nf()", ``),
+		"syntax":      python("print(", ``),
+		"recursion":   python("def f(n):\n    try: return f(n + 1)\n    except RecursionError: return n\nprint(f(0))", ``),
+		"exit hooks":  python("import atexit, threading, time\nclass D:\n    def __del__(self): print('del')\nd = D()\natexit.register(print, 'hook')\nthreading.Thread(target=lambda: (time.sleep(0.1), print('thread'))).start()\nraise SystemExit('why')", ``),
+		"unflushed":   python("import typing\nclass N:\n    def f(self): pass\ntyping.Optional[N]\nout = open('/dev/stdout', 'w')\nout.write('kept')", ``),
+		"signals":     python("import os, signal\nprint([signal.getsignal(s) for s in (2, 13, 17)], flush=True)\nos.kill(os.getpid(), 2)", ``),
+		"own module":  python("import json, heapq\nprint(heapq.MINE)", `"files": {"heapq.py": "MINE = 1"}`),
+		"own depend":  python("import random", `"files": {"bisect.py": "raise ValueError('mine')"}`),
+		"own package": python("import sys\nsys.path.insert(0, 'lib')\nimport typing, json\nprint(json.MINE)", `"files": {"lib/json/__init__.py": "MINE = 1"}`),
+		"written":     python("import re\nopen('string.py', 'w').write('MINE = 1')\nimport importlib; importlib.invalidate_caches()\nimport string\nprint(string.MINE)", ``),
+		"reimport":    python("import importlib.util, sys\nprint(importlib.util.find_spec('json').origin, 'json' in sys.modules)\nimport json as a\nprint(a.__spec__.origin, type(a.__spec__.loader), importlib.reload(a) is a)\ndel sys.modules['json']\nimport json as b\nprint(a is b)", ``),
+		"submodule":   python("import collections.abc, dataclasses, pickle, typing, json.decoder\nfrom re import compile\nprint(pickle.loads(pickle.dumps(collections.Counter('aa'))), typing.List[int], json.decoder.JSONDecoder, isinstance([], collections.abc.Sized))", ``),
+		"numpy":       python("import sys\nprint('numpy' in sys.modules)\nimport numpy.linalg, numpy.testing\nimport numpy as np\nprint(np.linalg.det(np.eye(3)), np.float64(1) / 0)", ``),
+	} {
+		t.Run(name, func(t *testing.T) {
+			warm := runWarm(t, job)
+			files := map[string]jobs.Content{"main.py": *job.Code}
+			for path, content := range job.Files {
+				files[path] = content
+			}
+			cold := run(t, jobs.Job{Language: "python", Command: []string{"python3", "main.py"}, Files: files, Stdin: job.Stdin}).Outcome
+			if cold.Stdout+cold.Stderr == "" {
+				t.Fatal("nothing to compare")
+			}
+			if warm.Stdout != cold.Stdout || warm.Stderr != cold.Stderr || warm.Message != cold.Message {
+				t.Errorf("warm: %s\n%s%s\ncold: %s\n%s%s", warm.Message, warm.Stdout, warm.Stderr, cold.Message, cold.Stdout, cold.Stderr)
+			}
+		})
+	}
+}
+
+func TestClonesDrawDifferentRandomNumbers(t *testing.T) {
+	job := python(`import numpy, os, random, secrets, tempfile, uuid
+print(random.random(), numpy.random.rand(), numpy.random.default_rng().random(), uuid.uuid4(), os.urandom(16).hex(), secrets.token_hex(), tempfile.mktemp())`, ``)
+	twice := job
+	twice.Cases = &jobs.Cases{List: make([]jobs.Case, 2)}
+	forked := runWarm(t, twice).Cases
+
+	drawn := strings.Fields(runWarm(t, job).Stdout + runWarm(t, job).Stdout + forked[0].Stdout + forked[1].Stdout)
+	slices.Sort(drawn)
+	if len(slices.Compact(drawn)) != 4*7 {
+		t.Errorf("repeats or gaps among %q", drawn)
+	}
+}
+
+func TestAJobWithItsOwnEnvironmentStartsCold(t *testing.T) {
+	runWarm(t, python("", ``))
+	for range sandbox.SnapshotAfter + 1 {
+		got := run(t, python("import sys, time; print(sys.flags.hash_randomization, time.tzname[0])", `"env": {"PYTHONHASHSEED": "7", "TZ": "XYZ+3"}`))
+		if startedWarm(got) || got.Outcome.Stdout != "1 XYZ\n" {
+			t.Fatalf("warm: %t, stdout: %q", startedWarm(got), got.Outcome.Stdout)
+		}
+	}
+}
