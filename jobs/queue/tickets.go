@@ -1,0 +1,90 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hibiken/asynq"
+	"golang.org/x/sync/errgroup"
+)
+
+// Ticket invites a worker to claim a job. It grants nothing: of two that hold one, Postgres picks one.
+type Ticket struct {
+	JobID string `json:"job"`
+	// What the job holds while it runs, so that a worker can make room before it claims.
+	CPUs        float64 `json:"cpus"`
+	MemoryBytes int64   `json:"memory_bytes"`
+	GPUs        int     `json:"gpus,omitzero"`
+	// Alone asks for the whole worker.
+	Alone bool `json:"alone,omitzero"`
+}
+
+const (
+	ticketType = "kiln:run"
+	// ticketTimeout is far above the longest that a worker may wait for room.
+	ticketTimeout = 7 * 24 * time.Hour
+	// ticketsPerSender keeps a few tickets in strict order, and hides the round trips of many.
+	ticketsPerSender = 16
+)
+
+func queueOf(route string) string { return "kiln:run:" + route }
+func bellOf(route string) Topic   { return Topic("tickets:" + route) }
+
+// Send puts tickets on a route's queue and wakes its idle workers.
+func (q *Queue) Send(ctx context.Context, route string, tickets []Ticket) error {
+	var senders errgroup.Group
+	senders.SetLimit(1 + len(tickets)/ticketsPerSender)
+	for i, ticket := range tickets {
+		senders.Go(func() error {
+			payload, err := json.Marshal(ticket)
+			if err != nil {
+				return err
+			}
+			_, err = q.client.EnqueueContext(ctx, asynq.NewTask(ticketType, payload), asynq.Queue(queueOf(route)), asynq.Timeout(ticketTimeout))
+			if i == 0 && len(tickets) > 1 {
+				q.Announce(bellOf(route))
+			}
+			if errors.Is(err, asynq.ErrTaskIDConflict) {
+				// go-redis tried again after a reply was lost.
+				return nil
+			}
+			return err
+		})
+	}
+	defer q.Announce(bellOf(route))
+	return senders.Wait()
+}
+
+// Pending counts the tickets on a route's queue that no worker has taken.
+func (q *Queue) Pending(ctx context.Context, route string) (int, error) {
+	// asynq's own count samples memory use, and fails for a queue that a flush has unlisted.
+	count, err := q.redis.LLen(ctx, "asynq:{"+queueOf(route)+"}:pending").Result()
+	return int(count), err
+}
+
+// Discard deletes the tickets on a route's queue.
+func (q *Queue) Discard(ctx context.Context, route string) error {
+	if err := q.redis.SAdd(ctx, "asynq:queues", queueOf(route)).Err(); err != nil {
+		return err
+	}
+	_, err := q.inspector.DeleteAllPendingTasks(queueOf(route))
+	return err
+}
+
+// Consume passes a route's tickets to take until ctx ends. It fetches the next only
+// when take has returned, so a worker that is full leaves them to the others.
+func (q *Queue) Consume(ctx context.Context, route string, take func(Ticket)) error {
+	bell, stop := q.Bell(bellOf(route))
+	defer stop()
+	config := asynq.Config{Concurrency: 1, Queues: map[string]int{queueOf(route): 1}, TaskCheckInterval: time.Millisecond}
+	return q.serve(ctx, config, dequeueHook{bell: bell, patience: time.Second}, func(_ context.Context, task *asynq.Task) error {
+		var ticket Ticket
+		if err := json.Unmarshal(task.Payload(), &ticket); err != nil {
+			return errors.Join(errors.New("not a ticket"), asynq.SkipRetry)
+		}
+		take(ticket)
+		return nil
+	})
+}

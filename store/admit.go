@@ -1,0 +1,203 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/kiln/jobs"
+)
+
+// ErrKeyReused means that an idempotency key was used before, for another request.
+var ErrKeyReused = errors.New("this idempotency key was used before with another body; use a new key")
+
+// QueueFullError means that a submission would take its tenant over its cap on queued jobs.
+type QueueFullError struct{ Queued, Adding, Cap int }
+
+func (e *QueueFullError) Error() string {
+	if e.Adding > e.Cap {
+		return fmt.Sprintf("%d jobs are more than the tenant's cap of %d queued jobs; send smaller batches", e.Adding, e.Cap)
+	}
+	return fmt.Sprintf("the tenant has %d jobs queued, and %d more would pass its cap of %d; try again later", e.Queued, e.Adding, e.Cap)
+}
+
+// Submission is one job or one batch that has passed every check.
+type Submission struct {
+	Caller Caller
+	// IdempotencyKey may be empty. RequestHash tells a repeat from a reuse.
+	IdempotencyKey string
+	RequestHash    []byte
+	// Batch says whether the jobs form a batch, named Name. If not, there is one job.
+	Batch bool
+	Name  string
+	Count int
+	Jobs  iter.Seq2[NewJob, error]
+}
+
+// NewJob is a job in the form in which it is stored.
+type NewJob struct {
+	Name     string
+	Metadata []byte
+	// Spec is the JSON of the resolved job, without its name and metadata.
+	Spec     []byte
+	Priority jobs.Priority
+	Need     Need
+	// Audit is the JSON detail of its submitted event.
+	Audit []byte
+}
+
+// Jobs are written in parts of this size, which bounds the memory that a batch takes.
+const (
+	partJobs  = 2000
+	partBytes = 4 << 20
+	// maxBatchLanes bounds the lanes that are asked why a batch waits.
+	maxBatchLanes = 64
+)
+
+// Admit stores a submission whole or not at all, and returns the id of its job
+// or batch. For a repeat, it returns the first one's id and stores nothing.
+func (s *Store) Admit(ctx context.Context, sub Submission) (id string, repeat bool, err error) {
+	id = NewID()
+	if sub.Batch || sub.Caller.Tenant.MaxQueued > 0 {
+		err = s.transact(ctx, func(tx pgx.Tx) error { return writeSubmission(ctx, tx, sub, id) })
+	} else {
+		err = writeSubmission(ctx, s.pool, sub, id)
+	}
+	if errorCode(err) == uniqueViolation && sub.IdempotencyKey != "" {
+		id, err = s.Admitted(ctx, sub.Caller.Tenant.ID, sub.IdempotencyKey, sub.RequestHash)
+		return id, true, err
+	}
+	return id, false, err
+}
+
+// Admitted returns the id that an idempotency key stands for, ErrNotFound or ErrKeyReused.
+func (s *Store) Admitted(ctx context.Context, tenant int32, key string, requestHash []byte) (string, error) {
+	return first(collect(ctx, s.pool, func(row pgx.CollectableRow) (id string, err error) {
+		var firstHash []byte
+		if err = row.Scan(&id, &firstHash); err == nil && !bytes.Equal(firstHash, requestHash) {
+			err = ErrKeyReused
+		}
+		return id, err
+	}, "select target, request_hash from idempotency_keys where tenant_id = $1 and key_hash = $2", tenant, hashOf(key)))
+}
+
+// writeSubmission takes one round trip for a single job of a tenant with no cap.
+func writeSubmission(ctx context.Context, db querier, sub Submission, id string) error {
+	tenant, batch := sub.Caller.Tenant, &pgx.Batch{}
+	if sub.IdempotencyKey != "" {
+		// A concurrent repeat waits here for the first to commit, and then fails.
+		batch.Queue("insert into idempotency_keys (tenant_id, key_hash, request_hash, target) values ($1, $2, $3, $4)",
+			tenant.ID, hashOf(sub.IdempotencyKey), sub.RequestHash, toUUID(id))
+	}
+	if tenant.MaxQueued > 0 {
+		queueCapCheck(batch, tenant, sub.Count)
+	}
+
+	var batchID pgtype.UUID
+	if sub.Batch {
+		batchID = toUUID(id)
+	}
+	var part jobColumns
+	lanes, written := []pgtype.UUID{}, 0
+	for job, err := range sub.Jobs {
+		if err != nil {
+			return err
+		}
+		if len(part.ids) == partJobs || part.bytes >= partBytes {
+			part.queue(batch, sub.Caller, batchID, written)
+			if err := db.SendBatch(ctx, batch).Close(); err != nil {
+				return err
+			}
+			written, part, batch = written+len(part.ids), jobColumns{}, &pgx.Batch{}
+		}
+		jobID, lane := id, laneOf(tenant.ID, batchID, job)
+		if sub.Batch {
+			jobID = NewID()
+		}
+		part.add(jobID, lane, job)
+		if len(lanes) < maxBatchLanes && !slices.Contains(lanes, lane) {
+			lanes = append(lanes, lane)
+		}
+	}
+	part.queue(batch, sub.Caller, batchID, written)
+	if sub.Batch {
+		batch.Queue("insert into batches (id, tenant_id, name, total, lanes) values ($1, $2, $3, $4, $5)",
+			batchID, tenant.ID, toBytes(sub.Name), written+len(part.ids), lanes)
+	}
+	return db.SendBatch(ctx, batch).Close()
+}
+
+// queueCapCheck counts under the tenant's lock, so that concurrent submissions cannot pass the cap together.
+func queueCapCheck(batch *pgx.Batch, tenant Tenant, adding int) {
+	batch.Queue("select from tenants where id = $1 for no key update", tenant.ID)
+	batch.Queue("select count(*) from queue where tenant_id = $1 and worker is null", tenant.ID).QueryRow(func(row pgx.Row) error {
+		var queued int
+		if err := row.Scan(&queued); err != nil || queued+adding <= tenant.MaxQueued {
+			return err
+		}
+		return &QueueFullError{Queued: queued, Adding: adding, Cap: tenant.MaxQueued}
+	})
+}
+
+func laneOf(tenant int32, batch pgtype.UUID, job NewJob) pgtype.UUID {
+	sum := sha256.Sum256(fmt.Appendf(batch.Bytes[:], "%d %d %s %s %g %d %d", tenant, rank(job.Priority),
+		job.Need.Isolation, strings.Join(job.Need.Images, ","), job.Need.CPUs, job.Need.MemoryBytes, job.Need.GPUs))
+	return pgtype.UUID{Bytes: [16]byte(sum[:16]), Valid: true}
+}
+
+func rank(priority jobs.Priority) int16 {
+	switch priority {
+	case jobs.PriorityHigh:
+		return 1
+	case jobs.PriorityLow:
+		return -1
+	default:
+		return 0
+	}
+}
+
+// jobColumns holds jobs column by column, for one statement to insert.
+type jobColumns struct {
+	ids, lanes                     []pgtype.UUID
+	names, metadata, specs, audits [][]byte
+	priorities                     []int16
+	isolations, images             []string
+	cpus                           []float64
+	memory, gpus                   []int64
+	bytes                          int
+}
+
+func (c *jobColumns) add(id string, lane pgtype.UUID, job NewJob) {
+	c.ids, c.lanes = append(c.ids, toUUID(id)), append(c.lanes, lane)
+	c.names, c.metadata = append(c.names, toBytes(job.Name)), append(c.metadata, job.Metadata)
+	c.specs, c.audits = append(c.specs, job.Spec), append(c.audits, job.Audit)
+	c.priorities = append(c.priorities, rank(job.Priority))
+	c.isolations, c.images = append(c.isolations, string(job.Need.Isolation)), append(c.images, strings.Join(job.Need.Images, " "))
+	c.cpus, c.memory, c.gpus = append(c.cpus, job.Need.CPUs), append(c.memory, job.Need.MemoryBytes), append(c.gpus, int64(job.Need.GPUs))
+	c.bytes += len(job.Name) + len(job.Metadata) + len(job.Spec) + len(job.Audit)
+}
+
+func (c *jobColumns) queue(batch *pgx.Batch, caller Caller, batchID pgtype.UUID, firstPosition int) {
+	tenant := caller.Tenant.ID
+	batch.Queue(`
+		insert into jobs (id, tenant_id, batch_id, position, name, metadata, spec)
+		select id, $1, $2, $3::integer + n - 1, name, metadata, spec
+		from unnest($4::uuid[], $5::bytea[], $6::bytea[], $7::bytea[]) with ordinality as new (id, name, metadata, spec, n)`,
+		tenant, batchID, firstPosition, c.ids, c.names, c.metadata, c.specs)
+	batch.Queue(`
+		insert into queue (tenant_id, batch_id, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus)
+		select $1, $2, * from unnest($3::uuid[], $4::uuid[], $5::smallint[], $6::text[], $7::text[], $8::float8[], $9::bigint[], $10::bigint[])`,
+		tenant, batchID, c.ids, c.lanes, c.priorities, c.isolations, c.images, c.cpus, c.memory, c.gpus)
+	batch.Queue(`
+		insert into audit (tenant_id, batch_id, kind, actor, job_id, detail)
+		select $1, $2, $3, $4, * from unnest($5::uuid[], $6::json[])`,
+		tenant, batchID, jobs.AuditSubmitted, caller.Actor(), c.ids, c.audits)
+}

@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/kiln/jobs"
+)
+
+// Audit returns the audit trail of one of the tenant's jobs, in order. It outlives the job's result.
+func (s *Store) Audit(ctx context.Context, tenant int32, job string) ([]jobs.AuditEvent, error) {
+	events, err := collect(ctx, s.pool, scanEvent, `
+		select a.id, a.time, a.kind, (select name from tenants where id = $1), a.job_id, a.batch_id, a.attempt, a.actor, a.detail
+		from (select * from audit where job_id = $2 offset 0) a where a.tenant_id = $1 order by a.id`, tenant, toUUID(job))
+	if err == nil && len(events) == 0 {
+		_, err = s.Result(ctx, tenant, job)
+	}
+	return events, err
+}
+
+func scanEvent(row pgx.CollectableRow) (event jobs.AuditEvent, err error) {
+	var job, batch pgtype.UUID
+	err = row.Scan(&event.ID, &event.Time, &event.Kind, &event.Tenant, &job, &batch, &event.Attempt, &event.Actor, &event.Detail)
+	event.JobID, event.BatchID, event.Time = job.String(), batch.String(), event.Time.UTC()
+	return event, err
+}
+
+// eventColumns holds audit events column by column, for one statement to insert.
+type eventColumns struct {
+	// owners holds, for each event, the place of its job among the statement's, from 1.
+	owners  []int32
+	times   []pgtype.Timestamptz
+	kinds   []string
+	details [][]byte
+}
+
+// add appends an event. With a zero time, it gets that of its transaction.
+func (c *eventColumns) add(owner int, at time.Time, kind jobs.AuditKind, detail any) error {
+	encoded, err := json.Marshal(detail, lenient, json.Deterministic(true))
+	if err != nil {
+		return fmt.Errorf("the %s event %w: %w", kind, errUnstorable, err)
+	}
+	c.owners, c.times = append(c.owners, int32(owner)), append(c.times, pgtype.Timestamptz{Time: at, Valid: !at.IsZero()})
+	c.kinds, c.details = append(c.kinds, string(kind)), append(c.details, encoded)
+	return nil
+}
+
+func (c *eventColumns) addAll(owner int, events []jobs.AuditEvent) error {
+	for _, event := range events {
+		if err := c.add(owner, event.Time, event.Kind, event.Detail); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/kiln/jobs"
+)
+
+// cancelStep is how many of a batch's jobs one transaction cancels, so that no lock is held for long.
+const cancelStep = 250
+
+// CancelledOutcome is the outcome of a job that was cancelled before it did anything.
+func CancelledOutcome() jobs.Outcome {
+	return jobs.Outcome{Execution: jobs.Execution{Status: jobs.StatusCancelled, Message: "the job was cancelled"}}
+}
+
+// Cancellation is what one step of cancelling did.
+type Cancellation struct {
+	// Ended are the jobs that had not started. Running counts those that their workers must stop.
+	Ended   []Ended
+	Running int
+}
+
+// CancelJob ends one of the caller's jobs if it is queued, marks it if it is running, and else does nothing.
+func (s *Store) CancelJob(ctx context.Context, caller Caller, id string) (Cancellation, error) {
+	return s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
+}
+
+// CancelBatch is CancelJob for each job of a batch, in steps that it reports as they commit.
+func (s *Store) CancelBatch(ctx context.Context, caller Caller, id string, report func(Cancellation)) error {
+	batch, err := s.Batch(ctx, caller.Tenant.ID, id)
+	if err != nil || batch.State == jobs.StateDone {
+		return err
+	}
+	for from := 0; from < batch.Total; from += cancelStep {
+		step, err := s.cancel(ctx, caller,
+			"select id from jobs where batch_id = $2 and position >= $3 and position < $4 and tenant_id + 0 = $1", toUUID(id), from, from+cancelStep)
+		if err != nil {
+			return err
+		}
+		report(step)
+	}
+	return nil
+}
+
+// cancel cancels the jobs whose ids a query gives. Its first parameter is the tenant.
+func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ...any) (done Cancellation, err error) {
+	type target struct {
+		Hold
+		Running bool
+	}
+	err = s.transact(ctx, func(tx pgx.Tx) error {
+		targets, err := collect(ctx, tx, pgx.RowToStructByPos[target], `
+			select job_id, fence, worker is not null from queue
+			where job_id = any (array(`+query+`)) and not cancelled order by job_id for update`,
+			append([]any{caller.Tenant.ID}, args...)...)
+		if err != nil {
+			return err
+		}
+		var running []string
+		var endings []Ending
+		for _, job := range targets {
+			if job.Running {
+				running = append(running, job.JobID)
+			} else {
+				endings = append(endings, Ending{Hold: job.Hold, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{{Kind: jobs.AuditCancelled}}})
+			}
+		}
+		if done.Running = len(running); done.Running > 0 {
+			_, err = tx.Exec(ctx, `
+				with marked as (update queue set cancelled = true where job_id = any ($1) returning tenant_id, batch_id, job_id, failures + 1)
+				insert into audit (tenant_id, batch_id, job_id, attempt, kind, actor) select *, $2, $3 from marked`,
+				toUUIDs(running), jobs.AuditCancelled, caller.Actor())
+		}
+		if err == nil && len(endings) > 0 {
+			done.Ended, err = finish(ctx, tx, caller.Actor(), endings)
+		}
+		return err
+	})
+	return done, err
+}

@@ -1,0 +1,184 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// Lane is the waiting jobs that share a tenant, a batch, a priority and a need. They are released in order.
+type Lane struct {
+	ID     string
+	Tenant int32
+	// Batch is empty for a tenant's single jobs.
+	Batch string
+	// Priority is higher for the jobs that go first.
+	Priority int
+	Need     Need
+	// Head is the id of its first job.
+	Head string
+}
+
+const laneColumns = "lane, tenant_id, batch_id, priority, isolation, images, cpus, memory_bytes, gpus, job_id"
+
+func (l *Lane) scan(row pgx.CollectableRow, more ...any) error {
+	var batch pgtype.UUID
+	var images string
+	fields := []any{&l.ID, &l.Tenant, &batch, &l.Priority, &l.Need.Isolation, &images, &l.Need.CPUs, &l.Need.MemoryBytes, &l.Need.GPUs, &l.Head}
+	err := row.Scan(append(fields, more...)...)
+	l.Batch, l.Need.Images = batch.String(), strings.Fields(images)
+	return err
+}
+
+func scanLane(row pgx.CollectableRow) (lane Lane, err error) {
+	err = lane.scan(row)
+	return lane, err
+}
+
+// Backlog is what waits to be released.
+type Backlog struct {
+	Lanes []Lane
+	// MaxRunning holds the caps of the tenants that have one.
+	MaxRunning map[int32]int
+}
+
+// Backlog finds the lanes that have jobs, at the cost of one look-up for each however long it is.
+func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
+	backlog := Backlog{MaxRunning: map[int32]int{}}
+	var err error
+	backlog.Lanes, err = collect(ctx, s.pool, func(row pgx.CollectableRow) (lane Lane, err error) {
+		var maxRunning int
+		if err = lane.scan(row, &maxRunning); maxRunning > 0 {
+			backlog.MaxRunning[lane.Tenant] = maxRunning
+		}
+		return lane, err
+	}, `
+		with recursive heads as (
+			(select `+laneColumns+` from queue where route is null order by lane, job_id limit 1)
+			union all
+			select next.* from heads, lateral (
+				select `+laneColumns+` from queue where route is null and lane > heads.lane order by lane, job_id limit 1) next
+		)
+		select *, (select max_running from tenants where id = tenant_id) from heads`)
+	return backlog, err
+}
+
+// Released is a job that has left its lane and is not finished.
+type Released struct {
+	JobID  string
+	Tenant int32
+	Batch  string
+	Need   Need
+	Route  string
+	// Worker is empty until one claims it.
+	Worker   string
+	Failures int
+	// Age is the time since its release.
+	Age time.Duration
+}
+
+const releasedColumns = laneColumns + ", route, coalesce(worker, ''), failures, now() - released_at"
+
+func scanReleased(row pgx.CollectableRow) (r Released, err error) {
+	var lane Lane
+	err = lane.scan(row, &r.Route, &r.Worker, &r.Failures, &r.Age)
+	r.JobID, r.Tenant, r.Batch, r.Need = lane.Head, lane.Tenant, lane.Batch, lane.Need
+	return r, err
+}
+
+// Window returns the released jobs, and the round that a release planned on them must name.
+func (s *Store) Window(ctx context.Context) (window []Released, round int64, err error) {
+	batch := &pgx.Batch{}
+	batch.Queue("select round from dispatch where singleton").QueryRow(func(row pgx.Row) error { return row.Scan(&round) })
+	batch.Queue("select " + releasedColumns + " from queue where route is not null").Query(func(rows pgx.Rows) (err error) {
+		window, err = pgx.CollectRows(rows, scanReleased)
+		return err
+	})
+	err = s.pool.SendBatch(ctx, batch).Close()
+	return window, round, err
+}
+
+// ErrStaleRound means that another dispatcher has released jobs since the window was read.
+var ErrStaleRound = errors.New("another dispatcher released jobs first")
+
+// Pick is the choice of a lane's next job for a route.
+type Pick struct{ Lane, Route string }
+
+// Release gives a route to one job for each pick, and returns them in the picks' order.
+// Where a lane has run out, the job is zero.
+func (s *Store) Release(ctx context.Context, round int64, picks []Pick) ([]Released, error) {
+	var (
+		lanes  = make([]pgtype.UUID, len(picks))
+		routes = make([]string, len(picks))
+		// turns says which of its lane's jobs each pick takes, from 1.
+		turns = make([]int32, len(picks))
+		taken = map[string]int32{}
+	)
+	for i, pick := range picks {
+		taken[pick.Lane]++
+		lanes[i], routes[i], turns[i] = toUUID(pick.Lane), pick.Route, taken[pick.Lane]
+	}
+
+	released, batch := make([]Released, len(picks)), &pgx.Batch{}
+	// A release that a crash undoes is simply made again, so it need not wait for the disk.
+	batch.Queue("select set_config('synchronous_commit', 'off', true), round = $1 from dispatch where singleton for update", round).
+		QueryRow(func(row pgx.Row) error {
+			var current bool
+			if err := row.Scan(nil, &current); err != nil || current {
+				return err
+			}
+			return ErrStaleRound
+		})
+	batch.Queue(`
+		with next_round as (update dispatch set round = round + 1 where singleton and round = $1 returning 1),
+		picks as (select * from unnest($2::uuid[], $3::text[], $4::integer[]) with ordinality as p (from_lane, to_route, turn, place)),
+		chosen as materialized (
+			select head.job_id as id, from_lane, row_number() over (partition by from_lane order by head.job_id) as turn
+			from (select from_lane, count(*) as wanted from picks group by from_lane) lanes, lateral (
+				select job_id from queue where lane = from_lane and route is null and exists (select from next_round)
+				order by lane, job_id limit wanted for update skip locked) head
+		),
+		routed as materialized (select id, to_route, place from chosen join picks using (from_lane, turn))
+		update queue set route = to_route, released_at = now()
+		from routed where job_id = id and job_id = any (array(select id from routed))
+		returning `+releasedColumns+`, place`, round, lanes, routes, turns,
+	).Query(func(rows pgx.Rows) error {
+		for rows.Next() {
+			var place int
+			job, err := scanReleased(withMore{rows, &place})
+			if err != nil {
+				return err
+			}
+			released[place-1] = job
+		}
+		return rows.Err()
+	})
+	return released, s.pool.SendBatch(ctx, batch).Close()
+}
+
+// withMore is a row with one more column than its scanner knows of.
+type withMore struct {
+	pgx.CollectableRow
+	last any
+}
+
+func (r withMore) Scan(fields ...any) error { return r.CollectableRow.Scan(append(fields, r.last)...) }
+
+// Recall puts released jobs back at the heads of their lanes, unless a worker has claimed them.
+func (s *Store) Recall(ctx context.Context, ids []string) error {
+	_, err := s.pool.Exec(ctx, `
+		update queue set route = null, released_at = null where job_id = any (array(
+			select job_id from queue where job_id = any ($1) and worker is null for update skip locked))`, toUUIDs(ids))
+	return err
+}
+
+// Claimable says whether the job is released on route and unclaimed.
+func (s *Store) Claimable(ctx context.Context, id, route string) (bool, error) {
+	rows, err := collect(ctx, s.pool, pgx.RowTo[bool],
+		"select route is not distinct from $2 and worker is null from queue where job_id = $1", toUUID(id), route)
+	return len(rows) > 0 && rows[0], err
+}

@@ -1,0 +1,155 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/kiln/jobs"
+)
+
+// Ending is the result of a job, to be written under a hold.
+type Ending struct {
+	Hold
+	Outcome jobs.Outcome
+	// Artifacts holds the bytes of Outcome.Artifacts, in the same order.
+	Artifacts [][]byte
+	// Events come before the finished event in the audit log.
+	Events []jobs.AuditEvent
+}
+
+// Ended names a job whose result was written.
+type Ended struct {
+	JobID, BatchID string
+	// BatchDone says that the job's batch has no unfinished job left.
+	BatchDone bool
+}
+
+// Finish writes each result whose hold is still good, with its audit rows, its
+// artifacts and its batch's and tenant's totals, in one transaction. It can be repeated.
+func (s *Store) Finish(ctx context.Context, worker string, endings []Ending) ([]Ended, error) {
+	return finish(ctx, s.pool, "worker:"+worker, endings)
+}
+
+// finishSQL is the only statement that ends a job. Deleting the queue's row under
+// its fence is the guard, and every other write hangs on that. It locks the queue's
+// rows and then the batches', each in order of id. A batch's lock lasts until the
+// commit, which is what makes finish_order the order of the commits.
+const finishSQL = `
+	with gone as (
+		delete from queue where job_id = any (array(
+			select job_id from queue
+			where job_id = any ($2) and fence = ($3::integer[])[array_position($2, job_id)] order by job_id for update))
+		returning job_id, tenant_id, batch_id, coalesce(worker, '') as worker,
+			failures + (worker is not null)::integer as attempts, array_position($2, job_id) as place
+	),
+	ended as materialized (
+		select gone.*, ($4::text[])[place] as status, ($5::text[])[place] as verdict,
+			($6::bigint[])[place] as wall_ms, ($7::bigint[])[place] as cpu_ms,
+			row_number() over (partition by batch_id order by place) as nth
+		from gone
+	),
+	sums as materialized (
+		select batch_id, sum(jobs)::integer as jobs, sum(wall_ms) as wall_ms, sum(cpu_ms) as cpu_ms, jsonb_object_agg(key, jobs) as tally
+		from (
+			select batch_id, status || '/' || verdict as key, count(*) as jobs, sum(wall_ms) as wall_ms, sum(cpu_ms) as cpu_ms
+			from ended where batch_id is not null group by 1, 2) kinds
+		group by batch_id
+	),
+	counted as (
+		update batches b set done = b.done + s.jobs, wall_ms = b.wall_ms + s.wall_ms, cpu_ms = b.cpu_ms + s.cpu_ms,
+			finished_at = case when b.done + s.jobs = b.total then now() end,
+			tally = b.tally || (
+				select jsonb_object_agg(key, value::integer + coalesce((b.tally ->> key)::integer, 0)) from jsonb_each_text(s.tally))
+		from sums s
+		where b.id = s.batch_id and b.id = any (array(
+			select id from batches where id = any (array(select batch_id from sums)) order by id for no key update))
+		returning b.id, b.done - s.jobs as done_before, b.done = b.total as complete
+	),
+	stored as (
+		insert into results (job_id, batch_id, finish_order, attempts, status, verdict, worker, size, outcome, stdout, stderr, cases)
+		select job_id, batch_id, (select done_before from counted where id = batch_id) + nth, attempts, status, verdict, worker,
+			size, outcome, stdout, stderr, cases
+		from ended join unnest($8::bigint[], $9::bytea[], $10::bytea[], $11::bytea[], $12::bytea[])
+			with ordinality as o (size, outcome, stdout, stderr, cases, place) using (place)
+	),
+	logged as (
+		insert into audit (tenant_id, batch_id, job_id, attempt, actor, time, kind, detail)
+		select tenant_id, batch_id, job_id, attempts, $1, coalesce(time, now()), kind, detail
+		from ended join unnest($13::integer[], $14::timestamptz[], $15::text[], $16::json[])
+			with ordinality as e (place, time, kind, detail, n) using (place)
+		order by n
+	),
+	kept as (
+		insert into artifacts (job_id, path_hash, data)
+		select job_id, path_hash, data
+		from unnest($17::integer[], $18::bytea[], $19::bytea[]) as a (place, path_hash, data) join ended using (place)
+		on conflict do nothing
+	),
+	charged as (
+		insert into usage as u (tenant_id, day, shard, jobs, wall_ms, cpu_ms)
+		select tenant_id, (now() at time zone 'UTC')::date, pg_backend_pid() % 32, count(*), sum(wall_ms), sum(cpu_ms)
+		from ended group by tenant_id order by tenant_id
+		on conflict (tenant_id, day, shard) do update
+		set jobs = u.jobs + excluded.jobs, wall_ms = u.wall_ms + excluded.wall_ms, cpu_ms = u.cpu_ms + excluded.cpu_ms
+	)
+	select job_id, batch_id, coalesce((select complete from counted where id = batch_id), false) from ended`
+
+// finishedDetail is the detail of a finished event. It has no message, which may quote the job's output.
+type finishedDetail struct {
+	Status   jobs.Status  `json:"status"`
+	Verdict  jobs.Verdict `json:"verdict,omitzero"`
+	ExitCode *int         `json:"exit_code,omitzero"`
+	Signal   string       `json:"signal,omitzero"`
+	Usage    jobs.Usage   `json:"usage,omitzero"`
+}
+
+func finish(ctx context.Context, db querier, actor string, endings []Ending) ([]Ended, error) {
+	var (
+		ids                               []pgtype.UUID
+		fences, fileOwners                []int32
+		statuses, verdicts                []string
+		wall, cpu, sizes                  []int64
+		outcomes, stdouts, stderrs, cases [][]byte
+		paths, files                      [][]byte
+		events                            eventColumns
+	)
+	for i, ending := range endings {
+		outcome, place := ending.Outcome, i+1
+		stored, err := encodeOutcome(outcome)
+		if err != nil {
+			return nil, err
+		}
+		ids, fences = append(ids, toUUID(ending.JobID)), append(fences, ending.Fence)
+		statuses, verdicts = append(statuses, string(outcome.Status)), append(verdicts, string(outcome.Verdict))
+		wall, cpu, sizes = append(wall, outcome.Usage.WallMS), append(cpu, outcome.Usage.CPUMS), append(sizes, stored.size)
+		outcomes, cases = append(outcomes, stored.outcome), append(cases, stored.cases)
+		stdouts, stderrs = append(stdouts, notNull(stored.stdout)), append(stderrs, notNull(stored.stderr))
+		for j, data := range ending.Artifacts {
+			fileOwners, paths, files = append(fileOwners, int32(place)), append(paths, artifactKey(outcome.Artifacts[j].Path)), append(files, notNull(data))
+		}
+		if err := events.addAll(place, ending.Events); err != nil {
+			return nil, err
+		}
+		detail := finishedDetail{outcome.Status, outcome.Verdict, outcome.ExitCode, outcome.Signal, outcome.Usage}
+		if err := events.add(place, time.Time{}, jobs.AuditFinished, detail); err != nil {
+			return nil, err
+		}
+	}
+	return collect(ctx, db, func(row pgx.CollectableRow) (ended Ended, err error) {
+		var batch pgtype.UUID
+		err = row.Scan(&ended.JobID, &batch, &ended.BatchDone)
+		ended.BatchID = batch.String()
+		return ended, err
+	}, finishSQL, actor, ids, fences, statuses, verdicts, wall, cpu, sizes, outcomes, stdouts, stderrs, cases,
+		events.owners, events.times, events.kinds, events.details, fileOwners, paths, files)
+}
+
+func notNull(data []byte) []byte {
+	if data == nil {
+		return []byte{}
+	}
+	return data
+}

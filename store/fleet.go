@@ -1,0 +1,193 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/kiln/jobs"
+)
+
+// Resources is what a job holds while it runs, or what a worker has.
+type Resources struct {
+	CPUs        float64 `json:"cpus"`
+	MemoryBytes int64   `json:"memory_bytes"`
+	GPUs        int     `json:"gpus,omitzero"`
+}
+
+// Need is what a job asks of a worker.
+type Need struct {
+	Isolation jobs.Isolation
+	Images    []string
+	Resources
+}
+
+// Profile is what a worker can serve.
+type Profile struct {
+	Backend jobs.Isolation `json:"backend"`
+	Slots   int            `json:"slots"`
+	Resources
+	// Images are those that it has or can build. Ready are those of them that it has checked. Both are sorted.
+	Images []string `json:"images"`
+	Ready  []string `json:"ready"`
+	// Broken holds the images that it failed to build or check, with the reason. They are not in Images.
+	Broken map[string]string `json:"broken,omitzero"`
+	// Draining says that it takes no more jobs.
+	Draining bool `json:"draining,omitzero"`
+}
+
+// Route names the queue of the workers that can serve the same jobs as this one.
+func (p Profile) Route() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %v %q", p.Slots, p.Resources, p.Ready))
+	return fmt.Sprintf("%s-%x", p.Backend, sum[:6])
+}
+
+// CanRun says whether the worker could start such a job now, if it were idle.
+func (p Profile) CanRun(need Need) bool { return p.fits(need) && lacking(p.Ready, need.Images) == "" }
+
+// CouldRun is CanRun once the worker has prepared the images.
+func (p Profile) CouldRun(need Need) bool {
+	return p.fits(need) && lacking(p.Images, need.Images) == ""
+}
+
+func (p Profile) fits(need Need) bool {
+	return p.Backend.Meets(need.Isolation) && need.CPUs <= p.CPUs && need.MemoryBytes <= p.MemoryBytes && need.GPUs <= p.GPUs
+}
+
+// lacking returns one of wanted that is not in sorted, or "".
+func lacking(sorted, wanted []string) string {
+	for _, image := range wanted {
+		if _, found := slices.BinarySearch(sorted, image); !found {
+			return image
+		}
+	}
+	return ""
+}
+
+// Worker is a registered worker.
+type Worker struct {
+	ID string `json:"id"`
+	Profile
+	StartedAt time.Time `json:"started_at"`
+	// Alive is false for a worker whose lease has run out. It stays listed for a minute.
+	Alive bool `json:"alive"`
+}
+
+// Fleet is a set of workers.
+type Fleet []Worker
+
+// Active returns the workers that take jobs.
+func (f Fleet) Active() Fleet {
+	return f.where(func(w Worker) bool { return w.Alive && !w.Draining })
+}
+
+func (f Fleet) where(keep func(Worker) bool) Fleet {
+	return slices.DeleteFunc(slices.Clone(f), func(w Worker) bool { return !keep(w) })
+}
+
+// Obstacle says why none of the workers could ever run such a job. It is nil if one could, or if there are none.
+func (f Fleet) Obstacle(need Need) *jobs.FieldError {
+	if len(f) == 0 || slices.ContainsFunc(f, func(w Worker) bool { return w.CouldRun(need) }) {
+		return nil
+	}
+	obstacle := func(field, format string, args ...any) *jobs.FieldError {
+		return &jobs.FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
+	}
+	if f = f.where(func(w Worker) bool { return w.Backend.Meets(need.Isolation) }); len(f) == 0 {
+		return obstacle("isolation", "no worker has isolation as strong as %s; start one with --backend %[1]s", need.Isolation)
+	}
+	able := f.where(func(w Worker) bool { return lacking(w.Images, need.Images) == "" })
+	if len(able) == 0 {
+		image := lacking(f[0].Images, need.Images)
+		for _, w := range f {
+			if reason, broken := w.Broken[image]; broken {
+				return obstacle("image", "the image %q does not work on worker %s: %s", image, w.ID, reason)
+			}
+		}
+		return obstacle("image", "no worker with isolation %s or stronger has the image %q; add it with `kiln image add`", need.Isolation, image)
+	}
+	if able = able.where(func(w Worker) bool { return w.GPUs >= need.GPUs }); len(able) == 0 {
+		return obstacle("gpus", "no worker that could run the job has %d GPUs", need.GPUs)
+	}
+	var most Resources
+	for _, w := range able {
+		most.CPUs = max(most.CPUs, w.CPUs)
+		if w.CPUs >= need.CPUs {
+			most.MemoryBytes = max(most.MemoryBytes, w.MemoryBytes)
+		}
+	}
+	if most.CPUs < need.CPUs {
+		return obstacle("limits.cpus", "the job needs %g CPUs, and the maximum on a worker that could run it is %g", need.CPUs, most.CPUs)
+	}
+	return obstacle("limits.memory_mb", "the job needs %d MB, and the maximum on a worker that could run it is %d", need.MemoryBytes>>20, most.MemoryBytes>>20)
+}
+
+// waiting says why such a job cannot start, or "" if it only has to wait its turn.
+func (f Fleet) waiting(need Need) string {
+	if f = f.Active(); len(f) == 0 {
+		return "no worker is running; start one with `kiln worker`"
+	}
+	if slices.ContainsFunc(f, func(w Worker) bool { return w.CanRun(need) }) {
+		return ""
+	}
+	if obstacle := f.Obstacle(need); obstacle != nil {
+		return obstacle.Problem
+	}
+	f = f.where(func(w Worker) bool { return w.CouldRun(need) })
+	return fmt.Sprintf("the image %q is being prepared", lacking(f[0].Ready, need.Images))
+}
+
+type cachedFleet struct {
+	Fleet
+	readAt time.Time
+}
+
+const forgetWorkerAfter = "interval '1 minute'"
+
+// Workers returns the registered workers.
+func (s *Store) Workers(ctx context.Context) (Fleet, error) {
+	readAt := time.Now()
+	fleet, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (w Worker, err error) {
+		err = row.Scan(&w.ID, &w.Profile, &w.StartedAt, &w.Alive)
+		return w, err
+	}, "select id, profile, started_at, lease_until > now() from workers where lease_until > now() - "+forgetWorkerAfter+" order by id")
+	if err != nil {
+		return nil, err
+	}
+	s.fleet.Store(&cachedFleet{Fleet: fleet, readAt: readAt})
+	return fleet, nil
+}
+
+// RecentWorkers is Workers as of a second ago at most. The caller must not change it.
+func (s *Store) RecentWorkers(ctx context.Context) (Fleet, error) {
+	if cached := s.fleet.Load(); cached != nil && time.Since(cached.readAt) < time.Second {
+		return cached.Fleet, nil
+	}
+	return s.Workers(ctx)
+}
+
+// whyWaiting gives the first reason that one of the needs has, never on the word of an old reading.
+func (s *Store) whyWaiting(ctx context.Context, needs ...Need) (reason string, err error) {
+	for _, read := range []func(context.Context) (Fleet, error){s.RecentWorkers, s.Workers} {
+		fleet, err := read(ctx)
+		if err != nil {
+			return "", err
+		}
+		i := slices.IndexFunc(needs, func(need Need) bool { return fleet.waiting(need) != "" })
+		if i < 0 {
+			return "", nil
+		}
+		reason = fleet.waiting(needs[i])
+	}
+	return reason, nil
+}
+
+// Deregister takes a worker off the list.
+func (s *Store) Deregister(ctx context.Context, worker string) error {
+	_, err := s.pool.Exec(ctx, "delete from workers where id = $1", worker)
+	return err
+}

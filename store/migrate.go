@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"example.com/kiln/migrations"
+)
+
+const (
+	versionTable = "schema_versions"
+	// migrationLock is the number of an advisory lock: "kiln" in ASCII.
+	migrationLock = 0x6b696c6e
+)
+
+// MigrateOptions holds the settings that only the schema's owner may make.
+type MigrateOptions struct {
+	// Role, if set, is granted all that kiln needs to run, and no way to change the audit log.
+	Role string
+	// AuditRetention, if set, is how long audit rows are kept from now on. It starts at 365 days.
+	AuditRetention time.Duration
+}
+
+// Migrate brings the schema at url up to date. Any number of nodes may call it
+// at once. With nothing to do and no options, it needs no more rights than Open.
+func Migrate(ctx context.Context, url string, options MigrateOptions) error {
+	config, err := parseURL(url)
+	if err != nil {
+		return err
+	}
+	conn, _, err := connect(ctx, config.ConnConfig)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+
+	// The lock is a transaction's, as a session's would not survive a pooler.
+	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, fmt.Sprintf("select pg_advisory_xact_lock(%d)", migrationLock)); err != nil {
+			return err
+		}
+		if err := applyMigrations(ctx, config.ConnConfig); err != nil {
+			return err
+		}
+		return options.apply(ctx, tx)
+	})
+}
+
+func applyMigrations(ctx context.Context, config *pgx.ConnConfig) error {
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return fmt.Errorf("connect to Postgres: %w", err)
+	}
+	if err := errors.Join(checkSchema(ctx, conn), conn.Close(ctx)); !errors.Is(err, errOldSchema) {
+		return err
+	}
+	db := stdlib.OpenDB(*config)
+	defer db.Close()
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations.Files, goose.WithTableName(versionTable))
+	if err == nil {
+		_, err = provider.Up(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("migrate the database: %w", err)
+	}
+	return nil
+}
+
+// grants takes the quoted names of a role and of the schema.
+const grants = `
+	grant usage on schema %[2]s to %[1]s;
+	grant select on ` + versionTable + `, audit_policy, job_results to %[1]s;
+	grant select, insert on audit to %[1]s;
+	grant execute on function audit_purge to %[1]s;
+	grant select, insert, delete on jobs, results, artifacts, idempotency_keys, blob_chunks to %[1]s;
+	grant select, insert, update, delete on tenants, api_keys, usage, blobs, batches, queue, workers, dispatch to %[1]s`
+
+func (o MigrateOptions) apply(ctx context.Context, tx pgx.Tx) error {
+	if o.AuditRetention != 0 {
+		if _, err := tx.Exec(ctx, "update audit_policy set retention = $1", pgx.QueryExecModeExec, o.AuditRetention); err != nil {
+			return fmt.Errorf("set the audit log's retention: %w", err)
+		}
+	}
+	if o.Role == "" {
+		return nil
+	}
+	var schema string
+	if err := tx.QueryRow(ctx, "select current_schema()", pgx.QueryExecModeExec).Scan(&schema); err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, fmt.Sprintf(grants, pgx.Identifier{o.Role}.Sanitize(), pgx.Identifier{schema}.Sanitize())); err != nil {
+		return fmt.Errorf("grant rights to %q: %w", o.Role, err)
+	}
+	return nil
+}
+
+var errOldSchema = errors.New("run `kiln migrate`")
+
+func checkSchema(ctx context.Context, conn *pgx.Conn) error {
+	files, err := fs.Glob(migrations.Files, "*.sql")
+	if err != nil {
+		return err
+	}
+	known, err := goose.NumericComponent(files[len(files)-1])
+	if err != nil {
+		return err
+	}
+	var found int64
+	err = conn.QueryRow(ctx, "select coalesce(max(version_id), 0) from "+versionTable, pgx.QueryExecModeExec).Scan(&found)
+	switch {
+	case err != nil && errorCode(err) != undefinedTable:
+		return fmt.Errorf("read the schema's version: %w", err)
+	case found > known:
+		return fmt.Errorf("the database has schema version %d, and this kiln knows only up to %d: upgrade kiln", found, known)
+	case found < known:
+		return fmt.Errorf("the database has schema version %d, and this kiln needs %d: %w", found, known, errOldSchema)
+	}
+	return nil
+}

@@ -1,0 +1,228 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/kiln/jobs"
+)
+
+// A page of results ends at the first of these. It always has room for one.
+const (
+	maxPageRows  = 1000
+	maxPageBytes = 4 << 20
+	// defaultPageRows is for a listing that names no limit.
+	defaultPageRows = 100
+)
+
+// The columns of a result, from jobs j, results r and queue q.
+const (
+	resultColumns = `j.id, j.batch_id, j.name, j.metadata, j.created_at,
+		r.finished_at, r.outcome, r.stdout, r.stderr, r.cases, coalesce(r.worker, q.worker, '') as worker,
+		coalesce(r.attempts, q.failures + (q.worker is not null)::integer, 0) as attempts,
+		coalesce(q.isolation, '') as isolation, coalesce(q.images, '') as images,
+		coalesce(q.cpus, 0) as cpus, coalesce(q.memory_bytes, 0) as memory_bytes, coalesce(q.gpus, 0) as gpus,
+		coalesce(r.size, 0) + coalesce(octet_length(j.metadata), 0) as size`
+	// Lateral joins keep these to one look-up a job, whatever the planner believes.
+	joinResult = " left join lateral (select * from results where job_id = j.id limit 1) r on true "
+	joinQueue  = " left join lateral (select * from queue where job_id = j.id and r.job_id is null limit 1) q on true "
+)
+
+// resultRow is a result with its place in the order in which it was asked for.
+type resultRow struct {
+	jobs.Result
+	need  Need
+	place int
+}
+
+func scanResult(row pgx.CollectableRow) (r resultRow, err error) {
+	var (
+		batch          pgtype.UUID
+		finished       pgtype.Timestamptz
+		name, metadata []byte
+		images         string
+		stored         storedOutcome
+	)
+	err = row.Scan(&r.ID, &batch, &name, &metadata, &r.CreatedAt,
+		&finished, &stored.outcome, &stored.stdout, &stored.stderr, &stored.cases, &r.Worker, &r.Attempts,
+		&r.need.Isolation, &images, &r.need.CPUs, &r.need.MemoryBytes, &r.need.GPUs, nil, &r.place, nil)
+	if err != nil {
+		return r, err
+	}
+	r.BatchID, r.Name, r.Metadata, r.need.Images = batch.String(), string(name), metadata, strings.Fields(images)
+	r.CreatedAt = r.CreatedAt.UTC()
+	switch {
+	case finished.Valid:
+		r.State, r.FinishedAt = jobs.StateDone, finished.Time.UTC()
+		r.Outcome, err = stored.decode()
+	case r.Worker != "":
+		r.State = jobs.StateRunning
+	default:
+		r.State = jobs.StateQueued
+	}
+	return r, err
+}
+
+// page runs an ordered query for resultColumns and a place, and cuts its rows off at maxPageBytes.
+func (s *Store) page(ctx context.Context, query string, args ...any) ([]resultRow, error) {
+	rows, err := collect(ctx, s.pool, scanResult, fmt.Sprintf(`
+		select * from (select *, sum(size) over (rows unbounded preceding) - size as bytes_before from (%s) ordered) page
+		where bytes_before < %d`, query, maxPageBytes), args...)
+	if err != nil {
+		return nil, err
+	}
+	reasons := map[string]string{}
+	for i, row := range rows {
+		if row.State != jobs.StateQueued {
+			continue
+		}
+		key := fmt.Sprint(row.need)
+		if _, known := reasons[key]; !known {
+			if reasons[key], err = s.whyWaiting(ctx, row.need); err != nil {
+				return nil, err
+			}
+		}
+		rows[i].Waiting = reasons[key]
+	}
+	return rows, nil
+}
+
+func resultsOf(rows []resultRow) []jobs.Result {
+	results := make([]jobs.Result, len(rows))
+	for i, row := range rows {
+		results[i] = row.Result
+	}
+	return results
+}
+
+// Result returns all that is known of one of the tenant's jobs.
+func (s *Store) Result(ctx context.Context, tenant int32, id string) (jobs.Result, error) {
+	row, err := first(s.page(ctx, "select "+resultColumns+", 0 from jobs j"+joinResult+joinQueue+"where j.id = $2 and j.tenant_id = $1",
+		tenant, toUUID(id)))
+	return row.Result, err
+}
+
+// Job returns one of the tenant's jobs as it was admitted: resolved, and with its large contents in blobs.
+func (s *Store) Job(ctx context.Context, tenant int32, id string) (jobs.Job, error) {
+	return first(collect(ctx, s.pool, func(row pgx.CollectableRow) (jobs.Job, error) {
+		var name, metadata, spec []byte
+		if err := row.Scan(&name, &metadata, &spec); err != nil {
+			return jobs.Job{}, err
+		}
+		return decodeJob(name, metadata, spec)
+	}, "select name, metadata, spec from jobs where id = $2 and tenant_id = $1", tenant, toUUID(id)))
+}
+
+// Page says which part of a listing to return.
+type Page struct {
+	// Cursor is what the page before returned, or empty for the first.
+	Cursor string
+	// Limit is the most rows to return: 100 if zero, and never above 1,000.
+	Limit int
+}
+
+const lastUUID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
+
+func (p Page) bounds() (before pgtype.UUID, limit int, err error) {
+	if before = toUUID(cmp.Or(p.Cursor, lastUUID)); !before.Valid {
+		return before, 0, ErrBadCursor
+	}
+	return before, min(cmp.Or(max(p.Limit, 0), defaultPageRows), maxPageRows), nil
+}
+
+// JobFilter picks jobs. A zero field picks all.
+type JobFilter struct {
+	BatchID string
+	Name    string
+	State   jobs.State
+	Status  jobs.Status
+	Verdict jobs.Verdict
+}
+
+// Results lists the tenant's jobs, newest first. next is empty after the last
+// page. A page of large results may be short without being the last.
+func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, page Page) (results []jobs.Result, next string, err error) {
+	before, limit, err := page.bounds()
+	if err != nil {
+		return nil, "", err
+	}
+	where, args, order := "j.tenant_id = $1 and j.id < $2", []any{tenant, before, limit + 1}, "j.id desc"
+	and := func(given bool, condition string, value any) {
+		if given {
+			args = append(args, value)
+			where += fmt.Sprintf(" and %s = $%d", condition, len(args))
+		}
+	}
+	and(filter.BatchID != "", "j.batch_id", toUUID(filter.BatchID))
+	and(filter.Name != "", "j.name", toBytes(filter.Name))
+	and(filter.Status != "", "r.status", toText(string(filter.Status)))
+	and(filter.Verdict != "", "r.verdict", toText(string(filter.Verdict)))
+	and(filter.State != "", "case when r.job_id is not null then 'done' when q.worker is null then 'queued' else 'running' end", toText(string(filter.State)))
+	from := "jobs j"
+	switch {
+	case filter.BatchID != "":
+		// Within a batch, positions are in the order of the ids.
+		where += " and j.position < coalesce((select position from jobs where id = $2 and batch_id = $4 and tenant_id = $1), 2147483647)"
+		order = "j.position desc"
+	case filter.State == jobs.StateRunning || filter.State == jobs.StateQueued:
+		// The few unfinished jobs are found without reading the many that are done.
+		from = `(select job_id from queue where tenant_id = $1 and job_id < $2 order by job_id desc) unfinished,
+			lateral (select * from jobs where id = unfinished.job_id limit 1) j`
+		order = "unfinished.job_id desc"
+	}
+	// Here a row's place is the number of rows found, which tells whether the page was cut.
+	rows, err := s.page(ctx, "select *, count(*) over () from (select "+resultColumns+" from "+from+joinResult+joinQueue+
+		"where "+where+" order by "+order+" limit $3) found", args...)
+	if err != nil {
+		return nil, "", err
+	}
+	if rows = rows[:min(len(rows), limit)]; len(rows) > 0 && rows[0].place > len(rows) {
+		next = rows[len(rows)-1].ID
+	}
+	return resultsOf(rows), next, nil
+}
+
+// ResultsInOrder returns a page of a batch's jobs, finished or not, from position from (the first is 0).
+// It is empty past the last job.
+func (s *Store) ResultsInOrder(ctx context.Context, tenant int32, batch string, from, limit int) ([]jobs.Result, error) {
+	rows, err := s.page(ctx, "select "+resultColumns+", j.position from jobs j"+joinResult+joinQueue+`
+		where j.batch_id = $2 and j.position >= $3::bigint and j.tenant_id + 0 = $1 order by j.position limit $4`,
+		tenant, toUUID(batch), from, min(limit, maxPageRows))
+	return resultsOf(rows), err
+}
+
+// Finished is a result with its places in its batch.
+type Finished struct {
+	jobs.Result
+	// Position is its place in the input, from 0. Order is its place among the finished, from 1.
+	Position, Order int
+}
+
+// ResultsAsFinished returns a page of a batch's results, after the first `after` to finish.
+// The order is that of the commits, so one that commits late is never passed over.
+func (s *Store) ResultsAsFinished(ctx context.Context, tenant int32, batch string, after int) ([]Finished, error) {
+	rows, err := s.page(ctx, "select "+resultColumns+`, j.position
+		from (select * from results where batch_id = $2 and finish_order > $3::bigint order by finish_order limit $4) r
+		join lateral (select * from jobs where id = r.job_id limit 1) j on j.tenant_id = $1`+joinQueue+"order by r.finish_order",
+		tenant, toUUID(batch), after, maxPageRows)
+	finished := make([]Finished, len(rows))
+	for i, row := range rows {
+		finished[i] = Finished{Result: row.Result, Position: row.place, Order: max(after, 0) + i + 1}
+	}
+	return finished, err
+}
+
+// Artifact returns the bytes of a file that one of the tenant's jobs collected.
+func (s *Store) Artifact(ctx context.Context, tenant int32, job, path string) ([]byte, error) {
+	return first(collect(ctx, s.pool, pgx.RowTo[[]byte], `
+		select data from artifacts where job_id = $2 and path_hash = $3 and (select tenant_id from jobs where id = $2) = $1`,
+		tenant, toUUID(job), artifactKey(path)))
+}
+
+// artifactKey hashes a path as a result's JSON shows it, with U+FFFD for each byte that is not UTF-8.
+func artifactKey(path string) []byte { return hashOf(string([]rune(path))) }

@@ -1,0 +1,102 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Retention says how long things are kept. A zero field keeps them for ever.
+// The audit log's is not here, since only the schema's owner may set it: see MigrateOptions.
+type Retention struct {
+	// Results counts from the end of a single job, or of a whole batch. The job and its idempotency key go with it.
+	Results time.Duration
+	// Artifacts counts from the end of their job. They never outlive its result.
+	Artifacts time.Duration
+	// Blobs counts from their last use. One that an unfinished job may need is kept.
+	Blobs time.Duration
+}
+
+// DefaultRetention is what applies unless the operator says otherwise.
+var DefaultRetention = Retention{Results: 30 * 24 * time.Hour, Artifacts: 7 * 24 * time.Hour, Blobs: 30 * 24 * time.Hour}
+
+// The most rows that one step deletes from a table of small rows, and of large ones.
+const (
+	purgeRows      = 1000
+	purgeLargeRows = 50
+)
+
+// purgeJobs deletes all that belongs to the jobs of the CTE doomed.
+const purgeJobs = `
+	no_results as (delete from results where job_id = any (array(select id from doomed))),
+	no_artifacts as (delete from artifacts where job_id = any (array(select id from doomed))),
+	no_keys as (delete from idempotency_keys where target = any (array(select id from doomed))),
+	no_jobs as (delete from jobs where id = any (array(select id from doomed)))`
+
+const (
+	purgeSingles = `
+		with doomed as (
+			select job_id as id from results where batch_id is null and finished_at < now() - $1::interval order by finished_at limit $2
+		),` + purgeJobs + `
+		select count(*) from doomed`
+
+	// purgeBatches hides a few batches, deletes some of their jobs, and deletes those of them that have none left.
+	purgeBatches = `
+		with old as (select id from batches where finished_at < now() - $1::interval order by finished_at limit 100),
+		emptied as (select id from old where (select position from jobs where batch_id = old.id limit 1) is null),
+		doomed as (select job.id from old, lateral (select id from jobs where batch_id = old.id limit $2) job limit $2),
+		hidden as (
+			update batches set expired = true where id = any (array(select id from old except select id from emptied)) and not expired
+		),
+		no_batch_keys as (delete from idempotency_keys where target = any (array(select id from old))),
+		no_batches as (delete from batches where id = any (array(select id from emptied))),` + purgeJobs + `
+		select (select count(*) from doomed) + (select count(*) from emptied)`
+
+	purgeArtifacts = `
+		with purged as (
+			delete from artifacts where ctid = any (array(
+				select ctid from artifacts where created_at < now() - $1::interval order by created_at limit $2))
+			returning 1)
+		select count(*) from purged`
+
+	// A job touches its blobs shortly before it is admitted, so one last used
+	// well before the oldest unfinished job was admitted is needed by none.
+	purgeBlobs = `
+		with purged as (
+			delete from blobs where id = any (array(
+				select id from blobs where used_at < least(
+					now() - $1::interval,
+					(select created_at from jobs where id = (select job_id from queue order by job_id limit 1)) - interval '1 hour')
+				order by used_at limit $2 for update skip locked))
+			returning 1)
+		select count(*) from purged`
+)
+
+// Purge takes one small step of deleting what is past its time, and says how many rows went.
+// The caller repeats it until none do.
+func (s *Store) Purge(ctx context.Context, keep Retention) (int64, error) {
+	var total int64
+	if err := s.pool.QueryRow(ctx, "select audit_purge($1)", purgeRows).Scan(&total); err != nil {
+		return 0, err
+	}
+	for _, step := range []struct {
+		sql  string
+		age  time.Duration
+		rows int
+	}{
+		{purgeSingles, keep.Results, purgeRows},
+		{purgeBatches, keep.Results, purgeRows},
+		{purgeArtifacts, keep.Artifacts, purgeLargeRows},
+		{purgeBlobs, keep.Blobs, purgeLargeRows},
+	} {
+		if step.age <= 0 {
+			continue
+		}
+		var purged int64
+		if err := s.pool.QueryRow(ctx, step.sql, step.age, step.rows).Scan(&purged); err != nil {
+			return total, err
+		}
+		total += purged
+	}
+	_, err := s.pool.Exec(ctx, "delete from workers where lease_until < now() - "+forgetWorkerAfter)
+	return total, err
+}

@@ -1,0 +1,111 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/kiln/jobs"
+)
+
+// DefaultTenant is the name of the tenant that every database starts with.
+const DefaultTenant = "default"
+
+// Tenant is one owner of jobs, with what the operator allows it.
+type Tenant struct {
+	ID   int32  `json:"-"`
+	Name string `json:"name"`
+	// Isolation is the weakest backend that may run its jobs. The default is gvisor.
+	Isolation jobs.Isolation `json:"isolation"`
+	// MaxLimits takes the operator's maximums for its zero fields.
+	MaxLimits jobs.Limits `json:"max_limits"`
+	// MaxQueued caps the jobs that wait, and MaxRunning those that run. Zero means no cap.
+	MaxQueued  int `json:"max_queued"`
+	MaxRunning int `json:"max_running"`
+	// AllowRedis lets whoever can write to Redis submit as this tenant.
+	AllowRedis bool      `json:"allow_redis"`
+	CreatedAt  time.Time `json:"created_at"`
+}
+
+const tenantColumns = "t.id, t.name, t.isolation, t.max_limits, t.max_queued, t.max_running, t.allow_redis, t.created_at"
+
+func (t *Tenant) fields() []any {
+	return []any{&t.ID, &t.Name, &t.Isolation, &t.MaxLimits, &t.MaxQueued, &t.MaxRunning, &t.AllowRedis, &t.CreatedAt}
+}
+
+func scanTenant(row pgx.CollectableRow) (tenant Tenant, err error) {
+	err = row.Scan(tenant.fields()...)
+	return tenant, err
+}
+
+var tenantNamePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+func (t *Tenant) check() error {
+	t.Isolation = cmp.Or(t.Isolation, jobs.IsolationGVisor)
+	switch {
+	case !tenantNamePattern.MatchString(t.Name):
+		return &jobs.FieldError{Field: "name", Problem: "must be 1 to 63 letters, digits, dots, hyphens or underscores, and start with a letter or digit"}
+	case !slices.Contains(jobs.Isolations, t.Isolation):
+		return &jobs.FieldError{Field: "isolation", Problem: "must be docker, gvisor or firecracker"}
+	case t.MaxQueued < 0 || t.MaxQueued > math.MaxInt32:
+		return &jobs.FieldError{Field: "max_queued", Problem: "must be a number of jobs, or 0 for no cap"}
+	case t.MaxRunning < 0 || t.MaxRunning > math.MaxInt32:
+		return &jobs.FieldError{Field: "max_running", Problem: "must be a number of jobs, or 0 for no cap"}
+	}
+	_, err := t.MaxLimits.Resolve(t.MaxLimits)
+	return err
+}
+
+// CreateTenant adds a tenant. Its error may be ErrExists or a *jobs.FieldError.
+func (s *Store) CreateTenant(ctx context.Context, t Tenant) (Tenant, error) {
+	if err := t.check(); err != nil {
+		return Tenant{}, err
+	}
+	created, err := first(collect(ctx, s.pool, scanTenant, `
+		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis)
+		values ($1, $2, $3, $4, $5, $6) returning `+tenantColumns,
+		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis))
+	if errorCode(err) == uniqueViolation {
+		return Tenant{}, fmt.Errorf("tenant %q %w", t.Name, ErrExists)
+	}
+	return created, err
+}
+
+// UpdateTenant replaces the settings of the tenant named t.Name. Jobs already admitted keep their limits.
+func (s *Store) UpdateTenant(ctx context.Context, t Tenant) (Tenant, error) {
+	if err := t.check(); err != nil {
+		return Tenant{}, err
+	}
+	return first(collect(ctx, s.pool, scanTenant, `
+		update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6
+		where name = $1 returning `+tenantColumns,
+		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis))
+}
+
+// Tenant returns the tenant of that name.
+func (s *Store) Tenant(ctx context.Context, name string) (Tenant, error) {
+	return first(collect(ctx, s.pool, scanTenant, "select "+tenantColumns+" from tenants t where name = $1", toText(name)))
+}
+
+// Tenants returns all tenants, by name.
+func (s *Store) Tenants(ctx context.Context) ([]Tenant, error) {
+	return collect(ctx, s.pool, scanTenant, "select "+tenantColumns+" from tenants t order by name")
+}
+
+// WebhookSecret returns the tenant's signing secret, in the form that Standard Webhooks gives it.
+func (s *Store) WebhookSecret(ctx context.Context, tenant int32) (string, error) {
+	return first(collect(ctx, s.pool, pgx.RowTo[string], "select 'whsec_' || encode(webhook_secret, 'base64') from tenants where id = $1", tenant))
+}
+
+// Usage sums the tenant's jobs that finished on or after the day of since, in UTC. The zero time means all.
+func (s *Store) Usage(ctx context.Context, tenant int32, since time.Time) (jobs.UsageTotals, error) {
+	return first(collect(ctx, s.pool, pgx.RowToStructByPos[jobs.UsageTotals], `
+		select coalesce(sum(jobs), 0)::bigint, coalesce(sum(wall_ms), 0)::bigint, coalesce(sum(cpu_ms), 0)::bigint
+		from usage where tenant_id = $1 and day >= $2::date`, tenant, since.UTC()))
+}
