@@ -1,0 +1,153 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+const (
+	// inlineBytes is the largest content that stays in its job. A larger one becomes a blob, stored once.
+	inlineBytes = 16 << 10
+	// sharedInlineBytes is that for a batch's defaults, which are copied into every job.
+	sharedInlineBytes = 1 << 10
+	// Blobs are written, and looked for, in groups of this size.
+	pendingBytes = 4 << 20
+	checkedBlobs = 5000
+)
+
+// blobs moves a submission's large contents to blobs, and checks those that it names.
+// If the submission is refused, the blobs that it made expire unused.
+type blobs struct {
+	store  *store.Store
+	tenant int32
+
+	pending     map[string][]byte
+	pendingSize int
+	// named holds, in order, the first mention of each blob that the caller must have uploaded.
+	named         []reference
+	made, isNamed map[string]bool
+	// checkedCases holds the blobs of cases that were found good, for jobs with an entry point or without.
+	checkedCases map[casesUse]bool
+}
+
+type reference struct{ digest, job, field string }
+
+type casesUse struct {
+	digest     string
+	entryPoint bool
+}
+
+func newBlobs(db *store.Store, tenant int32) *blobs {
+	return &blobs{
+		store: db, tenant: tenant, pending: map[string][]byte{},
+		made: map[string]bool{}, isNamed: map[string]bool{}, checkedCases: map[casesUse]bool{},
+	}
+}
+
+// note remembers the blobs that the job names, and checks its cases if they are in one.
+func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
+	for field, content := range job.Contents() {
+		b.name(reference{content.Blob, place, field})
+	}
+	if job.Cases == nil || job.Cases.Blob == "" {
+		return nil
+	}
+	use := casesUse{job.Cases.Blob, job.EntryPoint != ""}
+	if b.checkedCases[use] {
+		return nil
+	}
+	if err := b.flush(ctx); err != nil {
+		return err
+	}
+	data, err := b.store.Blob(ctx, b.tenant, use.digest)
+	if errors.Is(err, store.ErrNotFound) {
+		return missingBlob("cases", use.digest)
+	} else if err != nil {
+		return err
+	}
+	cases, err := jobs.ParseCases(data)
+	if err != nil {
+		return err
+	}
+	if err := job.CheckCases(cases); err != nil {
+		return err
+	}
+	b.checkedCases[use] = true
+	b.name(reference{use.digest, place, "cases"})
+	return b.note(ctx, place, &jobs.Job{Cases: &jobs.Cases{List: cases}})
+}
+
+func (b *blobs) name(ref reference) {
+	if ref.digest != "" && !b.made[ref.digest] && !b.isNamed[ref.digest] {
+		b.isNamed[ref.digest], b.named = true, append(b.named, ref)
+	}
+}
+
+// moveOut replaces each content larger than limit, and then the list of cases if it is, with a blob.
+func (b *blobs) moveOut(ctx context.Context, job *jobs.Job, limit int) error {
+	for _, content := range job.Contents() {
+		if len(content.Data) > limit {
+			*content = jobs.Content{Blob: b.add(content.Data)}
+		}
+	}
+	if job.Cases != nil && job.Cases.Blob == "" {
+		lines, err := jobs.AppendCases(nil, job.Cases.List)
+		if err != nil {
+			return unencodable(err)
+		}
+		if len(lines) > limit {
+			job.Cases = &jobs.Cases{Blob: b.add(lines)}
+		}
+	}
+	if b.pendingSize < pendingBytes {
+		return nil
+	}
+	return b.flush(ctx)
+}
+
+func (b *blobs) add(data []byte) (digest string) {
+	if digest = jobs.Digest(data); !b.made[digest] {
+		b.made[digest], b.pending[digest] = true, data
+		b.pendingSize += len(data)
+	}
+	return digest
+}
+
+func (b *blobs) flush(ctx context.Context) error {
+	if len(b.pending) == 0 {
+		return nil
+	}
+	err := b.store.PutBlobs(ctx, b.tenant, b.pending)
+	b.pending, b.pendingSize = map[string][]byte{}, 0
+	return err
+}
+
+// settle stores the blobs that were made, and refuses the first named one that the tenant does not have.
+func (b *blobs) settle(ctx context.Context) error {
+	if err := b.flush(ctx); err != nil {
+		return err
+	}
+	for refs := range slices.Chunk(b.named, checkedBlobs) {
+		digests := make([]string, len(refs))
+		for i, ref := range refs {
+			digests[i] = ref.digest
+		}
+		missing, err := b.store.TouchBlobs(ctx, b.tenant, digests)
+		if err != nil {
+			return err
+		}
+		if len(missing) > 0 {
+			ref := refs[slices.Index(digests, missing[0])]
+			return within(ref.job, missingBlob(ref.field, ref.digest))
+		}
+	}
+	return nil
+}
+
+func missingBlob(field, digest string) error {
+	return &jobs.FieldError{Field: field, Problem: "there is no blob " + digest + "; upload it first with PUT /v1/blobs"}
+}

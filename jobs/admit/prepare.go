@@ -1,0 +1,202 @@
+package admit
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/queue"
+	"example.com/kiln/store"
+)
+
+const (
+	// maxStoredBytes bounds a batch once its defaults are copied into every job.
+	maxStoredBytes = 1 << 30
+	// Before a job is refused for want of an image, workers get this long to notice one just added.
+	imagePatience = 500 * time.Millisecond
+	imagePoll     = 50 * time.Millisecond
+)
+
+// preparer checks the jobs of one submission, and holds them in the form in which they will be stored.
+type preparer struct {
+	gate           *Gate
+	rules          jobs.Rules
+	blobs          *blobs
+	defaultsDigest string
+
+	prepared spool
+	count    int
+	// placements holds each distinct placement once, and places finds it.
+	placements []placement
+	places     map[placement]int
+}
+
+// placement is all that decides where and when a job runs.
+type placement struct {
+	priority            jobs.Priority
+	isolation           jobs.Isolation
+	image, checkerImage string
+	store.Resources
+}
+
+func (p placement) need() store.Need {
+	need := store.Need{Isolation: p.isolation, Images: []string{p.image}, Resources: p.Resources}
+	if p.checkerImage != "" && p.checkerImage != p.image {
+		need.Images = append(need.Images, p.checkerImage)
+	}
+	return need
+}
+
+// submittedDetail is what the audit log keeps of a submission: hashes, never contents.
+type submittedDetail struct {
+	// Job is the hash of the job's JSON, and Defaults that of its batch's.
+	Job      string `json:"job"`
+	Defaults string `json:"defaults,omitzero"`
+	Code     string `json:"code,omitzero"`
+	Tests    string `json:"tests,omitzero"`
+	Stdin    string `json:"stdin,omitzero"`
+	Language string `json:"language,omitzero"`
+	Image    string `json:"image"`
+}
+
+func newPreparer(gate *Gate, tenant store.Tenant) *preparer {
+	return &preparer{
+		gate: gate, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{},
+		rules: jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
+	}
+}
+
+// add prepares one job, whose contents it may rewrite. field is its place in the request.
+func (p *preparer) add(ctx context.Context, field string, job jobs.Job, hash []byte) error {
+	if err := p.prepare(ctx, field, job, hash); err != nil {
+		return within(field, err)
+	}
+	if p.count++; p.prepared.size > maxStoredBytes {
+		return tooLarge("defaults", "copied into every job, they make the batch larger than the maximum of %d MiB; split the batch", maxStoredBytes>>20)
+	}
+	return nil
+}
+
+func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash []byte) error {
+	job, err := p.rules.Resolve(job)
+	if err != nil {
+		return err
+	}
+	if err := refuseUnsupported(&job); err != nil {
+		return err
+	}
+	place, err := p.place(ctx, &job)
+	if err != nil {
+		return err
+	}
+	if err := p.blobs.note(ctx, field, &job); err != nil {
+		return err
+	}
+	if err := p.blobs.moveOut(ctx, &job, inlineBytes); err != nil {
+		return err
+	}
+
+	name, metadata := jobs.AsText([]byte(job.Name)), job.Metadata
+	job.Name, job.Metadata = "", nil
+	spec, err := json.Marshal(&job)
+	if err != nil {
+		return unencodable(err)
+	}
+	audit, err := json.Marshal(submittedDetail{
+		Job: "sha256:" + hex.EncodeToString(hash), Defaults: p.defaultsDigest, Language: job.Language, Image: job.Image,
+		Code: digestOf(job.Code), Tests: digestOf(job.Tests), Stdin: digestOf(job.Stdin),
+	})
+	if err != nil {
+		return err
+	}
+	return p.prepared.put(binary.AppendUvarint(nil, uint64(place)), []byte(name), metadata, spec, audit)
+}
+
+// all yields what add has prepared.
+func (p *preparer) all(yield func(store.NewJob, error) bool) {
+	reader, err := p.prepared.reader()
+	for i := 0; i < p.count && err == nil; i++ {
+		var job store.NewJob
+		var place, name []byte
+		if err = take(reader, &place, &name, &job.Metadata, &job.Spec, &job.Audit); err != nil {
+			break
+		}
+		index, _ := binary.Uvarint(place)
+		job.Name, job.Priority, job.Need = string(name), p.placements[index].priority, p.placements[index].need()
+		if !yield(job, nil) {
+			return
+		}
+	}
+	if err != nil {
+		yield(store.NewJob{}, err)
+	}
+}
+
+// place returns the index of the job's placement, and refuses one that no worker could serve.
+func (p *preparer) place(ctx context.Context, job *jobs.Job) (int, error) {
+	place := placement{priority: job.Priority, isolation: job.Isolation, image: job.Image, Resources: store.Resources{GPUs: job.GPUs}}
+	place.CPUs, place.MemoryBytes = p.gate.Demand(job)
+	if job.Checker != nil {
+		language, err := p.gate.Languages.Find(job.Checker.Language)
+		if err != nil {
+			return 0, err
+		}
+		place.checkerImage = language.Image
+	}
+	if _, known := p.places[place]; !known {
+		if err := p.gate.checkServable(ctx, place.need()); err != nil {
+			return 0, err
+		}
+		p.places[place], p.placements = len(p.placements), append(p.placements, place)
+	}
+	return p.places[place], nil
+}
+
+func (g *Gate) checkServable(ctx context.Context, need store.Need) error {
+	fleet, err := g.Store.RecentWorkers(ctx)
+	if err != nil || fleet.Obstacle(need) == nil {
+		return err
+	}
+	g.Queue.Announce(queue.Images)
+	for deadline := time.Now().Add(imagePatience); ; time.Sleep(imagePoll) {
+		if fleet, err = g.Store.Workers(ctx); err != nil {
+			return err
+		}
+		obstacle := fleet.Obstacle(need)
+		if obstacle == nil {
+			return nil
+		}
+		if obstacle.Field != "image" || time.Now().After(deadline) {
+			return obstacle
+		}
+	}
+}
+
+func digestOf(content *jobs.Content) string {
+	if content == nil {
+		return ""
+	}
+	return content.Digest()
+}
+
+// within is jobs.Within for a parent that may be the whole request.
+func within(parent string, err error) error {
+	if parent == "" {
+		return err
+	}
+	return jobs.Within(parent, err)
+}
+
+// unencodable explains why a job that was built in Go, not parsed, has no JSON form.
+func unencodable(err error) error {
+	if explained, ok := errors.AsType[*jobs.FieldError](jobs.Explain(err, reflect.TypeFor[jobs.Job]())); ok {
+		return explained
+	}
+	return &jobs.FieldError{Problem: "the job cannot be written as JSON: " + err.Error()}
+}
