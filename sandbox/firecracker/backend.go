@@ -31,7 +31,7 @@ type Backend struct {
 	groups    *cgroup.Group
 	uids      uids
 	linker    linker
-	snapshots *snapshots
+	snapshots *sandbox.Snapshots
 	launches  atomic.Uint64
 }
 
@@ -48,9 +48,9 @@ func New(config Config) (*Backend, error) {
 	private := filepath.Join(dir.Path, "private")
 	b := &Backend{
 		config: config, dir: dir, private: private, linker: linker{dir: private},
-		uids:      uids{lockPath: filepath.Join(config.StateDir, "uids.lock"), first: config.FirstUID, count: uidCount},
-		snapshots: newSnapshots(config.Snapshots, config.Log),
+		uids: uids{lockPath: filepath.Join(config.StateDir, "uids.lock"), first: config.FirstUID, count: uidCount},
 	}
+	b.snapshots = sandbox.NewSnapshots(filepath.Join(private, "snapshots"), b.makeSnapshot, config.Log)
 	if err := b.furnish(); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -76,35 +76,18 @@ func (b *Backend) Name() string { return "firecracker" }
 
 // Start restores a VM if its shape has a snapshot, and boots one otherwise.
 func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
-	shape, err := b.shapeOf(spec)
-	if err != nil {
-		return nil, err
+	err := checkSpec(spec)
+	var m *machine
+	if err == nil && !b.config.NoSnapshots {
+		m, err = b.clone(ctx, spec)
 	}
-	build := func(ctx context.Context) (string, error) { return b.makeSnapshot(ctx, spec.Image, shape.size) }
-	if dir, found := b.snapshots.find(shape, build); found {
-		m, err := b.restore(ctx, spec, shape.size, dir)
-		if err == nil {
-			return m, nil
-		}
-		if ctx.Err() != nil {
-			return nil, err
-		}
-		b.config.Log.Warn("cannot restore a snapshot, so this microVM boots cold", "image", spec.Image.String(), "error", err)
-		b.snapshots.discard(shape, dir)
+	if err == nil && m == nil {
+		m, err = b.boot(ctx, launch{spec: spec})
 	}
-	m, err := b.boot(ctx, spec.Image, launch{size: shape.size, cpus: spec.CPUs})
 	if err != nil {
 		return nil, err
 	}
 	return m, nil
-}
-
-func (b *Backend) shapeOf(spec sandbox.Spec) (shape, error) {
-	size, sizeErr := sizeFor(spec)
-	firecracker, firecrackerErr := editionOf(b.config.Firecracker)
-	kernel, kernelErr := editionOf(b.config.Kernel)
-	return shape{software: software{firecracker, kernel}, imageDigest: spec.Image.Digest, size: size},
-		errors.Join(sizeErr, firecrackerErr, kernelErr)
 }
 
 // bringUp launches a machine and has begin give it a guest, within the start timeout.
@@ -130,47 +113,11 @@ func (b *Backend) bound(ctx context.Context) (context.Context, context.CancelFun
 	return context.WithTimeoutCause(ctx, b.config.StartTimeout, fmt.Errorf("no answer within %s", b.config.StartTimeout))
 }
 
-func (b *Backend) boot(ctx context.Context, image sandbox.Image, l launch) (*machine, error) {
-	l.files = map[string]string{driveFile: image.RootFS, kernelFile: b.config.Kernel, initramfsFile: filepath.Join(b.private, initramfsFile)}
+func (b *Backend) boot(ctx context.Context, l launch) (*machine, error) {
+	l.files = map[string]string{kernelFile: b.config.Kernel, initramfsFile: filepath.Join(b.private, initramfsFile)}
 	return b.bringUp(ctx, l, func(ctx context.Context, api api) error {
-		return api.boot(ctx, l.size, commandLine(b.config.Console), l.template)
+		return api.boot(ctx, sizeFor(l.spec), commandLine(b.config.Console), l.template)
 	})
-}
-
-func (b *Backend) restore(ctx context.Context, spec sandbox.Spec, size size, dir string) (*machine, error) {
-	files := map[string]string{driveFile: spec.Image.RootFS, stateFile: filepath.Join(dir, stateFile), memoryFile: filepath.Join(dir, memoryFile)}
-	return b.bringUp(ctx, launch{size: size, cpus: spec.CPUs, files: files}, func(ctx context.Context, api api) error {
-		return api.restore(ctx)
-	})
-}
-
-// makeSnapshot saves a VM whose agent is ready and has heard nothing: no seed, no limits, no job.
-func (b *Backend) makeSnapshot(ctx context.Context, image sandbox.Image, size size) (dir string, err error) {
-	m, err := b.boot(ctx, image, launch{size: size, cpus: float64(size.vcpus), template: true})
-	if err != nil {
-		return "", err
-	}
-	ctx, cancel := b.bound(ctx)
-	defer cancel()
-	api := newAPI(m.dialAPI)
-	defer api.close()
-	// The snapshot resets the connection, after which the agent awaits another.
-	if err := errors.Join(api.save(ctx), m.kill()); err != nil {
-		return "", m.fail(err)
-	}
-
-	if dir, err = os.MkdirTemp(b.private, "snapshot-"); err != nil {
-		return "", m.fail(err)
-	}
-	for _, name := range []string{stateFile, memoryFile} {
-		// The template's user id will be another VM's, which must not be able to change them.
-		path := filepath.Join(dir, name)
-		err = errors.Join(err, os.Rename(filepath.Join(m.root, name), path), os.Chown(path, 0, 0), os.Chmod(path, sharedMode))
-	}
-	if err = errors.Join(err, m.Destroy()); err != nil {
-		return "", errors.Join(err, os.RemoveAll(dir))
-	}
-	return dir, nil
 }
 
 // commandLine is the guest kernel's. When init exits the kernel panics and resets, which ends Firecracker.
@@ -189,7 +136,6 @@ func (b *Backend) Sweep(context.Context) error { return rundir.Sweep(b.config.St
 
 // Close ends any VM that is left, and removes the snapshots.
 func (b *Backend) Close() error {
-	b.snapshots.close()
 	if err := destroyGroups(b.dir); err != nil {
 		return err // The directory stays, for a later Sweep.
 	}

@@ -3,6 +3,7 @@ package firecracker
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/cgroup"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 func testConfig(t *testing.T) Config {
@@ -31,7 +33,7 @@ func testConfig(t *testing.T) Config {
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
 	return Config{
-		Kernel: testKernel(t), Agent: testAgent(t), StateDir: dir, StartTimeout: patience,
+		Kernel: testKernel(t), Agent: sandboxtest.Agent(t), StateDir: dir, StartTimeout: patience,
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 }
@@ -60,23 +62,69 @@ func restored(m *machine) bool {
 	return bytes.Contains(maps, []byte(memoryFile))
 }
 
-// awaitSnapshot starts VMs until their shape has a snapshot, and returns its directory.
+// snapshotDir asks for spec's snapshot until it is made.
+func snapshotDir(ctx context.Context, backend *Backend, spec sandbox.Spec) (string, error) {
+	template, err := backend.templateFor(spec)
+	if err != nil {
+		return "", err
+	}
+	for range sandbox.SnapshotAfter {
+		if snapshot := backend.snapshots.Acquire(ctx, template); snapshot != nil {
+			snapshot.Release()
+			return snapshot.Dir, nil
+		}
+	}
+	return "", errors.New("no snapshot was made")
+}
+
 func awaitSnapshot(t *testing.T, backend *Backend, spec sandbox.Spec) string {
 	t.Helper()
-	for range startsBeforeSnapshot {
-		box, m := start(t, backend, spec)
-		if restored(m) {
-			t.Fatal("a VM was restored before there was a snapshot")
-		}
-		must(t, box.Destroy())
-	}
-	backend.snapshots.builders.Wait()
-	shape, err := backend.shapeOf(spec)
+	dir, err := snapshotDir(t.Context(), backend, spec)
 	must(t, err)
-	if backend.snapshots.ready[shape] == nil {
-		t.Fatal("no snapshot was made")
+	return dir
+}
+
+// traces lists the jails, cgroups and processes of the backend's VMs.
+func traces(backend *Backend) []string {
+	found, _ := filepath.Glob(filepath.Join(backend.private, "vm-*"))
+	for _, dir := range backend.groups.Dirs {
+		groups, _ := filepath.Glob(filepath.Join(dir, "vm-*"))
+		found = append(found, groups...)
 	}
-	return backend.snapshots.ready[shape].dir
+	processes, _ := filepath.Glob("/proc/[0-9]*/cgroup")
+	for _, path := range processes {
+		if groups, _ := os.ReadFile(path); bytes.Contains(groups, []byte(backend.dir.ID)) {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+// oneWay is a backend whose VMs must all be clones, or all boot cold.
+type oneWay struct{ *Backend }
+
+func (b oneWay) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
+	if !b.config.NoSnapshots {
+		if _, err := snapshotDir(ctx, b.Backend, spec); err != nil {
+			return nil, err
+		}
+	}
+	instance, err := b.Backend.Start(ctx, spec)
+	if err == nil && restored(instance.(*machine)) == b.config.NoSnapshots {
+		return nil, errors.Join(errors.New("the VM started the other way"), instance.Destroy())
+	}
+	return instance, err
+}
+
+func TestConformance(t *testing.T) {
+	for _, way := range []string{"cold", "snapshot"} {
+		t.Run(way, func(t *testing.T) {
+			config := testConfig(t)
+			config.NoSnapshots = way == "cold"
+			backend := open(t, config)
+			sandboxtest.Run(t, sandboxtest.Subject{Backend: oneWay{backend}, Traces: func(*testing.T) []string { return traces(backend) }})
+		})
+	}
 }
 
 func TestColdGuest(t *testing.T) {
@@ -157,8 +205,7 @@ func TestJail(t *testing.T) {
 	must(t, err)
 	limits, err := group.Limits()
 	must(t, err)
-	size, err := sizeFor(spec)
-	must(t, err)
+	size := sizeFor(spec)
 	if want := (cgroup.Limits{MemoryBytes: size.hostMemoryBytes(), CPUs: 1.5, Pids: size.hostThreads()}); limits != want {
 		t.Errorf("got limits %+v, want %+v", limits, want)
 	}
@@ -180,7 +227,7 @@ func TestFailedRestoreBootsColdAndSaysSo(t *testing.T) {
 	must(t, os.Truncate(filepath.Join(dir, stateFile), 100))
 
 	box, m := start(t, backend, spec)
-	if shell(t, box, "echo up") != "up" || restored(m) || exists(dir) || !strings.Contains(log.String(), "cannot restore a snapshot") {
+	if shell(t, box, "echo up") != "up" || restored(m) || exists(dir) || !strings.Contains(log.String(), "restore failed") {
 		t.Errorf("restored: %t, snapshot kept: %t, log: %s", restored(m), exists(dir), &log)
 	}
 }
@@ -192,13 +239,14 @@ func TestNewKernelMakesSnapshotsStale(t *testing.T) {
 	config.Kernel = filepath.Join(t.TempDir(), "vmlinux")
 	must(t, os.WriteFile(config.Kernel, kernel, 0o600))
 	backend := open(t, config)
-	old := awaitSnapshot(t, backend, spec)
+	awaitSnapshot(t, backend, spec)
 
 	must(t, os.WriteFile(config.Kernel, bytes.ReplaceAll(kernel, []byte("kiln@kiln"), []byte("next@kiln")), 0o600))
-	awaitSnapshot(t, backend, spec)
-	box, m := start(t, backend, spec)
-	if version := shell(t, box, "cat /proc/version"); !strings.Contains(version, "next@kiln") || !restored(m) || exists(old) {
-		t.Errorf("got %q, restored: %t, old snapshot kept: %t", version, restored(m), exists(old))
+	for count := 1; count <= sandbox.SnapshotAfter; count++ {
+		box, m := start(t, backend, spec)
+		if version := shell(t, box, "cat /proc/version"); !strings.Contains(version, "next@kiln") || restored(m) != (count == sandbox.SnapshotAfter) {
+			t.Errorf("start %d: got %q, restored: %t", count, version, restored(m))
+		}
 	}
 }
 
@@ -210,10 +258,8 @@ func TestFailedBootSaysWhyAndLeavesNothing(t *testing.T) {
 	if _, err := backend.Start(t.Context(), spec); err == nil || !strings.Contains(err.Error(), "kernel") {
 		t.Errorf("got %v, want a complaint about the kernel", err)
 	}
-	for _, dir := range []string{backend.private, backend.groups.Dirs["memory"]} {
-		if left, _ := filepath.Glob(filepath.Join(dir, "vm-*")); len(left) > 0 {
-			t.Errorf("%s are left", left)
-		}
+	if left := traces(backend); len(left) > 0 {
+		t.Errorf("%s are left", left)
 	}
 }
 
@@ -221,7 +267,7 @@ const doomedVariable = "KILN_TEST_DOOMED_STATE_DIR"
 
 func TestVMsDieWithTheWorkerAndAreSwept(t *testing.T) {
 	if dir := os.Getenv(doomedVariable); dir != "" {
-		config := Config{Kernel: testKernel(t), Agent: os.Getenv("KILN_AGENT"), StateDir: dir, StartTimeout: patience}
+		config := Config{Kernel: testKernel(t), Agent: sandboxtest.Agent(t), StateDir: dir, StartTimeout: patience}
 		_, m := start(t, open(t, config), testSpec(t))
 		fmt.Println(m.process.Pid, m.root, m.group.Dirs["memory"])
 		_, _ = io.Copy(io.Discard, os.Stdin)

@@ -20,9 +20,8 @@ import (
 
 // Defaults of Config.
 const (
-	DefaultKernel    = "/var/cache/kiln/kernel/vmlinux"
-	DefaultStateDir  = "/var/cache/kiln/firecracker"
-	DefaultSnapshots = 8
+	DefaultKernel   = "/var/cache/kiln/kernel/vmlinux"
+	DefaultStateDir = "/var/cache/kiln/firecracker"
 	// DefaultFirstUID lies above the ranges that systemd and useradd give to containers.
 	DefaultFirstUID     = 1_900_000_000
 	DefaultStartTimeout = 30 * time.Second
@@ -42,7 +41,9 @@ type Config struct {
 	// StateDir holds jails and snapshots. It must allow programs and devices. On
 	// another file system than the images, it also holds a copy of each in use.
 	StateDir string
-	// Snapshots is the most that are kept. Below zero, every VM boots cold.
+	// NoSnapshots makes every VM boot cold.
+	NoSnapshots bool
+	// Snapshots, below zero, is the same as NoSnapshots.
 	Snapshots int
 	// FirstUID begins the 65,536 user and group ids that VMs run as.
 	FirstUID int
@@ -55,7 +56,7 @@ type Config struct {
 
 // resolve fills in the defaults, and says what this host lacks.
 func (c Config) resolve() (_ Config, err error) {
-	c.Snapshots = cmp.Or(c.Snapshots, DefaultSnapshots)
+	c.NoSnapshots = c.NoSnapshots || c.Snapshots < 0
 	c.FirstUID = cmp.Or(c.FirstUID, DefaultFirstUID)
 	c.StartTimeout = cmp.Or(c.StartTimeout, DefaultStartTimeout)
 	c.Log = cmp.Or(c.Log, slog.Default())

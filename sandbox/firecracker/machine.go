@@ -38,9 +38,8 @@ type machine struct {
 
 // launch says how to start a machine.
 type launch struct {
-	size size
-	cpus float64
-	// files maps names in the jail to files on the host.
+	spec sandbox.Spec
+	// files maps names in the jail to files on the host. The root drive need not be named.
 	files map[string]string
 	// template says that the machine is to be saved.
 	template bool
@@ -49,7 +48,7 @@ type launch struct {
 // maxFileBytes bounds each file that Firecracker writes.
 func (l launch) maxFileBytes() int64 {
 	if l.template {
-		return l.size.memoryMiB * mib
+		return sizeFor(l.spec).memoryMiB * mib
 	}
 	return 4 << 10 // Room for the jailer's pid file.
 }
@@ -81,13 +80,15 @@ func (b *Backend) launch(l launch) (_ *machine, err error) {
 	if err := os.MkdirAll(m.root, 0o700); err != nil {
 		return nil, err
 	}
+	l.files[driveFile] = l.spec.Image.RootFS
 	for name, source := range l.files {
 		if err := b.linker.link(source, filepath.Join(m.root, name)); err != nil {
 			return nil, err
 		}
 	}
 
-	limits := cgroup.Limits{MemoryBytes: l.size.hostMemoryBytes(), CPUs: l.cpus, Pids: l.size.hostThreads()}
+	size := sizeFor(l.spec)
+	limits := cgroup.Limits{MemoryBytes: size.hostMemoryBytes(), CPUs: l.spec.CPUs, Pids: size.hostThreads()}
 	if m.group, err = b.groups.NewChild(id, limits); err != nil {
 		return nil, err
 	}

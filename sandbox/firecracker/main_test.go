@@ -3,8 +3,6 @@ package firecracker
 import (
 	"cmp"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/kiln/sandbox"
-	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/sandboxtest"
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -20,48 +18,23 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const patience = 5 * time.Minute
 
-func missing(t *testing.T, what string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatal(what)
-	}
-	t.Skip(what)
-}
-
-func testAgent(t *testing.T) string {
-	t.Helper()
-	if path := os.Getenv("KILN_AGENT"); path != "" {
-		return path
-	}
-	path := filepath.Join(t.TempDir(), "kiln-agent")
-	build := exec.Command("go", "build", "-o", path, "example.com/kiln/cmd/kiln-agent")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	return path
-}
-
 func testKernel(t *testing.T) string {
 	t.Helper()
 	path := cmp.Or(os.Getenv("KILN_GUEST_KERNEL"), DefaultKernel)
 	if _, err := os.Stat(path); err != nil {
-		missing(t, "there is no guest kernel: run `make kernel`")
+		sandboxtest.Missing(t, "there is no guest kernel: run `make kernel`")
 	}
 	return path
 }
 
 func testSpec(t *testing.T) sandbox.Spec {
 	t.Helper()
-	store, err := image.Open("", nil)
-	must(t, err)
-	t.Cleanup(func() { must(t, store.Close()) })
-	if !store.Has("base") {
-		missing(t, "there is no base image: run `make setup`")
-	}
-	base, err := store.Get(t.Context(), "base")
-	must(t, err)
-	return sandbox.Spec{Image: base, MemoryBytes: 64 * mib, CPUs: 1, Pids: 24, DiskBytes: 8 * mib}
+	return sandbox.Spec{Image: sandboxtest.Image(t, "base"), MemoryBytes: 64 * mib, CPUs: 1, Pids: 24, DiskBytes: 8 * mib}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func must(t *testing.T, err error) {

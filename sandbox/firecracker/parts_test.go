@@ -27,8 +27,8 @@ func TestCheckVersion(t *testing.T) {
 
 func TestSizeFor(t *testing.T) {
 	good := sandbox.Spec{MemoryBytes: 256 * mib, DiskBytes: 100 * mib, CPUs: 1.5, Pids: 10}
-	size, err := sizeFor(good)
-	must(t, err)
+	must(t, checkSpec(good))
+	size := sizeFor(good)
 	if size.vcpus != 2 || size.memoryMiB <= 356 || size.hostMemoryBytes() <= size.memoryMiB*mib {
 		t.Errorf("%+v has no room for %+v", size, good)
 	}
@@ -41,7 +41,7 @@ func TestSizeFor(t *testing.T) {
 	} {
 		spec := good
 		spoil(&spec)
-		if _, err := sizeFor(spec); err == nil {
+		if checkSpec(spec) == nil {
 			t.Errorf("a spec with %s was accepted", name)
 		}
 	}

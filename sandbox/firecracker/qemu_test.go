@@ -15,6 +15,7 @@ import (
 
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/agent/guest"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 // emulated is a guest under plain QEMU, which needs no KVM. A virtio port stands in for vsock.
@@ -33,17 +34,15 @@ func emulate(t *testing.T, spec sandbox.Spec) emulated {
 		t.Skip("the guest kernel is for x86-64")
 	}
 	if _, err := exec.LookPath("qemu-system-x86_64"); err != nil {
-		missing(t, "QEMU is not installed: run `deploy/setup test`")
+		sandboxtest.Missing(t, "QEMU is not installed: run `deploy/setup test`")
 	}
 	initramfs, console := filepath.Join(t.TempDir(), "initramfs"), filepath.Join(t.TempDir(), "console")
-	must(t, writeInitramfs(initramfs, testAgent(t)))
-	size, err := sizeFor(spec)
-	must(t, err)
+	must(t, writeInitramfs(initramfs, sandboxtest.Agent(t)))
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	t.Cleanup(cancel)
 	qemu := exec.CommandContext(ctx, "qemu-system-x86_64",
-		"-machine", "microvm", "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-m", fmt.Sprint(size.memoryMiB),
+		"-machine", "microvm", "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-m", fmt.Sprint(sizeFor(spec).memoryMiB),
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "file:"+console,
 		"-kernel", testKernel(t), "-initrd", initramfs,
 		// On a busy host, the kernel's attempts to time the emulated clock can fail.

@@ -26,20 +26,25 @@ type size struct {
 	memoryMiB int64
 }
 
-// sizeFor makes room for the job's memory and, beside it, for the files that
-// the agent places. Pages that the guest never touches cost the host nothing.
-func sizeFor(spec sandbox.Spec) (size, error) {
+// checkSpec refuses limits that a microVM cannot be held to.
+func checkSpec(spec sandbox.Spec) error {
 	switch {
 	case spec.GPUs > 0:
-		return size{}, errors.New("a microVM cannot be given a GPU")
+		return errors.New("the firecracker backend has no GPUs")
 	case !(spec.CPUs > 0 && spec.CPUs <= maxVCPUs):
-		return size{}, fmt.Errorf("a microVM has more than 0 and at most %d CPUs, not %g", maxVCPUs, spec.CPUs)
+		return fmt.Errorf("a microVM has more than 0 and at most %d CPUs, not %g", maxVCPUs, spec.CPUs)
 	case spec.MemoryBytes <= 0 || spec.DiskBytes <= 0 || spec.Pids <= 0:
-		return size{}, errors.New("the memory, disk and process limits must be positive")
+		return errors.New("the memory, disk and process limits must be positive")
 	}
+	return nil
+}
+
+// sizeFor makes room for the job's memory and, beside it, for the files that
+// the agent places. Pages that the guest never touches cost the host nothing.
+func sizeFor(spec sandbox.Spec) size {
 	bytes := spec.MemoryBytes + spec.DiskBytes + wire.SupportBytes + guestOverheadBytes
 	bytes += bytes / pageOverheadShare
-	return size{vcpus: int(math.Ceil(spec.CPUs)), memoryMiB: (bytes + mib - 1) / mib}, nil
+	return size{vcpus: int(math.Ceil(spec.CPUs)), memoryMiB: (bytes + mib - 1) / mib}
 }
 
 // hostMemoryBytes is the limit of the whole VM on the host.
