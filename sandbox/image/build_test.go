@@ -61,7 +61,7 @@ func TestBuildOnAnImage(t *testing.T) {
 func TestAFailedBuildSaysWhyAndChangesNothing(t *testing.T) {
 	store := storeWithShell(t)
 	for words, recipe := range map[string]Recipe{
-		"run script 2: unshare: exit status 3:\nbroken": {From: "app", Run: []string{"true", "echo broken; exit 3"}},
+		"run script 2: exit status 3:\nbroken": {From: "app", Run: []string{"true", "echo broken; exit 3"}},
 		"no apt-get, to install python3-pip":            {From: "app", Pip: []string{"six"}},
 		"no such image: absent":                         {From: "absent"},
 		"either an image or a Debian release":           {},

@@ -34,11 +34,14 @@ func convert(ctx context.Context, tree, out string) error {
 	if err != nil {
 		return fmt.Errorf("prepare image: %w", err)
 	}
-	mkfs := exec.CommandContext(ctx, "mkfs.erofs", "--quiet", "-x-1", "-U00000000-0000-0000-0000-000000000000",
+	mkfs := exec.CommandContext(ctx, "mkfs.erofs", "--quiet", "--preserve-mtime", "-x-1", "-U00000000-0000-0000-0000-000000000000",
 		"--force-uid="+strconv.Itoa(wire.JobUID), "--force-gid="+strconv.Itoa(wire.JobGID), out, tree)
 	// This dates the image without changing any file's time, on which Python's bytecode and make rely.
 	mkfs.Env = append(os.Environ(), "SOURCE_DATE_EPOCH="+strconv.FormatInt(newest.Unix()+1, 10))
-	return runTool(ctx, mkfs)
+	if err := runTool(ctx, mkfs); err != nil {
+		return fmt.Errorf("write EROFS: %w", err)
+	}
+	return nil
 }
 
 // prepare returns the time of the newest file.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"unicode"
@@ -25,7 +24,7 @@ func runTool(ctx context.Context, command *exec.Cmd) error {
 	case errors.Is(err, exec.ErrNotFound):
 		return fmt.Errorf("%s is not installed: run deploy/setup worker", command.Args[0])
 	default:
-		return fmt.Errorf("%s: %w:\n%s", filepath.Base(command.Path), err, output.String())
+		return fmt.Errorf("%w:\n%s", err, output.String())
 	}
 }
 
