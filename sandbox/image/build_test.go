@@ -62,11 +62,11 @@ func TestAFailedBuildSaysWhyAndChangesNothing(t *testing.T) {
 	store := storeWithShell(t)
 	for words, recipe := range map[string]Recipe{
 		"run script 2: exit status 3:\nbroken": {From: "app", Run: []string{"true", "echo broken; exit 3"}},
-		"no apt-get, to install python3-pip":            {From: "app", Pip: []string{"six"}},
-		"no such image: absent":                         {From: "absent"},
-		"either an image or a Debian release":           {},
-		`"--force" is not the name`:                     {From: "app", Apt: []string{"--force"}},
-		"not the absolute path":                         {From: "app", Files: map[string]string{"a": ""}},
+		"no apt-get, to install python3-pip":   {From: "app", Pip: []string{"six"}},
+		"no such image: absent":                {From: "absent"},
+		"either an image or a Debian release":  {},
+		`"--force" is not the name`:            {From: "app", Apt: []string{"--force"}},
+		"not the absolute path":                {From: "app", Files: map[string]string{"a": ""}},
 	} {
 		_, err := store.Build(t.Context(), "new", recipe)
 		wantError(t, err, words)
