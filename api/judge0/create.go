@@ -1,0 +1,133 @@
+package judge0
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+)
+
+const (
+	maxBatchSize = 20
+	// maxWait bounds wait=true. After it, the submission is shown as it stands.
+	maxWait = 30 * time.Minute
+)
+
+type created struct {
+	Token string `json:"token"`
+	// Error says why a submission that was waited for cannot be shown.
+	Error string `json:"error,omitzero"`
+}
+
+func readBody(r request) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, jobs.MaxJobBytes+1))
+	if len(body) > jobs.MaxJobBytes {
+		return nil, refusal(http.StatusRequestEntityTooLarge, "the request is larger than the maximum of %d MiB", jobs.MaxJobBytes>>20)
+	}
+	return body, err
+}
+
+// submit returns a job's id, or else its submission's faults.
+func (h *handler) submit(r request, body []byte) (string, faults, error) {
+	job, found := h.translate(body, r.flag("base64_encoded"))
+	if len(found) > 0 {
+		return "", found, nil
+	}
+	receipt, err := h.Gate.Job(r.Context(), r.caller, "", job)
+	if problem, ok := errors.AsType[*jobs.Problem](err); ok && problem.Status == http.StatusBadRequest {
+		return "", faultsOf(problem), nil
+	}
+	return receipt.ID, nil, err
+}
+
+func (h *handler) create(r request) (int, any, error) {
+	view, err := h.newView(r)
+	if err != nil {
+		return 0, nil, err
+	}
+	body, err := readBody(r)
+	if err != nil {
+		return 0, nil, err
+	}
+	id, found, err := h.submit(r, body)
+	switch {
+	case err != nil:
+		return 0, nil, err
+	case found != nil:
+		return http.StatusUnprocessableEntity, found, nil
+	case !r.flag("wait"):
+		return http.StatusCreated, created{Token: tokenOf(id)}, nil
+	}
+	result, err := h.Watcher.Job(r.Context(), r.caller.Tenant.ID, id, maxWait)
+	if err != nil {
+		return 0, nil, err
+	}
+	shown, err := view.show(result)
+	if errors.Is(err, errNotText) {
+		return http.StatusCreated, created{Token: tokenOf(id), Error: err.Error()}, nil
+	}
+	return http.StatusCreated, shown, err
+}
+
+func (h *handler) createBatch(r request) (int, any, error) {
+	body, err := readBody(r)
+	if err != nil {
+		return 0, nil, err
+	}
+	var batch struct {
+		Submissions []jsontext.Value `json:"submissions"`
+	}
+	if err := json.Unmarshal(body, &batch, jsontext.AllowInvalidUTF8(true)); err != nil {
+		return 0, nil, refusal(http.StatusBadRequest, `the body must be JSON, as in {"submissions": […]}`)
+	}
+	if err := checkBatchSize(len(batch.Submissions)); err != nil {
+		return 0, nil, err
+	}
+	var items []any
+	var ids []string
+	for _, submission := range batch.Submissions {
+		id, found, err := h.submit(r, submission)
+		switch {
+		case err != nil:
+			// The client gets no token, so nobody would read these.
+			for _, id := range ids {
+				_ = h.Gate.CancelJob(r.Context(), r.caller, id)
+			}
+			return 0, nil, err
+		case found != nil:
+			items = append(items, found)
+		default:
+			items, ids = append(items, created{Token: tokenOf(id)}), append(ids, id)
+		}
+	}
+	if len(ids) == 0 {
+		return http.StatusUnprocessableEntity, items, nil
+	}
+	return http.StatusCreated, items, nil
+}
+
+func checkBatchSize(size int) error {
+	if size == 0 || size > maxBatchSize {
+		return refusal(http.StatusBadRequest, "a batch must have from 1 to %d submissions", maxBatchSize)
+	}
+	return nil
+}
+
+// A token is a job's id, a version 7 UUID, marked as version 4: Judge0's SDK checks that.
+const versionOffset = 14
+
+func tokenOf(id string) string { return withVersion(id, '4') }
+
+func idOf(token string) string { return withVersion(token, '7') }
+
+func withVersion(uuid string, version byte) string {
+	if len(uuid) <= versionOffset {
+		return uuid
+	}
+	return uuid[:versionOffset] + string(version) + uuid[versionOffset+1:]
+}

@@ -1,0 +1,127 @@
+// Package judge0 speaks Judge0's API in front of kiln's one way in. A
+// submission is a job, and its token stands for the job's id.
+package judge0
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/admit"
+	"example.com/kiln/jobs/await"
+	"example.com/kiln/store"
+)
+
+// Config is what the routes work with.
+type Config struct {
+	Gate    *admit.Gate
+	Watcher *await.Watcher
+	Log     *slog.Logger
+}
+
+type handler struct {
+	Config
+	languages []language
+}
+
+// New returns the routes under /judge0/. A query may hold an API key, so it must never be logged.
+func New(config Config) http.Handler {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	h, mux := &handler{Config: config, languages: availableLanguages(config.Gate.Languages)}, http.NewServeMux()
+	route := func(method, path string, scope store.Scope, serve endpoint) {
+		mux.Handle(method+" /judge0"+path, h.guard(scope, serve))
+		mux.Handle(method+" /judge0"+path+"/{$}", h.guard(scope, serve))
+	}
+	route("POST", "/submissions", store.ScopeSubmit, h.create)
+	route("POST", "/submissions/batch", store.ScopeSubmit, h.createBatch)
+	route("GET", "/submissions/batch", store.ScopeRead, h.showBatch)
+	route("GET", "/submissions/{token}", store.ScopeRead, h.show)
+	route("GET", "/submissions", "", refusing(http.StatusForbidden, "listing submissions is not supported; use GET /v1/jobs"))
+	route("DELETE", "/submissions/{token}", "", refusing(http.StatusBadRequest, "delete not allowed"))
+	route("GET", "/languages", "", constant(h.languages))
+	route("GET", "/languages/all", "", h.allLanguages)
+	route("GET", "/languages/{id}", "", h.language)
+	route("GET", "/statuses", "", constant(statuses))
+	route("GET", "/about", "", constant(about))
+	route("GET", "/config_info", "", h.configInfo)
+	route("POST", "/authenticate", "", constant(struct{}{}))
+	mux.Handle("/", h.guard("", refusing(http.StatusNotFound, "Not Found")))
+	return mux
+}
+
+// request is a request with a valid key.
+type request struct {
+	*http.Request
+	caller store.Caller
+}
+
+func (r request) flag(name string) bool { return strings.EqualFold(r.URL.Query().Get(name), "true") }
+
+// endpoint returns the status and the body of an answer. A *jobs.Problem is a refusal.
+type endpoint func(request) (int, any, error)
+
+func constant(body any) endpoint {
+	return func(request) (int, any, error) { return http.StatusOK, body, nil }
+}
+
+func refusing(status int, why string) endpoint {
+	return func(request) (int, any, error) { return 0, nil, refusal(status, "%s", why) }
+}
+
+func refusal(status int, format string, args ...any) error {
+	return &jobs.Problem{Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+// guard serves an endpoint to a key that has the scope, or to any key if that is empty.
+func (h *handler) guard(scope store.Scope, serve endpoint) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var status int
+		var body any
+		caller, err := h.authenticate(r, scope)
+		if err == nil {
+			status, body, err = serve(request{r, caller})
+		}
+		if err != nil {
+			problem := h.explain(r, err)
+			status, body = problem.Status, map[string]string{"error": problem.Detail}
+		}
+		w.Header().Set("Content-Type", "application/json; charset=utf-8")
+		w.WriteHeader(status)
+		_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)) // The client has gone.
+	}
+}
+
+func (h *handler) authenticate(r *http.Request, scope store.Scope) (store.Caller, error) {
+	token := cmp.Or(r.Header.Get("X-Auth-Token"), r.URL.Query().Get("X-Auth-Token"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	caller, err := h.Gate.Store.Authenticate(r.Context(), token)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return caller, refusal(http.StatusUnauthorized, "give a valid API key in the X-Auth-Token header")
+	case err == nil && scope != "" && !caller.Key.Allows(scope):
+		return caller, refusal(http.StatusForbidden, "this API key lacks the %s scope", scope)
+	}
+	return caller, err
+}
+
+// explain keeps the words of kiln's own faults for the log.
+func (h *handler) explain(r *http.Request, err error) *jobs.Problem {
+	problem, refused := errors.AsType[*jobs.Problem](err)
+	switch {
+	case refused && problem.Status == http.StatusTooManyRequests:
+		return &jobs.Problem{Status: http.StatusServiceUnavailable, Detail: "queue is full"}
+	case refused:
+		return problem
+	case errors.Is(err, store.ErrNotFound):
+		return &jobs.Problem{Status: http.StatusNotFound, Detail: "Not Found"}
+	case r.Context().Err() == nil:
+		h.Log.Error("a Judge0 request failed", "route", r.Pattern, "error", err)
+	}
+	return &jobs.Problem{Status: http.StatusServiceUnavailable, Detail: "kiln could not answer; try again"}
+}

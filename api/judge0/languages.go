@@ -1,0 +1,53 @@
+package judge0
+
+import "example.com/kiln/jobs"
+
+// language is one of Judge0's ids. The ids of all versions of a language run kiln's one toolchain.
+type language struct {
+	ID   int    `json:"id"`
+	Name string `json:"name"`
+	// kiln is the language's name in kiln.
+	kiln string
+}
+
+// multiFile takes no source: it runs the script named run in additional_files.
+const multiFile = 89
+
+// allLanguages includes some that kiln has only if the operator adds them.
+var allLanguages = []language{
+	{46, "Bash", "bash"},
+	{48, "C", "c"}, {49, "C", "c"}, {50, "C", "c"}, {75, "C", "c"}, {103, "C", "c"},
+	{51, "C#", "csharp"},
+	{52, "C++", "cpp"}, {53, "C++", "cpp"}, {54, "C++", "cpp"}, {76, "C++", "cpp"}, {105, "C++", "cpp"},
+	{60, "Go", "go"}, {107, "Go", "go"},
+	{61, "Haskell", "haskell"},
+	{62, "Java", "java"}, {91, "Java", "java"},
+	{63, "JavaScript", "javascript"}, {102, "JavaScript", "javascript"},
+	{78, "Kotlin", "kotlin"}, {64, "Lua", "lua"},
+	{multiFile, "Multi-file program", "bash"},
+	{85, "Perl", "perl"}, {68, "PHP", "php"},
+	{71, "Python (3)", "python"}, {109, "Python (3)", "python"}, {113, "Python (3)", "python"},
+	{80, "R", "r"}, {72, "Ruby", "ruby"},
+	{73, "Rust", "rust"}, {108, "Rust", "rust"},
+	{81, "Scala", "scala"}, {83, "Swift", "swift"},
+	{74, "TypeScript", "typescript"},
+}
+
+func availableLanguages(known *jobs.Languages) []language {
+	var available []language
+	for _, l := range allLanguages {
+		if _, err := known.Find(l.kiln); err == nil {
+			available = append(available, l)
+		}
+	}
+	return available
+}
+
+func findLanguage(languages []language, id float64) (language, bool) {
+	for _, l := range languages {
+		if float64(l.ID) == id {
+			return l, true
+		}
+	}
+	return language{}, false
+}

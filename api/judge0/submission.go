@@ -1,0 +1,166 @@
+package judge0
+
+import (
+	"archive/zip"
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+)
+
+// faults is Judge0's answer to an invalid submission: messages by field.
+type faults map[string][]string
+
+func (f faults) addIf(wrong bool, field, message string) {
+	if wrong {
+		f[field] = append(f[field], message)
+	}
+}
+
+// submission is a request's body. As in Judge0, unknown fields are ignored.
+type submission struct {
+	options
+	unsupported
+	SourceCode      *string `json:"source_code"`
+	Stdin           *string `json:"stdin"`
+	ExpectedOutput  *string `json:"expected_output"`
+	AdditionalFiles string  `json:"additional_files"`
+}
+
+// metadata marks a job as a submission.
+type metadata struct {
+	Judge0 *options `json:"judge0"`
+}
+
+// translate turns a submission into a job, or says all that is wrong with it.
+func (h *handler) translate(body []byte, encoded bool) (jobs.Job, faults) {
+	s, found := submission{options: defaults}, faults{}
+	if err := json.Unmarshal(body, &s, jsontext.AllowInvalidUTF8(true)); err != nil {
+		return jobs.Job{}, faultsOf(jobs.Explain(err, reflect.TypeOf(s)))
+	}
+	s.check(found)
+	content := func(field string, text *string, encoded bool) *jobs.Content {
+		if text == nil {
+			return nil
+		}
+		if !encoded {
+			return jobs.Text(*text)
+		}
+		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(*text, "=\r\n "))
+		found.addIf(err != nil, field, "is not valid base64")
+		return &jobs.Content{Data: data}
+	}
+	job := jobs.Job{
+		Name: "judge0", Limits: s.limits(found),
+		Code:           content("source_code", s.SourceCode, encoded),
+		Stdin:          content("stdin", s.Stdin, encoded),
+		ExpectedStdout: content("expected_output", s.ExpectedOutput, encoded),
+	}
+	var err error
+	if job.Args, err = splitArguments(s.CommandLineArguments); err != nil {
+		found.addIf(true, "command_line_arguments", err.Error())
+	}
+	if s.AdditionalFiles != "" {
+		if job.Files, err = unzip(content("additional_files", &s.AdditionalFiles, true).Data); err != nil {
+			found.addIf(true, "additional_files", err.Error())
+		}
+	}
+	h.setProgram(&job, s, slices.Sorted(maps.Keys(job.Files)), found)
+	job.Metadata, _ = json.Marshal(metadata{&s.options}, jsontext.AllowInvalidUTF8(true)) // Its numbers are finite.
+	return job, found
+}
+
+func (h *handler) setProgram(job *jobs.Job, s submission, files []string, found faults) {
+	language, known := findLanguage(h.languages, float64(s.LanguageID))
+	hasSource := s.SourceCode != nil && strings.TrimSpace(*s.SourceCode) != ""
+	found.addIf(!hasSource && language.ID != multiFile, "source_code", "can't be blank")
+	job.Language = language.kiln
+	switch {
+	case s.LanguageID == 0:
+		found.addIf(true, "language_id", "can't be blank")
+	case !known:
+		found.addIf(true, "language_id", fmt.Sprintf("language with id %v doesn't exist", s.LanguageID))
+	case language.ID == multiFile:
+		script := slices.IndexFunc(files, func(name string) bool { return name == "run" || name == "run.sh" })
+		found.addIf(hasSource, "source_code", "must be blank")
+		found.addIf(script < 0, "additional_files", "must hold a script named run or run.sh")
+		found.addIf(slices.Contains(files, "compile") || slices.Contains(files, "compile.sh"), "additional_files",
+			"a compile script is not supported; use the language's own id, or build in the run script")
+		if script >= 0 {
+			job.Code, job.Command = nil, []string{"bash", files[script]}
+		}
+	default:
+		recipe, _ := h.Gate.Languages.Find(language.kiln) // It is available.
+		for _, name := range files {
+			_, taken := recipe.Sources[name]
+			found.addIf(taken, "additional_files", "cannot hold "+name+", which is where source_code goes")
+		}
+	}
+}
+
+// maxExtractBytes is Judge0's own bound on what additional files unpack to.
+const maxExtractBytes = 10 << 20
+
+// unzip leaves it to admission to refuse a path that leaves the working directory.
+func unzip(data []byte) (map[string]jobs.Content, error) {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, errors.New("is not a zip file")
+	}
+	files, room := map[string]jobs.Content{}, uint64(maxExtractBytes)
+	for _, file := range archive.File {
+		switch {
+		case file.Mode().IsDir():
+			continue
+		case !file.Mode().IsRegular():
+			return nil, fmt.Errorf("%.80q is not a regular file", file.Name)
+		case file.UncompressedSize64 > room:
+			return nil, fmt.Errorf("unpacks to more than %d KB", maxExtractBytes>>10)
+		}
+		room -= file.UncompressedSize64
+		var data []byte
+		reader, err := file.Open()
+		if err == nil {
+			data, err = io.ReadAll(reader) // It fails past the declared size.
+			_ = reader.Close()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%.80q cannot be unpacked: %w", file.Name, err)
+		}
+		files[path.Clean(file.Name)] = jobs.Content{Data: data}
+	}
+	return files, nil
+}
+
+// fieldNames gives Judge0's name for each field of a job that admission may refuse.
+var fieldNames = map[string]string{
+	"limits.cpu_seconds": "cpu_time_limit", "limits.wall_seconds": "wall_time_limit", "limits.memory_mb": "memory_limit",
+	"limits.pids": "max_processes_and_or_threads", "limits.output_bytes": "max_file_size",
+	"files": "additional_files", "args": "command_line_arguments", "code": "source_code", "language": "language_id",
+}
+
+// faultsOf words a *jobs.FieldError, or admission's *jobs.Problem.
+func faultsOf(err error) faults {
+	field, message := "", err.Error()
+	if problem, ok := errors.AsType[*jobs.Problem](err); ok {
+		field = problem.Field
+	} else if wrong, ok := errors.AsType[*jobs.FieldError](err); ok {
+		field, message = wrong.Field, wrong.Problem
+	}
+	if field, _, _ = strings.Cut(field, "["); strings.HasPrefix(field, "files.") {
+		field = "files"
+	}
+	return faults{cmp.Or(fieldNames[field], field, "submission"): {message}}
+}
