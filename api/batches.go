@@ -1,0 +1,68 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+func (s *Server) addBatchRoutes() {
+	handle(s, route{
+		id: "submit-batch", method: http.MethodPost, path: "/v1/batches", scope: store.ScopeSubmit,
+		summary: "Submit a batch, which is admitted whole or refused whole",
+		takes:   &media{"application/json", schemaOf[jobs.Batch]}, refusals: submissionRefusals,
+	}, s.submitBatch)
+	handle(s, route{
+		id: "list-batches", method: http.MethodGet, path: "/v1/batches", scope: store.ScopeRead, summary: "List batches, newest first",
+	}, func(ctx context.Context, r *request, in *PageParams) (*answer[batchList], error) {
+		batches, next, err := s.store.Batches(ctx, r.tenant(), in.page())
+		return reply(batchList{Batches: batches, NextCursor: next}, err)
+	})
+	handle(s, route{
+		id: "get-batch", method: http.MethodGet, path: "/v1/batches/{id}", scope: store.ScopeRead, summary: "Get how far a batch has come",
+	}, func(ctx context.Context, r *request, in *waitInput) (*answer[jobs.BatchStatus], error) {
+		return reply(s.awaitBatch(ctx, r, in.ID, in.Wait))
+	})
+	handle(s, route{
+		id: "cancel-batch", method: http.MethodPost, path: "/v1/batches/{id}/cancel", scope: store.ScopeSubmit,
+		summary: "Cancel the jobs of a batch that are not done",
+	}, s.cancelBatch)
+}
+
+type batchList struct {
+	Batches    []jobs.BatchStatus `json:"batches"`
+	NextCursor string             `json:"next_cursor,omitzero" doc:"Absent on the last page."`
+}
+
+func (s *Server) submitBatch(ctx context.Context, r *request, in *submitInput) (*answer[jobs.BatchStatus], error) {
+	if r.ContentLength > jobs.MaxBatchBytes {
+		return nil, tooLarge("batch", jobs.MaxBatchBytes, "split it, or upload large inputs as blobs")
+	}
+	receipt, err := s.gate.Batch(ctx, r.caller, in.IdempotencyKey, withoutMark(r.Body))
+	if err != nil {
+		return nil, err
+	}
+	return reply(s.awaitBatch(ctx, r, receipt.ID, in.Wait))
+}
+
+func (s *Server) awaitBatch(ctx context.Context, r *request, id string, limit wait) (jobs.BatchStatus, error) {
+	if limit.Duration == 0 {
+		return s.store.Batch(ctx, r.tenant(), id)
+	}
+	ctx, cancel := s.whileServing(ctx)
+	defer cancel()
+	return s.watcher.Batch(ctx, r.tenant(), id, limit.Duration)
+}
+
+func (s *Server) cancelBatch(ctx context.Context, r *request, in *waitInput) (*answer[jobs.BatchStatus], error) {
+	if err := s.gate.CancelBatch(ctx, r.caller, in.ID); err != nil {
+		return nil, err
+	}
+	batch, err := s.awaitBatch(ctx, r, in.ID, in.Wait)
+	if !r.caller.Key.Allows(store.ScopeRead) {
+		batch.Name, batch.Statuses, batch.Verdicts, batch.Usage = "", nil, nil, jobs.UsageTotals{}
+	}
+	return reply(batch, err)
+}

@@ -1,0 +1,56 @@
+package api
+
+import (
+	"context"
+	"mime"
+	"net/http"
+	"path"
+	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+func (s *Server) addDownloadRoutes() {
+	for name, bytesOf := range map[string]func(*jobs.Execution) []byte{
+		"stdout": (*jobs.Execution).StdoutBytes, "stderr": (*jobs.Execution).StderrBytes,
+	} {
+		handle(s, route{
+			id: "get-" + name, method: http.MethodGet, path: "/v1/jobs/{id}/" + name, scope: store.ScopeRead, gives: rawBytes,
+			summary: "Download the exact bytes of a finished job's " + name, refusals: []int{http.StatusConflict},
+		}, func(ctx context.Context, r *request, in *IDParam) (*huma.StreamResponse, error) {
+			result, err := s.store.Result(ctx, r.tenant(), in.ID)
+			if err == nil && result.State != jobs.StateDone {
+				err = problem(http.StatusConflict, "the job is still %s; wait for it with ?wait= on the job", result.State)
+			}
+			return download(name, bytesOf(&result.Execution)), err
+		})
+	}
+	handle(s, route{
+		id: "get-artifact", method: http.MethodGet, path: "/v1/jobs/{id}/artifacts/{path}", scope: store.ScopeRead, gives: rawBytes,
+		summary: "Download a file that a job collected",
+	}, s.getArtifact)
+}
+
+type artifactInput struct {
+	IDParam
+	Path string `path:"path" doc:"The artifact's path. Its slashes need no escaping."`
+}
+
+func (s *Server) getArtifact(ctx context.Context, r *request, in *artifactInput) (*huma.StreamResponse, error) {
+	data, err := s.store.Artifact(ctx, r.tenant(), in.ID, in.Path)
+	return download(path.Base(in.Path), data), err
+}
+
+// download sends a job's bytes so that a browser saves them and never renders them.
+func download(name string, data []byte) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(ctx huma.Context) {
+		ctx.SetHeader("Content-Type", rawBytes.contentType)
+		ctx.SetHeader("Content-Length", strconv.Itoa(len(data)))
+		ctx.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+		ctx.SetHeader("Content-Security-Policy", "default-src 'none'; sandbox")
+		_, _ = ctx.BodyWriter().Write(data) // Only the caller can be at fault.
+	}}
+}

@@ -1,0 +1,142 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+func (s *Server) addJobRoutes() {
+	handle(s, route{
+		id: "submit-job", method: http.MethodPost, path: "/v1/jobs", scope: store.ScopeSubmit, summary: "Submit a job",
+		takes: &media{"application/json", schemaOf[jobs.Job]}, refusals: submissionRefusals,
+	}, s.submitJob)
+	handle(s, route{
+		id: "list-jobs", method: http.MethodGet, path: "/v1/jobs", scope: store.ScopeRead, summary: "List jobs, newest first",
+	}, s.listJobs)
+	handle(s, route{
+		id: "get-job", method: http.MethodGet, path: "/v1/jobs/{id}", scope: store.ScopeRead, summary: "Get a job's result",
+	}, func(ctx context.Context, r *request, in *waitInput) (*answer[jobs.Result], error) {
+		return reply(s.awaitJob(ctx, r, in.ID, in.Wait))
+	})
+	handle(s, route{
+		id: "cancel-job", method: http.MethodPost, path: "/v1/jobs/{id}/cancel", scope: store.ScopeSubmit, summary: "Cancel a job",
+	}, s.cancelJob)
+	handle(s, route{
+		id: "get-audit", method: http.MethodGet, path: "/v1/jobs/{id}/audit", scope: store.ScopeRead, summary: "Get a job's audit trail",
+	}, func(ctx context.Context, r *request, in *IDParam) (*answer[auditTrail], error) {
+		events, err := s.store.Audit(ctx, r.tenant(), in.ID)
+		return reply(auditTrail{Events: events}, err)
+	})
+}
+
+var submissionRefusals = []int{http.StatusConflict, http.StatusTooManyRequests}
+
+type submitInput struct {
+	IdempotencyParam
+	WaitParam
+}
+
+type waitInput struct {
+	IDParam
+	WaitParam
+}
+
+type auditTrail struct {
+	Events []jobs.AuditEvent `json:"events"`
+}
+
+func (s *Server) submitJob(ctx context.Context, r *request, in *submitInput) (*answer[jobs.Result], error) {
+	job, err := readJob(r)
+	if err != nil {
+		return nil, err
+	}
+	receipt, err := s.gate.Job(ctx, r.caller, in.IdempotencyKey, job)
+	if err != nil {
+		return nil, err
+	}
+	admitted := jobs.Progress{ID: receipt.ID, Name: job.Name, Metadata: job.Metadata, State: jobs.StateQueued}
+	result, err := s.awaitJob(ctx, r, receipt.ID, in.Wait)
+	if err != nil && !receipt.Repeat {
+		// The job is in. An error would have the caller submit it again.
+		return reply(jobs.Result{Progress: admitted}, nil)
+	}
+	return reply(result, err)
+}
+
+func readJob(r *request) (jobs.Job, error) {
+	refusal := tooLarge("job", jobs.MaxJobBytes, "upload its large contents as blobs")
+	if r.ContentLength > jobs.MaxJobBytes {
+		return jobs.Job{}, refusal
+	}
+	body, err := io.ReadAll(io.LimitReader(withoutMark(r.Body), jobs.MaxJobBytes+1))
+	switch {
+	case err != nil:
+		return jobs.Job{}, err
+	case len(body) > jobs.MaxJobBytes:
+		return jobs.Job{}, refusal
+	case len(bytes.TrimSpace(body)) == 0:
+		return jobs.Job{}, fieldProblem("", "the body is empty; send a job as JSON")
+	}
+	return jobs.Parse(body)
+}
+
+// withoutMark drops the byte order mark that some editors put before JSON.
+func withoutMark(body io.Reader) io.Reader {
+	const mark = "\xef\xbb\xbf"
+	buffered := bufio.NewReaderSize(body, len(mark))
+	if head, _ := buffered.Peek(len(mark)); string(head) == mark {
+		_, _ = buffered.Discard(len(mark))
+	}
+	return buffered
+}
+
+func (s *Server) awaitJob(ctx context.Context, r *request, id string, limit wait) (jobs.Result, error) {
+	if limit.Duration == 0 {
+		return s.store.Result(ctx, r.tenant(), id)
+	}
+	ctx, cancel := s.whileServing(ctx)
+	defer cancel()
+	return s.watcher.Job(ctx, r.tenant(), id, limit.Duration)
+}
+
+func (s *Server) cancelJob(ctx context.Context, r *request, in *waitInput) (*answer[jobs.Result], error) {
+	if err := s.gate.CancelJob(ctx, r.caller, in.ID); err != nil {
+		return nil, err
+	}
+	result, err := s.awaitJob(ctx, r, in.ID, in.Wait)
+	if !r.caller.Key.Allows(store.ScopeRead) {
+		// Cancelling a finished job must be no way to read it.
+		result = jobs.Result{
+			Progress: jobs.Progress{ID: result.ID, State: result.State},
+			Outcome:  jobs.Outcome{Execution: jobs.Execution{Status: result.Status}},
+		}
+	}
+	return reply(result, err)
+}
+
+type listJobsInput struct {
+	PageParams
+	BatchID string `query:"batch_id"`
+	Name    string `query:"name"`
+	State   string `query:"state" enum:"queued,running,done"`
+	Status  string `query:"status"`
+	Verdict string `query:"verdict" enum:"passed,failed"`
+}
+
+type jobList struct {
+	Jobs       []jobs.Result `json:"jobs"`
+	NextCursor string        `json:"next_cursor,omitzero" doc:"Absent on the last page. A page may be short without being the last."`
+}
+
+func (s *Server) listJobs(ctx context.Context, r *request, in *listJobsInput) (*answer[jobList], error) {
+	results, next, err := s.store.Results(ctx, r.tenant(), store.JobFilter{
+		BatchID: in.BatchID, Name: in.Name, State: jobs.State(in.State), Status: jobs.Status(in.Status), Verdict: jobs.Verdict(in.Verdict),
+	}, in.page())
+	return reply(jobList{Jobs: results, NextCursor: next}, err)
+}

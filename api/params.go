@@ -1,0 +1,61 @@
+package api
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/kiln/store"
+)
+
+// The parameters that routes share. huma finds only those of exported structs.
+type (
+	// IDParam names a job or a batch.
+	IDParam struct {
+		ID string `path:"id"`
+	}
+	// WaitParam holds an answer back until the work is done.
+	WaitParam struct {
+		Wait wait `query:"wait" doc:"Hold the answer until it is done, at most this long: 30s, 500ms, 2m, or bare seconds."`
+	}
+	// IdempotencyParam makes a submission safe to repeat.
+	IdempotencyParam struct {
+		IdempotencyKey string `header:"Idempotency-Key" maxLength:"1024" doc:"The same key and body give the same ids; the same key with another body gives 409."`
+	}
+	// PageParams page through a list.
+	PageParams struct {
+		Cursor string `query:"cursor" doc:"The next_cursor of the page before."`
+		Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+	}
+)
+
+func (p PageParams) page() store.Page { return store.Page{Cursor: p.Cursor, Limit: p.Limit} }
+
+// maxWait is the longest that one request is held. A longer wait is answered then, which "at most" allows.
+const maxWait = time.Hour
+
+// wait is a duration, or a number of seconds.
+type wait struct{ time.Duration }
+
+var waitPattern = regexp.MustCompile(`^([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)?|([0-9]{1,4}(ms|s|m|h)){2,4})$`)
+
+func (w *wait) UnmarshalText(text []byte) (err error) {
+	if !waitPattern.Match(text) {
+		return errors.New("must be a duration such as 30s, 500ms or 2m")
+	}
+	duration := string(text)
+	if _, err := strconv.ParseFloat(duration, 64); err == nil {
+		duration += "s"
+	}
+	w.Duration, err = time.ParseDuration(duration)
+	w.Duration = min(w.Duration, maxWait)
+	return err
+}
+
+func (wait) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeString, Pattern: waitPattern.String()}
+}
+

@@ -1,0 +1,171 @@
+package api
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/records"
+	"example.com/kiln/store"
+)
+
+const (
+	linesType = "application/x-ndjson"
+	// heartbeat is how often an idle stream shows that it lives, and any stream checks its key again.
+	heartbeat = 15 * time.Second
+)
+
+func (s *Server) addResultRoutes() {
+	handle(s, route{
+		id: "get-batch-results", method: http.MethodGet, path: "/v1/batches/{id}/results", scope: store.ScopeRead,
+		summary: "Stream a batch's results as JSON Lines", gives: &media{linesType, schemaOf[resultLine]},
+	}, s.getResults)
+}
+
+type resultsInput struct {
+	IDParam
+	Order  string `query:"order" enum:"input,finished" default:"input" doc:"finished follows the results as they finish."`
+	Follow bool   `query:"follow" doc:"In input order, wait for each job. Without it, a job that is not done appears as it stands."`
+	Cursor string `query:"cursor" pattern:"^[0-9]{1,9}$" doc:"Resume after the line that had this cursor."`
+}
+
+// resultLine is a result with its places.
+type resultLine struct {
+	jobs.Progress
+	*jobs.Outcome
+	Index  int    `json:"index" doc:"The job's place in its batch, from 0."`
+	Cursor string `json:"cursor" doc:"Resumes a stream of the same order after this line."`
+}
+
+func lineOf(result jobs.Result, index, cursor int) resultLine {
+	line := resultLine{Progress: result.Progress, Index: index, Cursor: strconv.Itoa(cursor)}
+	if result.State == jobs.StateDone {
+		line.Outcome = &result.Outcome
+	}
+	return line
+}
+
+func (s *Server) getResults(ctx context.Context, r *request, in *resultsInput) (*huma.StreamResponse, error) {
+	batch, err := s.store.Batch(ctx, r.tenant(), in.ID)
+	if err != nil {
+		return nil, err
+	}
+	from, _ := strconv.Atoi(in.Cursor)
+	if from > batch.Total {
+		return nil, store.ErrBadCursor
+	}
+	return &huma.StreamResponse{Body: func(stream huma.Context) {
+		ctx, cancel := s.whileServing(ctx)
+		defer cancel()
+		_, w := humago.Unwrap(stream)
+		var pages iter.Seq2[[]resultLine, error]
+		switch {
+		case in.Order == "finished":
+			pages = s.asFinished(ctx, r.tenant(), batch.ID, from)
+		case in.Follow:
+			pages = numbered(s.watcher.InOrder(ctx, r.tenant(), batch.ID, from), from)
+		default:
+			pages = numbered(s.asTheyStand(ctx, r.tenant(), batch, from), from)
+		}
+		if !s.writeLines(ctx, w, r, pages) {
+			// Breaking the connection is the only way left to say that this is not the end.
+			panic(http.ErrAbortHandler)
+		}
+	}}, nil
+}
+
+func (s *Server) writeLines(ctx context.Context, w http.ResponseWriter, r *request, pages iter.Seq2[[]resultLine, error]) (complete bool) {
+	w.Header().Set("Content-Type", linesType)
+	w.Header().Set("X-Accel-Buffering", "no")
+	if r.Method == http.MethodHead {
+		return true
+	}
+	lastBeat := time.Now()
+	for page, err := range pages {
+		var text []byte
+		if err == nil {
+			text, err = encodeLines(page)
+		}
+		if err == nil && time.Since(lastBeat) >= heartbeat {
+			lastBeat = time.Now()
+			if _, err = s.authorize(r.Request, store.ScopeRead); len(page) == 0 {
+				// White space before a line is harmless to any JSON parser, as a blank line is not.
+				text = []byte(" ")
+			}
+		}
+		if err != nil {
+			if ctx.Err() == nil {
+				s.log.Warn("a stream of results broke off", "error", err)
+			}
+			return false
+		}
+		if _, err := w.Write(text); err != nil || http.NewResponseController(w).Flush() != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func encodeLines(page []resultLine) (text []byte, err error) {
+	for _, line := range page {
+		value, err := json.Marshal(line, jsontext.AllowInvalidUTF8(true))
+		if err != nil {
+			return nil, err
+		}
+		text = records.AppendLine(text, value)
+	}
+	return text, nil
+}
+
+func (s *Server) asFinished(ctx context.Context, tenant int32, batch string, after int) iter.Seq2[[]resultLine, error] {
+	return func(yield func([]resultLine, error) bool) {
+		for page, err := range s.watcher.AsFinished(ctx, tenant, batch, after) {
+			lines := make([]resultLine, len(page))
+			for i, finished := range page {
+				lines[i] = lineOf(finished.Result, finished.Position, finished.Order)
+			}
+			if !yield(lines, err) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Server) asTheyStand(ctx context.Context, tenant int32, batch jobs.BatchStatus, from int) iter.Seq2[[]jobs.Result, error] {
+	return func(yield func([]jobs.Result, error) bool) {
+		for next := from; next < batch.Total; {
+			page, err := s.store.ResultsInOrder(ctx, tenant, batch.ID, next, batch.Total)
+			if err == nil && len(page) == 0 {
+				err = store.ErrNotFound // Retention has taken the rest.
+			}
+			if next += len(page); !yield(page, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// numbered gives results in input order their places.
+func numbered(pages iter.Seq2[[]jobs.Result, error], from int) iter.Seq2[[]resultLine, error] {
+	return func(yield func([]resultLine, error) bool) {
+		next := from
+		for page, err := range pages {
+			lines := make([]resultLine, len(page))
+			for i, result := range page {
+				lines[i] = lineOf(result, next, next+1)
+				next++
+			}
+			if !yield(lines, err) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,133 @@
+// Package api is kiln's HTTP API: its routes, their OpenAPI document, and who
+// may call them. Jobs enter through package admit; nothing is run here.
+package api
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs/admit"
+	"example.com/kiln/jobs/await"
+	"example.com/kiln/store"
+)
+
+// Config holds what a server stands on. All of it stays the caller's to close.
+type Config struct {
+	Gate    *admit.Gate
+	Watcher *await.Watcher
+	// Mounts holds handlers by path prefix, such as "/judge0/". They see the whole path, and check keys themselves.
+	Mounts map[string]http.Handler
+	// Version appears in the OpenAPI document.
+	Version string
+	// MaxStall is how long a client may keep a body or an answer waiting. The default is 30 seconds.
+	MaxStall time.Duration
+	// Log defaults to slog.Default. No key, path or body is ever logged.
+	Log *slog.Logger
+}
+
+// Server answers HTTP requests. Any number may share one database.
+type Server struct {
+	gate     *admit.Gate
+	store    *store.Store
+	watcher  *await.Watcher
+	maxStall time.Duration
+	log      *slog.Logger
+
+	mux  *http.ServeMux
+	huma huma.API
+	// serving ends when the server starts to shut down.
+	serving context.Context
+	stop    context.CancelFunc
+}
+
+// New returns a server with all of its routes.
+func New(config Config) *Server {
+	s := &Server{
+		gate: config.Gate, store: config.Gate.Store, watcher: config.Watcher, mux: http.NewServeMux(),
+		maxStall: cmp.Or(config.MaxStall, defaultMaxStall), log: cmp.Or(config.Log, slog.Default()),
+	}
+	s.serving, s.stop = context.WithCancel(context.Background())
+	s.huma = humago.New(wildcardMux{s.mux}, humaConfig(cmp.Or(config.Version, "(devel)")))
+
+	s.addJobRoutes()
+	s.addDownloadRoutes()
+	s.addBatchRoutes()
+	s.addResultRoutes()
+	s.addBlobRoutes()
+	s.addServiceRoutes()
+	finishSchemas(s.huma.OpenAPI().Components.Schemas)
+
+	for prefix, handler := range config.Mounts {
+		s.mux.Handle(prefix, handler)
+	}
+	return s
+}
+
+func humaConfig(version string) huma.Config {
+	format := huma.Format{Marshal: writeJSON}
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			Info: &huma.Info{Title: "kiln", Version: version, Description: "Runs untrusted code in fresh sandboxes, in batches."},
+			Components: &huma.Components{
+				Schemas:         newRegistry(),
+				SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
+			},
+		},
+		Formats:       map[string]huma.Format{"application/json": format, "json": format},
+		DefaultFormat: "application/json",
+		// A misspelt filter must not look like a filter that matched everything.
+		RejectUnknownQueryParameters: true,
+	}
+}
+
+func writeJSON(w io.Writer, value any) error {
+	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), value, json.Deterministic(true))
+}
+
+// wildcardMux lets a last parameter named path hold slashes, which OpenAPI has no way to say.
+type wildcardMux struct{ *http.ServeMux }
+
+func (m wildcardMux) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
+	m.ServeMux.HandleFunc(strings.Replace(pattern, "/{path}", "/{path...}", 1), handler)
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w, r, finish := pace(w, r, s.maxStall)
+	defer finish()
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	if _, pattern := s.mux.Handler(r); pattern == "" {
+		w = unroutedWriter{w}
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+// unroutedWriter puts a problem in the place of the router's own plain text.
+type unroutedWriter struct{ http.ResponseWriter }
+
+func (w unroutedWriter) WriteHeader(status int) {
+	refusal := problem(http.StatusNotFound, "there is no such route; /openapi.json lists them")
+	if status == http.StatusMethodNotAllowed {
+		refusal = problem(status, "this route takes only %s", w.Header().Get("Allow"))
+	}
+	writeProblem(w.ResponseWriter, refusal)
+}
+
+func (unroutedWriter) Write(text []byte) (int, error) { return len(text), nil }
+
+// whileServing returns a context for waiting, which ends when the server starts to shut down.
+func (s *Server) whileServing(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	forget := context.AfterFunc(s.serving, cancel)
+	return ctx, func() { forget(); cancel() }
+}
