@@ -22,6 +22,7 @@ import (
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/docker/dockertest"
 	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/sandboxtest"
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -51,6 +52,17 @@ func exists(t *testing.T, c *instance) bool {
 	}
 	must(t, err)
 	return true
+}
+
+func TestConformance(t *testing.T) {
+	for _, runtime := range []string{"runc", dockertest.Runsc} {
+		t.Run(runtime, func(t *testing.T) {
+			sandboxtest.Run(t, sandboxtest.Subject{
+				Backend: newBackend(t, runtime),
+				Traces:  func(*testing.T) []string { return shared.daemon.Traces() },
+			})
+		})
+	}
 }
 
 func TestSeccompHoldsWithAndWithoutWritablePaths(t *testing.T) {

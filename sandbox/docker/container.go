@@ -32,7 +32,8 @@ func (r runtime) idleMemory() int64 {
 // limits returns those of the container's cgroup.
 func (r runtime) limits(spec sandbox.Spec) cgroup.Limits {
 	limits := cgroup.Limits{
-		MemoryBytes: spec.MemoryBytes + 3*r.idleMemory(), // What is not the job's grows as the job works.
+		// What is not the job's grows as the job works, and page tables grow with its memory.
+		MemoryBytes: spec.MemoryBytes + 3*r.idleMemory() + spec.MemoryBytes/128,
 		CPUs:        float64(cpuQuota(spec.CPUs)) / cpuPeriodMicros,
 		Pids:        spec.Pids + agent.Threads,
 	}

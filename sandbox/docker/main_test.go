@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -16,11 +15,11 @@ import (
 
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/docker/dockertest"
+	"example.com/kiln/sandbox/gvisor"
 	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/sandboxtest"
 	"example.com/kiln/sandbox/wire"
 )
-
-const runscPath = "/usr/local/lib/kiln/gvisor/runsc"
 
 // shared is what all tests use: importing the base image once is most of their time.
 var shared struct {
@@ -36,7 +35,8 @@ var setUp = sync.OnceValue(func() (err error) {
 		return err
 	}
 	defer store.Close()
-	if shared.daemon, err = dockertest.Start(context.Background(), runscPath); err != nil {
+	runsc, _ := gvisor.FindRunsc("") // Without it, only the tests of that runtime fail.
+	if shared.daemon, err = dockertest.Start(context.Background(), runsc); err != nil {
 		return err
 	}
 	if shared.base, err = store.Get(context.Background(), "base"); err != nil {
@@ -49,9 +49,7 @@ var setUp = sync.OnceValue(func() (err error) {
 		return nil
 	}
 	shared.agent = filepath.Join(shared.dir, "kiln-agent")
-	build := exec.Command("go", "build", "-o", shared.agent, "example.com/kiln/cmd/kiln-agent")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	return build.Run()
+	return sandboxtest.BuildAgent(context.Background(), shared.agent)
 })
 
 func TestMain(m *testing.M) {
@@ -77,8 +75,8 @@ func must(t testing.TB, err error) {
 func newBackend(t testing.TB, runtime string) *Backend {
 	t.Helper()
 	err := setUp()
-	if errors.Is(err, dockertest.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
+	if errors.Is(err, dockertest.ErrUnavailable) {
+		sandboxtest.Missing(t, "%v", err)
 	}
 	must(t, err)
 	backend, err := New(t.Context(), Config{Host: shared.daemon.Host, Runtime: runtime, Agent: shared.agent, RunDir: filepath.Join(shared.dir, "run")})

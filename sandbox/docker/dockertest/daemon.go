@@ -146,6 +146,27 @@ func (d *Daemon) Log() string {
 	return string(text[max(len(text)-4000, 0):])
 }
 
+// Traces lists the directories, cgroups and mounts that containers have at this moment.
+func (d *Daemon) Traces() []string {
+	id := strings.Repeat("[0-9a-f]", 64)
+	patterns := []string{filepath.Join(d.dir, "data/containers", id)}
+	for _, dir := range d.cgroups.Dirs {
+		patterns = append(patterns, filepath.Join(dir, id))
+	}
+	var traces []string
+	for _, pattern := range patterns {
+		found, _ := filepath.Glob(pattern) // The patterns are sound.
+		traces = append(traces, found...)
+	}
+	mounts, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mounts", d.process.Process.Pid)) // A dead daemon has none.
+	for mount := range strings.Lines(string(mounts)) {
+		if point := strings.Fields(mount)[1]; strings.HasPrefix(point, d.dir+"/data/") || strings.HasPrefix(point, d.dir+"/exec/netns/") {
+			traces = append(traces, point)
+		}
+	}
+	return traces
+}
+
 // Stop ends the daemon and its containers, and removes its files and cgroups.
 func (d *Daemon) Stop() error {
 	if d.process != nil {
