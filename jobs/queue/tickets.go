@@ -64,12 +64,19 @@ func (q *Queue) Pending(ctx context.Context, route string) (int, error) {
 	return int(count), err
 }
 
-// Discard deletes the tickets on a route's queue.
+// Discard deletes the queue of a route whose workers have gone.
 func (q *Queue) Discard(ctx context.Context, route string) error {
 	if err := q.redis.SAdd(ctx, "asynq:queues", queueOf(route)).Err(); err != nil {
 		return err
 	}
+	if q.inspector.DeleteQueue(queueOf(route), true) == nil {
+		return nil
+	}
+	// asynq keeps a queue from which a killed worker had taken a ticket.
 	_, err := q.inspector.DeleteAllPendingTasks(queueOf(route))
+	if errors.Is(err, asynq.ErrQueueNotFound) {
+		return nil
+	}
 	return err
 }
 

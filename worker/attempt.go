@@ -1,0 +1,215 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/await"
+	"example.com/kiln/jobs/queue"
+	"example.com/kiln/store"
+	"example.com/kiln/worker/runner"
+)
+
+const (
+	// A job that was claimed ahead goes back if no slot comes free this soon, since another worker may have one.
+	aheadPatience = time.Second
+	// failurePause, times the attempt, lets a passing fault pass before the job is tried again.
+	failurePause = 200 * time.Millisecond
+)
+
+var errNoSlot = errors.New("its worker had no slot for it after all")
+
+// take makes room for a ticket's job and starts an attempt. It returns when the worker could take another.
+func (w *Worker) take(ctx context.Context, life phases, route string, ticket queue.Ticket) {
+	need := spaceOf(1, store.Resources{CPUs: ticket.CPUs, MemoryBytes: ticket.MemoryBytes, GPUs: ticket.GPUs})
+	if ticket.Alone {
+		need = wholeWorker
+	}
+	ask := store.Ask{JobID: ticket.JobID, Route: route}
+	if !w.makeRoom(ctx, ask, need) {
+		return
+	}
+	w.attempts.Go(func() { w.attempt(life, ask, need) })
+	w.taken.awaitVacancy(ctx)
+}
+
+// makeRoom waits for room, for as long as the job is still to be had.
+func (w *Worker) makeRoom(ctx context.Context, ask store.Ask, need space) bool {
+	for ctx.Err() == nil {
+		patience, cancel := context.WithTimeout(ctx, w.tick)
+		entered := w.taken.enter(patience, need)
+		if cancel(); entered {
+			return true
+		}
+		call, cancel := context.WithTimeout(ctx, callTimeout)
+		claimable, err := w.Store.Claimable(call, ask.JobID, ask.Route)
+		if cancel(); err == nil && !claimable {
+			break
+		}
+	}
+	return false
+}
+
+// attempt claims a job, runs it, and records what came of it. It gives back the room that take made.
+func (w *Worker) attempt(life phases, ask store.Ask, need space) {
+	var claim *store.Claim
+	vacate := sync.OnceFunc(func() { w.taken.leave(need, claim != nil) })
+	defer vacate()
+	cancels, fresh := w.leases.begin(ask.JobID)
+	if !fresh {
+		return
+	}
+	if claim = w.claims.do(ask); claim == nil {
+		w.leases.end(store.Hold{JobID: ask.JobID})
+		return
+	}
+	ctx, interrupt := context.WithCancelCause(life.running)
+	defer interrupt(nil)
+	if w.leases.hold(claim.Hold, interrupt, cancels) {
+		ring(w.changed)
+	}
+
+	run, err := w.run(ctx, life, claim, need)
+	// The next job starts while this one is recorded, unless this one must have the worker to itself.
+	if need != wholeWorker {
+		vacate()
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	requeued := w.record(life, claim, run, err)
+	if w.leases.end(claim.Hold); requeued {
+		w.Queue.Announce(queue.Backlog)
+	}
+}
+
+func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need space) (run runner.Run, err error) {
+	claimed := time.Now()
+	patience, cancel := context.WithTimeout(ctx, aheadPatience)
+	defer cancel()
+	if !w.running.enter(patience, need) {
+		return run, errNoSlot
+	}
+	defer w.running.leave(need, true)
+	if life.taking.Err() != nil {
+		return run, errStopping
+	}
+	queued := claim.Queued + time.Since(claimed)
+
+	job, err := claim.Job()
+	if err != nil {
+		return run, err
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.Log.Error("the runner panicked", "job", claim.JobID, "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the runner panicked: %v", cause)
+		}
+	}()
+	run, err = w.Runner.Run(ctx, runner.Task{Job: job, Tenant: claim.Tenant, Blob: func(ctx context.Context, digest string) ([]byte, error) {
+		return w.blob(ctx, claim.TenantID, digest)
+	}})
+	run.Outcome.Usage.QueueMS = queued.Milliseconds()
+	if ctx.Err() == nil {
+		w.images.noteRun(job.Image, err)
+	}
+	return run, err
+}
+
+// record stores what an attempt came to, and says whether the job may be waiting again.
+func (w *Worker) record(life phases, claim *store.Claim, run runner.Run, failure error) (requeued bool) {
+	ending := store.Ending{Hold: claim.Hold, Outcome: run.Outcome, Artifacts: run.Artifacts, Events: run.Events}
+	switch {
+	case failure == nil:
+		w.results.do(ending)
+		return false
+	case errors.Is(failure, errCancelled):
+		cancelled := store.CancelledOutcome()
+		ending.Outcome.Status, ending.Outcome.Message, ending.Outcome.Verdict = cancelled.Status, cancelled.Message, ""
+		w.results.do(ending)
+		return false
+	case errors.Is(failure, errLeaseLost):
+		w.Log.Warn("a job was taken back, so its attempt here was stopped", "job", claim.JobID)
+		return false
+	}
+
+	// Whatever stops a worker may have hit its sandboxes too, so no failure counts from then on.
+	free := errors.Is(failure, errNoSlot) || life.taking.Err() != nil
+	if !free {
+		w.Log.Warn("an attempt failed", "job", claim.JobID, "attempt", claim.Attempt, "error", failure)
+		failure = fmt.Errorf("its worker failed: %w", failure)
+		wait(life.taking, nil, time.Duration(claim.Attempt)*failurePause)
+	}
+	setback := store.Setback{Hold: claim.Hold, Reason: failure.Error(), Free: free, Events: run.Events}
+	err := w.persist(life.recording, func(ctx context.Context) error {
+		ended, err := w.Store.Requeue(ctx, w.id, setback)
+		await.Announce(w.Queue, ended)
+		return err
+	})
+	if err != nil {
+		w.Log.Error("cannot give a job back; it waits for its lease to run out", "job", claim.JobID, "error", err)
+	}
+	return true
+}
+
+// claimAll returns nil for each job that is no longer to be had.
+func (w *Worker) claimAll(ctx context.Context, asks []store.Ask) []*store.Claim {
+	won := map[string]*store.Claim{}
+	err := w.persist(ctx, func(ctx context.Context) error {
+		claims, err := w.Store.Claim(ctx, w.id, w.Lease, asks)
+		for i := range claims {
+			won[claims[i].JobID] = &claims[i]
+		}
+		return err
+	})
+	if err != nil {
+		w.Log.Error("cannot claim jobs", "error", err)
+	}
+	replies := make([]*store.Claim, len(asks))
+	for i, ask := range asks {
+		replies[i] = won[ask.JobID]
+	}
+	return replies
+}
+
+// recordAll holds results through an outage. One that the database refuses does not take the others with it.
+func (w *Worker) recordAll(ctx context.Context, endings []store.Ending) []struct{} {
+	finish := func(endings ...store.Ending) error {
+		return w.persist(ctx, func(ctx context.Context) error {
+			ended, err := w.Store.Finish(ctx, w.id, endings)
+			await.Announce(w.Queue, ended)
+			return err
+		})
+	}
+	err := finish(endings...)
+	switch {
+	case store.IsUnstorable(err) && len(endings) > 1:
+		for i := range endings {
+			w.recordAll(ctx, endings[i:i+1])
+		}
+		err = nil
+	case store.IsUnstorable(err):
+		refused := jobs.Execution{Status: jobs.StatusInfraError, Message: "kiln could not store the result: " + err.Error()}
+		err = finish(store.Ending{Hold: endings[0].Hold, Outcome: jobs.Outcome{Execution: refused}})
+	}
+	if err != nil {
+		w.Log.Error("cannot store results; their jobs will run again", "jobs", len(endings), "error", err)
+	}
+	return make([]struct{}, len(endings))
+}
+
+func endingBytes(ending store.Ending) int {
+	size := len(ending.Outcome.Stdout) + len(ending.Outcome.Stderr) + len(ending.Outcome.CompileOutput)
+	for _, c := range ending.Outcome.Cases {
+		size += len(c.Stdout) + len(c.Stderr) + len(c.Returned)
+	}
+	for _, data := range ending.Artifacts {
+		size += len(data)
+	}
+	return size
+}

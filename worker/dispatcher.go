@@ -1,0 +1,237 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/kiln/jobs/queue"
+	"example.com/kiln/store"
+)
+
+const (
+	// aloneAfter is the failures from which a job gets a worker to itself. If it is
+	// what kills workers, it then takes no other job's last attempts with it.
+	aloneAfter = 2
+	// While there is work in hand, the backlog is read again only after this many times as long as reading it took.
+	backlogRest = 4
+)
+
+// dispatcher releases waiting jobs into a small window, and sends their tickets.
+type dispatcher struct {
+	*Worker
+	planner planner
+	fleet   store.Fleet
+	backlog store.Backlog
+	// backlogStale says that lanes may be missing. restUntil is when they may be looked for.
+	backlogStale bool
+	restUntil    time.Time
+	// asked holds the images that were asked for since the last tick.
+	asked map[string]bool
+}
+
+// dispatch runs until ctx ends, a call fails, or stillLeader says no.
+func (w *Worker) dispatch(ctx context.Context, stillLeader func() bool) error {
+	d := &dispatcher{Worker: w, asked: map[string]bool{}}
+	backlog, stopBacklog := w.Queue.Bell(queue.Backlog)
+	defer stopBacklog()
+	finished, stopFinished := w.Queue.Bell(queue.Finished)
+	defer stopFinished()
+	fleet, stopFleet := w.Queue.Bell(queue.Fleet)
+	defer stopFleet()
+	ticker := time.NewTicker(w.tick)
+	defer ticker.Stop()
+
+	for review := true; ; {
+		if err := d.step(ctx, review); err != nil {
+			return err
+		}
+		var rested <-chan time.Time
+		if d.backlogStale {
+			rested = time.After(time.Until(d.restUntil))
+		}
+		review = false
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-finished:
+		case <-rested:
+		case <-backlog:
+			d.backlogStale = true
+		case <-fleet:
+			review = true
+		case <-ticker.C:
+			if !stillLeader() {
+				return nil
+			}
+			review = true
+			clear(d.asked)
+		}
+	}
+}
+
+func (d *dispatcher) step(ctx context.Context, review bool) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if review {
+		if err := d.review(ctx); err != nil {
+			return err
+		}
+	}
+	if d.backlogStale && (len(d.backlog.Lanes) == 0 || !time.Now().Before(d.restUntil)) {
+		if err := d.readBacklog(ctx); err != nil {
+			return err
+		}
+	}
+	// A long fill gives way, so that hints are heard and the term is renewed.
+	for deadline := time.Now().Add(d.tick / 4); len(d.backlog.Lanes) > 0; {
+		again, err := d.release(ctx)
+		if err != nil || !again {
+			return err
+		}
+		if time.Now().After(deadline) {
+			d.backlogStale = true
+			break
+		}
+	}
+	return nil
+}
+
+func (d *dispatcher) readBacklog(ctx context.Context) (err error) {
+	began := time.Now()
+	if d.backlog, err = d.Store.Backlog(ctx); err != nil {
+		return err
+	}
+	d.backlogStale, d.restUntil = false, time.Now().Add(min(backlogRest*time.Since(began), d.tick))
+
+	var wanted []string
+	for _, lane := range d.backlog.Lanes {
+		for _, image := range lane.Need.Images {
+			unprepared := func(w store.Worker) bool { return !slices.Contains(w.Ready, image) && slices.Contains(w.Images, image) }
+			if !d.asked[image] && slices.ContainsFunc(d.fleet, unprepared) {
+				wanted = append(wanted, image)
+			}
+			d.asked[image] = true
+		}
+	}
+	if len(wanted) > 0 {
+		d.Queue.Announce(queue.Images, wanted...)
+	}
+	return nil
+}
+
+// release fills the window once, and says whether there may be room left.
+func (d *dispatcher) release(ctx context.Context) (again bool, err error) {
+	window, round, err := d.Store.Window(ctx)
+	if err != nil {
+		return false, err
+	}
+	picks := d.planner.plan(d.backlog, d.fleet, window)
+	if len(picks) == 0 {
+		return false, nil
+	}
+	released, err := d.Store.Release(ctx, round, picks)
+	if errors.Is(err, store.ErrStaleRound) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+
+	empty := map[string]bool{}
+	for i, job := range released {
+		if job.JobID == "" {
+			empty[picks[i].Lane] = true
+		}
+	}
+	d.backlog.Lanes = slices.DeleteFunc(d.backlog.Lanes, func(lane store.Lane) bool { return empty[lane.ID] })
+	released = slices.DeleteFunc(released, func(job store.Released) bool { return job.JobID == "" })
+	return len(empty) > 0 || len(picks) == maxPicks, d.send(ctx, released)
+}
+
+func (d *dispatcher) send(ctx context.Context, released []store.Released) error {
+	tickets := map[string][]queue.Ticket{}
+	for _, job := range released {
+		tickets[job.Route] = append(tickets[job.Route], queue.Ticket{
+			JobID: job.JobID, CPUs: job.Need.CPUs, MemoryBytes: job.Need.MemoryBytes, GPUs: job.Need.GPUs, Alone: job.Failures >= aloneAfter,
+		})
+	}
+	for route, tickets := range tickets {
+		if err := d.Queue.Send(ctx, route, tickets); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// review is the safety net: it trusts no hint, and mends what Redis or the fleet has lost.
+func (d *dispatcher) review(ctx context.Context) error {
+	fleet, err := d.Store.Workers(ctx)
+	if err != nil {
+		return err
+	}
+	window, _, err := d.Store.Window(ctx)
+	if err != nil {
+		return err
+	}
+	routes, gone := routesOf(fleet, window), map[string]bool{}
+	for _, r := range routesOf(d.fleet, nil) {
+		gone[r.name] = true
+	}
+	for _, r := range routes {
+		delete(gone, r.name)
+	}
+	if len(fleet) != len(d.fleet) || len(gone) > 0 {
+		clear(d.asked)
+	}
+	d.fleet, d.backlogStale = fleet.Active(), true
+	for name := range gone {
+		if err := d.Queue.Discard(ctx, name); err != nil {
+			return err
+		}
+	}
+
+	recalled, unclaimed := sortOut(window, routes, d.tick)
+	if len(recalled) > 0 {
+		if err := d.Store.Recall(ctx, recalled); err != nil {
+			return err
+		}
+	}
+	// With fewer tickets than jobs, some were lost, or are with a worker that has no room.
+	for name, waiting := range unclaimed {
+		pending, err := d.Queue.Pending(ctx, name)
+		if err == nil && pending < len(waiting) {
+			err = d.send(ctx, slices.DeleteFunc(waiting, func(job store.Released) bool { return job.Age < d.tick }))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sortOut parts the unclaimed jobs into those that stay on their route, oldest first,
+// and those to recall: their workers have gone, or are busy while others could start them.
+func sortOut(window []store.Released, routes []*route, patience time.Duration) (recalled []string, unclaimed map[string][]store.Released) {
+	unclaimed = map[string][]store.Released{}
+	slices.SortFunc(window, func(a, b store.Released) int { return cmp.Or(cmp.Compare(b.Age, a.Age), cmp.Compare(a.JobID, b.JobID)) })
+	for _, job := range window {
+		if job.Worker != "" {
+			continue
+		}
+		idle := slices.IndexFunc(routes, func(r *route) bool {
+			return r.name != job.Route && r.CanRun(job.Need) && r.load+r.share(job.Need) < float64(r.workers)+slack
+		})
+		switch {
+		case !slices.ContainsFunc(routes, func(r *route) bool { return r.name == job.Route }):
+			recalled = append(recalled, job.JobID)
+		case job.Age > patience && idle >= 0:
+			routes[idle].load += routes[idle].share(job.Need)
+			recalled = append(recalled, job.JobID)
+		default:
+			unclaimed[job.Route] = append(unclaimed[job.Route], job)
+		}
+	}
+	return recalled, unclaimed
+}

@@ -1,0 +1,180 @@
+package worker_test
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/admit"
+	"example.com/kiln/jobs/await"
+	"example.com/kiln/jobs/queue"
+	"example.com/kiln/store"
+	"example.com/kiln/store/storetest"
+	"example.com/kiln/worker"
+	"example.com/kiln/worker/runner"
+)
+
+func TestMain(m *testing.M) { storetest.Main(m) }
+
+const (
+	// patience bounds every wait. It is reached only when a test fails.
+	patience   = 2 * time.Minute
+	shortLease = 2 * time.Second
+)
+
+// must fails the test, by a panic that shows where, if a call did.
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// rig is the whole durable path, with the tests' own runners in place of sandboxes.
+type rig struct {
+	*storetest.Env
+	t     testing.TB
+	gate  *admit.Gate
+	watch *await.Watcher
+}
+
+func newRig(t testing.TB) *rig { return rigOn(t, storetest.New(t)) }
+
+func rigOn(t testing.TB, env *storetest.Env) *rig {
+	r := &rig{Env: env, t: t, watch: await.New(env.Store, env.Queue)}
+	t.Cleanup(r.watch.Close)
+	r.gate = &admit.Gate{Store: env.Store, Queue: env.Queue, Languages: must(jobs.LoadLanguages("")), Demand: runner.Demand}
+	return r
+}
+
+type runFunc func(context.Context, runner.Task) (runner.Run, error)
+
+func (f runFunc) Run(ctx context.Context, task runner.Task) (runner.Run, error) { return f(ctx, task) }
+
+// echo prints the job's name.
+func echo(_ context.Context, task runner.Task) (run runner.Run, _ error) {
+	run.Outcome.Status, run.Outcome.Stdout = jobs.StatusOK, task.Job.Name
+	return run, nil
+}
+
+// startWorker starts a worker with one slot, as a node of its own, and returns when it is ready.
+func (r *rig) startWorker(run runFunc, changes ...func(*worker.Config)) (w *worker.Worker, stop func()) {
+	log := slog.New(slog.NewTextHandler(r.t.Output(), nil))
+	config := worker.Config{
+		Store: r.Store, Queue: must(queue.Open(r.t.Context(), r.Redis.URL(), log)), Runner: run, Log: log,
+		Backend: jobs.IsolationGVisor, Slots: 1, Resources: store.Resources{CPUs: 1024, MemoryBytes: 1 << 50},
+		Images:  func(context.Context) (map[string]string, error) { return map[string]string{"base": "1"}, nil },
+		Prepare: func(context.Context, string) error { return nil }, Preload: []string{"base"},
+	}
+	hints := config.Queue
+	for _, change := range changes {
+		change(&config)
+	}
+	w = worker.New(config)
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- w.Run(ctx) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		check(<-done)
+		check(hints.Close())
+	})
+	r.t.Cleanup(stop)
+	receive(r.t, w.Ready())
+	return w, stop
+}
+
+func slots(n int) func(*worker.Config) { return func(c *worker.Config) { c.Slots = n } }
+func quickLease(c *worker.Config)      { c.Lease = shortLease }
+
+func named(name string) jobs.Job {
+	return jobs.Job{Name: name, Language: "python", Code: jobs.Text("print(1)")}
+}
+
+func (r *rig) submit(job jobs.Job) string {
+	return must(r.gate.Job(r.t.Context(), r.Caller, "", job)).ID
+}
+
+func (r *rig) submitBatch(caller store.Caller, job jobs.Job, count int) string {
+	one := string(must(json.Marshal(job)))
+	body := `{"jobs":[` + strings.Repeat(one+",", count-1) + one + "]}"
+	return must(r.gate.Batch(r.t.Context(), caller, "", strings.NewReader(body))).ID
+}
+
+func (r *rig) now(id string) jobs.Result {
+	return must(r.Store.Result(r.t.Context(), r.Caller.Tenant.ID, id))
+}
+
+func (r *rig) result(id string) jobs.Result {
+	r.t.Helper()
+	result := must(r.watch.Job(r.t.Context(), r.Caller.Tenant.ID, id, patience))
+	if result.State != jobs.StateDone {
+		r.t.Fatalf("the job never ended: %+v", result.Progress)
+	}
+	return result
+}
+
+func (r *rig) batch(caller store.Caller, id string) jobs.BatchStatus {
+	r.t.Helper()
+	batch := must(r.watch.Batch(r.t.Context(), caller.Tenant.ID, id, patience))
+	if batch.State != jobs.StateDone {
+		r.t.Fatalf("the batch never ended: %+v", batch)
+	}
+	return batch
+}
+
+func (r *rig) trail(id string) string {
+	var kinds []string
+	for _, event := range must(r.Store.Audit(r.t.Context(), r.Caller.Tenant.ID, id)) {
+		kinds = append(kinds, string(event.Kind))
+	}
+	return strings.Join(kinds, " ")
+}
+
+func receive[T any](t testing.TB, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(patience):
+		t.Fatal("nothing came")
+	}
+	return value
+}
+
+func eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("it never happened that " + what)
+		}
+	}
+}
+
+// turnstile is a runner whose jobs say when they start, and end when the test lets them.
+type turnstile struct {
+	started chan string
+	pass    chan struct{}
+}
+
+func newTurnstile() turnstile { return turnstile{make(chan string, 10_000), make(chan struct{})} }
+
+func (s turnstile) run(ctx context.Context, task runner.Task) (runner.Run, error) {
+	s.started <- task.Job.Name
+	run, _ := echo(ctx, task)
+	select {
+	case <-s.pass:
+		return run, nil
+	case <-ctx.Done():
+		return run, ctx.Err()
+	}
+}
