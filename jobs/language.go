@@ -19,7 +19,9 @@ import (
 // a directory, whose other files are its support files. Strings marked as
 // templates are Go templates that the runner expands.
 type Language struct {
-	Name    string   `yaml:"name"`
+	Name string `yaml:"name"`
+	// Extends names a language that supplies what this one leaves out, but for its aliases and extensions.
+	Extends string   `yaml:"extends"`
 	Aliases []string `yaml:"aliases"`
 	// Extensions are the file endings, with the dot, that mean this language.
 	Extensions []string `yaml:"extensions"`
@@ -135,6 +137,7 @@ func (s *Languages) load(files fs.FS, dir string) error {
 	if err != nil {
 		return err
 	}
+	var waiting []*Language
 	for _, entry := range entries {
 		if entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") {
 			continue
@@ -143,9 +146,57 @@ func (s *Languages) load(files fs.FS, dir string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", entry.Name(), err)
 		}
-		s.byName[language.Name] = language
+		waiting = append(waiting, language)
+	}
+
+	for len(waiting) > 0 {
+		next := slices.IndexFunc(waiting, func(l *Language) bool {
+			return !slices.ContainsFunc(waiting, func(other *Language) bool { return other != l && other.Name == l.Extends })
+		})
+		if next < 0 {
+			return fmt.Errorf("%s: extends goes round in a circle", waiting[0].Name)
+		}
+		if err := s.add(waiting[next]); err != nil {
+			return fmt.Errorf("%s: %w", waiting[next].Name, err)
+		}
+		waiting = slices.Delete(waiting, next, next+1)
 	}
 	return nil
+}
+
+func (s *Languages) add(language *Language) error {
+	if language.Extends != "" {
+		parent, ok := s.byName[language.Extends]
+		if !ok {
+			return fmt.Errorf("extends %q, which is not a language", language.Extends)
+		}
+		language.inherit(parent)
+	}
+	if language.Image == "" || len(language.Sources) == 0 || len(language.Run) == 0 {
+		return errors.New(definitionFile + " needs image, sources and run")
+	}
+	if len(language.Compile) > 0 && len(language.Outputs) == 0 {
+		return errors.New(definitionFile + " has compile, so it needs outputs")
+	}
+	s.byName[language.Name] = language
+	return nil
+}
+
+// inherit takes from parent what l leaves out. A language that replaces its parent keeps its other names too.
+func (l *Language) inherit(parent *Language) {
+	from := *parent
+	if l.Name != parent.Name {
+		from.Aliases, from.Extensions = nil, nil
+	}
+	l.Env, l.Support = merged(from.Env, l.Env), merged(from.Support, l.Support)
+	fillZeroFields(&l.Recipe, &from.Recipe)
+	if l.Tests != nil && from.Tests != nil {
+		fillZeroFields(l.Tests, from.Tests)
+	}
+	if l.EntryPoint != nil && from.EntryPoint != nil {
+		fillZeroFields(l.EntryPoint, from.EntryPoint)
+	}
+	fillZeroFields(l, &from)
 }
 
 const definitionFile = "language.yaml"
@@ -161,10 +212,10 @@ func readLanguage(files fs.FS, dir string) (*Language, error) {
 	if err := decoder.Decode(language); err != nil {
 		return nil, fmt.Errorf("%s: %w", definitionFile, err)
 	}
-	if language.Name == "" || language.Image == "" || len(language.Sources) == 0 || len(language.Run) == 0 {
-		return nil, errors.New(definitionFile + " needs name, image, sources and run")
+	if language.Name == "" {
+		return nil, errors.New(definitionFile + " needs a name")
 	}
-	language.Name = strings.ToLower(language.Name)
+	language.Name, language.Extends = strings.ToLower(language.Name), strings.ToLower(language.Extends)
 
 	entries, err := fs.ReadDir(files, dir)
 	if err != nil {

@@ -25,8 +25,7 @@ type scope struct {
 	Reply string
 
 	// These are the limits of the sandbox that the template is for.
-	MemoryMB, StackKB int64
-	CPUs, Pids        int
+	MemoryMB, StackKB, CPUs, Pids int64
 
 	language *jobs.Language
 	// usesSupport is set once a template has asked where the support files are.
@@ -36,11 +35,18 @@ type scope struct {
 // limitedTo returns the scope for a sandbox of spec.
 func (s scope) limitedTo(spec sandbox.Spec) *scope {
 	s.MemoryMB, s.StackKB = spec.MemoryBytes>>20, spec.StackBytes()>>10
-	s.CPUs, s.Pids = wholeCPUs(spec), spec.Pids
+	s.CPUs, s.Pids = int64(wholeCPUs(spec)), int64(spec.Pids)
 	return &s
 }
 
 func wholeCPUs(spec sandbox.Spec) int { return int(math.Ceil(spec.CPUs)) }
+
+// Language returns the language's name, for templates that several share.
+func (s *scope) Language() string { return s.language.Name }
+
+// ManagedStackKB is a stack size for a runtime that detects overflow itself. It
+// lies within the real limit, and leaves most of the memory to the heap.
+func (s *scope) ManagedStackKB() int64 { return min(s.StackKB*9/10, s.MemoryMB<<10/4) }
 
 // Support returns the directory of the language's support files in the sandbox.
 func (s *scope) Support() string {
@@ -55,6 +61,15 @@ func (s *scope) Include(name string) (string, error) {
 		return "", fmt.Errorf("there is no support file %s", name)
 	}
 	return string(data), nil
+}
+
+// Render expands a support file as a template.
+func (s *scope) Render(name string) (string, error) {
+	text, err := s.Include(name)
+	if err != nil {
+		return "", err
+	}
+	return s.expand(text)
 }
 
 // supportFiles returns the files for wire.SupportDir, if any template needs them.
@@ -83,7 +98,19 @@ var templateFuncs = template.FuncMap{
 		}
 		return found[min(1, len(found)-1)], nil
 	},
+	// replace replaces every match. In with, $1 stands for the first group.
+	"replace": func(pattern, with, text string) (string, error) {
+		compiled, err := patterns.get(pattern, regexp.Compile)
+		if err != nil {
+			return "", err
+		}
+		return compiled.ReplaceAllString(text, with), nil
+	},
 	"percent": func(share, whole int64) int64 { return whole * share / 100 },
+	"sub":     func(a, b int64) int64 { return a - b },
+	"mul":     func(a, b int64) int64 { return a * b },
+	"min":     func(a, b int64) int64 { return min(a, b) },
+	"max":     func(a, b int64) int64 { return max(a, b) },
 }
 
 // memo remembers what was made of the few strings that language definitions hold.

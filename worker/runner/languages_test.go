@@ -1,0 +1,51 @@
+package runner_test
+
+import (
+	"testing"
+
+	"example.com/kiln/jobs"
+)
+
+func (e example) gives(w want) example { return example{e.job, w} }
+
+func (e example) prints(stdout string) example {
+	return e.gives(want{"status": "ok", "stdout": stdout, "stderr": ""})
+}
+
+// with adds files to the job.
+func (e example) with(files map[string]string) example {
+	e.job.Files = map[string]jobs.Content{}
+	for name, text := range files {
+		e.job.Files[name] = *jobs.Text(text)
+	}
+	return e
+}
+
+// command runs argv, a JSON list, among files in a language's image.
+func command(language, argv string, files map[string]string) example {
+	job := program(language, "", `"command": `+argv+`, "limits": {"wall_seconds": 120}`)
+	job.Code = nil
+	return example{job: job}.with(files)
+}
+
+func testsIn(language string) func(code, tests string, w want) example {
+	return func(code, tests string, w want) example {
+		return example{withTests(program(language, code, ``), tests), w}
+	}
+}
+
+func TestEveryLanguagePassesItsProbe(t *testing.T) {
+	task(t, bash("", ``)) // Starts the runner.
+	probed := map[string]bool{}
+	for _, language := range shared.languages.All() {
+		if language.Probe.Good == "" || language.Probe.Bad == "" {
+			t.Errorf("%s has no probe", language.Name)
+		}
+		if !probed[language.Image] {
+			probed[language.Image] = true
+			if err := shared.runner.Probe(t.Context(), language.Image); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+}
