@@ -1,116 +1,191 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
-	"slices"
+	"time"
 
 	"example.com/kiln/sandbox/wire"
 )
 
-// File is a regular file, a directory or a symbolic link, by its Mode.
-type File struct {
+// Entry is a regular file, a directory or a symbolic link, by its Mode. wire.Entry says what its fields mean.
+type Entry struct {
 	// Path is relative, with forward slashes.
-	Path string
-	Mode fs.FileMode
-	Data []byte
-	Link string
+	Path    string
+	Mode    fs.FileMode
+	Link    string
+	Size    int64
+	ModTime time.Time
 }
 
-// Put places files beneath dir, making directories as needed and replacing what
-// is there. A *RefusedError says that one did not fit or could not be written.
+// Visitor takes one entry with its Size bytes, which it need not read.
+type Visitor func(entry Entry, content io.Reader) error
+
+// Tree gives its entries to visit in order, and stops at the first error. It need not fit in memory.
+type Tree func(visit Visitor) error
+
+// File is an entry that is held in memory.
+type File struct {
+	Path    string
+	Mode    fs.FileMode
+	Link    string
+	Data    []byte
+	ModTime time.Time
+}
+
+// TreeOf returns files as a tree.
+func TreeOf(files []File) Tree {
+	return func(visit Visitor) error {
+		for _, file := range files {
+			entry := Entry{Path: file.Path, Mode: file.Mode, Link: file.Link, Size: int64(len(file.Data)), ModTime: file.ModTime}
+			if err := visit(entry, bytes.NewReader(file.Data)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// Put is PutTree for files in memory.
 func (s *Sandbox) Put(ctx context.Context, dir string, files []File) error {
 	if len(files) == 0 {
 		return nil
+	}
+	return s.PutTree(ctx, dir, TreeOf(files))
+}
+
+// PutTree places a tree beneath dir, making directories as needed and replacing
+// what is there. A *RefusedError says that an entry did not fit or could not be written.
+func (s *Sandbox) PutTree(ctx context.Context, dir string, tree Tree) error {
+	var buffer []byte
+	queue := func(entry Entry, content io.Reader) error {
+		message := wire.Entry{Path: []byte(entry.Path), Mode: entry.Mode, Link: []byte(entry.Link), ModTime: entry.ModTime}
+		if year := entry.ModTime.Year(); year < 1970 || year > 2200 {
+			message.ModTime = time.Time{}
+		}
+		err := s.conn.QueueMessage(wire.KindEntry, message)
+		for left := entry.Size; left > 0 && err == nil; left -= wire.ChunkBytes {
+			size := min(left, wire.ChunkBytes)
+			if int64(len(buffer)) < size {
+				buffer = make([]byte, size)
+			}
+			if _, err = io.ReadFull(content, buffer[:size]); err == nil {
+				err = s.conn.Queue(wire.KindData, buffer[:size])
+			}
+		}
+		return err
 	}
 	_, err := s.request(ctx, func() error {
 		if err := s.conn.QueueMessage(wire.KindPut, wire.Put{Dir: dir}); err != nil {
 			return err
 		}
-		for _, file := range files {
-			if err := s.queueFile(file); err != nil {
-				return err
-			}
+		if err := tree(queue); err != nil {
+			return err
 		}
 		return s.conn.Write(wire.KindEnd, nil)
 	}, nil)
 	return err
 }
 
-func (s *Sandbox) queueFile(file File) error {
-	entry := wire.Entry{Path: []byte(file.Path), Mode: file.Mode, Link: []byte(file.Link)}
-	if err := s.conn.QueueMessage(wire.KindEntry, entry); err != nil {
-		return err
-	}
-	for chunk := range slices.Chunk(file.Data, wire.ChunkBytes) {
-		if err := s.conn.Queue(wire.KindData, chunk); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Selection picks files to fetch, and bounds them.
 type Selection = wire.Get
 
-// Get fetches files. Those that would pass the selection's caps are left out
-// whole, and truncated says so.
+// Get is GetTree into memory.
 func (s *Sandbox) Get(ctx context.Context, selection Selection) (files []File, truncated bool, err error) {
-	receiver := fileReceiver{selection: selection, seen: map[string]bool{}}
-	done, err := s.request(ctx, func() error { return s.conn.Send(wire.KindGet, selection) }, receiver.receive)
+	truncated, err = s.GetTree(ctx, selection, func(entry Entry, content io.Reader) error {
+		file := File{Path: entry.Path, Mode: entry.Mode, Link: entry.Link, Data: make([]byte, entry.Size), ModTime: entry.ModTime}
+		_, err := io.ReadFull(content, file.Data)
+		files = append(files, file)
+		return err
+	})
 	if err != nil {
 		return nil, false, err
 	}
-	return receiver.files, done.Truncated, nil
+	return files, truncated, nil
 }
 
-// fileReceiver rebuilds files from an agent's frames, holding it to the selection.
-type fileReceiver struct {
-	selection Selection
-	files     []File
-	seen      map[string]bool
-	bytes     int64
+// GetTree fetches files. Those that would pass the selection's caps, or cannot
+// be read, are left out, and truncated says so.
+func (s *Sandbox) GetTree(ctx context.Context, selection Selection, visit Visitor) (truncated bool, err error) {
+	receiver := treeReceiver{conn: s.conn, allowed: selection, seen: map[string]bool{}, visit: visit}
+	done, err := s.request(ctx, func() error { return s.conn.Send(wire.KindGet, selection) }, receiver.receive)
+	return done.Truncated, err
 }
 
-const maxPathBytes = 4096
+// treeReceiver holds an agent to a selection, whose caps count down.
+type treeReceiver struct {
+	conn    *wire.Conn
+	allowed Selection
+	seen    map[string]bool
+	visit   Visitor
 
-func (r *fileReceiver) receive(frame wire.Frame) error {
-	switch {
-	case frame.Kind == wire.KindEntry:
-		var entry wire.Entry
-		if err := frame.Decode(&entry); err != nil {
-			return err
-		}
-		return r.begin(File{Path: string(entry.Path), Mode: entry.Mode, Link: string(entry.Link)})
-	case frame.Kind == wire.KindData && len(r.files) > 0:
-		if r.bytes += int64(len(frame.Payload)); r.bytes > r.selection.MaxBytes {
-			return fmt.Errorf("%w: more bytes than were asked for", wire.ErrProtocol)
-		}
-		last := &r.files[len(r.files)-1]
-		last.Data = append(last.Data, frame.Payload...)
-		return nil
-	default:
+	// unread is the rest of the last Data frame, and left what the entry has beyond it.
+	unread []byte
+	left   int64
+}
+
+func (r *treeReceiver) receive(frame wire.Frame) error {
+	if frame.Kind != wire.KindEntry {
 		return frame.Unexpected()
 	}
+	var message wire.Entry
+	if err := frame.Decode(&message); err != nil {
+		return err
+	}
+	entry := Entry{Path: string(message.Path), Mode: message.Mode, Link: string(message.Link), Size: message.Size, ModTime: message.ModTime}
+	if err := r.admit(entry); err != nil {
+		return fmt.Errorf("%w: %s", wire.ErrProtocol, err.Error())
+	}
+	entry.Mode &= fs.ModeType | fs.ModePerm
+	r.left = entry.Size
+	if err := r.visit(entry, r); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, r)
+	return err
 }
 
-func (r *fileReceiver) begin(file File) error {
-	kind := file.Mode.Type()
+func (r *treeReceiver) admit(entry Entry) error {
+	const maxPathBytes = 4096
+	kind := entry.Mode.Type()
 	switch {
-	case len(r.files) >= r.selection.MaxFiles:
-		return fmt.Errorf("%w: more files than were asked for", wire.ErrProtocol)
-	case len(file.Path) > maxPathBytes || len(file.Link) > maxPathBytes || r.seen[file.Path],
-		!filepath.IsLocal(file.Path) || filepath.Clean(file.Path) != file.Path:
-		return fmt.Errorf("%w: bad path", wire.ErrProtocol)
-	case kind != 0 && (!r.selection.Tree || kind != fs.ModeDir && kind != fs.ModeSymlink):
-		return fmt.Errorf("%w: bad file type", wire.ErrProtocol)
+	case r.allowed.MaxFiles <= 0 || entry.Size < 0 || entry.Size > r.allowed.MaxBytes:
+		return errors.New("more than was asked for")
+	case len(entry.Path) > maxPathBytes || len(entry.Link) > maxPathBytes || r.seen[entry.Path],
+		!filepath.IsLocal(entry.Path) || filepath.Clean(entry.Path) != entry.Path || entry.Path == "." && kind != fs.ModeDir:
+		return errors.New("bad path")
+	case kind != 0 && (!r.allowed.Tree || kind != fs.ModeDir && kind != fs.ModeSymlink), (kind == fs.ModeSymlink) != (entry.Link != ""):
+		return errors.New("bad file type")
 	}
-	file.Mode &= fs.ModeType | fs.ModePerm
-	r.seen[file.Path] = true
-	r.files = append(r.files, file)
+	r.allowed.MaxFiles--
+	r.allowed.MaxBytes -= entry.Size
+	r.seen[entry.Path] = true
 	return nil
+}
+
+// Read returns the bytes of the current entry.
+func (r *treeReceiver) Read(buffer []byte) (int, error) {
+	if len(r.unread) == 0 {
+		if r.left == 0 {
+			return 0, io.EOF
+		}
+		frame, err := r.conn.Read()
+		if err != nil {
+			return 0, fmt.Errorf("file cut short: %w", err)
+		}
+		if frame.Kind != wire.KindData || len(frame.Payload) == 0 || int64(len(frame.Payload)) > r.left {
+			return 0, frame.Unexpected()
+		}
+		r.unread, r.left = frame.Payload, r.left-int64(len(frame.Payload))
+	}
+	n := copy(buffer, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
 }
 
 // Mark notes the files in the scratch directories as the state for Reset to return to.

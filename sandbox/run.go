@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"net"
 	"syscall"
 	"time"
 
@@ -36,6 +36,8 @@ type Command struct {
 	KeepOthers bool
 	// Follow, if set, sees the kept output as it comes. It must not block.
 	Follow func(Stream, []byte)
+	// Proxy, if set, serves the command's connections to wire.ProxyAddress. It returns when its listener fails.
+	Proxy func(net.Listener)
 }
 
 // Result is what a command did. At most one of StartError, Limit and Crashed is set.
@@ -83,16 +85,19 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 
 	run := &execution{box: s, command: command, before: before, stdin: command.Stdin, began: time.Now()}
 	if err := run.begin(); err != nil {
-		return Result{}, s.lose(ctx, err)
+		err = s.lose(ctx, err)
+		run.closeTunnel()
+		return Result{}, err
 	}
 	stopWatching := run.watch()
 	exit, lost := run.receive()
 	wall := time.Since(run.began)
-	stopWatching()
 	if lost != nil {
 		s.abandon()
 		exit = wire.Exit{Signal: int(syscall.SIGKILL), Wall: wall}
 	}
+	run.closeTunnel()
+	stopWatching()
 	s.warm = exit.Warm
 
 	after, err := s.measure()
@@ -122,181 +127,4 @@ func (s *Sandbox) Prestart(ctx context.Context, warm Warm) error {
 		Wall: patience, CPU: patience, OutputBytes: wire.ChunkBytes,
 	})
 	return err
-}
-
-// execution is the host's side of one command.
-type execution struct {
-	box     *Sandbox
-	command Command
-	before  Measurement
-	began   time.Time
-	stdin   []byte // Not yet sent.
-	result  Result
-
-	mu       sync.Mutex
-	limit    wire.Limit // The first that the host saw passed.
-	killedAt time.Time
-	killing  sync.WaitGroup
-}
-
-func (e *execution) begin() error {
-	c := e.command
-	run := wire.Run{Argv: c.Argv, Env: c.Env, Dir: c.Dir, Start: c.Start, Wall: c.Wall, CPU: c.CPU, KeepOthers: c.KeepOthers}
-	if err := e.box.conn.QueueMessage(wire.KindRun, run); err != nil {
-		return err
-	}
-	return e.feed()
-}
-
-// feed sends the next piece of stdin, or its end.
-func (e *execution) feed() error {
-	if len(e.stdin) == 0 {
-		return e.box.conn.Write(wire.KindEnd, nil)
-	}
-	size := min(len(e.stdin), wire.ChunkBytes)
-	chunk := e.stdin[:size]
-	e.stdin = e.stdin[size:]
-	return e.box.conn.Write(wire.KindStdin, chunk)
-}
-
-// receive reads the agent's frames up to the Exit.
-func (e *execution) receive() (wire.Exit, error) {
-	for {
-		frame, err := e.box.conn.Read()
-		if err != nil {
-			return wire.Exit{}, err
-		}
-		switch frame.Kind {
-		case wire.KindStdout:
-			e.keep(&e.result.Stdout, Stdout, frame.Payload)
-		case wire.KindStderr:
-			e.keep(&e.result.Stderr, Stderr, frame.Payload)
-		case wire.KindReply:
-			e.keep(&e.result.Reply, "", frame.Payload)
-		case wire.KindMore:
-			err = e.feed()
-		case wire.KindExit:
-			var exit wire.Exit
-			err := frame.Decode(&exit)
-			return exit, err
-		default:
-			err = frame.Unexpected()
-		}
-		if err != nil {
-			return wire.Exit{}, err
-		}
-	}
-}
-
-// replyFloor lets a proof of completion through, however small the output cap.
-const replyFloor = 4 << 10
-
-func (e *execution) keep(kept *[]byte, stream Stream, data []byte) {
-	limit := e.command.OutputBytes
-	if stream == "" {
-		limit = max(limit, replyFloor)
-	}
-	if room := limit - int64(len(*kept)); int64(len(data)) > room {
-		data = data[:room]
-		e.result.Truncated = true
-		e.kill(wire.LimitOutput)
-	}
-	*kept = append(*kept, data...)
-	if e.command.Follow != nil && stream != "" && len(data) > 0 {
-		e.command.Follow(stream, data)
-	}
-}
-
-// kill records the first limit passed and asks the agent to end the command.
-func (e *execution) kill(limit wire.Limit) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.limit != "" {
-		return
-	}
-	e.limit, e.killedAt = limit, time.Now()
-	// A hung agent blocks this write, and the watcher must stay free to destroy it.
-	e.killing.Go(func() { _ = e.box.conn.Write(wire.KindKill, nil) })
-}
-
-// watch enforces limits from the host until the returned function is called.
-func (e *execution) watch() (stop func()) {
-	stopped, finished := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(finished)
-		ticker := time.NewTicker(watchInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-ticker.C:
-				e.inspect()
-			}
-		}
-	}()
-	return func() {
-		// The watcher runs on until the Kill is out, so that it cannot reach a later command.
-		e.waitForKill()
-		close(stopped)
-		<-finished
-		e.waitForKill()
-	}
-}
-
-func (e *execution) waitForKill() {
-	e.mu.Lock()
-	asked := e.limit != ""
-	e.mu.Unlock()
-	if asked {
-		e.killing.Wait()
-	}
-}
-
-func (e *execution) inspect() {
-	if now, err := e.box.measure(); err == nil {
-		switch {
-		case now.OOMKills > e.before.OOMKills:
-			e.kill(wire.LimitMemory)
-		case now.CPU-e.before.CPU > e.command.CPU:
-			e.kill(wire.LimitCPU)
-		}
-	}
-	if time.Since(e.began) > e.command.Wall+killGrace {
-		e.kill(wire.LimitWall)
-	}
-
-	e.mu.Lock()
-	overdue := e.limit != "" && time.Since(e.killedAt) > killGrace
-	e.mu.Unlock()
-	if overdue {
-		e.box.abandon()
-	}
-}
-
-// conclude weighs the host's evidence over the agent's word.
-func (e *execution) conclude(exit wire.Exit, wall time.Duration, after Measurement) Result {
-	result := e.result
-	result.StartError = printable(exit.StartError)
-	result.Code, result.Signal = exit.Code&0xff, syscall.Signal(exit.Signal&0x7f)
-	result.Wall = min(max(exit.Wall, 0), wall)
-	result.CPU = max(after.CPU-e.before.CPU, exit.CPU, 0)
-	result.PeakMemoryBytes = max(exit.PeakMemoryBytes, 0)
-	if after.PeakMemoryBytes > e.before.PeakMemoryBytes {
-		result.PeakMemoryBytes = max(result.PeakMemoryBytes, after.PeakMemoryBytes)
-	}
-	result.PeakMemoryBytes = min(result.PeakMemoryBytes, e.box.spec.MemoryBytes)
-
-	switch {
-	case after.OOMKills > e.before.OOMKills || exit.Limit == wire.LimitMemory:
-		result.Limit, result.PeakMemoryBytes = wire.LimitMemory, e.box.spec.MemoryBytes
-	case exit.Limit == wire.LimitWall || exit.Limit == wire.LimitCPU:
-		result.Limit = exit.Limit
-	case e.limit != "":
-		result.Limit = e.limit
-	case result.CPU > e.command.CPU && result.StartError == "":
-		// It ended between two inspections. The verdict must not depend on that.
-		result.Limit = wire.LimitCPU
-	}
-	return result
 }

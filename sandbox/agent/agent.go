@@ -1,8 +1,8 @@
 // Package agent is the first process of every sandbox. It places files, starts
 // the job's commands as another user, passes their output on, and kills them.
 //
-// It ships in every snapshot, so it stays small: no net, no logging, no work
-// at start-up that a job would not need.
+// It ships in every snapshot, so it stays small: no logging, and no work at
+// start-up that a job would not need.
 package agent
 
 import (
@@ -105,7 +105,7 @@ func (a *agent) answer(frame wire.Frame) error {
 	var done wire.Done
 	var failure error
 	switch frame.Kind {
-	case wire.KindStdin, wire.KindEnd, wire.KindKill:
+	case wire.KindStdin, wire.KindEnd, wire.KindKill, wire.KindTunnel:
 		return nil // Meant for a command that has ended.
 	case wire.KindRun:
 		return a.answerRun(frame)

@@ -1,13 +1,15 @@
 package agent
 
 import (
-	"errors"
+	"bytes"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
@@ -49,7 +51,13 @@ const maxPathBytes = 4096
 
 func (s *treeSender) walk(dir *os.Root, prefix string) error {
 	entries, err := fs.ReadDir(dir.FS(), ".")
-	s.truncated = s.truncated || err != nil
+	if err != nil {
+		s.truncated = true
+	} else if !s.request.Since.IsZero() {
+		if err := s.sendListing(dir, path.Clean(prefix), entries); err != nil {
+			return err
+		}
+	}
 	for _, entry := range entries {
 		name := prefix + entry.Name()
 		if len(name) > maxPathBytes {
@@ -57,7 +65,7 @@ func (s *treeSender) walk(dir *os.Root, prefix string) error {
 			continue
 		}
 		if s.matches(name) {
-			if err := s.send(dir, entry, name); err != nil {
+			if err := s.send(dir, entry.Name(), name); err != nil {
 				return err
 			}
 		}
@@ -101,67 +109,76 @@ func (s *treeSender) mayMatchBeneath(dir string) bool {
 	})
 }
 
-func (s *treeSender) send(dir *os.Root, entry fs.DirEntry, name string) error {
-	switch {
-	case entry.Type().IsRegular():
-		return s.sendFile(dir, entry.Name(), name)
-	case !s.request.Tree || !entry.IsDir() && entry.Type() != fs.ModeSymlink:
-		return nil
-	}
-	info, err := dir.Lstat(entry.Name())
-	var link string
-	if err == nil && !entry.IsDir() {
-		link, err = dir.Readlink(entry.Name())
-	}
-	if !s.admit(0, err) {
-		return nil
-	}
-	return s.conn.QueueMessage(wire.KindEntry, wire.Entry{Path: []byte(name), Mode: info.Mode(), Link: []byte(link)})
+func (s *treeSender) changed(info fs.FileInfo) bool {
+	status, ok := info.Sys().(*syscall.Stat_t)
+	return !ok || !time.Unix(status.Ctim.Unix()).Before(s.request.Since)
 }
 
-// admit counts a file against the caps, or notes that it is left out.
-func (s *treeSender) admit(size int64, err error) bool {
-	if err != nil || s.request.MaxFiles == 0 || size > s.request.MaxBytes {
-		s.truncated = true
-		return false
+// sendListing sends a directory that has changed, with the names that it has now.
+func (s *treeSender) sendListing(dir *os.Root, name string, entries []fs.DirEntry) error {
+	info, err := dir.Stat(".")
+	if err != nil || !s.changed(info) {
+		return nil
 	}
-	s.request.MaxFiles--
-	s.request.MaxBytes -= size
-	return true
+	listing := []byte{0} // Never empty, which would mean no listing.
+	for _, entry := range entries {
+		listing = append(append(listing, entry.Name()...), 0)
+	}
+	return s.sendEntry(wire.Entry{Path: []byte(name), Mode: info.Mode(), Size: int64(len(listing))}, bytes.NewReader(listing))
 }
 
-func (s *treeSender) sendFile(dir *os.Root, base, name string) error {
-	// A process that is still running may have swapped the file for a FIFO.
-	file, err := dir.OpenFile(base, os.O_RDONLY|unix.O_NONBLOCK, 0)
+func (s *treeSender) send(dir *os.Root, base, name string) error {
+	info, err := dir.Lstat(base)
 	if err != nil {
 		s.truncated = true
 		return nil
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
+	entry := wire.Entry{Path: []byte(name), Mode: info.Mode(), ModTime: info.ModTime()}
+	switch {
+	case !s.changed(info):
+		return nil
+	case info.Mode().IsRegular():
+		// A process that is still running may have swapped the file for a FIFO.
+		file, err := dir.OpenFile(base, os.O_RDONLY|unix.O_NONBLOCK, 0)
+		if err != nil {
+			s.truncated = true
+			return nil
+		}
+		defer file.Close()
+		entry.Size = info.Size()
+		return s.sendEntry(entry, io.NewSectionReader(file, 0, entry.Size))
+	case s.request.Tree && info.IsDir() && s.request.Since.IsZero():
+		return s.sendEntry(entry, nil)
+	case s.request.Tree && info.Mode().Type() == fs.ModeSymlink:
+		link, err := dir.Readlink(base)
+		if entry.Link = []byte(link); err == nil {
+			return s.sendEntry(entry, nil)
+		}
+		s.truncated = true
+	}
+	return nil
+}
+
+// sendEntry sends exactly entry.Size bytes, with zeros for any that content no longer has.
+func (s *treeSender) sendEntry(entry wire.Entry, content io.Reader) error {
+	if s.request.MaxFiles == 0 || entry.Size > s.request.MaxBytes {
 		s.truncated = true
 		return nil
 	}
-	if !s.admit(info.Size(), nil) {
-		return nil
-	}
-	if err := s.conn.QueueMessage(wire.KindEntry, wire.Entry{Path: []byte(name), Mode: info.Mode()}); err != nil {
+	s.request.MaxFiles--
+	s.request.MaxBytes -= entry.Size
+	if err := s.conn.QueueMessage(wire.KindEntry, entry); err != nil {
 		return err
 	}
-	if s.buffer == nil {
-		s.buffer = make([]byte, wire.ChunkBytes)
-	}
-	content := io.LimitReader(file, info.Size())
-	for {
-		n, err := content.Read(s.buffer)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
+	for left := entry.Size; left > 0; left -= int64(len(s.buffer)) {
+		s.buffer = slices.Grow(s.buffer[:0], int(min(left, wire.ChunkBytes)))[:min(left, wire.ChunkBytes)]
+		if n, err := io.ReadFull(content, s.buffer); err != nil {
+			clear(s.buffer[n:])
+			s.truncated = true
 		}
-		if err := s.conn.Queue(wire.KindData, s.buffer[:n]); err != nil {
+		if err := s.conn.Queue(wire.KindData, s.buffer); err != nil {
 			return err
 		}
 	}
+	return nil
 }

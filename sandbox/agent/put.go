@@ -8,6 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/kiln/sandbox/wire"
 )
@@ -23,11 +27,11 @@ func (a *agent) put(frame wire.Frame) error {
 		defer writer.close()
 		failure := writer.open(request.Dir)
 		for frame := range a.frames {
-			if frame.Kind == wire.KindEnd {
-				return failure
-			}
 			if failure == nil {
 				failure = writer.write(frame)
+			}
+			if frame.Kind == wire.KindEnd {
+				return failure
 			}
 		}
 		return cmp.Or(a.readErr, io.EOF)
@@ -41,8 +45,14 @@ func (a *agent) put(frame wire.Frame) error {
 // treeWriter makes files beneath one directory, which no link can lead out of.
 type treeWriter struct {
 	root *os.Root
-	file *os.File // The file that Data frames go to.
-	name string
+	// parent is the directory of the last entry, kept open since the next is mostly its sibling.
+	parent     *os.Root
+	parentName string
+
+	// entry is being written: to file if it is a regular one, or to listing.
+	entry   wire.Entry
+	file    *os.File
+	listing []byte
 }
 
 func (w *treeWriter) open(dir string) (err error) {
@@ -57,16 +67,11 @@ func (w *treeWriter) open(dir string) (err error) {
 
 // close has nothing to report: a tmpfs fails in write or not at all.
 func (w *treeWriter) close() {
-	w.closeFile()
-	if w.root != nil {
-		_ = w.root.Close()
-	}
-}
-
-func (w *treeWriter) closeFile() {
-	if w.file != nil {
-		_ = w.file.Close()
-		w.file = nil
+	_ = w.file.Close()
+	for _, root := range []*os.Root{w.parent, w.root} {
+		if root != nil {
+			_ = root.Close()
+		}
 	}
 }
 
@@ -74,14 +79,19 @@ func (w *treeWriter) write(frame wire.Frame) (err error) {
 	switch {
 	case frame.Kind == wire.KindData && w.file != nil:
 		_, err = w.file.Write(frame.Payload)
+	case frame.Kind == wire.KindData:
+		w.listing = append(w.listing, frame.Payload...)
+	case frame.Kind == wire.KindEnd:
+		err = w.finishEntry()
 	case frame.Kind == wire.KindEntry:
-		var entry wire.Entry
-		if err := frame.Decode(&entry); err != nil {
+		if err = w.finishEntry(); err != nil {
+			break
+		}
+		w.entry = wire.Entry{}
+		if err := frame.Decode(&w.entry); err != nil {
 			return err
 		}
-		w.closeFile()
-		w.name = string(entry.Path)
-		err = w.replace(entry)
+		err = w.replace(string(w.entry.Path))
 	default:
 		return frame.Unexpected()
 	}
@@ -89,46 +99,90 @@ func (w *treeWriter) write(frame wire.Frame) (err error) {
 		err = failed.Err
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", w.name, err)
+		return fmt.Errorf("%s: %w", w.entry.Path, err)
 	}
 	return nil
 }
 
-// replace tries the common case first, and clears the way only if it must.
-func (w *treeWriter) replace(entry wire.Entry) error {
-	err := w.create(entry)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		err = w.root.MkdirAll(path.Dir(w.name), 0o755)
-	case errors.Is(err, fs.ErrExist):
-		if existing, err := w.root.Stat(w.name); err == nil && existing.IsDir() && entry.Mode.IsDir() {
-			return nil
+func (w *treeWriter) finishEntry() error {
+	name := string(w.entry.Path)
+	if w.file != nil {
+		_ = w.file.Close()
+		if w.file = nil; !w.entry.ModTime.IsZero() {
+			return w.parent.Chtimes(path.Base(name), w.entry.ModTime, w.entry.ModTime)
 		}
-		err = w.root.RemoveAll(w.name)
-	default:
-		return err
 	}
-	if err != nil {
-		return err
+	if w.listing == nil {
+		return nil
 	}
-	return w.create(entry)
+	kept := strings.Split(string(w.listing), "\x00")
+	slices.Sort(kept)
+	w.listing = nil
+	entries, err := fs.ReadDir(w.root.FS(), name)
+	for _, entry := range entries {
+		if _, keep := slices.BinarySearch(kept, entry.Name()); !keep {
+			err = errors.Join(err, w.root.RemoveAll(path.Join(name, entry.Name())))
+		}
+	}
+	return err
 }
 
-func (w *treeWriter) create(entry wire.Entry) (err error) {
+func (w *treeWriter) enter(dir string) (err error) {
+	if w.parent != nil {
+		if dir == w.parentName {
+			return nil
+		}
+		_ = w.parent.Close()
+	}
+	w.parentName = dir
+	if w.parent, err = w.root.OpenRoot(dir); errors.Is(err, fs.ErrNotExist) {
+		if err := w.root.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		w.parent, err = w.root.OpenRoot(dir)
+	}
+	return err
+}
+
+// replace tries the common case first, and clears the way only if it must.
+func (w *treeWriter) replace(name string) error {
+	if name == "." {
+		return nil
+	}
+	if err := w.enter(path.Dir(name)); err != nil {
+		return err
+	}
+	base := path.Base(name)
+	if err := w.create(base); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if existing, err := w.parent.Lstat(base); err == nil && existing.IsDir() && w.entry.Mode.IsDir() {
+		return nil
+	}
+	if err := w.parent.RemoveAll(base); err != nil {
+		return err
+	}
+	return w.create(base)
+}
+
+func (w *treeWriter) create(base string) (err error) {
 	const umask = 0o022
-	permissions := entry.Mode.Perm()
-	switch entry.Mode.Type() {
-	case fs.ModeSymlink:
-		return w.root.Symlink(string(entry.Link), w.name)
-	case fs.ModeDir:
+	permissions := w.entry.Mode.Perm()
+	switch {
+	case w.entry.Mode.Type() == fs.ModeSymlink:
+		return w.parent.Symlink(string(w.entry.Link), base)
+	case w.entry.Mode.IsDir():
 		// Its owner must be able to put the entries that follow in it.
 		permissions |= 0o700
-		err = w.root.Mkdir(w.name, permissions)
+		err = w.parent.Mkdir(base, permissions)
+	case len(w.entry.Link) > 0:
+		return w.root.Link(string(w.entry.Link), string(w.entry.Path))
 	default:
-		w.file, err = w.root.OpenFile(w.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, permissions)
+		// Go takes a file opened so for pollable at once, and spares itself four system calls.
+		w.file, err = w.parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL|unix.O_NONBLOCK, permissions)
 	}
 	if err == nil && permissions&umask != 0 {
-		return w.root.Chmod(w.name, permissions)
+		return w.parent.Chmod(base, permissions)
 	}
 	return err
 }

@@ -37,12 +37,16 @@ func (a *agent) mark() error {
 	past := time.Now().Add(-time.Second)
 	for _, dir := range wire.ScratchDirs {
 		err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Type().IsRegular() {
-				err = os.Chtimes(path, past, past)
+			if err != nil {
+				return err
 			}
-			if err == nil {
-				a.marked[path], err = fingerprintOf(path)
+			if a.marked[path], err = fingerprintOf(path); err != nil || !entry.Type().IsRegular() || a.marked[path].mtime.Sec < past.Unix() {
+				return err
 			}
+			if err := os.Chtimes(path, past, past); err != nil {
+				return err
+			}
+			a.marked[path], err = fingerprintOf(path)
 			return err
 		})
 		if err != nil {

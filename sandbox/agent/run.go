@@ -35,8 +35,9 @@ var errStreamEnded = errors.New("the stream ended")
 // supervision is the agent's side of one command.
 type supervision struct {
 	*agent
-	run  wire.Run
-	main *process
+	run   wire.Run
+	main  *process
+	relay *relay // Nil without a proxy.
 	// messages are those of the interpreter that is pausing or has forked.
 	messages <-chan string
 	// settled says that the interpreter is paused and no other process is left.
@@ -50,6 +51,12 @@ func (s *supervision) supervise() (err error) {
 		if s.before, err = s.options.Meter.Read(); err != nil {
 			return err
 		}
+	}
+	if s.run.Proxy {
+		if s.relay, err = startRelay(s.conn); err != nil {
+			return err
+		}
+		defer s.relay.stop()
 	}
 	began := time.Now()
 	if err := s.start(); err != nil {
@@ -154,6 +161,10 @@ func (s *supervision) obey(frame wire.Frame, streams *streams) {
 		// A pausing interpreter keeps its stdin for the command that resumes it.
 		if s.run.Start != wire.StartAndPause {
 			_ = s.main.stdin.Close()
+		}
+	case wire.KindTunnel:
+		if s.relay != nil {
+			s.relay.tunnel.Deliver(frame.Payload)
 		}
 	default:
 		s.kill()

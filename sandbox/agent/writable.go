@@ -24,9 +24,23 @@ func mountWritable(dirs []string, diskBytes int64) error {
 	if err := unix.Mount("tmpfs", layers, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=0700,size="+strconv.FormatInt(diskBytes, 10)); err != nil {
 		return os.NewSyscallError("mount tmpfs", err)
 	}
+	// Docker mounts its own of these. Beneath an overlay on /etc they would be root's, or empty.
+	covering := map[string][]byte{}
+	for _, name := range []string{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf"} {
+		covering[name], _ = os.ReadFile(name) // Every image has them.
+	}
 	for i, dir := range dirs {
 		if err := mountOverlay(dir, filepath.Join(layers, strconv.Itoa(i))); err != nil {
 			return fmt.Errorf("%s%s: %w", wire.WritableRefusal, dir, err)
+		}
+	}
+	for name, text := range covering {
+		var stat unix.Stat_t
+		if unix.Lstat(name, &stat) != nil || stat.Uid == wire.JobUID || os.Remove(name) != nil {
+			continue // It is the image's own, or not beneath an overlay.
+		}
+		if err := errors.Join(os.WriteFile(name, text, 0o644), os.Chown(name, wire.JobUID, wire.JobGID)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -36,6 +36,7 @@ func Run(t *testing.T, subject Subject) {
 		{"FileSystem", s.fileSystem},
 		{"Writable", s.writable},
 		{"HostIsOutOfReach", s.hostIsOutOfReach},
+		{"Proxy", s.proxy},
 		{"NothingCarriesOver", s.nothingCarriesOver},
 		{"TimeLimits", s.timeLimits},
 		{"OutputLimit", s.outputLimit},

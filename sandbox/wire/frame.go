@@ -45,6 +45,8 @@ const (
 	KindMore
 	KindExit
 	KindDone
+	// KindTunnel goes both ways while a command with a proxy runs.
+	KindTunnel
 	kindLimit
 )
 

@@ -46,7 +46,10 @@ type Get struct {
 	Dir   string
 	Globs []string
 	// Tree also asks for the directories and symbolic links that match.
-	Tree     bool `json:",omitempty"`
+	Tree bool `json:",omitempty"`
+	// Since, if set, leaves out what has not changed since then. The directories
+	// that have changed, Dir itself included, come with a listing.
+	Since    time.Time `json:",omitzero"`
 	MaxBytes int64
 	MaxFiles int
 }
@@ -56,7 +59,12 @@ type Entry struct {
 	// Path is relative. It and Link are bytes, since a name need not be UTF-8.
 	Path []byte
 	Mode fs.FileMode
+	// Link is the target of a symbolic link. For a regular file it is the path of an earlier one to link to.
 	Link []byte `json:",omitempty"`
+	// Size is the number of bytes that follow. A directory's bytes are a listing:
+	// names, each ended by NUL. Whatever else is in that directory is removed.
+	Size    int64     `json:",omitempty"`
+	ModTime time.Time `json:",omitzero"`
 }
 
 // Start says how a command's process comes to be.
@@ -86,6 +94,8 @@ type Run struct {
 	CPU time.Duration
 	// KeepOthers spares the processes that outlive the main one.
 	KeepOthers bool `json:",omitempty"`
+	// Proxy opens a Tunnel for as long as the command runs.
+	Proxy bool `json:",omitempty"`
 }
 
 // Limit names a limit at which a command was killed.

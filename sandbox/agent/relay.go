@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+
+	"example.com/kiln/sandbox/wire"
+)
+
+// relay joins connections on wire.ProxyAddress to the host's proxy. It decides nothing.
+type relay struct {
+	tunnel   *wire.Tunnel
+	listener net.Listener
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+}
+
+// maxRelayed keeps the job from spending the agent's descriptors. More connections wait.
+const maxRelayed = 128
+
+func startRelay(conn *wire.Conn) (*relay, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	r := &relay{cancel: cancel}
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	var err error
+	if r.listener, err = config.Listen(ctx, "tcp4", wire.ProxyAddress); err != nil {
+		cancel()
+		return nil, startError{err} // Only a process of the job's can hold the port.
+	}
+	if r.tunnel, err = wire.NewTunnel(conn, false); err != nil {
+		cancel()
+		_ = r.listener.Close()
+		return nil, err
+	}
+	r.running.Go(func() {
+		places := make(chan struct{}, maxRelayed)
+		for {
+			places <- struct{}{}
+			local, err := r.listener.Accept()
+			if err != nil {
+				return
+			}
+			r.running.Go(func() {
+				defer func() { <-places }()
+				r.join(ctx, local)
+			})
+		}
+	})
+	return r, nil
+}
+
+func (r *relay) join(ctx context.Context, local net.Conn) {
+	defer local.Close()
+	defer context.AfterFunc(ctx, func() { _ = local.Close() })()
+	remote, err := r.tunnel.Open()
+	if err != nil {
+		return
+	}
+	r.running.Go(func() {
+		_, _ = io.Copy(remote, local)
+		_ = remote.Close()
+	})
+	if _, err := io.Copy(local, remote); err != nil {
+		// The job has hung up. Reading on lets the host's end finish.
+		_, _ = io.CopyN(io.Discard, remote, 1<<20)
+	}
+}
+
+func (r *relay) stop() {
+	r.cancel()
+	_ = r.listener.Close()
+	r.tunnel.Close()
+	r.running.Wait()
+}

@@ -1,0 +1,77 @@
+package egress
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Decision sums up the connections to one destination that had one fate.
+type Decision struct {
+	First time.Time
+	// Destination is host:port, in printable ASCII.
+	Destination string
+	// Denied is the reason, or empty if the connections were allowed.
+	Denied       string
+	Count, Bytes int64
+}
+
+// ledger keeps decisions in the order in which they were first made.
+type ledger struct {
+	mu      sync.Mutex
+	tallies []*tally
+	index   map[[2]string]*tally
+}
+
+type tally struct {
+	first               time.Time
+	destination, denied string
+	count               int64
+	bytes               atomic.Int64
+}
+
+// maxDestinations keeps a job that makes up names from flooding the audit log. The rest are counted together.
+const maxDestinations = 500
+
+func (l *ledger) note(destination, denied string) *tally {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.index[[2]string{destination, denied}] == nil && len(l.tallies) >= maxDestinations {
+		if destination = "others"; denied != "" {
+			denied = "various reasons"
+		}
+	}
+	key := [2]string{destination, denied}
+	if l.index[key] == nil {
+		if l.index == nil {
+			l.index = map[[2]string]*tally{}
+		}
+		l.index[key] = &tally{first: time.Now(), destination: destination, denied: denied}
+		l.tallies = append(l.tallies, l.index[key])
+	}
+	l.index[key].count++
+	return l.index[key]
+}
+
+func (l *ledger) drain() []Decision {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	decisions := make([]Decision, len(l.tallies))
+	for i, t := range l.tallies {
+		decisions[i] = Decision{First: t.first, Destination: t.destination, Denied: t.denied, Count: t.count, Bytes: t.bytes.Load()}
+	}
+	l.tallies, l.index = nil, nil
+	return decisions
+}
+
+// printable makes a job's idea of a destination safe for a status line and a log.
+func printable(destination string) string {
+	const maxBytes = 260
+	return strings.Map(func(r rune) rune {
+		if r <= ' ' || r > '~' {
+			return '?'
+		}
+		return r
+	}, destination[:min(len(destination), maxBytes)])
+}

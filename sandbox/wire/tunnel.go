@@ -1,0 +1,84 @@
+package wire
+
+import (
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// ProxyAddress is where, inside a sandbox, the agent takes connections for the host's proxy.
+const ProxyAddress = "127.0.0.1:61080"
+
+// Tunnel carries connections from a sandbox to the host in Tunnel frames, for
+// as long as one command runs. It is the sandbox's only way out.
+type Tunnel struct {
+	session  *yamux.Session
+	incoming *io.PipeWriter
+	link     *link
+}
+
+// NewTunnel starts one end of a tunnel on conn. The agent's end opens connections; the host's accepts them.
+func NewTunnel(conn *Conn, host bool) (*Tunnel, error) {
+	config := yamux.DefaultConfig()
+	config.EnableKeepAlive, config.LogOutput = false, io.Discard
+	config.ConnectionWriteTimeout, config.StreamOpenTimeout = time.Minute, 0
+	start := yamux.Client
+	if host {
+		start = yamux.Server
+	}
+	reader, writer := io.Pipe()
+	t := &Tunnel{incoming: writer, link: &link{PipeReader: reader, conn: conn}}
+	var err error
+	t.session, err = start(t.link, config)
+	return t, err
+}
+
+// Deliver hands over the payload of a Tunnel frame. After the tunnel has broken it is dropped.
+func (t *Tunnel) Deliver(payload []byte) { _, _ = t.incoming.Write(payload) }
+
+// Open starts a connection. Closing it ends only what it sends.
+func (t *Tunnel) Open() (net.Conn, error) { return t.session.Open() }
+
+// Listener accepts the connections that the other end opens, until Close.
+func (t *Tunnel) Listener() net.Listener { return t.session }
+
+// Close ends every connection. Once it returns, no more frames are sent.
+func (t *Tunnel) Close() {
+	_ = t.session.Close()
+	_ = t.link.Close()
+}
+
+// link is the byte stream beneath a tunnel.
+type link struct {
+	*io.PipeReader
+	conn *Conn
+
+	mu     sync.Mutex
+	closed bool
+}
+
+func (l *link) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return 0, io.ErrClosedPipe
+	}
+	for chunk := range slices.Chunk(data, ChunkBytes) {
+		if err := l.conn.Write(KindTunnel, chunk); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
+
+func (l *link) Close() error {
+	err := l.PipeReader.Close()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	return err
+}
