@@ -22,12 +22,15 @@ type AuditKind string
 
 // The events in the life of a job.
 const (
-	AuditSubmitted AuditKind = "submitted"
-	AuditClaimed   AuditKind = "claimed"
-	AuditSandbox   AuditKind = "sandbox"
-	AuditCommand   AuditKind = "command"
-	AuditKilled    AuditKind = "killed"
-	AuditRequeued  AuditKind = "requeued"
-	AuditCancelled AuditKind = "cancel_requested"
-	AuditFinished  AuditKind = "finished"
+	AuditSubmitted     AuditKind = "submitted"
+	AuditClaimed       AuditKind = "claimed"
+	AuditSandbox       AuditKind = "sandbox"
+	AuditCommand       AuditKind = "command"
+	AuditKilled        AuditKind = "killed"
+	AuditEgressAllowed AuditKind = "egress_allowed"
+	AuditEgressDenied  AuditKind = "egress_denied"
+	AuditSetupCached   AuditKind = "setup_cached"
+	AuditRequeued      AuditKind = "requeued"
+	AuditCancelled     AuditKind = "cancel_requested"
+	AuditFinished      AuditKind = "finished"
 )

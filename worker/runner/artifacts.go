@@ -39,6 +39,7 @@ func (a *attempt) collect(ctx context.Context, program *stage) error {
 			truncated = true // No result could name it.
 			continue
 		}
+		file.Path, file.Data = a.secrets.maskText(file.Path), a.secrets.mask(file.Data)
 		sum := strings.TrimPrefix(jobs.Digest(file.Data), "sha256:")
 		outcome.Artifacts = append(outcome.Artifacts, jobs.Artifact{Path: file.Path, Size: int64(len(file.Data)), SHA256: sum})
 		a.run.Artifacts = append(a.run.Artifacts, file.Data)

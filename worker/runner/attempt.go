@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/worker/runner/setupcache"
 )
 
 // attempt is the state of one Run.
@@ -20,7 +21,14 @@ type attempt struct {
 	stages  []*stage
 	checker *stage // Built when first needed.
 
-	starting, compiling time.Duration
+	secrets secrets
+	// layers are placed before the job's files: what set-up wrote, and the archive.
+	layers []layer
+	setup  *setupcache.Entry // Open while layers read from it.
+	// denial is the first that the job's network met.
+	denial string
+
+	starting, compiling, settingUp time.Duration
 }
 
 func (a *attempt) execute(ctx context.Context) error {
@@ -39,8 +47,16 @@ func (a *attempt) execute(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if a.job.Setup != nil {
+		if files, err = a.setUp(ctx, image, files); err != nil {
+			return err
+		}
+	}
 	program, err := a.build(ctx, a.job, image, files, &a.run.Outcome.CompileOutput)
 	if err != nil {
+		return err
+	}
+	if err := program.connect(a.job.Network); err != nil {
 		return err
 	}
 	if cases != nil {
@@ -56,10 +72,18 @@ func (a *attempt) execute(ctx context.Context) error {
 
 // runOnce runs a job that has no cases.
 func (a *attempt) runOnce(ctx context.Context, program *stage) error {
+	stale, err := a.staleReports(ctx, program)
+	if err != nil {
+		return err
+	}
 	only := jobs.Case{Stdin: a.job.Stdin, ExpectedStdout: a.job.ExpectedStdout}
 	result, err := a.runCase(ctx, program, only, a.job.Limits.WallSeconds.Duration())
+	result.Truncated = result.Truncated || a.run.Outcome.Truncated
 	a.run.Outcome.Execution = result.Execution
-	return err
+	if err != nil || a.job.JUnit == "" {
+		return err
+	}
+	return a.judgeReports(ctx, program, stale)
 }
 
 func (a *attempt) endEarly(end *earlyEnd) {
@@ -74,6 +98,11 @@ func (a *attempt) finish() {
 	outcome := &a.run.Outcome
 	outcome.Usage.StartMS = a.starting.Milliseconds()
 	outcome.Usage.CompileMS = a.compiling.Milliseconds()
+	outcome.Usage.SetupMS = a.settingUp.Milliseconds()
+	if a.denial != "" && outcome.Message != "" {
+		outcome.Message += " " + a.denial
+	}
+	a.secrets.maskRun(&a.run)
 	if !a.keepsOutput(&outcome.Execution) {
 		outcome.SetOutput(nil, nil)
 	}
@@ -83,8 +112,11 @@ func (a *attempt) keepsOutput(execution *jobs.Execution) bool {
 	return a.job.Output != jobs.OutputNone && (a.job.Output != jobs.OutputFailed || !execution.Good())
 }
 
-func (a *attempt) discardSandboxes() {
+func (a *attempt) release() {
 	for _, s := range a.stages {
 		s.discard()
+	}
+	if a.setup != nil {
+		a.setup.Close()
 	}
 }

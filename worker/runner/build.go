@@ -89,9 +89,12 @@ func (a *attempt) newStage(purpose purpose, job *jobs.Job, spec sandbox.Spec, va
 	}
 	s := &stage{
 		attempt: a, purpose: purpose, spec: spec, argv: argv,
-		dir:     cmp.Or(job.Workdir, wire.WorkDir),
+		dir:     workdirOf(job),
 		env:     baseEnvironment(spec).with(env, job.Env, job.Secrets),
 		support: limited.supportFiles(),
+	}
+	if job == a.job {
+		s.layers = a.layers
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		s.files = append(s.files, sandbox.File{Path: name, Mode: 0o644, Data: []byte(texts[name])})

@@ -38,6 +38,7 @@ func (a *attempt) runCases(ctx context.Context, program *stage, cases []jobs.Cas
 		if timeLeft -= spent; result.Status == jobs.StatusTimeout && wall == timeLeft+spent && timeLeft < time.Millisecond {
 			result.Message, timeLeft = outOfTime, 0
 		}
+		a.secrets.maskCase(&result)
 		roomLeft -= a.fitOutput(&result, roomLeft)
 		a.addCase(i, result)
 		if !result.Good() && a.job.FailFast != nil && *a.job.FailFast {

@@ -2,14 +2,18 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/archive"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/wire"
 )
 
 // bytesOf returns a content's bytes, which the caller must not change. An absent content has none.
@@ -27,8 +31,37 @@ func (a *attempt) bytesOf(ctx context.Context, content *jobs.Content) ([]byte, e
 	return data, nil
 }
 
-// loadFiles returns what the job places in its working directory, in order.
+// layer is a tree and the directory that it is placed in.
+type layer struct {
+	dir  string
+	tree sandbox.Tree
+}
+
+func workdirOf(job *jobs.Job) string { return cmp.Or(job.Workdir, wire.WorkDir) }
+
+// loadArchive makes the job's archive a layer, if it is sound and fits.
+func (a *attempt) loadArchive(ctx context.Context) error {
+	data, err := a.bytesOf(ctx, a.job.Archive)
+	if err != nil {
+		return err
+	}
+	room := a.job.Limits.DiskMB.Bytes()
+	if err := archive.Check(data, room); err != nil {
+		return endWith(jobs.StatusSetupError, "The archive %s.", err)
+	}
+	a.layers = append(a.layers, layer{workdirOf(a.job), func(visit sandbox.Visitor) error {
+		return archive.Walk(data, room, func(entry archive.Entry, content io.Reader) error { return visit(sandbox.Entry(entry), content) })
+	}})
+	return nil
+}
+
+// loadFiles loads what the job places in its working directory, and returns the part that is no layer.
 func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
+	if a.job.Archive != nil {
+		if err := a.loadArchive(ctx); err != nil {
+			return nil, err
+		}
+	}
 	var files []sandbox.File
 	for _, path := range slices.Sorted(maps.Keys(a.job.Files)) {
 		data, err := a.bytesOf(ctx, new(a.job.Files[path]))

@@ -27,8 +27,10 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, wall
 		return jobs.CaseResult{}, err
 	}
 	limits := a.job.Limits
+	follow, flush := a.secrets.maskLive(a.task.Follow)
+	defer flush()
 	ran, err := program.run(ctx, sandbox.Command{
-		Argv: c.Args, Stdin: input, Follow: a.task.Follow,
+		Argv: c.Args, Stdin: input, Follow: follow,
 		Wall: wall, CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
 	})
 	result := jobs.CaseResult{Name: c.Name, Execution: describe(ran, limits)}
@@ -46,6 +48,10 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, wall
 	if result.Status == jobs.StatusOK {
 		if result.Message, err = a.faultOf(ctx, program, c, input, ran); err != nil {
 			return result, err
+		}
+		// A difference shows an excerpt, which might hold too little of a secret to be masked.
+		if result.Message != "" && a.secrets.appearIn(ran.Stdout, ran.Reply) {
+			result.Message = "The output is wrong; the difference is not shown, since the output holds a secret."
 		}
 	}
 	result.Verdict = jobs.VerdictPassed

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,10 +15,12 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/gvisor"
 	"example.com/kiln/sandbox/image"
 	"example.com/kiln/sandbox/sandboxtest"
 	"example.com/kiln/worker/runner"
+	"example.com/kiln/worker/runner/setupcache"
 )
 
 // shared is one runner on real gVisor for all tests, so that they reach its snapshots and its pool.
@@ -65,7 +68,11 @@ var startShared = sync.OnceValue(func() error {
 	if shared.languages, err = jobs.LoadLanguages(""); err != nil {
 		return err
 	}
-	shared.runner = runner.New(runner.Config{Backend: backend, Images: images, Languages: shared.languages, Slots: 2})
+	shared.runner = runner.New(runner.Config{
+		Backend: backend, Images: images, Languages: shared.languages, Slots: 2,
+		Egress: egress.Config{Addresses: egress.AddressPolicy{Private: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}},
+		Setups: setupcache.New(filepath.Join(dir, "setups"), 0),
+	})
 	shared.closers = append(shared.closers, images.Close, backend.Close, func() error { shared.runner.Close(); return nil })
 	return nil
 })

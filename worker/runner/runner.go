@@ -9,6 +9,8 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/egress"
+	"example.com/kiln/worker/runner/setupcache"
 )
 
 // Config sets up a runner.
@@ -18,6 +20,10 @@ type Config struct {
 	Languages *jobs.Languages
 	// Slots is how many jobs run at a time. It sizes the pool of spare sandboxes.
 	Slots int
+	// Egress bounds the proxies of the jobs that have a network.
+	Egress egress.Config
+	// Setups keeps what set-up commands wrote. If it is nil, they run for every job.
+	Setups *setupcache.Cache
 	// Log defaults to slog.Default.
 	Log *slog.Logger
 }
@@ -42,7 +48,8 @@ func (r *Runner) Close() { r.pool.Close() }
 func (r *Runner) Run(ctx context.Context, task Task) (Run, error) {
 	a := &attempt{Runner: r, task: task, job: &task.Job}
 	a.run.Outcome.Backend = r.config.Backend.Name()
-	defer a.discardSandboxes()
+	a.secrets = secretsOf(a.job)
+	defer a.release()
 
 	err := a.execute(ctx)
 	if early, ok := errors.AsType[*earlyEnd](err); ok {
@@ -56,6 +63,9 @@ func (r *Runner) Run(ctx context.Context, task Task) (Run, error) {
 // Demand returns the most that a job holds at any one time.
 func Demand(job *jobs.Job) (cpus float64, memoryBytes int64) {
 	memory := job.Limits.MemoryMB
+	if job.Setup != nil {
+		memory = max(memory, job.Limits.CompileMemoryMB)
+	}
 	if job.Checker != nil {
 		memory += checkerMemoryMB
 	}

@@ -9,6 +9,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -18,6 +19,7 @@ type purpose string
 const (
 	purposeRun     purpose = "run"
 	purposeCompile purpose = "compile"
+	purposeSetup   purpose = "setup"
 	purposeCheck   purpose = "check"
 )
 
@@ -30,12 +32,14 @@ type stage struct {
 	dir     string
 	argv    []string
 	env     environment
+	layers  []layer
 	files   []sandbox.File
 	support []sandbox.File
 	// proof is what the program's tests reply when they end. It is empty if there are none.
 	proof []byte
 	// warm, if set, can stand in for a new process of argv.
-	warm *sandbox.Warm
+	warm  *sandbox.Warm
+	proxy *egress.Proxy // Nil without a network.
 	// repeats says that there will be several runs.
 	repeats bool
 
@@ -63,6 +67,10 @@ func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandb
 	s.used, s.forking = true, command.Start == wire.StartFork
 
 	s.auditCommand(s.purpose, command)
+	if s.proxy != nil {
+		command.Proxy = s.proxy.Serve
+		defer s.auditEgress()
+	}
 	result, err := s.box.Run(ctx, command)
 	s.auditKill(s.purpose, result, err)
 	return result, err
@@ -104,9 +112,6 @@ func (s *stage) reuse(ctx context.Context) bool {
 		return false
 	}
 	wiped, err := s.box.Reset(ctx)
-	if wiped && s.forking && !slices.Contains(wire.ScratchDirs, s.dir) {
-		return false // The paused interpreter's directory is gone.
-	}
 	if err == nil && wiped {
 		err = s.placeFiles(ctx)
 	}
@@ -114,11 +119,17 @@ func (s *stage) reuse(ctx context.Context) bool {
 }
 
 func (s *stage) placeFiles(ctx context.Context) error {
-	if err := s.box.Put(ctx, s.dir, s.files); err != nil {
+	layers := s.layers
+	if len(s.files) > 0 {
+		layers = append(slices.Clip(layers), layer{s.dir, sandbox.TreeOf(s.files)})
+	}
+	for _, layer := range layers {
+		err := s.box.PutTree(ctx, layer.dir, layer.tree)
 		if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
 			return endWith(jobs.StatusSetupError, "The job's files could not be placed (%s); limits.disk_mb is %d.", refused.Reason, s.spec.DiskBytes>>20)
+		} else if err != nil {
+			return err
 		}
-		return err
 	}
 	if s.repeats {
 		return s.box.Mark(ctx)

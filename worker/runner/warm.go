@@ -16,10 +16,14 @@ import (
 // very ones that the interpreter was started with.
 func (s *stage) planWarmStart(job *jobs.Job, values scope, sources, files []sandbox.File) error {
 	start := values.language.Warm
-	if start == nil || setsAny(start.ColdEnv, job, s.spec.Image) {
+	// An interpreter reads its home at start-up, before any of these could fill it, and a network adds variables.
+	if start == nil || job.Setup != nil || job.Workdir != "" || job.Network != nil || setsAny(start.ColdEnv, job, s.spec.Image) {
 		return nil
 	}
-	extra := environment(start.Env).with(variantFor(values.language, sources, files))
+	extra := environment(start.Env)
+	if job.Archive == nil {
+		extra = extra.with(variantFor(values.language, sources, files))
+	}
 	limited := values.limitedTo(s.spec)
 	env, err := limited.expandMap(extra)
 	if err != nil {
@@ -28,7 +32,7 @@ func (s *stage) planWarmStart(job *jobs.Job, values scope, sources, files []sand
 	s.warm = &sandbox.Warm{Support: limited.supportFiles(), Argv: s.argv, Env: s.env.with(env).list(), Dir: s.dir}
 
 	// A snapshot is shared by all tenants, so it may hold nothing of any job's.
-	if len(job.Args)+len(job.Env)+len(job.Secrets)+len(job.Writable) == 0 && job.Workdir == "" && job.Setup == nil {
+	if len(job.Args)+len(job.Env)+len(job.Secrets)+len(job.Writable) == 0 {
 		s.spec.Warm = s.warm
 	}
 	return nil

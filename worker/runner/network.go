@@ -1,0 +1,51 @@
+package runner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox/egress"
+	"example.com/kiln/sandbox/wire"
+)
+
+// connect gives the stage a proxy for network, if there is one, and the variables by which tools find it.
+func (s *stage) connect(network *jobs.Network) error {
+	if network == nil {
+		return nil
+	}
+	allow, err := egress.ParseAllowlist(network.Allow)
+	if err != nil {
+		return fmt.Errorf("network.allow: %w", err)
+	}
+	s.proxy = egress.NewProxy(s.config.Egress, allow)
+
+	// These mean the sandbox's own loopback, unless the job has asked for the worker's.
+	direct := strings.Join(slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1", wire.Hostname}, allow.Mentions), ",")
+	const url = "http://" + wire.ProxyAddress
+	s.env = environment{
+		"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": direct,
+		"http_proxy": url, "https_proxy": url, "no_proxy": direct,
+		"NODE_USE_ENV_PROXY": "1",
+	}.with(s.env)
+	return nil
+}
+
+func (s *stage) auditEgress() {
+	for _, decision := range s.proxy.Decisions() {
+		destination := s.secrets.maskText(decision.Destination)
+		event := jobs.AuditEvent{Time: decision.First, Kind: jobs.AuditEgressAllowed, Detail: map[string]any{
+			"purpose": s.purpose, "destination": destination, "count": decision.Count,
+		}}
+		if decision.Denied == "" {
+			event.Detail["bytes"] = decision.Bytes
+		} else {
+			event.Kind, event.Detail["reason"] = jobs.AuditEgressDenied, decision.Denied
+			if s.denial == "" {
+				s.denial = "The network denied " + destination + ": " + decision.Denied + "."
+			}
+		}
+		s.attempt.run.Events = append(s.attempt.run.Events, event)
+	}
+}

@@ -1,0 +1,83 @@
+package setupcache
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/kiln/sandbox"
+)
+
+func writing(text string) func(*Writer) error {
+	return func(w *Writer) error {
+		return errors.Join(
+			sandbox.TreeOf([]sandbox.File{{Path: "other", Data: []byte("skipped")}})(w.Visitor("/other")),
+			sandbox.TreeOf([]sandbox.File{{Path: "file", Data: []byte(text)}})(w.Visitor("/work")),
+		)
+	}
+}
+
+func get(t *testing.T, c *Cache, key string, write func(*Writer) error) (text string, cached bool) {
+	entry, cached, err := c.Get(t.Context(), key, write)
+	if err != nil {
+		return err.Error(), false
+	}
+	defer entry.Close()
+	if err := entry.Tree("/work")(func(_ sandbox.Entry, content io.Reader) error {
+		data, err := io.ReadAll(content)
+		text += string(data)
+		return err
+	}); err != nil {
+		t.Error(err)
+	}
+	return text, cached
+}
+
+func TestCallersWithOneKeyShareOneMaking(t *testing.T) {
+	c := New(t.TempDir(), 0)
+	var made atomic.Int64
+	var callers sync.WaitGroup
+	for range 8 {
+		callers.Go(func() {
+			if text, _ := get(t, c, "key", func(w *Writer) error { made.Add(1); return writing("text")(w) }); text != "text" {
+				t.Errorf("got %q", text)
+			}
+		})
+	}
+	if callers.Wait(); made.Load() != 1 {
+		t.Errorf("made %d times", made.Load())
+	}
+}
+
+func TestFailuresAndKeylessEntriesAreNotKept(t *testing.T) {
+	c := New(t.TempDir(), 0)
+	get(t, c, "key", func(*Writer) error { return errors.New("failed") })
+	if text, _ := get(t, c, "", writing("once")); text != "once" {
+		t.Errorf("got %q", text)
+	}
+	if left, _ := os.ReadDir(c.dir); len(left) > 0 {
+		t.Errorf("left: %v", left)
+	}
+}
+
+func TestTheLeastRecentlyUsedGo(t *testing.T) {
+	c, write := New(t.TempDir(), 25_000), writing(strings.Repeat("x", 10_000))
+	for age, key := range []string{"idle", "used"} {
+		get(t, c, key, write)
+		os.Chtimes(c.dir+"/"+key+extension, time.Time{}, time.Now().Add(-time.Duration(age+1)*time.Hour))
+	}
+	get(t, c, "used", write)
+	get(t, c, "new", write)
+	if text, _ := get(t, c, "huge", writing(strings.Repeat("x", 30_000))); len(text) != 30_000 {
+		t.Errorf("an entry larger than the cache gave %d bytes", len(text))
+	}
+	left, _ := os.ReadDir(c.dir)
+	if len(left) != 2 || left[0].Name() != "new"+extension || left[1].Name() != "used"+extension {
+		t.Errorf("left: %v", left)
+	}
+}
