@@ -1,6 +1,7 @@
 # `make demo` and `make test` need only Go and Debian or Ubuntu: deploy/setup installs the rest.
 
 .DEFAULT_GOAL := build
+.NOTPARALLEL:
 .PHONY: build setup demo test test-go test-python lint lint-go lint-python lint-shell clean
 
 TOOLS := $(CURDIR)/bin/tools

@@ -33,7 +33,7 @@ ln -s /proc/self/fd "$tree/dev/fd"
 ln -s fd/0 "$tree/dev/stdin"
 ln -s fd/1 "$tree/dev/stdout"
 ln -s fd/2 "$tree/dev/stderr"
-cat "$certificates" >"$tree` + lentCertificates + `" || true
+[ ! -r "$certificates" ] || cat "$certificates" >"$tree` + lentCertificates + `"
 exec setpriv --no-new-privs --bounding-set=-all,+chown,+dac_override,+fowner,+fsetid,+kill,+setgid,+setuid,+sys_chroot \
 	chroot "$tree" "$@"`
 
