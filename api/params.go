@@ -58,4 +58,3 @@ func (w *wait) UnmarshalText(text []byte) (err error) {
 func (wait) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeString, Pattern: waitPattern.String()}
 }
-

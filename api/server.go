@@ -25,7 +25,8 @@ import (
 type Config struct {
 	Gate    *admit.Gate
 	Watcher *await.Watcher
-	// Mounts holds handlers by path prefix, such as "/judge0/". They see the whole path, and check keys themselves.
+	// Mounts holds handlers by path prefix, such as "/judge0/". They see the whole path and
+	// check keys themselves. A request's context ends when the server starts to shut down.
 	Mounts map[string]http.Handler
 	// Version appears in the OpenAPI document.
 	Version string
@@ -68,7 +69,11 @@ func New(config Config) *Server {
 	finishSchemas(s.huma.OpenAPI().Components.Schemas)
 
 	for prefix, handler := range config.Mounts {
-		s.mux.Handle(prefix, handler)
+		s.mux.HandleFunc(prefix, func(w http.ResponseWriter, r *http.Request) {
+			ctx, cancel := s.whileServing(r.Context())
+			defer cancel()
+			handler.ServeHTTP(w, r.WithContext(ctx))
+		})
 	}
 	return s
 }

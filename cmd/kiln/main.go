@@ -65,9 +65,11 @@ func newRootCommand(term *terminal) *cobra.Command {
 	root.SetVersionTemplate("kiln {{.Version}}\n")
 	root.SetUsageTemplate(root.UsageTemplate() + "\nEvery flag has a variable: --data-dir is KILN_DATA_DIR. The flag wins.\n")
 
-	addGroup(root, "Run code:", newRunCommand(term), newExecCommand(term))
+	addGroup(root, "Run code:", newRunCommand(term), newExecCommand(term), newEvalCommand(term))
 	addGroup(root, "Work with a server:", newSubmitCommand(term), newStatusCommand(term), newResultsCommand(term),
 		newCancelCommand(term), newAuditCommand(term))
+	addGroup(root, "Run a server:", newUpCommand(term), newServeCommand(term), newWorkerCommand(term), newMigrateCommand(term))
+	addGroup(root, "Administer:", newDoctorCommand(term), newImageCommand(term), newTenantCommand(term), newKeyCommand(term))
 	root.AddCommand(newVersionCommand(term))
 	return root
 }
@@ -80,7 +82,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// runner is a command's settings, with what it does.
+// runner is what a command does.
 type runner func(ctx context.Context, args []string) error
 
 func (r runner) cobra(cmd *cobra.Command, args []string) error { return r(cmd.Context(), args) }

@@ -58,7 +58,7 @@ func (s *Stack) Restart() {
 
 func (s *Stack) start(address string) {
 	s.t.Helper()
-	s.Process = Command{Args: append([]string{"up", "--data-dir", s.Dir, "--state-dir", s.StateDir, "--listen", address}, s.args...)}.Start(s.t)
+	s.Process = Command{Args: append([]string{"up", "--data-dir", s.Dir, "--gvisor-dir", s.StateDir, "--listen", address}, s.args...)}.Start(s.t)
 	s.AwaitLog("ready")
 	text, err := os.ReadFile(filepath.Join(s.Dir, "env"))
 	if err != nil {
@@ -86,7 +86,7 @@ func (p *Process) AwaitLog(word string) {
 
 // Command returns a call of kiln with the stack's variables: a client, or a further `serve` or `worker`.
 func (s *Stack) Command(args ...string) Command {
-	env := []string{"KILN_STATE_DIR=" + s.StateDir}
+	env := []string{"KILN_GVISOR_DIR=" + s.StateDir}
 	for name, value := range s.Vars {
 		env = append(env, name+"="+value)
 	}

@@ -1,0 +1,145 @@
+package api_test
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+const (
+	public store.Scope = "public"
+	anyKey store.Scope = "any key"
+)
+
+// routes is the public surface, with who may use it. None of it may disappear.
+var routes = map[string]store.Scope{
+	"POST /v1/jobs":                      store.ScopeSubmit,
+	"GET /v1/jobs":                       store.ScopeRead,
+	"GET /v1/jobs/{id}":                  store.ScopeRead,
+	"POST /v1/jobs/{id}/cancel":          store.ScopeSubmit,
+	"GET /v1/jobs/{id}/audit":            store.ScopeRead,
+	"GET /v1/jobs/{id}/stdout":           store.ScopeRead,
+	"GET /v1/jobs/{id}/stderr":           store.ScopeRead,
+	"GET /v1/jobs/{id}/artifacts/{path}": store.ScopeRead,
+	"POST /v1/batches":                   store.ScopeSubmit,
+	"GET /v1/batches":                    store.ScopeRead,
+	"GET /v1/batches/{id}":               store.ScopeRead,
+	"POST /v1/batches/{id}/cancel":       store.ScopeSubmit,
+	"GET /v1/batches/{id}/results":       store.ScopeRead,
+	"PUT /v1/blobs":                      store.ScopeSubmit,
+	"HEAD /v1/blobs/{digest}":            store.ScopeSubmit,
+	"GET /v1/usage":                      store.ScopeRead,
+	"GET /v1/languages":                  anyKey,
+	"GET /healthz":                       public,
+	"GET /readyz":                        public,
+}
+
+func TestEveryRouteIsInTheDocumentAndInTheseTests(t *testing.T) {
+	s := newSite(t)
+	var document struct{ Paths map[string]map[string]any }
+	if err := json.Unmarshal([]byte(s.call("", "GET /openapi.json", "").body), &document); err != nil {
+		t.Fatal(err)
+	}
+	var documented []string
+	for path, methods := range document.Paths {
+		for method := range methods {
+			documented = append(documented, strings.ToUpper(method)+" "+path)
+		}
+	}
+	slices.Sort(documented)
+	if diff := cmp.Diff(slices.Sorted(maps.Keys(routes)), documented); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// furnish gives the default tenant a finished batch and a blob, and returns what fills them into a route.
+func (s *site) furnish() (fill *strings.Replacer, job string) {
+	batch := s.ok("POST /v1/batches", batchOf(1)).id()
+	job = s.jobsOf(batch)[0]
+	s.finish(s.claim(1)[job])
+	digest := must(s.client.PutBlob(s.t.Context(), []byte("private")))
+	return strings.NewReplacer("jobs/{id}", "jobs/"+job, "batches/{id}", "batches/"+batch, "{path}", url.PathEscape(artifactPath), "{digest}", digest), job
+}
+
+var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1)}
+
+func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
+	s := newSite(t)
+	fill, job := s.furnish()
+	tokens := map[store.Scope]string{}
+	for _, scope := range []store.Scope{store.ScopeSubmit, store.ScopeRead, store.ScopeAdmin} {
+		_, token, err := s.Store.CreateKey(t.Context(), s.Caller.Tenant.ID, "", []store.Scope{scope})
+		tokens[scope] = must(token, err)
+	}
+	must(s.Store.RevokeKey(t.Context(), s.Caller.Tenant.ID, s.Caller.Key.ID))
+
+	for route, needed := range routes {
+		for scope, token := range tokens {
+			want := http.StatusForbidden
+			if needed == public || needed == anyKey || needed == scope || scope == store.ScopeAdmin {
+				want = http.StatusOK
+			}
+			if got := s.call(token, fill.Replace(route), bodies[route]); got.status != want {
+				t.Errorf("%s with %s: got %d, want %d: %s", route, scope, got.status, want, got.body)
+			}
+		}
+		for _, token := range []string{"", "kiln_wrong", s.Token} {
+			got := s.call(token, fill.Replace(route), bodies[route])
+			if refused := got.status == http.StatusUnauthorized && got.header.Get("WWW-Authenticate") != ""; refused == (needed == public) {
+				t.Errorf("%s with the key %q: got %d", route, token, got.status)
+			}
+		}
+	}
+	if got := s.call(tokens[store.ScopeSubmit], "POST /v1/jobs/"+job+"/cancel", ""); strings.Contains(got.body, "script") || got.field("verdict") != nil {
+		t.Errorf("a key that may not read got %s", got.body)
+	}
+}
+
+func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
+	s := newSite(t)
+	fill, _ := s.furnish()
+	waiting := s.ok("POST /v1/batches", batchOf(1), "Idempotency-Key", "k").id()
+	_, other := s.NewTenant(t, store.Tenant{Name: "other"})
+
+	for route := range routes {
+		if !strings.Contains(route, "{") {
+			continue
+		}
+		s.ok(fill.Replace(route), "")
+		if got := s.call(other, fill.Replace(route), ""); got.status != http.StatusNotFound {
+			t.Errorf("%s: got %d %s", route, got.status, got.body)
+		}
+	}
+	for _, query := range []string{"?order=finished", "?follow=true"} {
+		s.refused(s.call(other, fill.Replace("GET /v1/batches/{id}/results"+query), ""), http.StatusNotFound, "")
+	}
+	for route, want := range map[string]string{
+		"GET /v1/jobs": `{"jobs":[]}`, "GET /v1/jobs?batch_id=" + waiting: `{"jobs":[]}`, "GET /v1/jobs?state=queued": `{"jobs":[]}`,
+		"GET /v1/batches": `{"batches":[]}`, "GET /v1/usage": `{"jobs":0,"wall_ms":0,"cpu_ms":0}`,
+	} {
+		if got := strings.TrimSpace(s.call(other, route, "").body); got != want || strings.TrimSpace(s.ok(route, "").body) == want {
+			t.Errorf("%s: got %s", route, got)
+		}
+	}
+
+	s.refused(s.call(other, "POST /v1/batches/"+waiting+"/cancel", ""), http.StatusNotFound, "")
+	s.refused(s.call(other, "POST /v1/jobs/"+s.jobsOf(waiting)[0]+"/cancel", ""), http.StatusNotFound, "")
+	if batch := must(s.client.Batch(t.Context(), waiting)); batch.State != jobs.StateQueued {
+		t.Errorf("another tenant made the batch %s", batch.State)
+	}
+	withBlob := fill.Replace(`{"command":["cat"],"stdin":{"blob":"{digest}"}}`)
+	s.ok("POST /v1/jobs", withBlob)
+	s.refused(s.call(other, "POST /v1/jobs", withBlob), http.StatusBadRequest, "stdin")
+	if got := s.call(other, "POST /v1/batches", batchOf(2), "Idempotency-Key", "k"); got.status != http.StatusOK || got.id() == waiting {
+		t.Errorf("the same idempotency key gave %d %s", got.status, got.body)
+	}
+}

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/goleak"
+
+	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/jobs"
+)
+
+func TestMain(m *testing.M) {
+	for _, name := range []string{"KILN_URL", "KILN_TOKEN", "KILN_DATABASE_URL", "KILN_REDIS_URL"} {
+		_ = os.Unsetenv(name)
+	}
+	goleak.VerifyTestMain(m)
+}
+
+// inProcess runs a command line without the program around it.
+func inProcess(t *testing.T, stdin string, args ...string) kilntest.Output {
+	var stdout, stderr strings.Builder
+	code := execute(t.Context(), &terminal{stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr}, args)
+	return kilntest.Output{Code: code, Stdout: stdout.String(), Stderr: stderr.String()}
+}
+
+// expect checks an exit code, and that stderr has each of the texts.
+func expect(t *testing.T, output kilntest.Output, code int, texts ...string) kilntest.Output {
+	t.Helper()
+	if output.Code != code {
+		t.Fatalf("exit code %d, want %d\n%s%s", output.Code, code, output.Stdout, output.Stderr)
+	}
+	for _, text := range texts {
+		if !strings.Contains(output.Stderr, text) {
+			t.Errorf("stderr lacks %q:\n%s", text, output.Stderr)
+		}
+	}
+	return output
+}
+
+func writeFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestBadInputExitsWithTwoBeforeAnyStackStarts(t *testing.T) {
+	// No stack could start with this.
+	t.Setenv("KILN_AGENT", "/nonexistent")
+	const good = `{"language":"python","code":"pass"}` + "\n"
+	for _, test := range []struct{ stdin, args, want string }{
+		{good + "\n{oops}\n", "run -", "stdin:3: is not valid JSON"},
+		{good + `{"language":"python","code":"","stdn":""}`, "run -", `stdin:2: stdn: unknown field; did you mean "stdin"?`},
+		{`{"language":"pyhton","code":""}`, "run -", `stdin:1: language: unknown language "pyhton"; did you mean "python"?`},
+		{`{"command":["x"],"files":{"../x":""}}`, "run -", `stdin:1: files["../x"]`},
+		{`{"command":["x"],"limits":{"pids":9}}`, "run --max-pids 8 -", "stdin:1: limits.pids: 9 is above the maximum of 8"},
+		{"", "run -", "holds no job"},
+		{"", "run /nonexistent.jsonl", "no such file"},
+		{"", "run .", "is a directory"},
+		{"", "run", "See `kiln run --help`"},
+		{"", "run --backend chroot -", "must be one of"},
+		{"", "exec --memory-mb 1.5 x.py", "must be a whole number above 0"},
+		{"", "rnu", "run"},
+		{"", "tenant frob", "unknown command"},
+		{good, "submit -", "KILN_URL is not set"},
+		{good, "submit --url localhost:80 --token x -", "must look like http://"},
+		{"", "serve", "KILN_DATABASE_URL is not set"},
+	} {
+		t.Run(test.args, func(t *testing.T) {
+			if output := expect(t, inProcess(t, test.stdin, strings.Fields(test.args)...), exitBadInput, test.want); output.Stdout != "" {
+				t.Errorf("stdout has %q", output.Stdout)
+			}
+		})
+	}
+}
+
+func TestAVariableSetsItsFlagAndTheFlagWins(t *testing.T) {
+	const job = `{"command":["x"],"limits":{"pids":9}}`
+	t.Setenv("KILN_MAX_PIDS", "7")
+	expect(t, inProcess(t, job, "run", "-"), exitBadInput, "maximum of 7")
+	expect(t, inProcess(t, job, "run", "--max-pids=8", "-"), exitBadInput, "maximum of 8")
+	t.Setenv("KILN_MAX_PIDS", "many")
+	expect(t, inProcess(t, job, "run", "-"), exitBadInput, "KILN_MAX_PIDS")
+}
+
+func TestHelpHasExamplesAndShowsNoSecret(t *testing.T) {
+	t.Setenv("KILN_TOKEN", "hunter2")
+	t.Setenv("KILN_DATABASE_URL", "hunter2")
+	var visit func(cmd *cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		help := expect(t, inProcess(t, "", append(strings.Fields(cmd.CommandPath())[1:], "--help")...), 0).Stdout
+		if strings.Contains(help, "hunter2") || cmd.GroupID != "" && !strings.Contains(help, "Examples:") {
+			t.Errorf("the help of %s is:\n%s", cmd.CommandPath(), help)
+		}
+		for _, child := range cmd.Commands() {
+			visit(child)
+		}
+	}
+	visit(newRootCommand(&terminal{}))
+	for _, args := range [][]string{{"completion", "bash"}, {"version"}, {"--version"}} {
+		if output := expect(t, inProcess(t, "", args...), 0); !strings.Contains(output.Stdout, "kiln") {
+			t.Errorf("%s printed %q", args, output.Stdout)
+		}
+	}
+}
+
+func TestAJobCannotDriveTheTerminal(t *testing.T) {
+	const hostile = "a\x1b[2J\x1b]0;title\a\r\n\t\u009b31m\u202e\x7f\xffé"
+	var screen strings.Builder
+	term := &terminal{stdout: &screen, stderr: &screen}
+	result := jobs.Result{Progress: jobs.Progress{Name: hostile, State: jobs.StateDone}}
+	result.Status, result.Message = hostile, hostile
+
+	summary := newSummary()
+	summary.add(&result, "")
+	summary.print(term)
+	if err := (&verb{term: term}).show(subject{job: &result}); err != nil {
+		t.Fatal(err)
+	}
+	if text := screen.String(); strings.ContainsAny(text, "\x1b\a\r\t\u009b\u202e\x7f") || !strings.Contains(text, `a\x1b[2J`) || !strings.Contains(text, "é") {
+		t.Errorf("the screen has %q", text)
+	}
+}
+
+func TestExitCodeOfARun(t *testing.T) {
+	for _, test := range []struct {
+		execution          jobs.Execution
+		fails, failsChecks bool
+	}{
+		{jobs.Execution{Status: jobs.StatusOK}, false, false},
+		{jobs.Execution{Status: jobs.StatusOK, Verdict: jobs.VerdictFailed}, false, true},
+		{jobs.Execution{Status: jobs.StatusTimeout}, false, true},
+		{jobs.Execution{Status: "added_later"}, false, true},
+		{jobs.Execution{Status: jobs.StatusInfraError}, true, true},
+		{jobs.Execution{Status: jobs.StatusCancelled}, true, true},
+	} {
+		summary := newSummary()
+		summary.add(&jobs.Result{Outcome: jobs.Outcome{Execution: test.execution}}, "")
+		if plain, checked := summary.exit(false), summary.exit(true); (plain != nil) != test.fails || (checked != nil) != test.failsChecks {
+			t.Errorf("%+v: got %v, and with --check %v", test.execution, plain, checked)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+// ownTenant is how the owner of a private stack uses its default tenant.
+type ownTenant struct{ token, webhookSecret string }
+
+func setUpOwnTenant(ctx context.Context, db *store.Store, dir string, backend jobs.Isolation) (own ownTenant, err error) {
+	tenant, err := db.Tenant(ctx, store.DefaultTenant)
+	if err != nil {
+		return own, err
+	}
+	if err := fitFloor(ctx, db, tenant, filepath.Join(dir, "floor-lowered"), backend); err != nil {
+		return own, err
+	}
+	if own.token, err = keptToken(ctx, db, tenant, filepath.Join(dir, "token")); err != nil {
+		return own, err
+	}
+	own.webhookSecret, err = db.WebhookSecret(ctx, tenant.ID)
+	return own, err
+}
+
+// fitFloor lowers the tenant's floor for the docker backend, and raises it again
+// for a stronger one. The marker file tells our lowering from the operator's.
+func fitFloor(ctx context.Context, db *store.Store, tenant store.Tenant, marker string, backend jobs.Isolation) error {
+	_, err := os.Stat(marker)
+	switch lowered := err == nil; {
+	case backend == jobs.IsolationDocker && tenant.Isolation != backend:
+		if err := writePrivately(marker, string(tenant.Isolation)); err != nil {
+			return err
+		}
+		tenant.Isolation = backend
+		_, err = db.UpdateTenant(ctx, tenant)
+		return err
+	case backend == jobs.IsolationDocker || !lowered:
+		return nil
+	case tenant.Isolation == jobs.IsolationDocker:
+		before, err := os.ReadFile(marker)
+		if err != nil {
+			return err
+		}
+		tenant.Isolation = jobs.Isolation(before)
+		if _, err := db.UpdateTenant(ctx, tenant); err != nil {
+			return err
+		}
+	}
+	return os.Remove(marker)
+}
+
+// keptToken returns the token in file, or a new one if that has been revoked.
+func keptToken(ctx context.Context, db *store.Store, tenant store.Tenant, file string) (string, error) {
+	kept, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if _, err := db.Authenticate(ctx, string(kept)); !errors.Is(err, store.ErrNotFound) {
+		return string(kept), err
+	}
+	_, token, err := db.CreateKey(ctx, tenant.ID, "kiln up", []store.Scope{store.ScopeAdmin})
+	if err != nil {
+		return "", err
+	}
+	return token, writePrivately(file, token)
+}
+
+// writePrivately makes a file of mode 0600 appear whole.
+func writePrivately(path, text string) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(text)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

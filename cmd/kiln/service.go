@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/kiln/api"
+	"example.com/kiln/api/judge0"
+	"example.com/kiln/api/sandboxfusion"
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/admit"
+	"example.com/kiln/jobs/await"
+	"example.com/kiln/jobs/queue"
+	"example.com/kiln/store"
+	jobrunner "example.com/kiln/worker/runner"
+)
+
+// policySettings are what the operator allows. Every node admits jobs, so all should have the same.
+type policySettings struct {
+	maximums     jobs.Limits
+	languagesDir string
+}
+
+func (s *policySettings) addFlags(flags *pflag.FlagSet) {
+	s.maximums = jobs.DefaultMaximums
+	addLimitFlags(flags, &s.maximums, "max-", "the most that a job may ask for as limits.%s")
+	flags.StringVar(&s.languagesDir, "languages-dir", "", "a `DIR` of more languages, one in each subdirectory")
+}
+
+func (s *policySettings) rules() (jobs.Rules, error) {
+	languages, err := jobs.LoadLanguages(s.languagesDir)
+	if err == nil {
+		_, err = s.maximums.Resolve(s.maximums)
+	}
+	if err != nil {
+		return jobs.Rules{}, badInput(err)
+	}
+	return jobs.Rules{Languages: languages, Maximums: s.maximums}, nil
+}
+
+// service is one node: an API, a worker or both, over a Postgres and a Redis.
+type service struct {
+	databaseURL, redisURL string
+	rules                 jobs.Rules
+	log                   *slog.Logger
+	// Either may be nil.
+	listener *api.Listener
+	workshop *workshop
+}
+
+// run serves until ctx ends and the worker has drained. ready is called once jobs can be taken.
+func (s *service) run(ctx context.Context, ready func(context.Context, *store.Store) error) (err error) {
+	db, err := store.Open(ctx, s.databaseURL)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	redis, err := queue.Open(ctx, s.redisURL, s.log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, redis.Close()) }()
+	watcher := await.New(db, redis)
+	defer watcher.Close()
+	gate := &admit.Gate{Store: db, Queue: redis, Languages: s.rules.Languages, Maximums: s.rules.Maximums, Demand: jobrunner.Demand}
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return gate.ServeRedis(ctx) })
+
+	// The API outlasts the worker, so that callers get the results of the jobs that it drains.
+	apiCtx, stopAPI := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopAPI()
+	working := make(chan struct{})
+	group.Go(func() error {
+		defer stopAPI()
+		if s.workshop != nil {
+			return s.workshop.run(ctx, db, redis, working)
+		}
+		close(working)
+		<-ctx.Done()
+		return nil
+	})
+	group.Go(func() error {
+		select {
+		case <-working:
+		case <-ctx.Done():
+			return nil
+		}
+		if s.listener != nil {
+			server := api.New(api.Config{Gate: gate, Watcher: watcher, Version: version(), Log: s.log, Mounts: map[string]http.Handler{
+				"/sandboxfusion/": sandboxfusion.New(sandboxfusion.Config{Gate: gate, Watcher: watcher, Log: s.log}),
+				"/judge0/":        judge0.New(judge0.Config{Gate: gate, Watcher: watcher, Log: s.log}),
+			}})
+			group.Go(func() error { return server.Serve(apiCtx, s.listener) })
+		}
+		return ready(ctx, db)
+	})
+	return group.Wait()
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	goredis "github.com/redis/go-redis/v9"
+
+	"example.com/kiln/client/redis"
+	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/jobs"
+)
+
+func TestUpKeepsItsTokenAndDataAndItsDirectoryToItself(t *testing.T) {
+	t.Parallel()
+	stack := kilntest.Up(t, "--slots", "0")
+	if info, err := os.Stat(filepath.Join(stack.Dir, "env")); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("env is %v, %v", info, err)
+	}
+	for _, name := range []string{"KILN_URL", "KILN_TOKEN", "KILN_DATABASE_URL", "KILN_REDIS_URL", "KILN_WEBHOOK_SECRET"} {
+		// The file must read the same to a shell and to a program that splits at "=".
+		sourced, err := exec.Command("sh", "-c", `. "$0"/env; printf %s "$`+name+`"`, stack.Dir).Output()
+		if err != nil || len(sourced) == 0 || string(sourced) != stack.Vars[name] {
+			t.Errorf("%s is %q, and to a shell %q, %v", name, stack.Vars[name], sourced, err)
+		}
+	}
+	job, err := stack.Client.Submit(t.Context(), jobs.Job{Command: []string{"true"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	up := func(dir, address string) kilntest.Output {
+		return kilntest.Command{Args: []string{"up", "--slots", "0", "--data-dir", dir, "--listen", address}}.Run(t)
+	}
+	for want, output := range map[string]kilntest.Output{
+		stack.Dir:        up(stack.Dir, "127.0.0.1:0"),
+		"already in use": up(kilntest.TempDir(t), strings.TrimPrefix(stack.Vars["KILN_URL"], "http://")),
+	} {
+		if expect(t, output, exitFailure, want); strings.Count(output.Stderr, "\n") != 1 {
+			t.Errorf("want one line, got:\n%s", output.Stderr)
+		}
+	}
+
+	before := stack.Vars
+	if output := expect(t, stack.Stop(), 0); strings.Contains(output.Stdout+output.Stderr, before["KILN_TOKEN"]) {
+		t.Error("the token is in the log")
+	}
+	stack.Restart()
+	if diff := cmp.Diff(before, stack.Vars); diff != "" {
+		t.Error(diff)
+	}
+	if job, err = stack.Client.Job(t.Context(), job.ID); err != nil || job.State != jobs.StateQueued {
+		t.Errorf("got %+v, %v", job, err)
+	}
+}
+
+func TestARunOutlastsAKilledServerAndNothingIsLeft(t *testing.T) {
+	t.Parallel()
+	stack := kilntest.Up(t, "--slots", "1")
+	run := stack.Command("run", "-").WithStdin(`{"command":["true"]}` + "\n" + `{"command":["sleep","2"],"limits":{"memory_mb":3000}}`).Start(t)
+	kilntest.Eventually(t, "the first result is printed", func() bool { return run.Stdout() != "" || run.Ended() })
+	stack.SandboxTraces(sleeperMemory)
+	traces := stack.Traces()
+	stack.Kill()
+	stack.Restart()
+
+	if got := outcomes(parseLines[jobs.Result](t, expect(t, run.Wait(), 0).Stdout)); !cmp.Equal(got, []string{"ok", "ok"}) {
+		t.Errorf("got %s", got)
+	}
+	expect(t, stack.Stop(), 0)
+	expectNothingLeft(t, traces, stack.StateDir)
+}
+
+func TestThePartsApart(t *testing.T) {
+	t.Parallel()
+	kilntest.NeedSandboxes(t)
+	stack := kilntest.Up(t, "--slots", "0")
+	expect(t, stack.Command("migrate").Run(t), 0)
+	server := stack.Command("serve", "--listen", "127.0.0.1:0").Start(t)
+	worker := stack.Command("worker", "--slots", "1").Start(t)
+	server.AwaitLog("ready")
+	worker.AwaitLog("ready")
+	_, url, _ := strings.Cut(server.Stderr(), "url=")
+	url = strings.Fields(url)[0]
+
+	t.Run("tenants and keys", func(t *testing.T) {
+		expect(t, stack.Command("tenant", "create", "acme", "--max-pids", "64").Run(t), 0)
+		expect(t, stack.Command("tenant", "create", "acme").Run(t), exitBadInput, "acme")
+		expect(t, stack.Command("tenant", "update", "acme", "--max-queued", "5").Run(t), 0)
+		expect(t, stack.Command("key", "create", "--tenant", "nobody").Run(t), exitBadInput, "nobody")
+		key := parseLines[struct{ ID, Token string }](t, expect(t, stack.Command("key", "create", "--tenant", "acme", "--json").Run(t), 0).Stdout)[0]
+		run := stack.Command("run", "--url", url, "--token", key.Token, "--retry-for", "1ms", "-")
+
+		expect(t, run.WithStdin(`{"command":["true"]}`).Run(t), 0)
+		expect(t, run.WithStdin(`{"command":["true"],"limits":{"pids":65}}`).Run(t), exitBadInput, "maximum of 64")
+		if output := run.WithStdin(strings.Repeat(sleeper, 6)).Run(t); output.Code == 0 || output.Stdout != "" {
+			t.Errorf("a batch over the cap gave %+v", output)
+		}
+		if list := stack.Command("tenant", "list").Run(t).Stdout; !strings.Contains(list, "acme") {
+			t.Errorf("the tenants are:\n%s", list)
+		}
+		if list := stack.Command("key", "list", "--tenant", "acme").Run(t).Stdout; !strings.Contains(list, key.ID) || strings.Contains(list, key.Token) {
+			t.Errorf("the keys are:\n%s", list)
+		}
+		expect(t, stack.Command("key", "revoke", key.ID).Run(t), 0)
+		kilntest.Eventually(t, "the key is refused", func() bool {
+			return stack.Command("status", "--url", url, "--token", key.Token).Run(t).Code == exitFailure
+		})
+	})
+
+	t.Run("producers in Redis", func(t *testing.T) {
+		options, err := goredis.ParseURL(stack.Vars["KILN_REDIS_URL"])
+		if err != nil {
+			t.Fatal(err)
+		}
+		connection := goredis.NewClient(options)
+		defer connection.Close()
+		producer := redis.NewProducer(connection)
+
+		var problem *jobs.Problem
+		_, err = producer.Submit(t.Context(), redis.Submission{Batch: jobs.Batch{Jobs: []jobs.Job{{Language: "python"}}}})
+		if !errors.As(err, &problem) || problem.Field != "jobs[0].code" {
+			t.Errorf("got %v", err)
+		}
+		batch, err := producer.Submit(t.Context(), redis.Submission{Batch: jobs.Batch{Jobs: []jobs.Job{{Command: []string{"true"}}}}})
+		if err == nil {
+			batch, err = stack.Client.WaitBatch(t.Context(), batch.ID)
+		}
+		if err != nil || batch.Statuses[jobs.StatusOK] != 1 {
+			t.Errorf("got %+v, %v", batch, err)
+		}
+	})
+
+	expect(t, server.Stop(), 0)
+	expect(t, worker.Stop(), 0)
+}
+
+func TestDoctorStartsASandboxAndSaysWhatIsMissing(t *testing.T) {
+	t.Parallel()
+	dir := kilntest.TempDir(t)
+	if output := expect(t, private(t, dir, "doctor", "--backend", "gvisor").Run(t), 0); !strings.Contains(output.Stdout, "--backend gvisor") {
+		t.Errorf("got:\n%s", output.Stdout)
+	}
+	output := private(t, dir, "doctor", "--backend", "gvisor", "--runsc", "/nonexistent/runsc").Run(t)
+	if expect(t, output, exitFailure); !strings.Contains(output.Stdout, "/nonexistent/runsc") {
+		t.Errorf("got:\n%s", output.Stdout)
+	}
+	expectNothingLeft(t, kilntest.Traces{}, dir)
+}

@@ -1,0 +1,47 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestCapacityOversubscribesOnlyWhenAsked(t *testing.T) {
+	const gib = 1 << 30
+	for _, test := range []struct {
+		slots, cores int
+		memory       int64
+		cpus         float64
+		usualJobs    int64
+	}{
+		{8, 8, 10 * gib, 8, 4},
+		{1, 8, 100 * gib, 8, 45},
+		{2, 2, 1 * gib, 2, 1},
+		{16, 8, 10 * gib, 16, 16},
+	} {
+		if got := capacity(test.slots, test.cores, test.memory); got.CPUs != test.cpus || got.MemoryBytes/(2*gib) != test.usualJobs {
+			t.Errorf("%+v: got %+v", test, got)
+		}
+	}
+}
+
+func TestWhenNoBackendWorksEachReasonIsGiven(t *testing.T) {
+	trial := Trial{Deadline: time.Millisecond, Log: slog.New(slog.DiscardHandler)}
+	_, err := trial.First(t.Context(), []Candidate{
+		{Name: jobs.IsolationFirecracker, Open: func(context.Context) (sandbox.Backend, error) { return nil, errors.New("no KVM") }},
+		{Name: jobs.IsolationDocker, Open: func(ctx context.Context) (sandbox.Backend, error) { <-ctx.Done(); return nil, ctx.Err() }},
+	})
+	if err == nil || !strings.Contains(err.Error(), "firecracker: no KVM\ndocker: context deadline exceeded") {
+		t.Errorf("got %v", err)
+	}
+}
