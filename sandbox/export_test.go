@@ -1,0 +1,11 @@
+package sandbox
+
+import "time"
+
+// Settle waits for the spares to start, and makes them look as if they had waited long.
+func (p *Pool) Settle() {
+	for _, s := range p.spares {
+		<-s.ready
+		s.since = time.Time{}
+	}
+}

@@ -1,0 +1,113 @@
+package sandbox_test
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/gvisor"
+	"example.com/kiln/sandbox/sandboxtest"
+)
+
+// recording is a real backend that remembers its instances.
+type recording struct {
+	sandbox.Backend
+	mu        sync.Mutex
+	instances []sandbox.Instance
+}
+
+func (r *recording) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
+	instance, err := r.Backend.Start(ctx, spec)
+	if err == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.instances = append(r.instances, instance)
+	}
+	return instance, err
+}
+
+func (r *recording) alive() (alive []sandbox.Instance) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, instance := range r.instances {
+		if _, err := instance.Measure(); err == nil {
+			alive = append(alive, instance)
+		}
+	}
+	return alive
+}
+
+func TestPool(t *testing.T) {
+	spec := sandbox.Spec{Image: sandboxtest.Image(t, "base"), MemoryBytes: 64 << 20, CPUs: 1, Pids: 8, DiskBytes: 1 << 20}
+	gVisor, err := gvisor.New(gvisor.Config{Agent: sandboxtest.Agent(t), StateDir: t.TempDir()})
+	if err != nil {
+		sandboxtest.Missing(t, "%v", err)
+	}
+	defer gVisor.Close()
+	backend := &recording{Backend: gVisor}
+	pool := sandbox.NewPool(backend, 1, slog.Default())
+	use := func() (hit bool) {
+		t.Helper()
+		box, hit, err := pool.Take(t.Context(), spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer box.Destroy()
+		result, err := box.Run(t.Context(), sandbox.Command{Argv: []string{"/bin/mkdir", "once"}, Dir: "/work", Wall: time.Minute, CPU: time.Minute, OutputBytes: 100})
+		if err != nil || !result.Succeeded() {
+			t.Fatalf("not a working, unused sandbox: %+v, %v", result, err)
+		}
+		return hit
+	}
+
+	if use(); len(backend.alive()) > 0 {
+		t.Error("a spec that was asked for once got a spare")
+	}
+	use()
+	pool.Settle()
+	if !use() {
+		t.Error("no spare was waiting")
+	}
+
+	pool.Settle()
+	for _, spare := range backend.alive() {
+		spare.Destroy()
+	}
+	if use() {
+		t.Error("a dead spare was handed out")
+	}
+
+	if pool.Close(); len(backend.alive()) > 0 {
+		t.Error("a spare outlived its pool")
+	}
+}
+
+func TestSnapshotsStayWhileInUse(t *testing.T) {
+	made := 0
+	set := sandbox.NewSnapshots(t.TempDir(), func(context.Context, sandbox.Spec, string) error { made++; return nil }, slog.Default())
+	demand := func(pids int) (snapshot *sandbox.Snapshot) {
+		for range sandbox.SnapshotAfter {
+			snapshot = set.Acquire(t.Context(), sandbox.Spec{Pids: pids})
+		}
+		return snapshot
+	}
+	first := demand(0)
+	const others = 20
+	for pids := 1; pids <= others; pids++ {
+		demand(pids).Release()
+	}
+	if _, err := os.Stat(first.Dir); err != nil {
+		t.Errorf("a snapshot in use was removed: %v", err)
+	}
+	first.Release()
+	if _, err := os.Stat(first.Dir); err == nil {
+		t.Error("a snapshot that was pushed out stayed")
+	}
+	if demand(0) != nil || made != others+1 {
+		t.Errorf("made %d snapshots; one that was pushed out came straight back", made)
+	}
+}
