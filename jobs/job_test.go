@@ -109,7 +109,7 @@ func TestResolveFillsInWhatAWorkerNeeds(t *testing.T) {
 	}
 	want := jobs.Limits{
 		WallSeconds: 700, CPUSeconds: 1400, CompileSeconds: 60, SetupSeconds: 600, TotalSeconds: 700, CPUs: 2,
-		MemoryMB: 512, CompileMemoryMB: 2048, DiskMB: 500, Pids: 8, OutputBytes: 8 << 20, TotalOutputBytes: 64 << 20,
+		MemoryMB: 512, DiskMB: 500, Pids: 8, OutputBytes: 8 << 20, TotalOutputBytes: 64 << 20,
 	}
 	if job.Limits != want || job.Language != "python" || job.Image != "base" || job.Isolation != jobs.IsolationGVisor ||
 		string(job.Files["a/b"].Data) != "x" || !reflect.DeepEqual(job.Writable, []string{"/opt/a"}) {

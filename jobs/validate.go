@@ -36,7 +36,7 @@ const (
 )
 
 // Resolve checks job and returns it as a worker needs it: with the language's
-// own name, its image, its isolation and every limit. The error is a *FieldError.
+// own name, its image, its isolation and every limit that applies. The error is a *FieldError.
 // Cases in a blob are checked apart, by CheckCases.
 func (r Rules) Resolve(job Job) (Job, error) {
 	for _, check := range []func(*Job) error{r.resolveProgram, checkLabels, checkInputs, checkPaths, r.checkSourceNames, r.checkJudging, checkSetup, r.resolvePlacement} {
@@ -298,6 +298,9 @@ func (r Rules) resolvePlacement(job *Job) (err error) {
 		return fieldError("gpus", "only the docker backend has GPUs, and this job's isolation is at least %s", job.Isolation)
 	}
 	job.Limits, err = job.Limits.Resolve(r.Maximums)
+	if job.Setup == nil && (job.Code == nil || r.Languages.byName[job.Language].RecipeFor(job).Compile == nil) {
+		job.Limits.CompileMemoryMB = 0 // So that no worker keeps it free.
+	}
 	return err
 }
 

@@ -17,7 +17,7 @@ const checkerMemoryMB = 1024
 
 // check runs the job's checker on one output, and returns its objection, if it has one.
 func (a *attempt) check(ctx context.Context, input, expected, actual []byte) (string, error) {
-	limits, err := jobs.Limits{MemoryMB: checkerMemoryMB}.Resolve(jobs.Limits{})
+	limits, err := jobs.Limits{MemoryMB: checkerMemoryMB, CompileMemoryMB: checkerMemoryMB}.Resolve(jobs.Limits{})
 	if err != nil {
 		return "", err
 	}

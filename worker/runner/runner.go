@@ -62,10 +62,7 @@ func (r *Runner) Run(ctx context.Context, task Task) (Run, error) {
 
 // Demand returns the most that a job holds at any one time.
 func Demand(job *jobs.Job) (cpus float64, memoryBytes int64) {
-	memory := job.Limits.MemoryMB
-	if job.Setup != nil {
-		memory = max(memory, job.Limits.CompileMemoryMB)
-	}
+	memory := max(job.Limits.MemoryMB, job.Limits.CompileMemoryMB)
 	if job.Checker != nil {
 		memory += checkerMemoryMB
 	}

@@ -1,0 +1,12 @@
+# See docs/performance.md.
+
+.PHONY: bench
+
+# For example: make bench BENCH=ShortPrograms PROBLEMS=HumanEval.jsonl.gz
+BENCH ?= Programs|Cases|Idle|Start
+ROUNDS ?= 3
+
+bench: setup
+	@deploy/setup test
+	go test ./deploy/bench $(if $(AS_ROOT),-exec '$(AS_ROOT)') -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -rounds $(ROUNDS) \
+		$(if $(PROBLEMS),-problems $(abspath $(PROBLEMS))) $(if $(NUMPY_PROBLEMS),-numpy-problems $(abspath $(NUMPY_PROBLEMS)))
