@@ -20,4 +20,4 @@ endif
 # For example: make test-vm FIRECRACKER=~/firecracker JAILER=~/jailer STEPS='cgroup batch'
 test-vm: setup kernel
 	@deploy/setup apt qemu-system-x86 e2fsprogs
-	$(AS_ROOT) $(call passed,FIRECRACKER JAILER) deploy/vmtest/run.sh $(STEPS)
+	$(AS_ROOT) $(call passed,FIRECRACKER JAILER TEST_FLAGS CASES) deploy/vmtest/run.sh $(STEPS)

@@ -4,7 +4,8 @@ set -uo pipefail
 
 # How much longer than on real hardware a program may take here.
 export KILN_TEST_TIME_SCALE=20
-export CI=true PATH=$PWD/bin:$PATH KILN_AGENT=$PWD/bin/kiln-agent KILN_FIRECRACKER_START_TIMEOUT=5m
+export CI=true PATH=$PWD/bin:$PATH KILN_AGENT=$PWD/bin/kiln-agent
+export KILN_FIRECRACKER_START_TIMEOUT=5m KILN_TRIAL_TIMEOUT=20m
 mkdir -p /usr/local/lib/kiln
 ln -s "$PWD/gvisor" /usr/local/lib/kiln/gvisor
 
@@ -20,7 +21,9 @@ step_gvisor() { go_test gvisor; }
 
 step_firecracker() { go_test firecracker -test.skip=QEMU; }
 
-step_batch() { kiln run --backend firecracker --check deploy/vmtest/batch.jsonl; }
+step_batch() {
+	kiln doctor --backend firecracker && kiln run --backend firecracker --check deploy/vmtest/batch.jsonl
+}
 
 step_cases() {
 	if [ ! -d cases ]; then

@@ -43,8 +43,6 @@ type Config struct {
 	StateDir string
 	// NoSnapshots makes every VM boot cold.
 	NoSnapshots bool
-	// Snapshots, below zero, is the same as NoSnapshots.
-	Snapshots int
 	// FirstUID begins the 65,536 user and group ids that VMs run as.
 	FirstUID int
 	// StartTimeout bounds one boot, one restore, and the making of one snapshot.
@@ -56,7 +54,6 @@ type Config struct {
 
 // resolve fills in the defaults, and says what this host lacks.
 func (c Config) resolve() (_ Config, err error) {
-	c.NoSnapshots = c.NoSnapshots || c.Snapshots < 0
 	c.FirstUID = cmp.Or(c.FirstUID, DefaultFirstUID)
 	c.StartTimeout = cmp.Or(c.StartTimeout, DefaultStartTimeout)
 	c.Log = cmp.Or(c.Log, slog.Default())
