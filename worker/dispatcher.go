@@ -147,18 +147,24 @@ func (d *dispatcher) release(ctx context.Context) (again bool, err error) {
 	}
 	d.backlog.Lanes = slices.DeleteFunc(d.backlog.Lanes, func(lane store.Lane) bool { return empty[lane.ID] })
 	released = slices.DeleteFunc(released, func(job store.Released) bool { return job.JobID == "" })
-	return len(empty) > 0 || len(picks) == maxPicks, d.send(ctx, released)
+	return len(empty) > 0 || len(picks) == maxPicks, d.send(ctx, released, routesOf(d.fleet, nil))
 }
 
-func (d *dispatcher) send(ctx context.Context, released []store.Released) error {
+// send bundles the tickets for the given routes, so that each of their workers can
+// have a share and none takes more than half its slots at once. Others go singly.
+func (d *dispatcher) send(ctx context.Context, released []store.Released, bundled []*route) error {
 	tickets := map[string][]queue.Ticket{}
 	for _, job := range released {
 		tickets[job.Route] = append(tickets[job.Route], queue.Ticket{
 			JobID: job.JobID, CPUs: job.Need.CPUs, MemoryBytes: job.Need.MemoryBytes, GPUs: job.Need.GPUs, Alone: job.Failures >= aloneAfter,
 		})
 	}
-	for route, tickets := range tickets {
-		if err := d.Queue.Send(ctx, route, tickets); err != nil {
+	for name, tickets := range tickets {
+		bundle := 1
+		if i := slices.IndexFunc(bundled, func(r *route) bool { return r.name == name }); i >= 0 {
+			bundle = max(1, min(len(tickets)/bundled[i].workers, bundled[i].Slots/2))
+		}
+		if err := d.Queue.Send(ctx, name, tickets, bundle); err != nil {
 			return err
 		}
 	}
@@ -198,11 +204,11 @@ func (d *dispatcher) review(ctx context.Context) error {
 			return err
 		}
 	}
-	// With fewer tickets than jobs, some were lost, or are with a worker that has no room.
+	// With fewer tasks than jobs, some tickets may be lost, or with a worker that has no room.
 	for name, waiting := range unclaimed {
 		pending, err := d.Queue.Pending(ctx, name)
 		if err == nil && pending < len(waiting) {
-			err = d.send(ctx, slices.DeleteFunc(waiting, func(job store.Released) bool { return job.Age < d.tick }))
+			err = d.send(ctx, slices.DeleteFunc(waiting, func(job store.Released) bool { return job.Age < d.tick }), nil)
 		}
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"runtime"
 	"sync"
 )
 
@@ -37,6 +38,8 @@ func startGroup[Request, Reply any](
 			case <-ctx.Done():
 				return
 			}
+			// Requests that are already on their way get here first.
+			runtime.Gosched()
 			requests, bytes := []Request{calls[0].request}, size(calls[0].request)
 			for len(g.calls) > 0 && len(calls) < maxGroupItems && bytes < maxGroupBytes {
 				next := <-g.calls

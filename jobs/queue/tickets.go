@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,27 +26,25 @@ const (
 	ticketType = "kiln:run"
 	// ticketTimeout is far above the longest that a worker may wait for room.
 	ticketTimeout = 7 * 24 * time.Hour
-	// ticketsPerSender keeps a few tickets in strict order, and hides the round trips of many.
-	ticketsPerSender = 16
+	// tasksPerSender keeps a few tasks in strict order, and hides the round trips of many.
+	tasksPerSender = 16
 )
 
 func queueOf(route string) string { return "kiln:run:" + route }
 func bellOf(route string) Topic   { return Topic("tickets:" + route) }
 
-// Send puts tickets on a route's queue and wakes its idle workers.
-func (q *Queue) Send(ctx context.Context, route string, tickets []Ticket) error {
+// Send puts tickets on a route's queue, at most bundle of them to a task, and wakes its idle workers.
+// asynq makes three round trips for each task, so bundles are what lets claims be grouped.
+func (q *Queue) Send(ctx context.Context, route string, tickets []Ticket, bundle int) error {
 	var senders errgroup.Group
-	senders.SetLimit(1 + len(tickets)/ticketsPerSender)
-	for i, ticket := range tickets {
+	senders.SetLimit(1 + len(tickets)/bundle/tasksPerSender)
+	for part := range slices.Chunk(tickets, bundle) {
 		senders.Go(func() error {
-			payload, err := json.Marshal(ticket)
+			payload, err := json.Marshal(part)
 			if err != nil {
 				return err
 			}
 			_, err = q.client.EnqueueContext(ctx, asynq.NewTask(ticketType, payload), asynq.Queue(queueOf(route)), asynq.Timeout(ticketTimeout))
-			if i == 0 && len(tickets) > 1 {
-				q.Announce(bellOf(route))
-			}
 			if errors.Is(err, asynq.ErrTaskIDConflict) {
 				// go-redis tried again after a reply was lost.
 				return nil
@@ -57,7 +56,7 @@ func (q *Queue) Send(ctx context.Context, route string, tickets []Ticket) error 
 	return senders.Wait()
 }
 
-// Pending counts the tickets on a route's queue that no worker has taken.
+// Pending counts the tasks on a route's queue that no worker has taken.
 func (q *Queue) Pending(ctx context.Context, route string) (int, error) {
 	// asynq's own count samples memory use, and fails for a queue that a flush has unlisted.
 	count, err := q.redis.LLen(ctx, "asynq:{"+queueOf(route)+"}:pending").Result()
@@ -87,11 +86,13 @@ func (q *Queue) Consume(ctx context.Context, route string, take func(Ticket)) er
 	defer stop()
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{queueOf(route): 1}, TaskCheckInterval: time.Millisecond}
 	return q.serve(ctx, config, dequeueHook{bell: bell, patience: time.Second}, func(_ context.Context, task *asynq.Task) error {
-		var ticket Ticket
-		if err := json.Unmarshal(task.Payload(), &ticket); err != nil {
-			return errors.Join(errors.New("not a ticket"), asynq.SkipRetry)
+		var tickets []Ticket
+		if err := json.Unmarshal(task.Payload(), &tickets); err != nil {
+			return errors.Join(errors.New("not a list of tickets"), asynq.SkipRetry)
 		}
-		take(ticket)
+		for _, ticket := range tickets {
+			take(ticket)
+		}
 		return nil
 	})
 }

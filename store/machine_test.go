@@ -1,0 +1,212 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+	"example.com/kiln/store/storetest"
+)
+
+// modelJob is what the rules say of a job, kept beside the real one.
+type modelJob struct {
+	id                  string
+	released, cancelled bool
+	holder              *store.Hold
+	failures            int
+	status              jobs.Status
+}
+
+func (j *modelJob) state() jobs.State {
+	switch {
+	case j.status != "":
+		return jobs.StateDone
+	case j.holder != nil:
+		return jobs.StateRunning
+	}
+	return jobs.StateQueued
+}
+
+var wholeTrail = regexp.MustCompile(`^submitted( claimed requeued)*( claimed)?( cancel_requested)? finished$`)
+
+// TestStateMachine makes every move in any order, under holds both good and stale.
+func TestStateMachine(t *testing.T) {
+	env, ctx := storetest.New(t), t.Context()
+	db, tenant := env.Store, env.Caller.Tenant.ID
+	rapid.Check(t, func(rt *rapid.T) {
+		batch := admit(t, db, submission(env.Caller, 2, true))
+		var model []*modelJob
+		for _, result := range must(db.ResultsInOrder(ctx, tenant, batch, 0, 2)) {
+			model = append(model, &modelJob{id: result.ID})
+		}
+		var holds []store.Hold
+		anyJob := func(rt *rapid.T) *modelJob { return model[rapid.IntRange(0, 1).Draw(rt, "job")] }
+		// anyHold returns a hold, with its job if the hold is still good.
+		anyHold := func(rt *rapid.T) (store.Hold, *modelJob) {
+			if len(holds) == 0 {
+				rt.Skip("nothing was claimed yet")
+			}
+			hold := holds[len(holds)-1-rapid.IntRange(0, len(holds)-1).Draw(rt, "age")]
+			for _, job := range model {
+				if job.state() == jobs.StateRunning && *job.holder == hold {
+					return hold, job
+				}
+			}
+			return hold, nil
+		}
+		releaseOne := func(*rapid.T) {
+			i := slices.IndexFunc(model, func(j *modelJob) bool { return j.status == "" && !j.released })
+			asks := release(t, db, 1)
+			if i < 0 && len(asks) > 0 || i >= 0 && (len(asks) != 1 || asks[0].JobID != model[i].id) {
+				rt.Fatalf("released %v, want job %d", asks, i)
+			}
+			if i >= 0 {
+				model[i].released = true
+			}
+		}
+		claim := func(job *modelJob) {
+			claims := must(db.Claim(ctx, store.NewID(), lease, []store.Ask{{JobID: job.id, Route: route}}))
+			if want := job.released && job.state() == jobs.StateQueued; want != (len(claims) == 1) {
+				rt.Fatalf("%+v: %d claims", job, len(claims))
+			} else if want {
+				job.holder, holds = &claims[0].Hold, append(holds, claims[0].Hold)
+			}
+		}
+		requeue := func(hold store.Hold, job *modelJob, free bool) {
+			switch must(db.Requeue(ctx, "w", store.Setback{Hold: hold, Free: free})); {
+			case job == nil:
+			case job.cancelled:
+				job.status = jobs.StatusCancelled
+			case !free && job.failures+1 == store.MaxAttempts:
+				job.status = jobs.StatusInfraError
+			case !free:
+				job.failures++
+				fallthrough
+			default:
+				job.holder, job.released = nil, false
+			}
+		}
+		// Whatever is left is ended, so that the next run starts with empty lanes.
+		windUp := func() {
+			check(db.CancelBatch(ctx, env.Caller, batch, func(store.Cancellation) {}))
+			for _, hold := range holds {
+				must(db.Requeue(ctx, "w", store.Setback{Hold: hold}))
+			}
+		}
+		defer windUp()
+
+		rt.Repeat(map[string]func(*rapid.T){
+			"release": releaseOne,
+			"claim":   func(rt *rapid.T) { claim(anyJob(rt)) },
+			"recall": func(rt *rapid.T) {
+				job := anyJob(rt)
+				check(db.Recall(ctx, []string{job.id}))
+				job.released = job.holder != nil
+			},
+			"requeue": func(rt *rapid.T) {
+				hold, job := anyHold(rt)
+				requeue(hold, job, rapid.Bool().Draw(rt, "free"))
+			},
+			"crash": func(rt *rapid.T) {
+				releaseOne(rt)
+				if claim(model[0]); model[0].state() == jobs.StateRunning {
+					requeue(*model[0].holder, model[0], false)
+				}
+			},
+			"finish": func(rt *rapid.T) {
+				hold, job := anyHold(rt)
+				if ended := must(db.Finish(ctx, "w", []store.Ending{passed(hold)})); (job != nil) != (len(ended) == 1) {
+					rt.Fatalf("%v wrote %d results", hold, len(ended))
+				} else if job != nil {
+					job.status = jobs.StatusOK
+				}
+			},
+			"cancel": func(rt *rapid.T) {
+				job := model[1]
+				must(db.CancelJob(ctx, env.Caller, job.id))
+				if job.cancelled = true; job.state() == jobs.StateQueued {
+					job.status = jobs.StatusCancelled
+				}
+			},
+			"": func(rt *rapid.T) {
+				for i, result := range must(db.ResultsInOrder(ctx, tenant, batch, 0, 2)) {
+					job, attempts := model[i], model[i].failures
+					if job.holder != nil {
+						attempts++
+					}
+					if result.State != job.state() || result.Status != job.status || result.Attempts != attempts {
+						rt.Fatalf("the store has %+v, the model %+v", result, job)
+					}
+				}
+			},
+		})
+
+		windUp()
+		if status := must(db.Batch(ctx, tenant, batch)); status.Done != 2 || status.State != jobs.StateDone {
+			rt.Fatalf("the batch is %+v", status)
+		}
+		for _, job := range model {
+			if trail := strings.Trim(fmt.Sprint(kinds(must(db.Audit(ctx, tenant, job.id)))), "[]"); !wholeTrail.MatchString(trail) {
+				rt.Fatalf("the trail is %q", trail)
+			}
+		}
+	})
+}
+
+func TestAClaimCanBeRepeatedOnlyByItsWorker(t *testing.T) {
+	env, ctx := storetest.New(t), t.Context()
+	db := env.Store
+	id := admit(t, db, submission(env.Caller, 1, false))
+	asks := release(t, db, 1)
+	if claims := must(db.Claim(ctx, "w", lease, []store.Ask{{JobID: id, Route: "another"}})); len(claims) != 0 {
+		t.Error("it was claimed from another route")
+	}
+	won, again := must(db.Claim(ctx, "w", lease, asks)), must(db.Claim(ctx, "w", lease, asks))
+	if len(again) != 1 || again[0].Hold != won[0].Hold || len(must(db.Audit(ctx, env.Caller.Tenant.ID, id))) != 2 {
+		t.Errorf("the repeat gave %+v", again)
+	}
+	if claims := must(db.Claim(ctx, "rival", lease, asks)); len(claims) != 0 {
+		t.Error("two workers hold it")
+	}
+}
+
+func TestHeartbeatsRenewOnlyGoodHolds(t *testing.T) {
+	env, ctx := storetest.New(t), t.Context()
+	db := env.Store
+	admit(t, db, submission(env.Caller, 3, true))
+	claims := must(db.Claim(ctx, "w", -time.Second, release(t, db, 3)))
+	if expired := must(db.Expired(ctx, 24*time.Hour)); len(expired) != 0 {
+		t.Errorf("%d leases count as expired though Postgres has only just started", len(expired))
+	}
+	must(db.CancelJob(ctx, env.Caller, claims[1].JobID))
+	stale := store.Hold{JobID: claims[2].JobID, Fence: claims[2].Fence - 1}
+	good := must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Hold{claims[0].Hold, claims[1].Hold, stale}))
+	if _, renewed := good[stale]; renewed || good[claims[0].Hold] || !good[claims[1].Hold] {
+		t.Errorf("the heartbeat gave %v", good)
+	}
+	if expired := must(db.Expired(ctx, 0)); !slices.Equal(expired, []store.Hold{claims[2].Hold}) {
+		t.Errorf("expired: %v", expired)
+	}
+}
+
+func TestTwoDispatchersCannotFillOneGap(t *testing.T) {
+	env, ctx := storetest.New(t), t.Context()
+	db := env.Store
+	admit(t, db, submission(env.Caller, 4, true))
+	picks := []store.Pick{{Lane: must(db.Backlog(ctx)).Lanes[0].ID, Route: route}}
+	_, round, err := db.Window(ctx)
+	check(err)
+	must(db.Release(ctx, round, picks))
+	_, rivalErr := db.Release(ctx, round, picks)
+	if window, _, err := db.Window(ctx); !errors.Is(rivalErr, store.ErrStaleRound) || len(window) != 1 {
+		t.Errorf("the second got %v, and left %d released (%v)", rivalErr, len(window), err)
+	}
+}
