@@ -126,7 +126,7 @@ const copyHistory = `
 
 // BenchmarkDrain runs 50,000 jobs on an empty database, and again with a million finished jobs in it.
 func BenchmarkDrain(b *testing.B) {
-	const count = 20_000
+	const count = 50_000
 	stack := newBench(b)
 	var emptyRate float64
 	measure := func(b *testing.B) (rate float64) {

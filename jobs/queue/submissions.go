@@ -19,7 +19,7 @@ const Submit = "kiln:submit"
 
 const (
 	// Producers ring no bell, so their queue is polled.
-	submitPoll        = 100 * time.Millisecond
+	submitPoll        = 250 * time.Millisecond
 	submitConcurrency = 4
 	submitRetryPause  = 500 * time.Millisecond
 	// submitGrace is how long a stopping node goes on with a task before it puts it back.
