@@ -25,7 +25,7 @@ func (j Job) Over(defaults Job) Job {
 // clone copies all that Contents can write through, and the set-up.
 func (j Job) clone() Job {
 	j.Code, j.Archive, j.Stdin = clonePointer(j.Code), clonePointer(j.Archive), clonePointer(j.Stdin)
-	j.ExpectedStdout, j.Tests = clonePointer(j.ExpectedStdout), clonePointer(j.Tests)
+	j.ExpectedStdout, j.Tests, j.Overlay = clonePointer(j.ExpectedStdout), clonePointer(j.Tests), clonePointer(j.Overlay)
 	j.Checker, j.Setup, j.Cases = clonePointer(j.Checker), clonePointer(j.Setup), clonePointer(j.Cases)
 	j.Files = maps.Clone(j.Files)
 	if j.Cases != nil {

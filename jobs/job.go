@@ -21,6 +21,8 @@ type Job struct {
 
 	Files    map[string]Content `json:"files,omitzero" doc:"Files by their path in the working directory."`
 	Archive  *Content           `json:"archive,omitzero" doc:"A tar, tar.gz or zip, unpacked in the working directory before files."`
+	Remove   []string           `json:"remove,omitzero" doc:"Paths of the archive to leave out."`
+	Overlay  *Content           `json:"overlay,omitzero" doc:"A second archive, unpacked over the first: what has changed since that was uploaded."`
 	Workdir  string             `json:"workdir,omitzero" doc:"The working directory, if not /work."`
 	Writable []string           `json:"writable,omitzero" doc:"Directories of the image that the job may change."`
 	Setup    *Setup             `json:"setup,omitzero"`
@@ -136,7 +138,7 @@ func (j *Job) Judged() bool {
 func (j *Job) Contents() iter.Seq2[string, *Content] {
 	return func(yield func(string, *Content) bool) {
 		visit := func(field string, content *Content) bool { return content == nil || yield(field, content) }
-		if !visit("code", j.Code) || !visit("archive", j.Archive) || !visit("stdin", j.Stdin) ||
+		if !visit("code", j.Code) || !visit("archive", j.Archive) || !visit("overlay", j.Overlay) || !visit("stdin", j.Stdin) ||
 			!visit("expected_stdout", j.ExpectedStdout) || !visit("tests", j.Tests) {
 			return
 		}

@@ -50,7 +50,7 @@ func checkPaths(job *Job) error {
 			return Within("junit", err)
 		}
 	}
-	return cmp.Or(cleanFiles(job), checkGlobs("collect", job.Collect), cleanDirectories(job))
+	return cmp.Or(cleanFiles(job), cleanRemovals(job), checkGlobs("collect", job.Collect), cleanDirectories(job))
 }
 
 // cleanFiles gives each file its plain path, and refuses two that cannot both exist.
@@ -83,6 +83,22 @@ func cleanFiles(job *Job) error {
 		}
 	}
 	job.Files = files
+	return nil
+}
+
+func cleanRemovals(job *Job) (err error) {
+	switch {
+	case job.Archive == nil && job.Overlay != nil:
+		return fieldError("overlay", "needs archive; give a single one as that")
+	case job.Archive == nil && len(job.Remove) > 0:
+		return fieldError("remove", "needs archive, whose paths it leaves out")
+	}
+	job.Remove = slices.Clone(job.Remove)
+	for i, name := range job.Remove {
+		if job.Remove[i], err = CleanPath(name); err != nil {
+			return Within(element("remove", i), err)
+		}
+	}
 	return nil
 }
 

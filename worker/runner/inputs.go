@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 
 	"example.com/kiln/jobs"
@@ -39,9 +40,12 @@ type layer struct {
 
 func workdirOf(job *jobs.Job) string { return cmp.Or(job.Workdir, wire.WorkDir) }
 
-// loadArchive makes the job's archive a layer, if it is sound and fits.
-func (a *attempt) loadArchive(ctx context.Context) error {
-	data, err := a.bytesOf(ctx, a.job.Archive)
+// loadArchive makes a layer of an archive without the paths in remove, if it is sound and fits.
+func (a *attempt) loadArchive(ctx context.Context, content *jobs.Content, remove []string) error {
+	if content == nil {
+		return nil
+	}
+	data, err := a.bytesOf(ctx, content)
 	if err != nil {
 		return err
 	}
@@ -49,26 +53,32 @@ func (a *attempt) loadArchive(ctx context.Context) error {
 	if err := archive.Check(data, room); err != nil {
 		return endWith(jobs.StatusSetupError, "The archive %s.", err)
 	}
+	remove = slices.Sorted(slices.Values(remove))
 	a.layers = append(a.layers, layer{workdirOf(a.job), func(visit sandbox.Visitor) error {
-		return archive.Walk(data, room, func(entry archive.Entry, content io.Reader) error { return visit(sandbox.Entry(entry), content) })
+		return archive.Walk(data, room, func(entry archive.Entry, content io.Reader) error {
+			for name := entry.Path; name != "."; name = path.Dir(name) {
+				if _, removed := slices.BinarySearch(remove, name); removed {
+					return nil
+				}
+			}
+			return visit(sandbox.Entry(entry), content)
+		})
 	}})
 	return nil
 }
 
 // loadFiles loads what the job places in its working directory, and returns the part that is no layer.
 func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
-	if a.job.Archive != nil {
-		if err := a.loadArchive(ctx); err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(a.loadArchive(ctx, a.job.Archive, a.job.Remove), a.loadArchive(ctx, a.job.Overlay, nil)); err != nil {
+		return nil, err
 	}
 	var files []sandbox.File
-	for _, path := range slices.Sorted(maps.Keys(a.job.Files)) {
-		data, err := a.bytesOf(ctx, new(a.job.Files[path]))
+	for _, name := range slices.Sorted(maps.Keys(a.job.Files)) {
+		data, err := a.bytesOf(ctx, new(a.job.Files[name]))
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, sandbox.File{Path: path, Mode: modeFor(data), Data: data})
+		files = append(files, sandbox.File{Path: name, Mode: modeFor(data), Data: data})
 	}
 	return files, nil
 }

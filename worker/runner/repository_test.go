@@ -30,10 +30,14 @@ func archiveOf(files map[string]string) *jobs.Content {
 func TestArchive(t *testing.T) {
 	unpacked := bash("stat -c %a d/a; cat d/a b", `"files": {"b": "file"}`)
 	unpacked.Archive = archiveOf(map[string]string{"d/a": "archive ", "b": "replaced"})
+	changed := bash("find . -type f | sort; cat a", `"remove": ["./gone", "d"]`)
+	changed.Archive = archiveOf(map[string]string{"a": "old", "gone": "", "d/e": "", "dd": ""})
+	changed.Overlay = archiveOf(map[string]string{"a": "new"})
 	escaping := bash("", ``)
 	escaping.Archive = archiveOf(map[string]string{"../x": ""})
 	checkAll(t, map[string]example{
 		"unpacked": {unpacked, want{"stdout": "750\narchive file"}},
+		"changed":  {changed, want{"stdout": "./a\n./dd\n./main.sh\nnew"}},
 		"escaping": {escaping, want{"status": "setup_error", "message": has(`"../x"`)}},
 	})
 }
