@@ -189,7 +189,7 @@ func (c *call) submit(ctx context.Context) error {
 		if refused {
 			err = errBusy
 		}
-		c.holdable.Store(refused && !c.mayRetry())
+		c.holdable.Store(refused && !c.mayRetry() && c.anyWorker(ctx))
 		if c.overdue(startBy) {
 			return err
 		}
@@ -199,6 +199,12 @@ func (c *call) submit(ctx context.Context) error {
 		case <-time.After(c.slack / 20):
 		}
 	}
+}
+
+// anyWorker says whether holding could help. If the store is away, it may.
+func (c *call) anyWorker(ctx context.Context) bool {
+	fleet, err := c.Gate.Store.RecentWorkers(ctx)
+	return err != nil || len(fleet.Active()) > 0
 }
 
 func (c *call) overdue(startBy time.Time) bool {
@@ -224,8 +230,7 @@ func (c *call) await(ctx context.Context) (jobs.Result, error) {
 		case err != nil:
 			return result, err
 		}
-		// A job with a reason to wait has no worker that could take it, so holding would not help.
-		c.holdable.Store(result.State == jobs.StateRunning || result.Waiting == "" && !c.mayRetry())
+		c.holdable.Store(result.State == jobs.StateRunning || !c.mayRetry() && c.anyWorker(ctx))
 		if result.State == jobs.StateQueued && c.overdue(startBy) {
 			return result, errBusy
 		}

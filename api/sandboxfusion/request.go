@@ -7,6 +7,7 @@ import (
 	"path"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -74,7 +75,7 @@ func (r *request) job(languages *jobs.Languages) (job jobs.Job, compiled bool, e
 
 	runFile := func(name string, argv ...string) {
 		job.Files[name] = *job.Code
-		job.Language, job.Code, job.Command = "python", nil, append(argv, name)
+		job.Language, job.Code, job.Command = "python", nil, slices.Concat(argv, []string{name})
 	}
 	switch _, hasMain := job.Files["main.py"]; {
 	case r.Language == "nodejs":

@@ -95,7 +95,10 @@ func (c *evalCommand) run(ctx context.Context, _ []string) error {
 	err = c.session.with(ctx, c.term, func(ctx context.Context, kiln *client.Client) error {
 		bar := c.term.startProgress(plan.Len())
 		defer bar.stop()
-		return plan.Run(ctx, kiln, output.Journal, func(done int) { bar.set(done, "") })
+		return plan.Run(ctx, kiln, output.Journal, eval.Progress{
+			Done:    func(count int) { bar.set(count, "") },
+			Waiting: func(reason string) { c.term.notef("Waiting: %s", printable(reason)) },
+		})
 	})
 	if err == nil {
 		err = output.Write(plan)

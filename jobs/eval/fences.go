@@ -57,7 +57,8 @@ func (p *problem) unfence(answer string, whole bool) (string, bool) {
 	if at := strings.Index(answer, "\n```"); at >= 0 && !strings.Contains(answer[:at], "```") {
 		before, after := answer[:at+1], answer[at+len("\n```"):]
 		closes := strings.TrimSpace(strings.SplitN(after, "\n", 2)[0]) == ""
-		if closes && (strings.TrimSpace(after) == "" || p.defines(before) || strings.HasPrefix(strings.TrimLeft(before, "\r\n"), "  ")) {
+		isBody := strings.HasPrefix(strings.TrimLeft(before, "\r\n"), "  ") && strings.Count(answer, "\n```")%2 == 1
+		if closes && (isBody || p.defines(before) || strings.TrimSpace(after) == "") {
 			return p.place(before, whole)
 		}
 	}

@@ -159,7 +159,7 @@ func TestUnfence(t *testing.T) {
 		body:                         body,
 		"```python\n" + body + "```": body,
 		body + "```\nThat is all.\n```\nf()\n```":                         body,
-		"Here:\n```\n" + function + "```\n```python\nprint(f())\n```":     "\n" + function,
+		"  Here:\n```\n" + function + "```\n```python\nprint(f())\n```":     "\n" + function,
 		"```py\ndef f(): pass\n```\nNo, wait: ```Python\n" + function:     "\n" + function,
 		"1. Write:\n   ```python\n   def f():\n       return 1\n   ```\n": "\n" + function,
 		"```python\r\ndef f(): pass\r\n```\r\n```text\r\n1\r\n```":        "\ndef f(): pass\r\n",

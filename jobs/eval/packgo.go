@@ -36,7 +36,6 @@ func prepareGo(source string, usedElsewhere func(name string) bool) string {
 	}
 	offset := func(position token.Pos) int { return int(position - file.FileStart) }
 	uses := func(name string) bool {
-		//nolint:staticcheck // Package names resolve rightly without type information.
 		return slices.ContainsFunc(file.Unresolved, func(ident *ast.Ident) bool { return ident.Name == name })
 	}
 

@@ -23,10 +23,17 @@ const (
 	openBatches  = 4
 )
 
-// Run runs the samples that the journal has no score for. It calls progress,
-// never twice at once, with the number of samples that are done. If it stops
-// early, it cancels its jobs, and a later run with the same journal takes up the rest.
-func (p *Plan) Run(ctx context.Context, kiln *client.Client, journal *Journal, progress func(done int)) error {
+// Progress is told how a run goes.
+type Progress struct {
+	// Done gets the number of samples that are done.
+	Done func(count int)
+	// Waiting gets the reason why a batch cannot start yet, when that is not just its turn.
+	Waiting func(reason string)
+}
+
+// Run runs the samples that the journal has no score for. If it stops early, it
+// cancels its jobs, and a later run with the same journal takes up the rest.
+func (p *Plan) Run(ctx context.Context, kiln *client.Client, journal *Journal, progress Progress) error {
 	r := &run{Plan: p, kiln: kiln, journal: journal, progress: progress, byKey: map[string]*sample{}, open: map[string]bool{}}
 	for _, s := range p.samples {
 		r.byKey[s.key] = s
@@ -45,7 +52,7 @@ type run struct {
 	*Plan
 	kiln     *client.Client
 	journal  *Journal
-	progress func(done int)
+	progress Progress
 	byKey    map[string]*sample
 
 	mutex sync.Mutex
@@ -69,7 +76,7 @@ func (r *run) resume(ctx context.Context) error {
 			r.done++
 		}
 	}
-	r.progress(r.done)
+	r.progress.Done(r.done)
 	for _, id := range r.journal.batches {
 		err := r.follow(ctx, id, func(o *outcome) bool { return o.scored() })
 		// The batch may have been on another server, or be past its retention.
@@ -143,6 +150,9 @@ func (r *run) submit(ctx context.Context, samples []*sample, batch jobs.Batch) (
 		return "", fmt.Errorf("submitting the samples from line %d on: %w", samples[0].line, err)
 	}
 	r.setOpen(status.ID, true)
+	if status.Waiting != "" {
+		r.progress.Waiting(status.Waiting)
+	}
 	return status.ID, r.journal.append(entry{Batch: status.ID})
 }
 
@@ -187,7 +197,7 @@ func (r *run) record(key string, o *outcome) error {
 	}
 	s.outcome = o
 	r.done++
-	r.progress(r.done)
+	r.progress.Done(r.done)
 	if !o.scored() {
 		return nil
 	}

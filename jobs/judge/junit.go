@@ -132,7 +132,7 @@ func (p *junitParser) add(test *testCase) error {
 	default:
 		p.report.Passed++
 	}
-	p.report.Tests = append(tests, result)
+	p.report.Tests = append(p.report.Tests, result)
 	return nil
 }
 
