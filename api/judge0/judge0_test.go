@@ -70,6 +70,9 @@ func TestRoutes(t *testing.T) {
 		bash + `"cat d/a", "additional_files": "` + zipOf("d/", "", "d/a", "x") + `"`:            `"stdout":"x"`,
 		`"language_id": 89, "additional_files": "` + zipOf("run", "python3 -c 'print(1)'") + `"`: `"stdout":"1\\n"`,
 
+		`"language_id": 50, "source_code": "int main() { return CODE; }", "compiler_options": "-O0 -DCODE=5"`: `status 5"`,
+		`"language_id": 54, "source_code": "int main() { return CODE; }"`:                                     `^201 {"compile_output":".*CODE.*"memory":null,.*"Compilation Error".*"time":null`,
+
 		`"stdin": ""`:                                                                       `^422 {"language_id":\["can't be blank"\],"source_code":`,
 		`"language_id": 70, "source_code": "a"`:                                             `^422 .*id 70 doesn't exist`,
 		bash + `":", "wall_time_limit": 1e9`:                                                `^422 {"wall_time_limit":.*maximum`,

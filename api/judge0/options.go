@@ -25,6 +25,7 @@ type options struct {
 	MaxFileSize   number `json:"max_file_size"`
 	NumberOfRuns  number `json:"number_of_runs"`
 
+	CompilerOptions      string `json:"compiler_options,omitzero"`
 	CommandLineArguments string `json:"command_line_arguments,omitzero"`
 }
 
@@ -42,7 +43,6 @@ const (
 
 // unsupported holds the options that kiln cannot honour. Each is refused if it is set.
 type unsupported struct {
-	CompilerOptions  string `json:"compiler_options"`
 	CallbackURL      string `json:"callback_url"`
 	RedirectStderr   flag   `json:"redirect_stderr_to_stdout"`
 	EnableNetwork    flag   `json:"enable_network"`
@@ -52,7 +52,6 @@ type unsupported struct {
 
 func (u unsupported) check(faults faults) {
 	faults.addIf(u.CallbackURL != "", "callback_url", "is not supported; poll for the result, or use wait=true")
-	faults.addIf(strings.TrimSpace(u.CompilerOptions) != "", "compiler_options", "is not supported; the operator sets each language's flags")
 	faults.addIf(bool(u.RedirectStderr), "redirect_stderr_to_stdout", "is not supported; read both streams")
 	faults.addIf(bool(u.EnableNetwork), "enable_network", "is not supported; kiln's own API takes a list of hosts")
 	faults.addIf(bool(u.PerProcessTime), "enable_per_process_and_thread_time_limit", "is not supported; limits cover all processes")
@@ -85,10 +84,25 @@ func stackKB(memoryMB jobs.Count) number {
 	return number(sandbox.Spec{MemoryBytes: memoryMB.Bytes()}.StackBytes() >> 10)
 }
 
+// flagVariables names the variable that gives each language's compiler more flags.
+var flagVariables = map[string]string{"c": "CFLAGS", "cpp": "CXXFLAGS", "go": "GOFLAGS", "java": "JAVACFLAGS", "rust": "RUSTFLAGS"}
+
+func (o options) env(l language, faults faults) map[string]string {
+	if strings.TrimSpace(o.CompilerOptions) == "" {
+		return nil
+	}
+	variable, compiled := flagVariables[l.kiln]
+	faults.addIf(!compiled, "compiler_options", "can be set only for C, C++, Go, Java and Rust")
+	faults.addIf(len(o.CompilerOptions) > maxArgumentsBytes, "compiler_options", errTooLong.Error())
+	return map[string]string{variable: o.CompilerOptions}
+}
+
+var errTooLong = fmt.Errorf("is too long (maximum is %d characters)", maxArgumentsBytes)
+
 // splitArguments splits at spaces and honours quotes, as a shell does. Nothing is expanded.
 func splitArguments(line string) ([]string, error) {
 	if len(line) > maxArgumentsBytes {
-		return nil, fmt.Errorf("is too long (maximum is %d characters)", maxArgumentsBytes)
+		return nil, errTooLong
 	}
 	var arguments []string
 	var word strings.Builder

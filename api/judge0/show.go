@@ -163,13 +163,11 @@ func valuesOf(result jobs.Result, o options) map[string]any {
 		"language_id": o.LanguageID, "language": language,
 		"cpu_time_limit": seconds(o.CPUTimeLimit), "cpu_extra_time": seconds(o.CPUExtraTime), "wall_time_limit": seconds(o.WallTimeLimit),
 		"memory_limit": o.MemoryLimit, "stack_limit": o.StackLimit, "max_processes_and_or_threads": o.MaxProcesses,
-		"max_file_size": o.MaxFileSize, "number_of_runs": o.NumberOfRuns, "command_line_arguments": nil,
+		"max_file_size": o.MaxFileSize, "number_of_runs": o.NumberOfRuns,
+		"compiler_options": orNull(o.CompilerOptions), "command_line_arguments": orNull(o.CommandLineArguments),
 
-		"additional_files": nil, "compiler_options": nil, "callback_url": nil, "redirect_stderr_to_stdout": false, "enable_network": false,
+		"additional_files": nil, "callback_url": nil, "redirect_stderr_to_stdout": false, "enable_network": false,
 		"enable_per_process_and_thread_time_limit": false, "enable_per_process_and_thread_memory_limit": false,
-	}
-	if o.CommandLineArguments != "" {
-		values["command_line_arguments"] = o.CommandLineArguments
 	}
 	if usage := result.Usage; end.ran {
 		values["time"], values["wall_time"] = seconds(number(usage.CPUMS)/1000), seconds(number(usage.WallMS)/1000)
@@ -183,6 +181,13 @@ func seconds(n number) string {
 	text := strconv.FormatFloat(float64(n), 'f', -1, 64)
 	if !strings.Contains(text, ".") {
 		text += ".0"
+	}
+	return text
+}
+
+func orNull(text string) any {
+	if text == "" {
+		return nil
 	}
 	return text
 }

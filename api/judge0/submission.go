@@ -86,7 +86,7 @@ func (h *handler) setProgram(job *jobs.Job, s submission, files []string, found 
 	language, known := findLanguage(h.languages, float64(s.LanguageID))
 	hasSource := s.SourceCode != nil && strings.TrimSpace(*s.SourceCode) != ""
 	found.addIf(!hasSource && language.ID != multiFile, "source_code", "can't be blank")
-	job.Language = language.kiln
+	job.Language, job.Env = language.kiln, s.env(language, found)
 	switch {
 	case s.LanguageID == 0:
 		found.addIf(true, "language_id", "can't be blank")
@@ -148,7 +148,7 @@ func unzip(data []byte) (map[string]jobs.Content, error) {
 var fieldNames = map[string]string{
 	"limits.cpu_seconds": "cpu_time_limit", "limits.wall_seconds": "wall_time_limit", "limits.memory_mb": "memory_limit",
 	"limits.pids": "max_processes_and_or_threads", "limits.output_bytes": "max_file_size",
-	"files": "additional_files", "args": "command_line_arguments", "code": "source_code", "language": "language_id",
+	"files": "additional_files", "args": "command_line_arguments", "env": "compiler_options", "code": "source_code", "language": "language_id",
 }
 
 // faultsOf words a *jobs.FieldError, or admission's *jobs.Problem.
@@ -159,8 +159,8 @@ func faultsOf(err error) faults {
 	} else if wrong, ok := errors.AsType[*jobs.FieldError](err); ok {
 		field, message = wrong.Field, wrong.Problem
 	}
-	if field, _, _ = strings.Cut(field, "["); strings.HasPrefix(field, "files.") {
-		field = "files"
+	if at := strings.IndexAny(field, ".["); at >= 0 && field[:at] != "limits" {
+		field = field[:at]
 	}
 	return faults{cmp.Or(fieldNames[field], field, "submission"): {message}}
 }

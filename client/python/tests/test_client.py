@@ -89,7 +89,7 @@ class BadNetwork(httpx.BaseTransport, httpx.AsyncBaseTransport):
             raise httpx.ReadError("lost")
         if request.url.path.endswith("/results"):
             return httpx.Response(response.status_code, stream=Cut(response.content))
-        return response
+        return httpx.Response(response.status_code, content=response.content)
 
     async def handle_async_request(self, request):
         return await asyncio.to_thread(self.handle_request, request)
