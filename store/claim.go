@@ -43,6 +43,7 @@ func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, a
 		ids[i], routes[i] = toUUID(ask.JobID), toText(ask.Route)
 	}
 	batch := &pgx.Batch{}
+	batch.Queue("begin")
 	batch.Queue(`
 		with claimed as (
 			update queue set worker = $1, lease_until = now() + $2, fence = fence + 1
@@ -53,6 +54,8 @@ func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, a
 		)
 		insert into audit (tenant_id, batch_id, job_id, attempt, kind, actor) select *, $5, 'worker:' || $1 from claimed`,
 		worker, lease, ids, routes, jobs.AuditClaimed)
+	// The locks go before the jobs are sent, since a frozen worker would not take them all in.
+	batch.Queue("commit")
 	batch.Queue(`
 		select q.job_id, q.fence, q.tenant_id, (select name from tenants where id = q.tenant_id), q.failures + 1,
 			now() - j.created_at, j.name, j.metadata, j.spec

@@ -30,7 +30,7 @@ func (w *Worker) standForLeader(ctx context.Context) {
 		return won
 	}
 	for more := true; more; more = wait(ctx, vacancy, w.tick) {
-		if !elected() {
+		if w.postgres.failing.Load() || !elected() {
 			continue
 		}
 		if err := w.lead(ctx, elected); err != nil && ctx.Err() == nil && !w.postgres.failing.Load() {
