@@ -52,6 +52,8 @@ type Job struct {
 	GPUs      int       `json:"gpus,omitzero" minimum:"0"`
 	Priority  Priority  `json:"priority,omitzero" enum:"low,normal,high"`
 	Webhook   *Webhook  `json:"webhook,omitzero"`
+
+	IdleSeconds Amount `json:"idle_seconds,omitzero" doc:"For a held sandbox alone: how long it waits for a step before it closes. The default is 300."`
 }
 
 // Setup is what runs before a job, with a network and secrets of its own.

@@ -1,0 +1,70 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/kiln/jobs"
+)
+
+// Events yields a job's output as it comes, from its start, and last its result.
+// It resumes where a connection broke, and ends after an error.
+func (c *Client) Events(ctx context.Context, id string) iter.Seq2[jobs.Event, error] {
+	return c.events(ctx, id, true)
+}
+
+// EventsSoFar is Events up to the present. It ends with a result only if the job is done.
+func (c *Client) EventsSoFar(ctx context.Context, id string) iter.Seq2[jobs.Event, error] {
+	return c.events(ctx, id, false)
+}
+
+var errEventsEnded = errors.New("the stream of events ended before the job did")
+
+func (c *Client) events(ctx context.Context, id string, follow bool) iter.Seq2[jobs.Event, error] {
+	return func(yield func(jobs.Event, error) bool) {
+		query, retries := url.Values{"follow": {strconv.FormatBool(follow)}}, backoff{client: c}
+		for more := true; ; {
+			body, err := c.open(ctx, get(jobPath(id)+"/events", query))
+			if err == nil {
+				opened, from := time.Now(), query.Get("cursor")
+				err = eachLine(body, func(line []byte) bool {
+					// An event's one line of data holds all that its other lines do.
+					if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
+						event, err := parseEvent(data)
+						query.Set("cursor", event.Cursor)
+						more = yield(event, err) && err == nil && event.Type != jobs.EventDone
+					}
+					return more
+				})
+				if query.Get("cursor") != from || time.Since(opened) > steadyStream {
+					retries = backoff{client: c}
+				}
+			}
+			switch {
+			case !more, err == nil && !follow:
+				return
+			case err == nil:
+				err = errEventsEnded
+			}
+			if err := retries.pause(ctx, err); err != nil {
+				yield(jobs.Event{}, err)
+				return
+			}
+		}
+	}
+}
+
+func parseEvent(data []byte) (event jobs.Event, err error) {
+	if err := json.Unmarshal(data, &event); err != nil {
+		return jobs.Event{}, fmt.Errorf("reading an event: %w", err)
+	}
+	return event, nil
+}

@@ -1,0 +1,112 @@
+package jobs
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+)
+
+// A held sandbox is a job with no program of its own. Its steps are jobs that run in it.
+
+const (
+	defaultIdleSeconds = 300
+	defaultLifeSeconds = 3600
+)
+
+// AuditStep records, in the trail of a held sandbox, that a step was sent to it.
+const AuditStep AuditKind = "step"
+
+// Held says whether a resolved job is a held sandbox.
+func (j *Job) Held() bool { return j.IdleSeconds > 0 }
+
+// The fields that only a step may have, and those that only its sandbox may.
+var (
+	stepFields = []string{
+		"code", "command", "stdin", "args", "expected_stdout", "tests", "cases", "fail_fast", "entry_point",
+		"compare", "tolerance", "checker", "junit", "must_pass", "collect",
+	}
+	sandboxFields = []string{"writable", "setup", "network", "isolation", "gpus", "priority", "webhook", "idle_seconds"}
+)
+
+// ResolveSandbox is Resolve for a held sandbox. Its limits.total_seconds is its longest life.
+func (r Rules) ResolveSandbox(job Job) (Job, error) {
+	if field := firstGiven(&job, stepFields); field != "" {
+		return Job{}, fieldError(field, "belongs to a step; open the sandbox without it, and send it to exec")
+	}
+	job.Limits.TotalSeconds = cmp.Or(job.Limits.TotalSeconds, min(defaultLifeSeconds, r.Maximums.Over(DefaultMaximums).TotalSeconds))
+	if job.IdleSeconds > job.Limits.TotalSeconds {
+		return Job{}, fieldError("idle_seconds", "is above the sandbox's longest life of %s s; raise limits.total_seconds", plain(float64(job.Limits.TotalSeconds)))
+	}
+	idle := cmp.Or(job.IdleSeconds, defaultIdleSeconds)
+	job.IdleSeconds = 0
+	job, err := r.resolveWithoutProgram(job)
+	job.IdleSeconds = idle
+	return job, err
+}
+
+// ResolveStep is Resolve for a step of a resolved sandbox. A step that only places
+// or collects files needs no program. The worker adds the sandbox's env, secrets and network.
+func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
+	const fixed = "is fixed when the sandbox is opened; leave it out of the step"
+	if field := firstGiven(&step, sandboxFields); field != "" {
+		return Job{}, fieldError(field, fixed)
+	}
+	if step.Checker != nil {
+		return Job{}, fieldError("checker", "needs a sandbox of its own, so a step cannot have one; run it as a job")
+	}
+	asked, held := &step.Limits, sandbox.Limits
+	if field := cmp.Or(
+		inherit("image", &step.Image, sandbox.Image),
+		inherit("limits.cpus", &asked.CPUs, held.CPUs),
+		inherit("limits.memory_mb", &asked.MemoryMB, held.MemoryMB),
+		inherit("limits.disk_mb", &asked.DiskMB, held.DiskMB),
+		inherit("limits.pids", &asked.Pids, held.Pids),
+		inherit("limits.compile_memory_mb", &asked.CompileMemoryMB, 0),
+	); field != "" {
+		return Job{}, fieldError(field, fixed)
+	}
+	if held.TotalSeconds, held.CompileMemoryMB = 0, 0; asked.WallSeconds != 0 {
+		held.CPUSeconds = 0 // It follows the step's own wall_seconds.
+	}
+	step.Limits = asked.Over(held)
+	step.Language, step.Workdir = cmp.Or(step.Language, sandbox.Language), cmp.Or(step.Workdir, sandbox.Workdir)
+	step.Output, step.Writable = cmp.Or(step.Output, sandbox.Output), sandbox.Writable
+
+	resolve := r.Resolve
+	if movesFiles := len(step.Files)+len(step.Collect) > 0 || step.Archive != nil; movesFiles && !step.Runs() && !step.Judged() {
+		resolve = r.resolveWithoutProgram
+	}
+	step, err := resolve(step)
+	step.Isolation, step.Limits.CompileMemoryMB = sandbox.Isolation, step.Limits.MemoryMB
+	return step, err
+}
+
+// Runs says whether the job has a program.
+func (j *Job) Runs() bool { return j.Code != nil || j.Command != nil }
+
+// resolveWithoutProgram holds the job to the rules for a command.
+func (r Rules) resolveWithoutProgram(job Job) (Job, error) {
+	job.Command = []string{"true"}
+	job, err := r.Resolve(job)
+	job.Command = nil
+	return job, err
+}
+
+// inherit gives a field the sandbox's value. It returns the field's name if the step had asked for another.
+func inherit[T comparable](field string, asked *T, held T) (conflict string) {
+	if *asked != *new(T) && *asked != held {
+		return field
+	}
+	*asked = held
+	return ""
+}
+
+// firstGiven returns the first of the named fields that the job sets.
+func firstGiven(job *Job, names []string) string {
+	for field, value := range reflect.ValueOf(job).Elem().Fields() {
+		if name := jsonName(field); slices.Contains(names, name) && !value.IsZero() {
+			return name
+		}
+	}
+	return ""
+}
