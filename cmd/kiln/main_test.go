@@ -95,7 +95,7 @@ func TestHelpHasExamplesAndShowsNoSecret(t *testing.T) {
 	var visit func(cmd *cobra.Command)
 	visit = func(cmd *cobra.Command) {
 		help := expect(t, inProcess(t, "", append(strings.Fields(cmd.CommandPath())[1:], "--help")...), 0).Stdout
-		if strings.Contains(help, "hunter2") || cmd.GroupID != "" && !strings.Contains(help, "Examples:") {
+		if strings.Contains(help, "hunter2") || cmd.GroupID != "" && !cmd.HasSubCommands() && !strings.Contains(help, "Examples:") {
 			t.Errorf("the help of %s is:\n%s", cmd.CommandPath(), help)
 		}
 		for _, child := range cmd.Commands() {

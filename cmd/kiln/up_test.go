@@ -59,6 +59,20 @@ func TestUpKeepsItsTokenAndDataAndItsDirectoryToItself(t *testing.T) {
 	}
 }
 
+func TestUpLowersItsTenantsFloorOnlyWhileItUsesDocker(t *testing.T) {
+	t.Parallel()
+	stack := kilntest.Up(t, "--slots", "0", "--backend", "docker")
+	floor := func() jobs.Isolation {
+		return parseLines[struct{ Isolation jobs.Isolation }](t, expect(t, stack.Command("tenant", "list", "--json").Run(t), 0).Stdout)[0].Isolation
+	}
+	lowered := floor()
+	stack.Stop()
+	stack.Command("up", "--slots", "0", "--data-dir", stack.Dir, "--listen", "127.0.0.1:0").Start(t).AwaitLog("ready")
+	if raised := floor(); lowered != jobs.IsolationDocker || raised != jobs.IsolationGVisor {
+		t.Errorf("the floor was %s, and then %s", lowered, raised)
+	}
+}
+
 func TestARunOutlastsAKilledServerAndNothingIsLeft(t *testing.T) {
 	t.Parallel()
 	stack := kilntest.Up(t, "--slots", "1")
