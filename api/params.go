@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"net/url"
 	"regexp"
 	"strconv"
 	"time"
@@ -33,6 +34,21 @@ type (
 )
 
 func (p PageParams) page() store.Page { return store.Page{Cursor: p.Cursor, Limit: p.Limit} }
+
+// refuseEmptyParams holds ?name= to the parameter's schema. huma would take it for absent.
+func (s *Server) refuseEmptyParams(ctx huma.Context, query url.Values) error {
+	for _, param := range ctx.Operation().Parameters {
+		if param.In != "query" || !query.Has(param.Name) || ctx.Query(param.Name) != "" {
+			continue
+		}
+		var verdict huma.ValidateResult
+		huma.Validate(s.huma.OpenAPI().Components.Schemas, param.Schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, "", &verdict)
+		if len(verdict.Errors) > 0 {
+			return fieldProblem(param.Name, "is empty; give it a value, or leave it out")
+		}
+	}
+	return nil
+}
 
 // maxWait is the longest that one request is held. A longer wait is answered then, which "at most" allows.
 const maxWait = time.Hour

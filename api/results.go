@@ -34,7 +34,7 @@ type resultsInput struct {
 	IDParam
 	Order  string `query:"order" enum:"input,finished" default:"input" doc:"finished follows the results as they finish."`
 	Follow bool   `query:"follow" doc:"In input order, wait for each job. Without it, a job that is not done appears as it stands."`
-	Cursor string `query:"cursor" pattern:"^[0-9]{1,9}$" doc:"Resume after the line that had this cursor."`
+	Cursor string `query:"cursor" pattern:"^[0-9]{0,9}$" doc:"Resume after the line that had this cursor."`
 }
 
 // resultLine is a result with its places.

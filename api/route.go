@@ -114,6 +114,9 @@ func (s *Server) guard(scope store.Scope) func(huma.Context, func(huma.Context))
 	return func(ctx huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(ctx)
 		caller, err := s.authorize(r, scope)
+		if err == nil {
+			err = s.refuseEmptyParams(ctx, r.URL.Query())
+		}
 		if err != nil {
 			writeProblem(w, s.explain(r, err))
 			return
