@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"reflect"
 	"time"
@@ -19,6 +18,7 @@ type imageCommands struct {
 	term *terminal
 	dir  string
 	json bool
+	logs logSettings
 }
 
 func newImageCommand(term *terminal) *cobra.Command {
@@ -31,6 +31,7 @@ func newImageCommand(term *terminal) *cobra.Command {
 	}
 	cmd.PersistentFlags().StringVar(&c.dir, "image-dir", image.DefaultDir, "where images are kept")
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON Lines")
+	c.logs.addFlags(cmd.PersistentFlags(), "info")
 	cmd.AddCommand(c.newAdd(), c.newBuild(), c.newList(), c.newRemove())
 	return cmd
 }
@@ -38,7 +39,7 @@ func newImageCommand(term *terminal) *cobra.Command {
 // withStore makes a command's RunE of work.
 func (c *imageCommands) withStore(work func(context.Context, *image.Store, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		store, err := image.Open(c.dir, slog.New(slog.NewTextHandler(noteWriter{c.term}, nil)))
+		store, err := image.Open(c.dir, c.logs.logger(c.term))
 		if err != nil {
 			return err
 		}
