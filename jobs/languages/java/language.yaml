@@ -1,0 +1,27 @@
+name: java
+extensions: [.java]
+image: java
+env:
+  # The image's java and javac add these. The JVM would otherwise size itself by the host.
+  KILN_JAVA_OPTIONS: >-
+    -XX:ActiveProcessorCount={{.CPUs}} -XX:MaxRAM={{.MemoryMB}}m -Xmx{{max 12 (sub (percent 90 .MemoryMB) 48)}}m
+    -Xss{{.ManagedStackKB}}k -XX:-UsePerfData -Xlog:disable -Xlog:all=error:stderr
+sources:
+  Main.java: "{{.Code}}"
+compile:
+  - sh
+  - -c
+  - exec java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:AOTCache=/opt/java/compile.aot -cp /opt/java/kiln.jar kiln.Compile $JAVACFLAGS
+outputs: [.build/launch, .build/classes/**]
+run: [java, -ea, -XX:+UseSerialGC, -XX:AOTCache=/opt/java/run.aot, "@.build/launch"]
+
+tests:
+  sources:
+    Main.java: "{{.Code}}"
+    .build/tests: "{{.Tests}}"
+    .build/proof: -Dkiln.reply={{.Reply}} -Dkiln.proof={{.Proof}}
+  run: [java, -ea, -XX:+UseSerialGC, -XX:AOTCache=/opt/java/run.aot, "@.build/proof", "@.build/launch"]
+
+probe:
+  good: class Main { public static void main(String[] args) { System.out.println("ok"); } }
+  bad: class Main { public static void main(String[] args) { assert false; } }
