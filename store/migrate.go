@@ -73,14 +73,14 @@ func applyMigrations(ctx context.Context, config *pgx.ConnConfig) error {
 	return nil
 }
 
-// grants takes the quoted names of a role and of the schema.
+// grants takes the quoted names of a role and of the schema, which must be kiln's alone.
 const grants = `
 	grant usage on schema %[2]s to %[1]s;
-	grant select on ` + versionTable + `, audit_policy, job_results to %[1]s;
-	grant select, insert on audit to %[1]s;
 	grant execute on function audit_purge to %[1]s;
-	grant select, insert, delete on jobs, results, artifacts, idempotency_keys, blob_chunks to %[1]s;
-	grant select, insert, update, delete on tenants, api_keys, usage, blobs, batches, queue, workers, dispatch to %[1]s`
+	grant select, insert, update, delete on all tables in schema %[2]s to %[1]s;
+	revoke insert, update, delete on ` + versionTable + `, audit_policy, job_results from %[1]s;
+	revoke update, delete on audit from %[1]s;
+	revoke update on jobs, results, artifacts, idempotency_keys, blob_chunks from %[1]s`
 
 func (o MigrateOptions) apply(ctx context.Context, tx pgx.Tx) error {
 	if o.AuditRetention != 0 {
@@ -91,9 +91,12 @@ func (o MigrateOptions) apply(ctx context.Context, tx pgx.Tx) error {
 	if o.Role == "" {
 		return nil
 	}
-	var schema string
-	if err := tx.QueryRow(ctx, "select current_schema()", pgx.QueryExecModeExec).Scan(&schema); err != nil {
+	var schema, owner string
+	if err := tx.QueryRow(ctx, "select current_schema(), current_user", pgx.QueryExecModeExec).Scan(&schema, &owner); err != nil {
 		return err
+	}
+	if o.Role == owner {
+		return fmt.Errorf("the role %q owns the schema; name another for kiln to run as", owner)
 	}
 	if _, err := tx.Exec(ctx, fmt.Sprintf(grants, pgx.Identifier{o.Role}.Sanitize(), pgx.Identifier{schema}.Sanitize())); err != nil {
 		return fmt.Errorf("grant rights to %q: %w", o.Role, err)
