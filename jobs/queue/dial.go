@@ -22,6 +22,7 @@ func Dial(address string) (*redis.Client, error) {
 
 // dialer reads go-redis's URLs, for one server or for Sentinel, with three more parameters for TLS.
 func dialer(address string) (func() *redis.Client, error) {
+	silenceRedis.Do(func() { redis.SetLogger(redisLog{}) })
 	parsed, err := url.Parse(address)
 	if err != nil {
 		// The error itself quotes the URL, password and all.

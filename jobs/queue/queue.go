@@ -34,7 +34,6 @@ func Open(ctx context.Context, url string, log *slog.Logger) (*Queue, error) {
 	if log == nil {
 		log = slog.Default()
 	}
-	silenceRedis.Do(func() { redis.SetLogger(redisLog{}) })
 	dial, err := dialer(url)
 	if err != nil {
 		return nil, fmt.Errorf("the Redis URL: %w", err)
@@ -77,6 +76,12 @@ func (q *Queue) Lead(ctx context.Context, node string, term time.Duration) (bool
 // Resign ends node's term, if it is the leader.
 func (q *Queue) Resign(ctx context.Context, node string) error {
 	return resignScript.Run(ctx, q.redis, []string{leaderKey}, node).Err()
+}
+
+// list makes a queue known to asynq's inspectors. A client does that only once,
+// so after a flush a producer could never again read its tasks' results.
+func (q *Queue) list(ctx context.Context, name string) error {
+	return q.redis.SAdd(ctx, "asynq:queues", name).Err()
 }
 
 // serve runs an asynq server until ctx ends, and returns once no handler is running.

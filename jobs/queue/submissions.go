@@ -41,7 +41,10 @@ func (q *Queue) ServeSubmissions(ctx context.Context, admit Admit) error {
 	return q.serve(ctx, config, dequeueHook{patience: submitPoll}, func(ctx context.Context, task *asynq.Task) error {
 		// The task is held through an outage, since its producer may have allowed it no retries.
 		for {
-			err := answer(ctx, task, admit)
+			err := q.list(ctx, Submit)
+			if err == nil {
+				err = answer(ctx, task, admit)
+			}
 			if err == nil || errors.Is(err, asynq.SkipRetry) {
 				return err
 			}

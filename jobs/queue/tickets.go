@@ -65,7 +65,7 @@ func (q *Queue) Pending(ctx context.Context, route string) (int, error) {
 
 // Discard deletes the queue of a route whose workers have gone.
 func (q *Queue) Discard(ctx context.Context, route string) error {
-	if err := q.redis.SAdd(ctx, "asynq:queues", queueOf(route)).Err(); err != nil {
+	if err := q.list(ctx, queueOf(route)); err != nil {
 		return err
 	}
 	if q.inspector.DeleteQueue(queueOf(route), true) == nil {
