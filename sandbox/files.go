@@ -65,7 +65,8 @@ func (s *Sandbox) PutTree(ctx context.Context, dir string, tree Tree) error {
 	var buffer []byte
 	queue := func(entry Entry, content io.Reader) error {
 		message := wire.Entry{Path: []byte(entry.Path), Mode: entry.Mode, Link: []byte(entry.Link), ModTime: entry.ModTime}
-		if year := entry.ModTime.Year(); year < 1970 || year > 2200 {
+		// Archives give 1970 for no time, which tools that write zip files refuse.
+		if entry.ModTime.Unix() <= 0 || entry.ModTime.Year() > 2200 {
 			message.ModTime = time.Time{}
 		}
 		err := s.conn.QueueMessage(wire.KindEntry, message)

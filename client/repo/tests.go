@@ -1,0 +1,52 @@
+package repo
+
+import (
+	"cmp"
+	"errors"
+
+	"example.com/kiln/jobs"
+)
+
+// DefaultWallSeconds is how long a repository's tests get. A job's own default suits single programs.
+const DefaultWallSeconds = 600
+
+// Tests says how to run a repository's tests, in the flat terms of flags and tools.
+type Tests struct {
+	// Job holds the command, and whatever else needs no translating.
+	Job      jobs.Job
+	JUnit    string
+	MustPass []string
+	Allow    []string
+
+	// Setup holds shell commands.
+	Setup, SetupInputs, SetupAllow []string
+	SetupSecrets                   map[string]string
+}
+
+// Resolve returns the job, which still needs its files.
+func (t Tests) Resolve() (jobs.Job, error) {
+	job := t.Job
+	job.JUnit, job.MustPass, job.Network = t.JUnit, t.MustPass, networkOf(t.Allow)
+	job.Limits.WallSeconds = cmp.Or(job.Limits.WallSeconds, DefaultWallSeconds)
+	if len(t.Setup) == 0 {
+		if len(t.SetupInputs)+len(t.SetupAllow)+len(t.SetupSecrets) > 0 {
+			return job, errors.New("set-up has inputs, hosts or secrets, but no command")
+		}
+		return job, nil
+	}
+	job.Setup = &jobs.Setup{Inputs: t.SetupInputs, Network: networkOf(t.SetupAllow), Secrets: t.SetupSecrets}
+	for _, command := range t.Setup {
+		job.Setup.Commands = append(job.Setup.Commands, []string{"sh", "-c", command})
+	}
+	return job, nil
+}
+
+func networkOf(allow []string) *jobs.Network {
+	if len(allow) == 0 {
+		return nil
+	}
+	return &jobs.Network{Allow: allow}
+}
+
+// Passed says whether tests passed: by their verdict, or with no report to judge, by their exit code.
+func Passed(result *jobs.Result) bool { return result.Verdict == jobs.VerdictPassed || result.Good() }
