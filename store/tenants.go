@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox/egress"
 )
 
 // DefaultTenant is the name of the tenant that every database starts with.
@@ -29,14 +30,16 @@ type Tenant struct {
 	MaxQueued  int `json:"max_queued"`
 	MaxRunning int `json:"max_running"`
 	// AllowRedis lets whoever can write to Redis submit as this tenant.
-	AllowRedis bool      `json:"allow_redis"`
-	CreatedAt  time.Time `json:"created_at"`
+	AllowRedis bool `json:"allow_redis"`
+	// NetworkAllow bounds the allowlists of its jobs.
+	NetworkAllow []string  `json:"network_allow"`
+	CreatedAt    time.Time `json:"created_at"`
 }
 
-const tenantColumns = "t.id, t.name, t.isolation, t.max_limits, t.max_queued, t.max_running, t.allow_redis, t.created_at"
+const tenantColumns = "t.id, t.name, t.isolation, t.max_limits, t.max_queued, t.max_running, t.allow_redis, t.network_allow, t.created_at"
 
 func (t *Tenant) fields() []any {
-	return []any{&t.ID, &t.Name, &t.Isolation, &t.MaxLimits, &t.MaxQueued, &t.MaxRunning, &t.AllowRedis, &t.CreatedAt}
+	return []any{&t.ID, &t.Name, &t.Isolation, &t.MaxLimits, &t.MaxQueued, &t.MaxRunning, &t.AllowRedis, &t.NetworkAllow, &t.CreatedAt}
 }
 
 func scanTenant(row pgx.CollectableRow) (tenant Tenant, err error) {
@@ -58,6 +61,10 @@ func (t *Tenant) check() error {
 	case t.MaxRunning < 0 || t.MaxRunning > math.MaxInt32:
 		return &jobs.FieldError{Field: "max_running", Problem: "must be a number of jobs, or 0 for no cap"}
 	}
+	if _, err := egress.ParseAllowlist(t.NetworkAllow); err != nil {
+		return &jobs.FieldError{Field: "network_allow", Problem: err.Error()}
+	}
+	t.NetworkAllow = append([]string{}, t.NetworkAllow...) // Never null.
 	_, err := t.MaxLimits.Resolve(t.MaxLimits)
 	return err
 }
@@ -68,9 +75,9 @@ func (s *Store) CreateTenant(ctx context.Context, t Tenant) (Tenant, error) {
 		return Tenant{}, err
 	}
 	created, err := first(collect(ctx, s.pool, scanTenant, `
-		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis)
-		values ($1, $2, $3, $4, $5, $6) returning `+tenantColumns,
-		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis))
+		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis, network_allow)
+		values ($1, $2, $3, $4, $5, $6, $7) returning `+tenantColumns,
+		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow))
 	if errorCode(err) == uniqueViolation {
 		return Tenant{}, fmt.Errorf("tenant %q %w", t.Name, ErrExists)
 	}
@@ -83,9 +90,9 @@ func (s *Store) UpdateTenant(ctx context.Context, t Tenant) (Tenant, error) {
 		return Tenant{}, err
 	}
 	return first(collect(ctx, s.pool, scanTenant, `
-		update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6
+		update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6, network_allow = $7
 		where name = $1 returning `+tenantColumns,
-		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis))
+		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow))
 }
 
 // Tenant returns the tenant of that name.

@@ -68,7 +68,7 @@ func TestABadBatchIsRefusedWholeWithItsField(t *testing.T) {
 		`{"jobs":[` + goodJob + `],"jobs":[` + goodJob + "]}":           "jobs",
 		`{"jobs":[` + goodJob + `],"tenant":"other"}`:                   "tenant",
 		`{"jobs":[` + goodJob + `],"defaults":{"limit":1}}`:             "defaults.limit",
-		`{"jobs":[` + goodJob + `],"defaults":{"secrets":{"A":"b"}}}`:   "defaults.secrets",
+		`{"jobs":[` + goodJob + `],"defaults":{"secrets":{"A":"b"}}}`:   "jobs[0].secrets",
 		`{"jobs":[` + goodJob + `]} {}`:                                 "",
 		`{"jobs":[` + goodJob + `,{"code":`:                             "jobs[1].code",
 		second(`,"code":""`):                                            "jobs[1].code",

@@ -1,11 +1,15 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/archive"
 	"example.com/kiln/store"
 )
 
@@ -53,6 +57,10 @@ func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
 	for field, content := range job.Contents() {
 		b.name(reference{content.Blob, place, field})
 	}
+	room := job.Limits.DiskMB.Bytes()
+	if err := cmp.Or(b.checkArchive(ctx, "archive", job.Archive, room), b.checkArchive(ctx, "overlay", job.Overlay, room)); err != nil {
+		return err
+	}
 	if job.Cases == nil || job.Cases.Blob == "" {
 		return nil
 	}
@@ -60,13 +68,8 @@ func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
 	if b.checkedCases[use] {
 		return nil
 	}
-	if err := b.flush(ctx); err != nil {
-		return err
-	}
-	data, err := b.store.Blob(ctx, b.tenant, use.digest)
-	if errors.Is(err, store.ErrNotFound) {
-		return missingBlob("cases", use.digest)
-	} else if err != nil {
+	data, err := b.read(ctx, "cases", use.digest)
+	if err != nil {
 		return err
 	}
 	cases, err := jobs.ParseCases(data)
@@ -79,6 +82,46 @@ func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
 	b.checkedCases[use] = true
 	b.name(reference{use.digest, place, "cases"})
 	return b.note(ctx, place, &jobs.Job{Cases: &jobs.Cases{List: cases}})
+}
+
+func (b *blobs) read(ctx context.Context, field, digest string) ([]byte, error) {
+	if err := b.flush(ctx); err != nil {
+		return nil, err
+	}
+	data, err := b.store.Blob(ctx, b.tenant, digest)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, missingBlob(field, digest)
+	}
+	return data, err
+}
+
+type archiveUse struct {
+	digest string
+	room   int64
+}
+
+// soundArchives spares a repository that is sent again and again from being unpacked each time.
+// Whether the tenant has the blob is checked apart.
+var soundArchives, _ = lru.New[archiveUse, struct{}](4096)
+
+func (b *blobs) checkArchive(ctx context.Context, field string, content *jobs.Content, room int64) (err error) {
+	if content == nil {
+		return nil
+	}
+	use, data := archiveUse{content.Digest(), room}, content.Data
+	if _, sound := soundArchives.Get(use); sound {
+		return nil
+	}
+	if content.Blob != "" {
+		if data, err = b.read(ctx, field, content.Blob); err != nil {
+			return err
+		}
+	}
+	if err := archive.Check(data, room); err != nil {
+		return &jobs.FieldError{Field: field, Problem: err.Error()}
+	}
+	soundArchives.Add(use, struct{}{})
+	return nil
 }
 
 func (b *blobs) name(ref reference) {

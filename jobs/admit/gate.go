@@ -16,6 +16,7 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/store"
 )
 
@@ -34,6 +35,8 @@ type Gate struct {
 	Languages *jobs.Languages
 	// Maximums are the operator's. They apply where a tenant has none of its own.
 	Maximums jobs.Limits
+	// Secrets seals the secrets of jobs. Without a key, those that have any are refused.
+	Secrets secrets.Keyring
 	// Demand says how much of a worker a resolved job holds.
 	Demand func(*jobs.Job) (cpus float64, memoryBytes int64)
 }
@@ -88,7 +91,7 @@ func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare f
 			return Receipt{ID: id, Repeat: true}, err
 		}
 	}
-	p := newPreparer(g, submission.Caller.Tenant)
+	p := newPreparer(g, submission.Caller)
 	defer p.prepared.close()
 	if err := prepare(p); err != nil {
 		return Receipt{}, err

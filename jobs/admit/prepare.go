@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -12,6 +13,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/store"
 )
 
@@ -26,6 +28,7 @@ const (
 // preparer checks the jobs of one submission, and holds them in the form in which they will be stored.
 type preparer struct {
 	gate           *Gate
+	caller         store.Caller
 	rules          jobs.Rules
 	blobs          *blobs
 	defaultsDigest string
@@ -61,13 +64,15 @@ type submittedDetail struct {
 	Code     string `json:"code,omitzero"`
 	Tests    string `json:"tests,omitzero"`
 	Stdin    string `json:"stdin,omitzero"`
+	Archive  string `json:"archive,omitzero"`
 	Language string `json:"language,omitzero"`
 	Image    string `json:"image"`
 }
 
-func newPreparer(gate *Gate, tenant store.Tenant) *preparer {
+func newPreparer(gate *Gate, caller store.Caller) *preparer {
+	tenant := caller.Tenant
 	return &preparer{
-		gate: gate, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{},
+		gate: gate, caller: caller, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{},
 		rules: jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
 	}
 }
@@ -88,7 +93,7 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	if err != nil {
 		return err
 	}
-	if err := refuseUnsupported(&job); err != nil {
+	if err := cmp.Or(refuseUnsupported(&job), checkNetworks(p.caller.Tenant, &job), p.seal(&job)); err != nil {
 		return err
 	}
 	place, err := p.place(ctx, &job)
@@ -108,14 +113,26 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	if err != nil {
 		return unencodable(err)
 	}
-	audit, err := json.Marshal(submittedDetail{
+	detail := submittedDetail{
 		Job: "sha256:" + hex.EncodeToString(hash), Defaults: p.defaultsDigest, Language: job.Language, Image: job.Image,
-		Code: digestOf(job.Code), Tests: digestOf(job.Tests), Stdin: digestOf(job.Stdin),
-	})
+		Code: digestOf(job.Code), Tests: digestOf(job.Tests), Stdin: digestOf(job.Stdin), Archive: digestOf(job.Archive),
+	}
+	if secrets.Has(&job) {
+		// A hash of what was sent would let a reader of the log test guesses at them.
+		detail.Job, detail.Defaults = jobs.Digest(spec), ""
+	}
+	audit, err := json.Marshal(detail)
 	if err != nil {
 		return err
 	}
 	return p.prepared.put(binary.AppendUvarint(nil, uint64(place)), []byte(name), metadata, spec, audit)
+}
+
+func (p *preparer) seal(job *jobs.Job) error {
+	if secrets.Has(job) && p.caller.Key.ID == "" {
+		return &jobs.FieldError{Field: "secrets", Problem: "cannot be sent through Redis, which keeps payloads in the clear; submit by HTTP"}
+	}
+	return p.gate.Secrets.Seal(p.caller.Tenant.Name, job)
 }
 
 // all yields what add has prepared.

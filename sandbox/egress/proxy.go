@@ -19,12 +19,18 @@ import (
 	"golang.org/x/time/rate"
 )
 
+// The defaults of a Config.
+const (
+	DefaultMaxBytes          = 4 << 30
+	DefaultRequestsPerSecond = 100
+)
+
 // Config is the operator's part of every job's proxy.
 type Config struct {
 	Addresses AddressPolicy
-	// MaxBytes caps what one job sends and receives in all. The default is 4 GiB.
+	// MaxBytes caps what one job sends and receives in all.
 	MaxBytes int64
-	// RequestsPerSecond slows a job that asks for more. The default is 100.
+	// RequestsPerSecond slows a job that asks for more.
 	RequestsPerSecond float64
 }
 
@@ -40,9 +46,9 @@ type Proxy struct {
 
 // NewProxy returns a proxy whose caps span all its calls of Serve.
 func NewProxy(config Config, allow Allowlist) *Proxy {
-	perSecond := cmp.Or(config.RequestsPerSecond, 100)
+	perSecond := cmp.Or(config.RequestsPerSecond, DefaultRequestsPerSecond)
 	return &Proxy{
-		allow: allow, dialer: config.Addresses.Dialer(), maxBytes: cmp.Or(config.MaxBytes, 4<<30),
+		allow: allow, dialer: config.Addresses.Dialer(), maxBytes: cmp.Or(config.MaxBytes, DefaultMaxBytes),
 		requests: rate.NewLimiter(rate.Limit(perSecond), int(perSecond)+1),
 	}
 }
