@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"reflect"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox/egress"
 )
 
 func variableFor(flag string) string {
@@ -61,6 +63,37 @@ func (v limitValue) Set(text string) error {
 		return errors.New("must be a number above 0")
 	}
 	return nil
+}
+
+// rangesValue is a flag that takes CIDR ranges or addresses, parted by commas or repeated.
+type rangesValue struct{ ranges *[]netip.Prefix }
+
+func (v rangesValue) Type() string { return "CIDR" }
+
+func (v rangesValue) String() string { return strings.Trim(fmt.Sprint(*v.ranges), "[]") }
+
+func (v rangesValue) Set(text string) error {
+	for part := range strings.SplitSeq(text, ",") {
+		addresses, err := egress.ParseRange(strings.TrimSpace(part))
+		if err != nil {
+			return errors.New("must be a range such as 10.0.0.0/8, or an address")
+		}
+		*v.ranges = append(*v.ranges, addresses)
+	}
+	return nil
+}
+
+// parseSettings reads the NAME=value settings of --env.
+func parseSettings(settings []string) (map[string]string, error) {
+	env := map[string]string{}
+	for _, setting := range settings {
+		name, value, ok := strings.Cut(setting, "=")
+		if !ok {
+			return nil, fmt.Errorf("--env %s has no value; write NAME=value", setting)
+		}
+		env[name] = value
+	}
+	return env, nil
 }
 
 // choice is a flag that takes one of a few words.

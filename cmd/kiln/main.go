@@ -65,7 +65,7 @@ func newRootCommand(term *terminal) *cobra.Command {
 	root.SetVersionTemplate("kiln {{.Version}}\n")
 	root.SetUsageTemplate(root.UsageTemplate() + "\nEvery flag has a variable: --data-dir is KILN_DATA_DIR. The flag wins.\n")
 
-	addGroup(root, "Run code:", newRunCommand(term), newExecCommand(term), newEvalCommand(term))
+	addGroup(root, "Run code:", newRunCommand(term), newExecCommand(term), newEvalCommand(term), newTestCommand(term), newMCPCommand(term))
 	addGroup(root, "Work with a server:", newSubmitCommand(term), newStatusCommand(term), newResultsCommand(term),
 		newCancelCommand(term), newAuditCommand(term))
 	addGroup(root, "Run a server:", newUpCommand(term), newServeCommand(term), newWorkerCommand(term), newMigrateCommand(term))

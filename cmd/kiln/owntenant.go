@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/store"
 )
 
@@ -70,6 +72,26 @@ func keptToken(ctx context.Context, db *store.Store, tenant store.Tenant, file s
 		return "", err
 	}
 	return token, writePrivately(file, token)
+}
+
+// keptSecretKeys returns the keyring in file, making one at first.
+func keptSecretKeys(file string) (string, error) {
+	kept, err := os.ReadFile(file)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimSpace(string(kept)), err
+	}
+	key := secrets.NewKey()
+	return key, writePrivately(file, key)
+}
+
+// allowAnyNetwork lets the default tenant's jobs name any host. Workers still deny private addresses.
+func allowAnyNetwork(ctx context.Context, db *store.Store) error {
+	tenant, err := db.Tenant(ctx, store.DefaultTenant)
+	if err == nil {
+		tenant.NetworkAllow = []string{"*", "0.0.0.0/0", "::/0"}
+		_, err = db.UpdateTenant(ctx, tenant)
+	}
+	return err
 }
 
 // writePrivately makes a file of mode 0600 appear whole.

@@ -14,15 +14,17 @@ import (
 
 // nodeSettings are what `serve` and `worker` share.
 type nodeSettings struct {
-	database databaseSettings
-	redisURL string
-	policy   policySettings
-	logging  logSettings
+	database   databaseSettings
+	redisURL   string
+	secretKeys string
+	policy     policySettings
+	logging    logSettings
 }
 
 func (s *nodeSettings) addFlags(flags *pflag.FlagSet) {
 	s.database.addFlags(flags)
 	flags.StringVar(&s.redisURL, "redis-url", "", "the `URL` of Redis; prefer KILN_REDIS_URL, which other users cannot see")
+	addSecretKeysFlag(flags, &s.secretKeys)
 	s.policy.addFlags(flags)
 	s.logging.addFlags(flags, "info")
 }
@@ -35,7 +37,7 @@ func (s *nodeSettings) service(term *terminal) (*service, error) {
 		return nil, badInput(errors.New("KILN_REDIS_URL is not set; give the address of Redis, or load the env file of `kiln up`"))
 	}
 	rules, err := s.policy.rules()
-	return &service{databaseURL: s.database.url, redisURL: s.redisURL, rules: rules, log: s.logging.logger(term)}, err
+	return &service{databaseURL: s.database.url, redisURL: s.redisURL, secretKeys: s.secretKeys, rules: rules, log: s.logging.logger(term)}, err
 }
 
 type listenSettings struct{ address, certFile, keyFile string }

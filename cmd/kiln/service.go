@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 
@@ -16,6 +17,7 @@ import (
 	"example.com/kiln/jobs/admit"
 	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/store"
 	jobrunner "example.com/kiln/worker/runner"
 )
@@ -43,11 +45,17 @@ func (s *policySettings) rules() (jobs.Rules, error) {
 	return jobs.Rules{Languages: languages, Maximums: s.maximums}, nil
 }
 
+func addSecretKeysFlag(flags *pflag.FlagSet, keys *string) {
+	flags.StringVar(keys, "secret-keys", "", "the `KEYS` for jobs' secrets, newest first; prefer KILN_SECRET_KEYS, which other users cannot see")
+}
+
 // service is one node: an API, a worker or both, over a Postgres and a Redis.
 type service struct {
 	databaseURL, redisURL string
 	rules                 jobs.Rules
-	log                   *slog.Logger
+	// secretKeys is the text of a keyring.
+	secretKeys string
+	log        *slog.Logger
 	// Either may be nil.
 	listener *api.Listener
 	workshop *workshop
@@ -55,6 +63,10 @@ type service struct {
 
 // run serves until ctx ends and the worker has drained. ready is called once jobs can be taken.
 func (s *service) run(ctx context.Context, ready func(context.Context, *store.Store) error) (err error) {
+	keyring, err := secrets.ParseKeyring(s.secretKeys)
+	if err != nil {
+		return badInput(fmt.Errorf("KILN_SECRET_KEYS: %w", err))
+	}
 	db, err := store.Open(ctx, s.databaseURL)
 	if err != nil {
 		return err
@@ -67,7 +79,7 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 	defer func() { err = errors.Join(err, redis.Close()) }()
 	watcher := await.New(db, redis)
 	defer watcher.Close()
-	gate := &admit.Gate{Store: db, Queue: redis, Languages: s.rules.Languages, Maximums: s.rules.Maximums, Demand: jobrunner.Demand}
+	gate := &admit.Gate{Store: db, Queue: redis, Languages: s.rules.Languages, Maximums: s.rules.Maximums, Secrets: keyring, Demand: jobrunner.Demand}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return gate.ServeRedis(ctx) })
@@ -79,7 +91,7 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 	group.Go(func() error {
 		defer stopAPI()
 		if s.workshop != nil {
-			return s.workshop.run(ctx, db, redis, working)
+			return s.workshop.run(ctx, gate, working)
 		}
 		close(working)
 		<-ctx.Done()

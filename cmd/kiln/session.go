@@ -14,6 +14,7 @@ import (
 	"example.com/kiln/api"
 	"example.com/kiln/client"
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/sandbox/rundir"
 	"example.com/kiln/store"
 )
@@ -54,7 +55,7 @@ func (s *session) with(ctx context.Context, term *terminal, use func(context.Con
 	if s.url != "" {
 		return s.remote.with(ctx, term, use)
 	}
-	service := &service{log: s.logging.logger(term)}
+	service := &service{secretKeys: secrets.NewKey(), log: s.logging.logger(term)}
 	if service.rules, err = s.policy.rules(); err != nil {
 		return err
 	}
@@ -94,6 +95,9 @@ func (s *service) runFor(ctx context.Context, dir string, use func(ctx context.C
 	outcome := context.Canceled
 	err := s.run(serviceCtx, func(serviceCtx context.Context, db *store.Store) error {
 		own, err := setUpOwnTenant(serviceCtx, db, dir, s.workshop.isolation())
+		if err == nil {
+			err = allowAnyNetwork(serviceCtx, db) // Whoever writes the jobs is the operator here.
+		}
 		if err != nil || !ignoreCtrlC() {
 			return err
 		}

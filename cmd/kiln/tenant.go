@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -49,6 +51,7 @@ func (c *tenantCommand) addSettingFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&c.settings.MaxQueued, "max-queued", 0, "the most jobs that may wait; 0 for no cap")
 	flags.IntVar(&c.settings.MaxRunning, "max-running", 0, "the most jobs that may run at once; 0 for no cap")
 	flags.BoolVar(&c.settings.AllowRedis, "allow-redis", false, "let whoever can write to Redis submit as this tenant")
+	flags.StringSliceVar(&c.settings.NetworkAllow, "network-allow", nil, "all the `HOSTS` that its jobs may ask to reach, such as *.example.com:443")
 	addLimitFlags(flags, &c.settings.MaxLimits, "max-", "the most that its jobs may ask for as limits.%s")
 }
 
@@ -80,6 +83,9 @@ func (c *tenantCommand) update(ctx context.Context, db *store.Store, name string
 	if flags.Changed("allow-redis") {
 		tenant.AllowRedis = c.settings.AllowRedis
 	}
+	if flags.Changed("network-allow") {
+		tenant.NetworkAllow = c.settings.NetworkAllow
+	}
 	if c.resetLimits {
 		tenant.MaxLimits = jobs.Limits{}
 	}
@@ -99,11 +105,12 @@ func (c *tenantCommand) list(ctx context.Context, db *store.Store, _ []string) e
 }
 
 func (c *tenantCommand) print(tenants ...store.Tenant) error {
-	list := c.term.newListing(c.json, "TENANT", "ISOLATION", "MAX QUEUED", "MAX RUNNING", "REDIS", "MAX LIMITS")
+	list := c.term.newListing(c.json, "TENANT", "ISOLATION", "MAX QUEUED", "MAX RUNNING", "REDIS", "NETWORK", "MAX LIMITS")
 	for _, t := range tenants {
 		limits, err := json.Marshal(t.MaxLimits)
 		if err == nil {
-			err = list.add(t, t.Name, string(t.Isolation), capOf(t.MaxQueued), capOf(t.MaxRunning), strconv.FormatBool(t.AllowRedis), string(limits))
+			err = list.add(t, t.Name, string(t.Isolation), capOf(t.MaxQueued), capOf(t.MaxRunning), strconv.FormatBool(t.AllowRedis),
+				cmp.Or(strings.Join(t.NetworkAllow, ","), "-"), string(limits))
 		}
 		if err != nil {
 			return err

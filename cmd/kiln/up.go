@@ -14,13 +14,14 @@ import (
 )
 
 type upCommand struct {
-	term    *terminal
-	dataDir string
-	listen  listenSettings
-	worker  workerSettings
-	policy  policySettings
-	logging logSettings
-	migrate store.MigrateOptions
+	term       *terminal
+	dataDir    string
+	secretKeys string
+	listen     listenSettings
+	worker     workerSettings
+	policy     policySettings
+	logging    logSettings
+	migrate    store.MigrateOptions
 }
 
 func newUpCommand(term *terminal) *cobra.Command {
@@ -39,6 +40,7 @@ there is no worker, and no need for root.`,
 		RunE: runner(c.run).cobra,
 	}
 	cmd.Flags().StringVar(&c.dataDir, "data-dir", defaultDataDir(), "the `DIR` for Postgres, Redis and the env file")
+	addSecretKeysFlag(cmd.Flags(), &c.secretKeys)
 	c.listen.addFlags(cmd.Flags())
 	c.worker.addServiceFlags(cmd.Flags())
 	c.policy.addFlags(cmd.Flags())
@@ -85,6 +87,11 @@ func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 		_ = os.Remove(envFile)
 		err = errors.Join(err, stack.Close())
 	}()
+	if service.secretKeys = c.secretKeys; c.secretKeys == "" {
+		if service.secretKeys, err = keptSecretKeys(filepath.Join(dir, "secret-keys")); err != nil {
+			return err
+		}
+	}
 	if service.listener, err = c.listen.open(service.log); err != nil {
 		return err
 	}
@@ -96,7 +103,8 @@ func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 			return err
 		}
 		if err := writePrivately(envFile, "KILN_URL="+service.listener.URL()+"\nKILN_TOKEN="+own.token+
-			"\nKILN_DATABASE_URL="+service.databaseURL+"\nKILN_REDIS_URL="+service.redisURL+"\nKILN_WEBHOOK_SECRET="+own.webhookSecret+"\n"); err != nil {
+			"\nKILN_DATABASE_URL="+service.databaseURL+"\nKILN_REDIS_URL="+service.redisURL+"\nKILN_WEBHOOK_SECRET="+own.webhookSecret+
+			"\nKILN_SECRET_KEYS="+service.secretKeys+"\n"); err != nil {
 			return err
 		}
 		if backend == jobs.IsolationDocker {

@@ -15,12 +15,14 @@ import (
 
 	"example.com/kiln/deploy/doctor"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/admit"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/image"
 	"example.com/kiln/store"
 	"example.com/kiln/worker"
 	jobrunner "example.com/kiln/worker/runner"
+	"example.com/kiln/worker/runner/setupcache"
 )
 
 // workerSettings say how much a worker takes on, and with which backend.
@@ -32,6 +34,11 @@ type workerSettings struct {
 	gpus      int
 	drain     time.Duration
 	retention store.Retention
+
+	egress        egress.Config
+	egressMB      int64
+	setupCacheDir string
+	setupCacheMB  int64
 }
 
 // addFlags adds what matters even for one run.
@@ -42,6 +49,11 @@ func (s *workerSettings) addFlags(flags *pflag.FlagSet) {
 	flags.Float64Var(&s.cpus, "worker-cpus", 0, "the cores, `N`, that running jobs may hold in all (default the host's, or --slots if more)")
 	flags.Int64Var(&s.memoryMB, "worker-memory-mb", 0, "the memory, `N` MiB, that running jobs may hold in all (default most of the host's)")
 	flags.IntVar(&s.gpus, "worker-gpus", 0, "the GPUs, `N`, that the docker backend may hand out")
+	flags.Var(rangesValue{&s.egress.Addresses.Private}, "egress-allow", "the loopback and private ranges that jobs may reach, if their allowlists name them")
+	flags.Float64Var(&s.egress.RequestsPerSecond, "egress-requests-per-second", egress.DefaultRequestsPerSecond, "the `N` requests a second above which a job's proxy makes it wait")
+	flags.Int64Var(&s.egressMB, "egress-mb", egress.DefaultMaxBytes>>20, "the `N` MiB that a job may send and receive")
+	flags.StringVar(&s.setupCacheDir, "setup-cache-dir", setupcache.DefaultDir, "the `DIR` for what set-up commands wrote")
+	flags.Int64Var(&s.setupCacheMB, "setup-cache-mb", setupcache.DefaultMaxBytes>>20, "the size of that cache, `N` MiB")
 }
 
 // addServiceFlags adds what matters only to a worker that lasts.
@@ -68,6 +80,8 @@ func (s *workerSettings) open(ctx context.Context, term *terminal, languages *jo
 		return nil, badInput(fmt.Errorf("--slots is %d; a worker needs at least 1", s.slots))
 	case s.cpus < 0 || s.memoryMB < 0 || s.gpus < 0:
 		return nil, badInput(errors.New("--worker-cpus, --worker-memory-mb and --worker-gpus cannot be below 0"))
+	case s.egress.RequestsPerSecond <= 0 || s.egressMB <= 0 || s.setupCacheMB <= 0:
+		return nil, badInput(errors.New("--egress-requests-per-second, --egress-mb and --setup-cache-mb must be above 0"))
 	case os.Geteuid() != 0:
 		return nil, errors.New("sandboxes need root, to set their limits; run kiln with sudo, or set KILN_URL to use a server")
 	}
@@ -87,11 +101,16 @@ func (w *workshop) close() error { return errors.Join(w.backend.Close(), w.image
 func (w *workshop) isolation() jobs.Isolation { return jobs.Isolation(w.backend.Name()) }
 
 // run works until ctx ends and the running jobs have drained. It closes working once it takes jobs.
-func (w *workshop) run(ctx context.Context, db *store.Store, redis *queue.Queue, working chan<- struct{}) error {
-	sandboxes := jobrunner.New(jobrunner.Config{Backend: w.backend, Images: w.images, Languages: w.languages, Slots: w.settings.slots, Log: w.log})
+func (w *workshop) run(ctx context.Context, gate *admit.Gate, working chan<- struct{}) error {
+	proxies := w.settings.egress
+	proxies.MaxBytes = w.settings.egressMB << 20
+	sandboxes := jobrunner.New(jobrunner.Config{
+		Backend: w.backend, Images: w.images, Languages: w.languages, Slots: w.settings.slots, Log: w.log,
+		Egress: proxies, Setups: setupcache.New(w.settings.setupCacheDir, w.settings.setupCacheMB<<20),
+	})
 	defer sandboxes.Close()
 	node := worker.New(worker.Config{
-		Store: db, Queue: redis, Runner: sandboxes, Backend: w.isolation(), Slots: w.settings.slots, Resources: w.settings.resources(),
+		Store: gate.Store, Queue: gate.Queue, Runner: sandboxes, Backend: w.isolation(), Slots: w.settings.slots, Resources: w.settings.resources(),
 		Images: w.digests, Prepare: sandboxes.Probe, Preload: []string{jobs.DefaultImage},
 		Drain: w.settings.drain, Retention: w.settings.retention, Log: w.log,
 	})
