@@ -102,6 +102,9 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	queued := claim.Queued + time.Since(claimed)
 
 	job, err := claim.Job()
+	if err == nil {
+		err = w.Secrets.Open(claim.Tenant, &job)
+	}
 	if err != nil {
 		return run, err
 	}

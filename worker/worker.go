@@ -19,6 +19,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/store"
 	"example.com/kiln/worker/runner"
 )
@@ -33,6 +34,8 @@ type Config struct {
 	Store  *store.Store
 	Queue  *queue.Queue
 	Runner Runner
+	// Secrets opens what admission sealed.
+	Secrets secrets.Keyring
 
 	Backend jobs.Isolation
 	// Slots is the most jobs that run at a time. Together they also stay within Resources.
