@@ -112,7 +112,7 @@ func (w *workshop) run(ctx context.Context, gate *admit.Gate, working chan<- str
 	node := worker.New(worker.Config{
 		Store: gate.Store, Queue: gate.Queue, Runner: sandboxes, Backend: w.isolation(), Slots: w.settings.slots, Resources: w.settings.resources(),
 		Images: w.digests, Prepare: sandboxes.Probe, Preload: []string{jobs.DefaultImage},
-		Drain: w.settings.drain, Retention: w.settings.retention, Log: w.log,
+		Drain: w.settings.drain, Retention: w.settings.retention, Secrets: gate.Secrets, Log: w.log,
 	})
 
 	w.sweep(ctx)
