@@ -23,7 +23,7 @@ type Options struct {
 	// StripFences takes each sample's code out of its Markdown fences.
 	StripFences bool
 	// TimeoutSeconds is the wall time of a sample, or of each of its cases. The
-	// default is a limit on CPU time that suits the benchmark, so load cannot change a score.
+	// default is a limit on CPU time that suits the benchmark, with wall time to spare for load.
 	TimeoutSeconds float64
 	// Defaults holds job fields for every sample, such as the image or a memory limit.
 	Defaults jobs.Job

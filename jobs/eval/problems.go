@@ -116,7 +116,7 @@ func (r *problemRecord) format(id string) (func(*problem) ([]byte, error), error
 	return r.humanEval, nil
 }
 
-// The default limits on CPU time. Each is several times what the slowest reference solution needs.
+// The default limits on CPU time. EvalPlus runs up to a thousand inputs in one test.
 const (
 	unitTestSeconds = 10
 	evalPlusSeconds = 60
