@@ -34,8 +34,12 @@ type Language struct {
 	Tests      *Recipe `yaml:"tests"`
 	EntryPoint *Recipe `yaml:"entry_point"`
 
-	Warm  *WarmStart `yaml:"warm"`
-	Probe Probe      `yaml:"probe"`
+	Warm *WarmStart `yaml:"warm"`
+	// Session, a list of templates, runs code in a held sandbox so that its variables
+	// last. The path of the code and the job's args follow it.
+	Session []string `yaml:"session"`
+
+	Probe Probe `yaml:"probe"`
 
 	// Support holds the directory's other files by name.
 	Support map[string][]byte `yaml:"-"`
