@@ -1,0 +1,18 @@
+# The fault test in full, and the benchmarks of the queue and store: see docs/guarantees.md.
+
+.PHONY: chaos bench-queue
+
+# For example: make chaos SEED=7 JOBS=2000 FAULTS=30
+SEED ?= 1
+JOBS ?= 10000
+FAULTS ?= 110
+
+chaos: setup
+	go test -count=1 -timeout=2h -v $(if $(AS_ROOT),-exec '$(AS_ROOT)') ./worker/chaos -seed $(SEED) -jobs $(JOBS) -faults $(FAULTS)
+
+# For example: make bench-queue QUEUE_BENCHMARKS=OneAtATime
+QUEUE_BENCHMARKS ?= .
+
+bench-queue:
+	@deploy/setup run
+	go test -run '^$$' -bench '$(QUEUE_BENCHMARKS)' -benchtime=1x -timeout=1h ./worker

@@ -1,0 +1,175 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/deploy/local"
+	"example.com/kiln/jobs/queue"
+	"example.com/kiln/store"
+	"example.com/kiln/store/storetest"
+	"example.com/kiln/worker"
+)
+
+// cluster is an API and two workers, each a real process with links of its own to a real Postgres and Redis.
+type cluster struct {
+	t          *testing.T
+	stack      *local.Stack
+	api        *node
+	workers    []*node
+	url, token string
+	// sandboxDir is where the workers keep their sandboxes. traces are those of the workers that were killed or stopped.
+	sandboxDir string
+	traces     []kilntest.Traces
+}
+
+type node struct {
+	*kilntest.Process
+	command kilntest.Command
+	links   []*link
+}
+
+func (n *node) start(t *testing.T) {
+	n.Process = n.command.Start(t)
+	n.AwaitLog("ready")
+}
+
+func newCluster(t *testing.T) *cluster {
+	storetest.Require(t)
+	kilntest.NeedSandboxes(t)
+	ctx, dir := t.Context(), kilntest.TempDir(t)
+	c := &cluster{t: t, stack: must(local.Start(ctx, filepath.Join(dir, "data"))), sandboxDir: filepath.Join(dir, "sandboxes")}
+	t.Cleanup(func() { check(c.stack.Close()) })
+	check(store.Migrate(ctx, c.stack.Postgres.OwnerURL(), store.MigrateOptions{Role: local.Role}))
+	db := must(store.Open(ctx, c.stack.Postgres.URL()))
+	defer db.Close()
+	_, token, err := db.CreateKey(ctx, must(db.Tenant(ctx, store.DefaultTenant)).ID, "chaos", []store.Scope{store.ScopeAdmin})
+	check(err)
+
+	newNode := func(args ...string) *node {
+		sockets := must(os.MkdirTemp(dir, "links"))
+		n := &node{
+			links: []*link{newLink(t, sockets+"/.s.PGSQL.5432", c.stack.Postgres.Socket()), newLink(t, sockets+"/redis", c.stack.Redis.Socket())},
+			command: kilntest.Command{Args: args, Env: []string{
+				"KILN_DATABASE_URL=postgres://kiln@:5432/kiln?host=" + sockets, "KILN_REDIS_URL=unix://" + sockets + "/redis",
+			}},
+		}
+		n.start(t)
+		return n
+	}
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	check(free.Close())
+	c.api, c.url, c.token = newNode("serve", "--listen", free.Addr().String()), fmt.Sprint("http://", free.Addr()), token
+	for range 2 {
+		c.workers = append(c.workers, newNode("worker", "--slots", "2", "--drain", "200ms", "--gvisor-dir", c.sandboxDir))
+	}
+	return c
+}
+
+// pastLease is long enough for a lease to run out and be taken back.
+const pastLease = worker.DefaultLease + 3*time.Second
+
+// fault breaks something, and mends it before it returns.
+type fault struct {
+	name string
+	// aside says that it strikes a server, and so can overlap a fault of a node.
+	aside  bool
+	strike func(*cluster, *rand.Rand)
+}
+
+var faults = []fault{
+	{name: "worker killed", strike: func(c *cluster, random *rand.Rand) {
+		w := c.busyWorker(random)
+		w.Kill()
+		c.restart(w)
+	}},
+	{name: "worker drained", strike: func(c *cluster, random *rand.Rand) {
+		w := c.busyWorker(random)
+		if output := w.Stop(); output.Code != 0 {
+			c.t.Errorf("a drained worker ended with %d", output.Code)
+		}
+		c.restart(w)
+	}},
+	{name: "worker frozen", strike: func(c *cluster, random *rand.Rand) { freeze(c.busyWorker(random)) }},
+	{name: "API killed", strike: func(c *cluster, _ *rand.Rand) {
+		c.api.Kill()
+		c.restart(c.api)
+	}},
+	{name: "API frozen", strike: func(c *cluster, _ *rand.Rand) { freeze(c.api) }},
+	{name: "link cut", strike: func(c *cluster, random *rand.Rand) {
+		l := c.anyLink(random)
+		l.setDown(true)
+		lastUpTo(random, pastLease)
+		l.setDown(false)
+	}},
+	{name: "link silent", strike: func(c *cluster, random *rand.Rand) {
+		l := c.anyLink(random)
+		l.silent.Store(true)
+		lastUpTo(random, pastLease)
+		l.silent.Store(false)
+	}},
+	{name: "link slowed", strike: func(c *cluster, random *rand.Rand) {
+		l := c.anyLink(random)
+		l.delay.Store(random.Int64N(int64(400 * time.Millisecond)))
+		lastUpTo(random, worker.DefaultLease/2)
+		l.delay.Store(0)
+	}},
+	{name: "Redis flushed", aside: true, strike: func(c *cluster, _ *rand.Rand) {
+		client := must(queue.Dial(c.stack.Redis.URL()))
+		defer client.Close()
+		check(client.FlushAll(c.t.Context()).Err())
+	}},
+	{name: "Redis restarted", aside: true, strike: func(c *cluster, random *rand.Rand) {
+		c.stack.Redis.Crash()
+		lastUpTo(random, worker.DefaultLease/2)
+		check(c.stack.Redis.Start(c.t.Context()))
+	}},
+	{name: "Postgres restarted", aside: true, strike: func(c *cluster, random *rand.Rand) {
+		c.stack.Postgres.Crash()
+		lastUpTo(random, pastLease)
+		check(c.stack.Postgres.Start(c.t.Context()))
+	}},
+}
+
+// busyWorker returns a worker that has a sandbox, and notes that sandbox's traces.
+func (c *cluster) busyWorker(random *rand.Rand) *node {
+	w := c.workers[random.IntN(len(c.workers))]
+	c.traces = append(c.traces, w.SandboxTraces(1))
+	return w
+}
+
+func (c *cluster) anyLink(random *rand.Rand) *link {
+	nodes := append([]*node{c.api}, c.workers...)
+	return nodes[random.IntN(len(nodes))].links[random.IntN(2)]
+}
+
+// restart starts a node as often as it takes, as a supervisor would: it ends at once while a server is down.
+func (c *cluster) restart(n *node) {
+	kilntest.Eventually(c.t, "a node is ready again", func() bool {
+		if n.Ended() {
+			time.Sleep(200 * time.Millisecond)
+			n.Process = n.command.Start(c.t)
+		}
+		return readyLine.MatchString(n.Stderr())
+	})
+}
+
+var readyLine = regexp.MustCompile(`\bready\b`)
+
+func freeze(n *node) {
+	n.Signal(syscall.SIGSTOP)
+	time.Sleep(pastLease)
+	n.Signal(syscall.SIGCONT)
+}
+
+func lastUpTo(random *rand.Rand, longest time.Duration) {
+	time.Sleep(time.Duration(random.Int64N(int64(longest))))
+}
