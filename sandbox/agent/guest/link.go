@@ -18,7 +18,7 @@ import (
 // host speaks is the only one that is served.
 const Port = 1
 
-// DeviceVariable, on the kernel's command line, names a virtio port to use in
+// DeviceVariable is set on the kernel's command line to a virtio port to use in
 // place of vsock, under a hypervisor that has none.
 const DeviceVariable = "KILN_DEVICE"
 
