@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -38,8 +39,12 @@ type Submission struct {
 	// Batch says whether the jobs form a batch, named Name. If not, there is one job.
 	Batch bool
 	Name  string
-	Count int
-	Jobs  iter.Seq2[NewJob, error]
+	// WebhookURL is where to report the batch's end, or empty.
+	WebhookURL string
+	// JobEvent is the type of its jobs' webhooks, if not job.done.
+	JobEvent jobs.WebhookType
+	Count    int
+	Jobs     iter.Seq2[NewJob, error]
 }
 
 // NewJob is a job in the form in which it is stored.
@@ -52,6 +57,8 @@ type NewJob struct {
 	Need     Need
 	// Audit is the JSON detail of its submitted event.
 	Audit []byte
+	// WebhookURL is where to report the job's end, or empty.
+	WebhookURL string
 }
 
 // Jobs are written in parts of this size, which bounds the memory that a batch takes.
@@ -112,7 +119,7 @@ func writeSubmission(ctx context.Context, db querier, sub Submission, id string)
 			return err
 		}
 		if len(part.ids) == partJobs || part.bytes >= partBytes {
-			part.queue(batch, sub.Caller, batchID, written)
+			part.queue(batch, sub, batchID, written)
 			if err := db.SendBatch(ctx, batch).Close(); err != nil {
 				return err
 			}
@@ -127,10 +134,10 @@ func writeSubmission(ctx context.Context, db querier, sub Submission, id string)
 			lanes = append(lanes, lane)
 		}
 	}
-	part.queue(batch, sub.Caller, batchID, written)
+	part.queue(batch, sub, batchID, written)
 	if sub.Batch {
-		batch.Queue("insert into batches (id, tenant_id, name, total, lanes) values ($1, $2, $3, $4, $5)",
-			batchID, tenant.ID, toBytes(sub.Name), written+len(part.ids), lanes)
+		batch.Queue("insert into batches (id, tenant_id, name, total, lanes, webhook_url) values ($1, $2, $3, $4, $5, nullif($6, ''))",
+			batchID, tenant.ID, toBytes(sub.Name), written+len(part.ids), lanes, toText(sub.WebhookURL))
 	}
 	return db.SendBatch(ctx, batch).Close()
 }
@@ -170,6 +177,7 @@ type jobColumns struct {
 	names, metadata, specs, audits [][]byte
 	priorities                     []int16
 	isolations, images             []string
+	webhookURLs                    []string
 	cpus                           []float64
 	memory, gpus                   []int64
 	bytes                          int
@@ -182,22 +190,25 @@ func (c *jobColumns) add(id string, lane pgtype.UUID, job NewJob) {
 	c.priorities = append(c.priorities, rank(job.Priority))
 	c.isolations, c.images = append(c.isolations, string(job.Need.Isolation)), append(c.images, strings.Join(job.Need.Images, " "))
 	c.cpus, c.memory, c.gpus = append(c.cpus, job.Need.CPUs), append(c.memory, job.Need.MemoryBytes), append(c.gpus, int64(job.Need.GPUs))
+	c.webhookURLs = append(c.webhookURLs, toText(job.WebhookURL))
 	c.bytes += len(job.Name) + len(job.Metadata) + len(job.Spec) + len(job.Audit)
 }
 
-func (c *jobColumns) queue(batch *pgx.Batch, caller Caller, batchID pgtype.UUID, firstPosition int) {
-	tenant := caller.Tenant.ID
+func (c *jobColumns) queue(batch *pgx.Batch, sub Submission, batchID pgtype.UUID, firstPosition int) {
+	tenant := sub.Caller.Tenant.ID
 	batch.Queue(`
 		insert into jobs (id, tenant_id, batch_id, position, name, metadata, spec)
 		select id, $1, $2, $3::integer + n - 1, name, metadata, spec
 		from unnest($4::uuid[], $5::bytea[], $6::bytea[], $7::bytea[]) with ordinality as new (id, name, metadata, spec, n)`,
 		tenant, batchID, firstPosition, c.ids, c.names, c.metadata, c.specs)
 	batch.Queue(`
-		insert into queue (tenant_id, batch_id, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus)
-		select $1, $2, * from unnest($3::uuid[], $4::uuid[], $5::smallint[], $6::text[], $7::text[], $8::float8[], $9::bigint[], $10::bigint[])`,
-		tenant, batchID, c.ids, c.lanes, c.priorities, c.isolations, c.images, c.cpus, c.memory, c.gpus)
+		insert into queue (tenant_id, batch_id, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, webhook_url, webhook_type)
+		select $1, $2, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, nullif(url, ''), case when url <> '' then $12 end
+		from unnest($3::uuid[], $4::uuid[], $5::smallint[], $6::text[], $7::text[], $8::float8[], $9::bigint[], $10::bigint[], $11::text[])
+			as new (job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, url)`,
+		tenant, batchID, c.ids, c.lanes, c.priorities, c.isolations, c.images, c.cpus, c.memory, c.gpus, c.webhookURLs, cmp.Or(sub.JobEvent, jobs.WebhookJobDone))
 	batch.Queue(`
 		insert into audit (tenant_id, batch_id, kind, actor, job_id, detail)
 		select $1, $2, $3, $4, * from unnest($5::uuid[], $6::json[])`,
-		tenant, batchID, jobs.AuditSubmitted, caller.Actor(), c.ids, c.audits)
+		tenant, batchID, jobs.AuditSubmitted, sub.Caller.Actor(), c.ids, c.audits)
 }

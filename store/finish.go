@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/metrics"
 )
 
 // Ending is the result of a job, to be written under a hold.
@@ -25,10 +26,12 @@ type Ended struct {
 	JobID, BatchID string
 	// BatchDone says that the job's batch has no unfinished job left.
 	BatchDone bool
+	// Webhook says that the outbox has a new event, of the job or of its batch.
+	Webhook bool
 }
 
 // Finish writes each result whose hold is still good, with its audit rows, its
-// artifacts and its batch's and tenant's totals, in one transaction. It can be repeated.
+// artifacts, its webhooks and the totals that count it, in one transaction. It can be repeated.
 func (s *Store) Finish(ctx context.Context, worker string, endings []Ending) ([]Ended, error) {
 	return finish(ctx, s.pool, "worker:"+worker, endings)
 }
@@ -42,7 +45,7 @@ const finishSQL = `
 		delete from queue where job_id = any (array(
 			select job_id from queue
 			where job_id = any ($2) and fence = ($3::integer[])[array_position($2, job_id)] order by job_id for update))
-		returning job_id, tenant_id, batch_id, coalesce(worker, '') as worker,
+		returning job_id, tenant_id, batch_id, coalesce(worker, '') as worker, webhook_url, webhook_type,
 			failures + (worker is not null)::integer as attempts, array_position($2, job_id) as place
 	),
 	ended as materialized (
@@ -66,7 +69,7 @@ const finishSQL = `
 		from sums s
 		where b.id = s.batch_id and b.id = any (array(
 			select id from batches where id = any (array(select batch_id from sums)) order by id for no key update))
-		returning b.id, b.done - s.jobs as done_before, b.done = b.total as complete
+		returning b.id, b.tenant_id, b.webhook_url, b.done - s.jobs as done_before, b.done = b.total as complete
 	),
 	stored as (
 		insert into results (job_id, batch_id, finish_order, attempts, status, verdict, worker, size, outcome, stdout, stderr, cases)
@@ -88,6 +91,22 @@ const finishSQL = `
 		from unnest($17::integer[], $18::bytea[], $19::bytea[]) as a (place, path_hash, data) join ended using (place)
 		on conflict do nothing
 	),
+	posted as (
+		insert into deliveries (tenant_id, job_id, batch_id, type, url)
+		select tenant_id, job_id, batch_id, webhook_type, webhook_url from ended where webhook_url is not null
+		union all
+		select tenant_id, null, id, '` + string(jobs.WebhookBatchDone) + `', webhook_url from counted where complete and webhook_url is not null
+	),
+	tallied as (
+		insert into tallies
+		select counts || jsonb_build_object('` + metrics.AttemptsPrefix + `' || attempts, 1)
+		from ended join unnest($20::jsonb[]) with ordinality as t (counts, place) using (place)
+	),
+	noted as (
+		insert into incidents (tenant_id, job_id, cause, count)
+		select tenant_id, job_id, cause, least(count, 2147483647)
+		from unnest($21::integer[], $22::text[], $23::bigint[]) as i (place, cause, count) join ended using (place)
+	),
 	charged as (
 		insert into usage as u (tenant_id, day, shard, jobs, wall_ms, cpu_ms)
 		select tenant_id, (now() at time zone 'UTC')::date, pg_backend_pid() % 32, count(*), sum(wall_ms), sum(cpu_ms)
@@ -95,7 +114,9 @@ const finishSQL = `
 		on conflict (tenant_id, day, shard) do update
 		set jobs = u.jobs + excluded.jobs, wall_ms = u.wall_ms + excluded.wall_ms, cpu_ms = u.cpu_ms + excluded.cpu_ms
 	)
-	select job_id, batch_id, coalesce((select complete from counted where id = batch_id), false) from ended`
+	select job_id, batch_id, coalesce((select complete from counted where id = batch_id), false),
+		webhook_url is not null or exists (select from counted where id = batch_id and complete and counted.webhook_url is not null)
+	from ended`
 
 // finishedDetail is the detail of a finished event. It has no message, which may quote the job's output.
 type finishedDetail struct {
@@ -115,6 +136,7 @@ func finish(ctx context.Context, db querier, actor string, endings []Ending) ([]
 		outcomes, stdouts, stderrs, cases [][]byte
 		paths, files                      [][]byte
 		events                            eventColumns
+		counts                            countColumns
 	)
 	for i, ending := range endings {
 		outcome, place := ending.Outcome, i+1
@@ -130,6 +152,7 @@ func finish(ctx context.Context, db querier, actor string, endings []Ending) ([]
 		for j, data := range ending.Artifacts {
 			fileOwners, paths, files = append(fileOwners, int32(place)), append(paths, artifactKey(outcome.Artifacts[j].Path)), append(files, notNull(data))
 		}
+		counts.add(place, metrics.OfJob(&outcome, ending.Events))
 		if err := events.addAll(place, ending.Events); err != nil {
 			return nil, err
 		}
@@ -140,11 +163,28 @@ func finish(ctx context.Context, db querier, actor string, endings []Ending) ([]
 	}
 	return collect(ctx, db, func(row pgx.CollectableRow) (ended Ended, err error) {
 		var batch pgtype.UUID
-		err = row.Scan(&ended.JobID, &batch, &ended.BatchDone)
+		err = row.Scan(&ended.JobID, &batch, &ended.BatchDone, &ended.Webhook)
 		ended.BatchID = batch.String()
 		return ended, err
 	}, finishSQL, actor, ids, fences, statuses, verdicts, wall, cpu, sizes, outcomes, stdouts, stderrs, cases,
-		events.owners, events.times, events.kinds, events.details, fileOwners, paths, files)
+		events.owners, events.times, events.kinds, events.details, fileOwners, paths, files,
+		counts.tallies, counts.owners, counts.causes, counts.incidents)
+}
+
+// countColumns holds what jobs add to the metrics and toward alerts, for one statement to insert.
+type countColumns struct {
+	tallies []metrics.Counts
+	// owners holds, for each cause, the place of its job among the statement's, from 1.
+	owners    []int32
+	causes    []jobs.AlertCause
+	incidents []int64
+}
+
+func (c *countColumns) add(owner int, counts metrics.Counts) {
+	c.tallies = append(c.tallies, counts)
+	for cause, count := range counts.Incidents() {
+		c.owners, c.causes, c.incidents = append(c.owners, int32(owner)), append(c.causes, cause), append(c.incidents, count)
+	}
 }
 
 func notNull(data []byte) []byte {

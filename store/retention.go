@@ -9,6 +9,7 @@ import (
 // The audit log's is not here, since only the schema's owner may set it: see MigrateOptions.
 type Retention struct {
 	// Results counts from the end of a single job, or of a whole batch. The job and its idempotency key go with it.
+	// One whose webhook is pending is kept. A delivery's history lasts as long, from its event or last redelivery.
 	Results time.Duration
 	// Artifacts counts from the end of their job. They never outlive its result.
 	Artifacts time.Duration
@@ -35,13 +36,19 @@ const purgeJobs = `
 const (
 	purgeSingles = `
 		with doomed as (
-			select job_id as id from results where batch_id is null and finished_at < now() - $1::interval order by finished_at limit $2
+			select job_id as id from results r where batch_id is null and finished_at < now() - $1::interval
+				and not exists (select from deliveries where job_id = r.job_id and state = 'pending' offset 0)
+			order by finished_at limit $2
 		),` + purgeJobs + `
 		select count(*) from doomed`
 
 	// purgeBatches hides a few batches, deletes some of their jobs, and deletes those of them that have none left.
 	purgeBatches = `
-		with old as (select id from batches where finished_at < now() - $1::interval order by finished_at limit 100),
+		with old as (
+			select id from batches b where finished_at < now() - $1::interval
+				and not exists (select from deliveries where batch_id = b.id and state = 'pending' offset 0)
+			order by finished_at limit 100
+		),
 		emptied as (select id from old where (select position from jobs where batch_id = old.id limit 1) is null),
 		doomed as (select job.id from old, lateral (select id from jobs where batch_id = old.id limit $2) job limit $2),
 		hidden as (
@@ -55,6 +62,21 @@ const (
 		with purged as (
 			delete from artifacts where ctid = any (array(
 				select ctid from artifacts where created_at < now() - $1::interval order by created_at limit $2))
+			returning 1)
+		select count(*) from purged`
+
+	purgeDeliveries = `
+		with purged as (
+			delete from deliveries where id = any (array(
+				select id from deliveries where next_at is null and wanted_at < now() - $1::interval
+				order by wanted_at limit $2 for update skip locked))
+			returning 1)
+		select count(*) from purged`
+
+	purgeIncidents = `
+		with purged as (
+			delete from incidents where ctid = any (array(
+				select ctid from incidents where time < now() - $1::interval order by time limit $2))
 			returning 1)
 		select count(*) from purged`
 
@@ -85,6 +107,8 @@ func (s *Store) Purge(ctx context.Context, keep Retention) (int64, error) {
 	}{
 		{purgeSingles, keep.Results, purgeRows},
 		{purgeBatches, keep.Results, purgeRows},
+		{purgeDeliveries, keep.Results, purgeRows},
+		{purgeIncidents, MaxAlertWindow, purgeRows},
 		{purgeArtifacts, keep.Artifacts, purgeLargeRows},
 		{purgeBlobs, keep.Blobs, purgeLargeRows},
 	} {
@@ -96,6 +120,10 @@ func (s *Store) Purge(ctx context.Context, keep Retention) (int64, error) {
 			return total, err
 		}
 		total += purged
+	}
+	// API nodes fold more often, but a fleet may have none.
+	if err := s.FoldTallies(ctx); err != nil {
+		return total, err
 	}
 	_, err := s.pool.Exec(ctx, "delete from workers where lease_until < now() - "+forgetWorkerAfter)
 	return total, err

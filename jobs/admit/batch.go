@@ -168,14 +168,14 @@ func jobField(index int) string { return fmt.Sprintf("jobs[%d]", index) }
 
 // addBatch prepares each job of the batch, over its defaults.
 func (p *preparer) addBatch(ctx context.Context, header batchHeader, batch *rawBatch) error {
-	if err := cmp.Or(jobs.CheckName("name", header.Name), header.Webhook.Check(), refuseUnsupported(&jobs.Job{Webhook: header.Webhook})); err != nil {
+	if err := cmp.Or(jobs.CheckName("name", header.Name), p.gate.checkWebhook(ctx, header.Webhook)); err != nil {
 		return err
 	}
 	var defaults *jobs.Job
 	if len(header.Defaults) > 0 && header.Defaults.Kind() != 'n' {
 		job, err := jobs.Parse(header.Defaults)
 		if err == nil {
-			err = cmp.Or(refuseUnsupported(&job), p.blobs.moveOut(ctx, &job, sharedInlineBytes))
+			err = cmp.Or(p.gate.checkWebhook(ctx, job.Webhook), p.blobs.moveOut(ctx, &job, sharedInlineBytes))
 		}
 		if err != nil {
 			return jobs.Within("defaults", err)

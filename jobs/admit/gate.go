@@ -37,6 +37,8 @@ type Gate struct {
 	Maximums jobs.Limits
 	// Secrets seals the secrets of jobs. Without a key, those that have any are refused.
 	Secrets secrets.Keyring
+	// CheckWebhook, if set, returns a *jobs.FieldError for a URL that could never be reached.
+	CheckWebhook func(ctx context.Context, url string) error
 	// Demand says how much of a worker a resolved job holds.
 	Demand func(*jobs.Job) (cpus float64, memoryBytes int64)
 }
@@ -50,11 +52,16 @@ type Receipt struct {
 
 // Job admits one job, and leaves the caller's value as it was. idempotencyKey may be empty.
 func (g *Gate) Job(ctx context.Context, caller store.Caller, idempotencyKey string, job jobs.Job) (Receipt, error) {
+	return g.JobReportedAs(ctx, caller, idempotencyKey, job, jobs.WebhookJobDone)
+}
+
+// JobReportedAs is Job for a compatible route, whose webhook has another form.
+func (g *Gate) JobReportedAs(ctx context.Context, caller store.Caller, idempotencyKey string, job jobs.Job, event jobs.WebhookType) (Receipt, error) {
 	hash := sha256.New()
 	if err := json.MarshalWrite(hash, job, json.Deterministic(true)); err != nil {
 		return Receipt{}, asProblem(unencodable(err))
 	}
-	submission := store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash.Sum(nil), Count: 1}
+	submission := store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash.Sum(nil), Count: 1, JobEvent: event}
 	receipt, err := g.admit(ctx, submission, func(p *preparer) error {
 		// Laid under an empty job, it is copied.
 		return p.add(ctx, "", jobs.Job{}.Over(job), submission.RequestHash)
@@ -77,6 +84,9 @@ func (g *Gate) Batch(ctx context.Context, caller store.Caller, idempotencyKey st
 func (g *Gate) admitBatch(ctx context.Context, caller store.Caller, idempotencyKey string, header batchHeader, batch *rawBatch) (Receipt, error) {
 	submission := store.Submission{
 		Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: batch.hash, Batch: true, Name: header.Name, Count: batch.count,
+	}
+	if header.Webhook != nil {
+		submission.WebhookURL = header.Webhook.URL
 	}
 	return g.admit(ctx, submission, func(p *preparer) error { return p.addBatch(ctx, header, batch) })
 }
@@ -106,6 +116,13 @@ func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare f
 	}
 	g.Queue.Announce(queue.Backlog)
 	return Receipt{ID: id, Repeat: repeat}, nil
+}
+
+func (g *Gate) checkWebhook(ctx context.Context, webhook *jobs.Webhook) error {
+	if err := webhook.Check(); err != nil || webhook == nil || g.CheckWebhook == nil {
+		return err
+	}
+	return g.CheckWebhook(ctx, webhook.URL)
 }
 
 // Blob stores body for the tenant, in bounded memory, and returns its digest.

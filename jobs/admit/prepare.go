@@ -93,7 +93,7 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(refuseUnsupported(&job), checkNetworks(p.caller.Tenant, &job), p.seal(&job)); err != nil {
+	if err := cmp.Or(p.gate.checkWebhook(ctx, job.Webhook), checkNetworks(p.caller.Tenant, &job), p.seal(&job)); err != nil {
 		return err
 	}
 	place, err := p.place(ctx, &job)
@@ -125,7 +125,11 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	if err != nil {
 		return err
 	}
-	return p.prepared.put(binary.AppendUvarint(nil, uint64(place)), []byte(name), metadata, spec, audit)
+	var webhook jobs.Webhook
+	if job.Webhook != nil {
+		webhook = *job.Webhook
+	}
+	return p.prepared.put(binary.AppendUvarint(nil, uint64(place)), []byte(name), metadata, spec, audit, []byte(webhook.URL))
 }
 
 func (p *preparer) seal(job *jobs.Job) error {
@@ -140,12 +144,13 @@ func (p *preparer) all(yield func(store.NewJob, error) bool) {
 	reader, err := p.prepared.reader()
 	for i := 0; i < p.count && err == nil; i++ {
 		var job store.NewJob
-		var place, name []byte
-		if err = take(reader, &place, &name, &job.Metadata, &job.Spec, &job.Audit); err != nil {
+		var place, name, webhookURL []byte
+		if err = take(reader, &place, &name, &job.Metadata, &job.Spec, &job.Audit, &webhookURL); err != nil {
 			break
 		}
 		index, _ := binary.Uvarint(place)
 		job.Name, job.Priority, job.Need = string(name), p.placements[index].priority, p.placements[index].need()
+		job.WebhookURL = string(webhookURL)
 		if !yield(job, nil) {
 			return
 		}

@@ -1,0 +1,25 @@
+package jobs
+
+// AlertCause is a kind of incident that is worth an alert when one tenant repeats it.
+type AlertCause string
+
+// The causes. The first two count jobs, and the last counts connections.
+const (
+	CauseTimeouts      AlertCause = "timeouts"
+	CauseKills         AlertCause = "kills"
+	CauseEgressDenials AlertCause = "egress_denials"
+)
+
+// AlertCauses lists the causes.
+var AlertCauses = []AlertCause{CauseTimeouts, CauseKills, CauseEgressDenials}
+
+// Alert says that one tenant's jobs have repeated an incident.
+type Alert struct {
+	Tenant        string     `json:"tenant"`
+	Cause         AlertCause `json:"cause"`
+	Count         int64      `json:"count"`
+	Threshold     int64      `json:"threshold"`
+	WindowSeconds float64    `json:"window_seconds"`
+	// Jobs are the ids of a few of the latest.
+	Jobs []string `json:"jobs"`
+}

@@ -1,0 +1,148 @@
+package store
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/metrics"
+)
+
+// Operator stands in place of a tenant's id for what is the operator's own.
+const Operator int32 = 0
+
+// maxHistory is how many tries a delivery remembers.
+const maxHistory = 50
+
+// Receiver stands for the URLs of one tenant that share an origin and, for the most part, a path.
+type Receiver struct {
+	ID       int64
+	TenantID int32
+}
+
+// Origin is the same for all of a tenant's receivers at one scheme, host and port.
+func (r Receiver) Origin() int64 { return r.ID >> 6 }
+
+// DueReceivers returns the receivers that have an event due, taking tenants in turn. It reads
+// one index entry for each receiver, so a dead one's backlog costs the others nothing.
+func (s *Store) DueReceivers(ctx context.Context, mostOfTenant int) ([]Receiver, error) {
+	return collect(ctx, s.pool, pgx.RowToStructByPos[Receiver], `
+		with recursive heads as (
+			(select receiver, tenant_id, next_at from deliveries where next_at is not null order by receiver, next_at limit 1)
+			union all
+			select following.* from heads, lateral (
+				select receiver, tenant_id, next_at from deliveries
+				where next_at is not null and receiver > heads.receiver order by receiver, next_at limit 1) following
+		)
+		select receiver, tenant_id
+		from (select *, row_number() over (partition by tenant_id order by next_at) as turn from heads where next_at <= now()) due
+		where turn <= $1 order by turn, next_at`, mostOfTenant)
+}
+
+// Parcel is an event that a sender holds, for one try.
+type Parcel struct {
+	ID string
+	Receiver
+	Fence int32
+	Try   int
+	// Failures and Age count from the event, or from the last request for a redelivery.
+	Failures int
+	Age      time.Duration
+
+	Type           jobs.WebhookType
+	URL            string
+	JobID, BatchID string
+	CreatedAt      time.Time
+	// Data is nil where it is to be read from the job or the batch.
+	Data []byte
+	// Secrets are all that must sign it. The operator's events have the default tenant's.
+	Secrets [][]byte
+}
+
+// lazyCommit spares a write the wait for the disk. Losing a sender's only repeats a try.
+const lazyCommit = "set_config('synchronous_commit', 'off', true)"
+
+// ClaimParcels leases up to the wanted number of each receiver's due events, oldest first.
+func (s *Store) ClaimParcels(ctx context.Context, wanted map[Receiver]int, lease time.Duration) ([]Parcel, error) {
+	var receivers, counts []int64
+	for receiver, count := range wanted {
+		receivers, counts = append(receivers, receiver.ID), append(counts, int64(count))
+	}
+	return collect(ctx, s.pool, func(row pgx.CollectableRow) (p Parcel, err error) {
+		var job, batch pgtype.UUID
+		err = row.Scan(&p.ID, &p.Receiver.ID, &p.TenantID, &p.Fence, &p.Try, &p.Failures, &p.Age,
+			&p.Type, &p.URL, &job, &batch, &p.CreatedAt, &p.Data, &p.Secrets, nil)
+		p.JobID, p.BatchID, p.CreatedAt = job.String(), batch.String(), p.CreatedAt.UTC()
+		return p, err
+	}, `
+		with claimed as (
+			update deliveries set next_at = now() + $3, fence = fence + 1, tries = tries + 1
+			where id = any (array(
+				select due.id from unnest($1::bigint[], $2::bigint[]) as wanted (receiver, most), lateral (
+					select id from deliveries where receiver = wanted.receiver and next_at <= now()
+					order by receiver, next_at limit wanted.most for update skip locked) due))
+			returning *, coalesce(nullif(tenant_id, 0), (select id from tenants where name = $4)) as signer
+		)
+		select id, receiver, tenant_id, fence, tries, failures, now() - wanted_at, type, url, job_id, batch_id, created_at, data,
+			array(
+				select webhook_secret from tenants where id = signer
+				union all select secret from retired_webhook_secrets where tenant_id = signer and expires_at > now()),
+			`+lazyCommit+` from claimed`, receivers, counts, lease, DefaultTenant)
+}
+
+// RenewParcels extends the leases that are still good. fences holds each parcel's, by its id.
+func (s *Store) RenewParcels(ctx context.Context, fences map[string]int32, lease time.Duration) error {
+	var ids []pgtype.UUID
+	var values []int32
+	for id, fence := range fences {
+		ids, values = append(ids, toUUID(id)), append(values, fence)
+	}
+	_, err := s.pool.Exec(ctx, `
+		update deliveries set next_at = now() + $3 where id = any (array(
+			select id from deliveries where id = any ($1) and fence = ($2::integer[])[array_position($1, id)] for update skip locked))
+		returning `+lazyCommit, ids, values, lease)
+	return err
+}
+
+// Receipt is what came of a parcel's try.
+type Receipt struct {
+	Try   jobs.DeliveryTry
+	State jobs.DeliveryState
+	// RetryIn applies if State is pending.
+	RetryIn time.Duration
+}
+
+// SettleParcel adds a try to the history, and moves the delivery on unless it has changed hands.
+func (s *Store) SettleParcel(ctx context.Context, parcel Parcel, receipt Receipt) error {
+	lag := parcel.Age + time.Duration(receipt.Try.DurationMS)*time.Millisecond
+	_, err := s.pool.Exec(ctx, `
+		with tallied as (insert into tallies values ($7))
+		update deliveries set
+			history = case when jsonb_array_length(history) >= $6 then history - 0 else history end || $5::jsonb,
+			state = case when fence = $2 then $3 else state end,
+			next_at = case when fence <> $2 then next_at when $3 = 'pending' then now() + $4 end,
+			failures = failures + (fence = $2 and $3 <> 'delivered')::integer,
+			fence = fence + (fence = $2)::integer
+		where id = $1 returning `+lazyCommit,
+		toUUID(parcel.ID), parcel.Fence, receipt.State, receipt.RetryIn, []jobs.DeliveryTry{receipt.Try}, maxHistory, metrics.OfTry(receipt.State, lag))
+	return err
+}
+
+// SetWebhookRanges records the private ranges that a sender may dial.
+func (s *Store) SetWebhookRanges(ctx context.Context, allowed []netip.Prefix) error {
+	masked := make([]netip.Prefix, len(allowed))
+	for i, prefix := range allowed {
+		masked[i] = prefix.Masked()
+	}
+	_, err := s.pool.Exec(ctx, "update webhook_policy set allowed = $1", masked)
+	return err
+}
+
+// WebhookRanges returns what SetWebhookRanges was last given, on any node.
+func (s *Store) WebhookRanges(ctx context.Context) ([]netip.Prefix, error) {
+	return collect(ctx, s.pool, pgx.RowTo[netip.Prefix], "select unnest(allowed) from webhook_policy")
+}
