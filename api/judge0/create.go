@@ -38,7 +38,7 @@ func (h *handler) submit(r request, body []byte) (string, faults, error) {
 	if len(found) > 0 {
 		return "", found, nil
 	}
-	receipt, err := h.Gate.Job(r.Context(), r.caller, "", job)
+	receipt, err := h.Gate.JobReportedAs(r.Context(), r.caller, "", job, jobs.WebhookJudge0)
 	if problem, ok := errors.AsType[*jobs.Problem](err); ok && problem.Status == http.StatusBadRequest {
 		return "", faultsOf(problem), nil
 	}

@@ -44,8 +44,8 @@ func (h *handler) configInfo(r request) (int, any, error) {
 	most := r.caller.Tenant.MaxLimits.Over(h.Gate.Maximums).Over(jobs.DefaultMaximums)
 	info := map[string]any{
 		"allowed_languages_for_compile_options": []string{"C", "C++", "Go", "Java", "Rust"},
-		"callbacks_max_tries":                   0,
-		"callbacks_timeout":                     0,
+		"callbacks_max_tries":                   27, // Roughly: they go on for three days.
+		"callbacks_timeout":                     15,
 		"max_extract_size":                      maxExtractBytes >> 10,
 		"max_queue_size":                        r.caller.Tenant.MaxQueued,
 		"max_submission_batch_size":             maxBatchSize,
@@ -64,13 +64,13 @@ func (h *handler) configInfo(r request) (int, any, error) {
 		info[name], info["max_"+name] = limit.usual, limit.most
 	}
 	for _, name := range []string{
-		"enable_wait_result", "enable_compiler_options", "enable_command_line_arguments", "enable_additional_files", "enable_batched_submissions",
+		"enable_wait_result", "enable_callbacks", "enable_compiler_options", "enable_command_line_arguments", "enable_additional_files", "enable_batched_submissions",
 	} {
 		info[name] = true
 	}
 	for _, name := range []string{
 		"maintenance_mode", "use_docs_as_homepage", "redirect_stderr_to_stdout",
-		"enable_submission_delete", "enable_callbacks", "enable_network", "allow_enable_network",
+		"enable_submission_delete", "enable_network", "allow_enable_network",
 		"enable_per_process_and_thread_time_limit", "allow_enable_per_process_and_thread_time_limit",
 		"enable_per_process_and_thread_memory_limit", "allow_enable_per_process_and_thread_memory_limit",
 	} {

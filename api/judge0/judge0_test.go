@@ -81,7 +81,7 @@ func TestRoutes(t *testing.T) {
 		bash + `":", "stack_limit": 100`:                                                    `^422 {"stack_limit":`,
 		bash + `":", "enable_network": true`:                                                `^422 {"enable_network":`,
 		bash + `":", "compiler_options": "-O3"`:                                             `^422 {"compiler_options":`,
-		bash + `":", "callback_url": "http://example.com"`:                                  `^422 {"callback_url":`,
+		bash + `":", "callback_url": "ftp://example.com"`:                                   `^422 {"callback_url":`,
 		bash + `":", "additional_files": "` + zipOf("../a", "") + `"`:                       `^422 {"additional_files":.*leaves`,
 		bash + `":", "additional_files": "` + zipOf("main.sh", "") + `"`:                    `^422 {"additional_files":.*source_code goes`,
 		bash + `":", "additional_files": "` + zipOf("a", strings.Repeat("0", 11<<20)) + `"`: `^422 {"additional_files":.*more than`,

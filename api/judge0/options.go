@@ -27,6 +27,7 @@ type options struct {
 
 	CompilerOptions      string `json:"compiler_options,omitzero"`
 	CommandLineArguments string `json:"command_line_arguments,omitzero"`
+	CallbackURL          string `json:"callback_url,omitzero"`
 }
 
 // defaults are Judge0's. Sizes are in KB.
@@ -43,15 +44,13 @@ const (
 
 // unsupported holds the options that kiln cannot honour. Each is refused if it is set.
 type unsupported struct {
-	CallbackURL      string `json:"callback_url"`
-	RedirectStderr   flag   `json:"redirect_stderr_to_stdout"`
-	EnableNetwork    flag   `json:"enable_network"`
-	PerProcessTime   flag   `json:"enable_per_process_and_thread_time_limit"`
-	PerProcessMemory flag   `json:"enable_per_process_and_thread_memory_limit"`
+	RedirectStderr   flag `json:"redirect_stderr_to_stdout"`
+	EnableNetwork    flag `json:"enable_network"`
+	PerProcessTime   flag `json:"enable_per_process_and_thread_time_limit"`
+	PerProcessMemory flag `json:"enable_per_process_and_thread_memory_limit"`
 }
 
 func (u unsupported) check(faults faults) {
-	faults.addIf(u.CallbackURL != "", "callback_url", "is not supported; poll for the result, or use wait=true")
 	faults.addIf(bool(u.RedirectStderr), "redirect_stderr_to_stdout", "is not supported; read both streams")
 	faults.addIf(bool(u.EnableNetwork), "enable_network", "is not supported; kiln's own API takes a list of hosts")
 	faults.addIf(bool(u.PerProcessTime), "enable_per_process_and_thread_time_limit", "is not supported; limits cover all processes")

@@ -169,6 +169,9 @@ func valuesOf(result jobs.Result, o options) map[string]any {
 		"additional_files": nil, "callback_url": nil, "redirect_stderr_to_stdout": false, "enable_network": false,
 		"enable_per_process_and_thread_time_limit": false, "enable_per_process_and_thread_memory_limit": false,
 	}
+	if o.CallbackURL != "" {
+		values["callback_url"] = o.CallbackURL
+	}
 	if usage := result.Usage; end.ran {
 		values["time"], values["wall_time"] = seconds(number(usage.CPUMS)/1000), seconds(number(usage.WallMS)/1000)
 		values["memory"] = usage.PeakMemoryBytes >> 10

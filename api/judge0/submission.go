@@ -77,6 +77,9 @@ func (h *handler) translate(body []byte, encoded bool) (jobs.Job, faults) {
 			found.addIf(true, "additional_files", err.Error())
 		}
 	}
+	if s.CallbackURL != "" {
+		job.Webhook = &jobs.Webhook{URL: s.CallbackURL}
+	}
 	h.setProgram(&job, s, slices.Sorted(maps.Keys(job.Files)), found)
 	job.Metadata, _ = json.Marshal(metadata{&s.options}, jsontext.AllowInvalidUTF8(true)) // Its numbers are finite.
 	return job, found
@@ -149,6 +152,7 @@ var fieldNames = map[string]string{
 	"limits.cpu_seconds": "cpu_time_limit", "limits.wall_seconds": "wall_time_limit", "limits.memory_mb": "memory_limit",
 	"limits.pids": "max_processes_and_or_threads", "limits.output_bytes": "max_file_size",
 	"files": "additional_files", "args": "command_line_arguments", "env": "compiler_options", "code": "source_code", "language": "language_id",
+	"webhook.url": "callback_url",
 }
 
 // faultsOf words a *jobs.FieldError, or admission's *jobs.Problem.

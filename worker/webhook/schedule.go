@@ -1,0 +1,46 @@
+package webhook
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Schedule says when an event is tried again.
+type Schedule struct {
+	// The pause after the first failure is about First. It doubles with each, up to Longest.
+	First, Longest time.Duration
+	// GiveUpAfter is the age from which a failure is the last.
+	GiveUpAfter time.Duration
+}
+
+// DefaultSchedule makes about 27 tries in three days.
+var DefaultSchedule = Schedule{First: time.Second, Longest: 6 * time.Hour, GiveUpAfter: 72 * time.Hour}
+
+// maxRetryAfter bounds the pause that a receiver can ask for.
+const maxRetryAfter = 24 * time.Hour
+
+// pause returns how long to wait after a failure that had so many before it. It is never less than retryAfter.
+func (s Schedule) pause(earlierFailures int, retryAfter time.Duration) time.Duration {
+	pause := s.First
+	for i := 0; i < earlierFailures && pause < s.Longest; i++ {
+		pause *= 2
+	}
+	pause = min(pause, s.Longest)
+	// Events that failed together must not all come back together, even when told the same time.
+	return max(pause*3/4+rand.N(pause/2+1), retryAfter+rand.N(retryAfter/10+1))
+}
+
+// parseRetryAfter reads seconds or a date. Anything else asks for no pause.
+func parseRetryAfter(header string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(strings.TrimSpace(header), 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return min(max(date.Sub(now), 0), maxRetryAfter)
+	}
+	return 0
+}
