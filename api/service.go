@@ -32,6 +32,9 @@ func (s *Server) addServiceRoutes() {
 	handle(s, route{
 		id: "get-readiness", method: http.MethodGet, path: "/readyz", scope: noKey, summary: "Ask whether Postgres and Redis answer",
 	}, s.getReadiness)
+	s.addMetricsRoute()
+	s.addAuditRoutes()
+	s.addDeliveryRoutes()
 
 	document := sync.OnceValues(func() ([]byte, error) { return json.Marshal(s.huma.OpenAPI()) })
 	s.mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, r *http.Request) {

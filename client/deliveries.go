@@ -1,0 +1,52 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"example.com/kiln/jobs"
+)
+
+// DeliveryFilter picks webhook deliveries. A zero field picks all.
+type DeliveryFilter struct {
+	JobID string
+	// BatchID picks the batch's own event and its jobs'.
+	BatchID string
+	Type    jobs.WebhookType
+	State   jobs.DeliveryState
+}
+
+// Deliveries yields the tenant's webhook deliveries, newest first.
+func (c *Client) Deliveries(ctx context.Context, filter DeliveryFilter) iter.Seq2[jobs.Delivery, error] {
+	return listOf[jobs.Delivery](ctx, c, "/v1/deliveries", "deliveries", map[string]string{
+		"job_id": filter.JobID, "batch_id": filter.BatchID, "type": string(filter.Type), "state": string(filter.State),
+	})
+}
+
+func deliveryPath(id string) string { return "/v1/deliveries/" + url.PathEscape(id) }
+
+// Delivery returns a delivery with its tries. id is the webhook-id that its receiver saw.
+func (c *Client) Delivery(ctx context.Context, id string) (jobs.Delivery, error) {
+	return call[jobs.Delivery](ctx, c, get(deliveryPath(id), nil))
+}
+
+// Redeliver has an event sent again now, under the same id.
+func (c *Client) Redeliver(ctx context.Context, id string) (jobs.Delivery, error) {
+	return call[jobs.Delivery](ctx, c, request{method: http.MethodPost, path: deliveryPath(id) + "/redeliver"})
+}
+
+// WebhookSecret returns the secrets that sign the tenant's webhooks. The key needs the scope admin.
+func (c *Client) WebhookSecret(ctx context.Context) (jobs.SigningSecrets, error) {
+	return call[jobs.SigningSecrets](ctx, c, get("/v1/webhook-secret", nil))
+}
+
+// RotateWebhookSecret makes a new secret. The earlier ones sign beside it for overlap at most.
+func (c *Client) RotateWebhookSecret(ctx context.Context, overlap time.Duration) (jobs.SigningSecrets, error) {
+	query := url.Values{"overlap_seconds": {strconv.Itoa(int(math.Ceil(overlap.Seconds())))}}
+	return call[jobs.SigningSecrets](ctx, c, request{method: http.MethodPost, path: "/v1/webhook-secret/rotate", query: query})
+}
