@@ -2,65 +2,160 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"example.com/kiln/client"
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
 )
 
-type auditCommand struct{ verb }
+type auditCommand struct {
+	verb
+	database   databaseSettings
+	filter     client.AuditFilter
+	kinds      []string
+	allTenants bool
+	limit      int
+}
 
 func newAuditCommand(term *terminal) *cobra.Command {
 	c := &auditCommand{verb: verb{term: term}}
-	return c.command(&cobra.Command{
-		Use:     "audit ID",
-		Short:   "Print the audit trail of a job, or of each job of a batch",
-		Example: "  kiln audit $job\n  kiln audit --json $batch > audit.jsonl",
-		Args:    cobra.ExactArgs(1),
-	}, c.run)
+	cmd := c.command(&cobra.Command{
+		Use:   "audit [ID]",
+		Short: "Search the audit log, or print the trail of a job or a batch",
+		Long: `Print audit events in order of time: those of a job or a batch, or all that the flags pick.
+With a key, kiln shows its tenant's. With KILN_DATABASE_URL, --tenant and --all-tenants show any.`,
+		Example: `  kiln audit $job
+  kiln audit --kind killed,egress_denied --since 2h
+  kiln audit --json --since 2026-01-01 --until 2026-02-01 > january.jsonl
+  kiln audit --all-tenants --kind alert --newest --limit 10`,
+		Args: cobra.MaximumNArgs(1),
+	}, c.searchServer)
+	byServer := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c.filter.Kinds = jobs.SplitAuditKinds(c.kinds)
+		switch {
+		case c.allTenants && c.filter.Tenant != "":
+			return badInput(errors.New("give either --tenant or --all-tenants"))
+		case len(args) > 0 && (c.filter.JobID != "" || c.filter.BatchID != ""):
+			return badInput(errors.New("give either an id, or --job or --batch"))
+		case c.allTenants || c.filter.Tenant != "" && c.database.url != "":
+			return c.searchDatabase(cmd.Context(), args)
+		}
+		return byServer(cmd, args)
+	}
+	flags := cmd.Flags()
+	c.database.addFlags(flags)
+	flags.StringVar(&c.filter.Tenant, "tenant", "", "only the events of the tenant with this `NAME`")
+	flags.BoolVar(&c.allTenants, "all-tenants", false, "the events of every tenant")
+	flags.StringVar(&c.filter.JobID, "job", "", "only the events of the job with this `ID`")
+	flags.StringVar(&c.filter.BatchID, "batch", "", "only the events of the batch with this `ID`")
+	flags.StringSliceVar(&c.kinds, "kind", nil, "only these `KINDS`, such as killed,egress_denied")
+	flags.Var(moment{&c.filter.Since}, "since", "from this time on: 2026-01-31, 2026-01-31T12:00:00Z, or an age such as 90m or 7d")
+	flags.Var(moment{&c.filter.Until}, "until", "before this time")
+	flags.BoolVar(&c.filter.NewestFirst, "newest", false, "start with the newest")
+	flags.IntVar(&c.limit, "limit", 0, "stop after `N` events (default all)")
+	return cmd
 }
 
-func (c *auditCommand) run(ctx context.Context, kiln *client.Client, args []string) error {
-	found, err := lookUp(ctx, kiln, args[0])
+type auditSearch func(client.AuditFilter) iter.Seq2[jobs.AuditEvent, error]
+
+func (c *auditCommand) searchServer(ctx context.Context, kiln *client.Client, args []string) error {
+	return c.print(args, func(filter client.AuditFilter) iter.Seq2[jobs.AuditEvent, error] {
+		return kiln.SearchAudit(ctx, filter)
+	})
+}
+
+func (c *auditCommand) searchDatabase(ctx context.Context, args []string) error {
+	if err := c.database.check(); err != nil {
+		return err
+	}
+	db, err := store.Open(ctx, c.database.url)
 	if err != nil {
 		return err
 	}
-	list := c.term.newListing(c.json, "TIME", "JOB", "ATTEMPT", "EVENT", "ACTOR", "DETAIL")
-	if found.job != nil {
-		if err := addTrail(ctx, kiln, found.job.ID, list); err != nil {
+	defer db.Close()
+	var tenant store.Tenant
+	if !c.allTenants {
+		if tenant, err = findTenant(ctx, db, c.filter.Tenant); err != nil {
 			return err
 		}
-		return list.finish()
 	}
-	for line, err := range kiln.ResultsSoFar(ctx, found.batch.ID) {
+	return c.print(args, func(f client.AuditFilter) iter.Seq2[jobs.AuditEvent, error] {
+		return eachEvent(db.AuditPages(ctx, store.AuditQuery{
+			Tenant: tenant.ID, AllTenants: c.allTenants,
+			JobID: f.JobID, BatchID: f.BatchID, Kinds: f.Kinds, Since: f.Since, Until: f.Until, NewestFirst: f.NewestFirst,
+		}))
+	})
+}
+
+func eachEvent(pages iter.Seq2[[]jobs.AuditEvent, error]) iter.Seq2[jobs.AuditEvent, error] {
+	return func(yield func(jobs.AuditEvent, error) bool) {
+		for events, err := range pages {
+			if err != nil {
+				yield(jobs.AuditEvent{}, err)
+				return
+			}
+			for _, event := range events {
+				if !yield(event, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// identify asks the log itself whether id is a job's or a batch's, since the log outlives both.
+func (c *auditCommand) identify(id string, search auditSearch) error {
+	for _, probe := range []client.AuditFilter{{Tenant: c.filter.Tenant, JobID: id}, {Tenant: c.filter.Tenant, BatchID: id}} {
+		for _, err := range search(probe) {
+			c.filter.JobID, c.filter.BatchID = probe.JobID, probe.BatchID
+			return err
+		}
+	}
+	return badInput(fmt.Errorf("there is no batch or job %q; `kiln status` lists the batches", id))
+}
+
+func (c *auditCommand) print(args []string, search auditSearch) error {
+	if len(args) > 0 {
+		if args[0] == "" {
+			return badInput(errors.New("the id is empty"))
+		}
+		if err := c.identify(args[0], search); err != nil {
+			return err
+		}
+	}
+	list := c.term.newListing(c.json, "TIME", "TENANT", "JOB", "ATTEMPT", "EVENT", "ACTOR", "DETAIL")
+	for event, err := range search(c.filter) {
 		if err == nil {
-			err = addTrail(ctx, kiln, line.Result.ID, list)
+			when := event.Time.Local().Format("2006-01-02 15:04:05.000")
+			err = list.add(event, when, event.Tenant, event.JobID, strconv.Itoa(event.Attempt), string(event.Kind), event.Actor, pairs(event.Detail))
 		}
 		if err != nil {
 			return err
 		}
-	}
-	return list.finish()
-}
-
-func addTrail(ctx context.Context, kiln *client.Client, id string, list *listing) error {
-	events, err := kiln.Audit(ctx, id)
-	if err != nil {
-		return err
-	}
-	for _, event := range events {
-		when := event.Time.Local().Format("2006-01-02 15:04:05.000")
-		if err := list.add(event, when, id, strconv.Itoa(event.Attempt), string(event.Kind), event.Actor, pairs(event.Detail)); err != nil {
-			return err
+		if list.count == c.limit {
+			break
+		}
+		// A table is held whole to size its columns, and the log may be of any length.
+		if len(list.rows) > 10_000 {
+			if err := list.finish(); err != nil {
+				return err
+			}
+			list.rows = list.rows[:1]
 		}
 	}
-	return nil
+	return list.finish()
 }
 
 // pairs spells an object as name=value words.
@@ -71,4 +166,29 @@ func pairs(object map[string]any) string {
 		words = append(words, fmt.Sprintf("%s=%s", name, shorten(string(value), 80)))
 	}
 	return strings.Join(words, " ")
+}
+
+// moment is a flag that takes a time, which is local unless it says otherwise, or an age.
+type moment struct{ at *time.Time }
+
+func (m moment) Type() string { return "TIME" }
+
+func (m moment) String() string { return localTime(*m.at) }
+
+func (m moment) Set(text string) error {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			*m.at = at
+			return nil
+		}
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		text = fmt.Sprintf("%dh", 24*days)
+	}
+	age, err := time.ParseDuration(text)
+	if err != nil || age < 0 {
+		return errors.New("must be a time such as 2026-01-31 or 2026-01-31T12:00:00Z, or an age such as 90m or 7d")
+	}
+	*m.at = time.Now().Add(-age)
+	return nil
 }

@@ -60,6 +60,7 @@ type serveCommand struct {
 	term   *terminal
 	node   nodeSettings
 	listen listenSettings
+	notify notifySettings
 }
 
 func newServeCommand(term *terminal) *cobra.Command {
@@ -73,6 +74,7 @@ func newServeCommand(term *terminal) *cobra.Command {
 		RunE:    runner(c.run).cobra,
 	}
 	c.listen.addFlags(cmd.Flags())
+	c.notify.addFlags(cmd.Flags())
 	c.node.addFlags(cmd.Flags())
 	return cmd
 }
@@ -80,6 +82,9 @@ func newServeCommand(term *terminal) *cobra.Command {
 func (c *serveCommand) run(ctx context.Context, _ []string) error {
 	service, err := c.node.service(c.term)
 	if err != nil {
+		return err
+	}
+	if service.notify, err = c.notify.checked(); err != nil {
 		return err
 	}
 	if service.listener, err = c.listen.open(service.log); err != nil {

@@ -56,6 +56,8 @@ type service struct {
 	// secretKeys is the text of a keyring.
 	secretKeys string
 	log        *slog.Logger
+	// notify applies to a node with a listener.
+	notify notifySettings
 	// Either may be nil.
 	listener *api.Listener
 	workshop *workshop
@@ -80,6 +82,9 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 	watcher := await.New(db, redis)
 	defer watcher.Close()
 	gate := &admit.Gate{Store: db, Queue: redis, Languages: s.rules.Languages, Maximums: s.rules.Maximums, Secrets: keyring, Demand: jobrunner.Demand}
+	if gate.CheckWebhook, err = s.notify.webhookChecker(ctx, db, s.listener != nil); err != nil {
+		return err
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return gate.ServeRedis(ctx) })
@@ -109,6 +114,10 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 				"/judge0/":        judge0.New(judge0.Config{Gate: gate, Watcher: watcher, Log: s.log}),
 			}})
 			group.Go(func() error { return server.Serve(apiCtx, s.listener) })
+			group.Go(func() error {
+				s.notify.run(apiCtx, db, redis, s.log)
+				return nil
+			})
 		}
 		return ready(ctx, db)
 	})

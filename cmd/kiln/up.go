@@ -18,6 +18,7 @@ type upCommand struct {
 	dataDir    string
 	secretKeys string
 	listen     listenSettings
+	notify     notifySettings
 	worker     workerSettings
 	policy     policySettings
 	logging    logSettings
@@ -42,6 +43,7 @@ there is no worker, and no need for root.`,
 	cmd.Flags().StringVar(&c.dataDir, "data-dir", defaultDataDir(), "the `DIR` for Postgres, Redis and the env file")
 	addSecretKeysFlag(cmd.Flags(), &c.secretKeys)
 	c.listen.addFlags(cmd.Flags())
+	c.notify.addFlags(cmd.Flags())
 	c.worker.addServiceFlags(cmd.Flags())
 	c.policy.addFlags(cmd.Flags())
 	c.logging.addFlags(cmd.Flags(), "info")
@@ -63,6 +65,9 @@ func defaultDataDir() string {
 func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 	service, backend := &service{log: c.logging.logger(c.term)}, c.worker.backend.name
 	if service.rules, err = c.policy.rules(); err != nil {
+		return err
+	}
+	if service.notify, err = c.notify.checked(); err != nil {
 		return err
 	}
 	if c.worker.slots != 0 {

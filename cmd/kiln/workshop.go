@@ -27,13 +27,14 @@ import (
 
 // workerSettings say how much a worker takes on, and with which backend.
 type workerSettings struct {
-	backend   backendSettings
-	slots     int
-	cpus      float64
-	memoryMB  int64
-	gpus      int
-	drain     time.Duration
-	retention store.Retention
+	backend        backendSettings
+	slots          int
+	cpus           float64
+	memoryMB       int64
+	gpus           int
+	drain          time.Duration
+	retention      store.Retention
+	metricsAddress string
 
 	egress        egress.Config
 	egressMB      int64
@@ -59,6 +60,7 @@ func (s *workerSettings) addFlags(flags *pflag.FlagSet) {
 // addServiceFlags adds what matters only to a worker that lasts.
 func (s *workerSettings) addServiceFlags(flags *pflag.FlagSet) {
 	s.addFlags(flags)
+	flags.StringVar(&s.metricsAddress, "metrics-listen", "", "serve this worker's own /metrics at `ADDRESS` (default no port)")
 	flags.DurationVar(&s.drain, "drain", 25*time.Second, "how long running jobs may go on after SIGTERM, before they are handed back")
 	flags.DurationVar(&s.retention.Results, "keep-results", s.retention.Results, "how long results are kept")
 	flags.DurationVar(&s.retention.Artifacts, "keep-artifacts", s.retention.Artifacts, "how long artifacts are kept")
@@ -109,8 +111,14 @@ func (w *workshop) run(ctx context.Context, gate *admit.Gate, working chan<- str
 		Egress: proxies, Setups: setupcache.New(w.settings.setupCacheDir, w.settings.setupCacheMB<<20),
 	})
 	defer sandboxes.Close()
+	meter := worker.NewMeter(sandboxes)
+	stopMetrics, err := serveWorkerMetrics(w.settings.metricsAddress, meter.Handler(), w.log)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	node := worker.New(worker.Config{
-		Store: gate.Store, Queue: gate.Queue, Runner: sandboxes, Backend: w.isolation(), Slots: w.settings.slots, Resources: w.settings.resources(),
+		Store: gate.Store, Queue: gate.Queue, Runner: meter, Backend: w.isolation(), Slots: w.settings.slots, Resources: w.settings.resources(),
 		Images: w.digests, Prepare: sandboxes.Probe, Preload: []string{jobs.DefaultImage},
 		Drain: w.settings.drain, Retention: w.settings.retention, Secrets: gate.Secrets, Log: w.log,
 	})

@@ -1,0 +1,2 @@
+// Package prometheus holds kiln's alerting rules, and checks them with promtool.
+package prometheus
