@@ -55,14 +55,15 @@ done
 
 kernel_arguments=(
 	root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=-1 systemd.unit=vmtest.service
-	mitigations=off kvm.report_ignored_msrs=0
+	mitigations=off kvm.report_ignored_msrs=0 systemd.default_device_timeout_sec=1h systemd.default_timeout_start_sec=1h
+	# With a one-shot timer, a host that runs guests can miss an interrupt and then sleep for good.
+	nohz=off highres=off
 )
 
 echo "test-vm: booting the emulated host"
 # The emulated processor has AMD's virtualization extensions, so Linux offers KVM on it.
 # There is one, since Linux crashes when it patches its own code under QEMU 7.2 with two.
-# Its clock counts instructions, so a busy machine cannot make a test miss a deadline.
-timeout --foreground 2h qemu-system-x86_64 -machine q35 -accel tcg -icount shift=1 -cpu EPYC,+svm,+npt -smp 1 -m 8G \
+timeout --foreground 2h qemu-system-x86_64 -machine q35 -accel tcg -cpu EPYC,+svm,+npt -smp 1 -m 8G \
 	-nodefaults -no-reboot -display none -serial stdio -serial "file:$scratch/status" \
 	-kernel "$host/vmlinuz" -initrd "$host/initrd" \
 	-append "${kernel_arguments[*]}" \
