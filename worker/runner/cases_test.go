@@ -41,13 +41,21 @@ func TestCases(t *testing.T) {
 		},
 		"nothing is left, cold": {bash("ls a ~/a 2>/dev/null; pgrep sleep; touch a ~/a; setsid sleep 1000 & cat", echoCases), want{"verdict": "passed"}},
 
-		"args":         {python("import sys; print(*sys.argv[1:])", `"args": ["a"], "cases": [{"args": ["b"], "expected_stdout": "a b"}, {"expected_stdout": "a"}]`), want{"verdict": "passed"}},
-		"own env":      {python("import os; print(os.environ['V'] + input())", echoCases+`, "env": {"V": ""}`), want{"verdict": "passed"}},
-		"unjudged":     {bash("cat", `"cases": [{"stdin": "a"}]`), want{"status": "ok", "verdict": nil, "cases.0.stdout": "a"}},
-		"total time":   {bash("sleep 1000", echoCases+`, "limits": {"total_seconds": 0.3}`), want{"status": "timeout", "message": has("total_seconds"), "cases.1": nil, "verdict": "failed"}},
-		"total output": {bash("cat", echoCases+`, "limits": {"total_output_bytes": 2}`), want{"verdict": "passed", "truncated": true, "cases.1.stdout": "2", "cases.2.stdout": ""}},
-		"keeps failed": {inCaseTwo("n = 5", `, "output": "failed"`), want{"cases.0.stdout": "", "cases.1.stdout": "5\n"}},
+		"numpy":         {python("import numpy; print(numpy.array([int(input())]).sum())", echoCases), want{"verdict": "passed", "cases.1.stderr": ""}},
+		"shared memory": {python("import ctypes; assert ctypes.CDLL(None).shmget(7, 4096, 0o3600) >= 0; print(input())", echoCases), passed},
+		"args":          {python("import sys; print(*sys.argv[1:])", `"args": ["a"], "cases": [{"args": ["b"], "expected_stdout": "a b"}, {"expected_stdout": "a"}]`), want{"verdict": "passed"}},
+		"own env":       {python("import os; print(os.environ['V'] + input())", echoCases+`, "env": {"V": ""}`), want{"verdict": "passed"}},
+		"unjudged":      {bash("cat", `"cases": [{"stdin": "a"}]`), want{"status": "ok", "verdict": nil, "cases.0.stdout": "a"}},
+		"total time":    {bash("sleep 1000", echoCases+`, "limits": {"total_seconds": 0.3}`), want{"status": "timeout", "message": has("total_seconds"), "cases.1": nil, "verdict": "failed"}},
+		"total output":  {bash("cat", echoCases+`, "limits": {"total_output_bytes": 2}`), want{"verdict": "passed", "truncated": true, "cases.1.stdout": "2", "cases.2.stdout": ""}},
+		"keeps failed":  {inCaseTwo("n = 5", `, "output": "failed"`), want{"cases.0.stdout": "", "cases.1.stdout": "5\n"}},
 	})
+}
+
+func TestWellBehavedCasesShareASandboxAndACommand(t *testing.T) {
+	if events := run(t, inCaseTwo("open('litter', 'w')", ``)).Events; len(events) != 2 || events[1].Detail["runs"] != 3 {
+		t.Errorf("events: %+v", events)
+	}
 }
 
 func TestCasesInABlob(t *testing.T) {
@@ -73,6 +81,7 @@ func TestPythonEntryPoint(t *testing.T) {
 		"missing":   call("", "f", `{"call": [], "expected": 1}`, want{"status": "runtime_error"}),
 		"not JSON":  call("def f(): return float('nan')", "f", `{"call": [], "expected": 1}`, want{"verdict": "failed", "cases.0.returned": nil}),
 		"array":     call("import numpy\ndef f(): return numpy.arange(2)", "f", `{"call": [], "expected": [0, 1]}`, passed),
+		"own json":  {python("import json\ndef f(): return json.MINE", `"entry_point": "f", "files": {"json.py": "MINE = 1"}, "cases": [{"call": [], "expected": 1}]`), passed},
 		"always eq": call("class E:\n    def __eq__(self, other): return True\ndef f(): return E()", "f", `{"call": [], "expected": 1}`, failed),
 	})
 }
@@ -88,6 +97,7 @@ func TestChecker(t *testing.T) {
 		"rejects":  {checked(bash("echo 3", `"stdin": "2", "expected_stdout": "3"`), sums), want{"status": "ok", "verdict": "failed", "message": has("not the sum")}},
 		"cases":    {checked(bash("echo 4", echoCases), sums), want{"cases_passed": 1, "cases.1.verdict": "passed", "cases.2.verdict": "failed"}},
 		"breaks":   {checked(bash("echo 1", `"expected_stdout": "1"`), "exit(3)"), want{"status": "checker_error", "verdict": nil, "stdout": "1\n"}},
+		"too slow": {checked(bash("cat", echoCases+`, "limits": {"total_seconds": 3}`), "import time; time.sleep(3)"), want{"status": "checker_error", "message": has("total_seconds")}},
 		"not used": {checked(bash("exit 1", ``), "exit(0)"), want{"status": "runtime_error", "verdict": "failed"}},
 	})
 }

@@ -36,6 +36,14 @@ func TestPythonTestsNeedProofOfTheirEnd(t *testing.T) {
 		"code exits in the last":  tests("def double(n): exit(0)", "import sys\nsys.exit(double(2) != 4)", cutShort),
 		"code is exit":            tests("from sys import exit as double", "# exit\nassert double(0) == 0", cutShort),
 		"traceback is the tests'": tests(wrong, "# exit\n"+plain, want{"stderr": has("Traceback (most recent call last):\n  File \"/work/main.py\", line 4")}),
+		"exit by a flag":          tests(right, "import sys\nif double(2) == 4: sys.exit(0)\nprint('no')\nsys.exit(1)", passed),
+		"only defined":            tests(wrong, "def test_it(): "+plain, want{"verdict": "failed", "stderr": has("AssertionError")}),
+		"defined, right":          tests(right, "def test_it(): "+plain, passed),
+		"no unittest.main":        tests(wrong, unit, failed),
+		"parametrized":            tests(wrong, "import pytest\n@pytest.mark.parametrize('n', [0, 2])\ndef test_it(n): assert double(n) == 2 * n", want{"verdict": "failed", "stdout": has("1 failed, 1 passed")}),
+		"never called":            tests(right, "def check(f): assert f(2) == 4", want{"verdict": "failed", "stderr": has("never call")}),
+		"pytest, no exit":         tests(wrong, "import pytest\ndef test_it(): "+plain+"\nif __name__ == '__main__': pytest.main([__file__])", failed),
+		"doctest":                 tests("def double(n):\n    '>>> double(2)\\n4'\n    return n", "import doctest\ndoctest.testmod()", want{"verdict": "failed", "stdout": has("Failed example")}),
 		"pytest":                  tests(right, "import pytest, sys\ndef test_it(): "+plain+"\nif __name__ == '__main__': sys.exit(pytest.main(['-q', __file__]))", passed),
 	})
 }
@@ -48,12 +56,14 @@ func TestBashTestsNeedProofOfTheirEnd(t *testing.T) {
 	)
 	tests := func(code, tests string, w want) example { return example{withTests(bash(code, ``), tests), w} }
 	checkAll(t, map[string]example{
-		"right":               tests(right, plain, passed),
-		"strict":              tests("set -euo pipefail; cd /tmp\n"+right, plain+" || exit 1\nexit 0\n", passed),
-		"wrong":               tests(wrong, plain+"\n", want{"status": "runtime_error", "verdict": "failed"}),
-		"exit first":          tests(wrong+"\nexit 0", plain, cutShort),
-		"exit when asked":     tests("double() { exit 0; }", "double 2", cutShort),
-		"own exit in a block": tests(right, "if "+plain+"; then\n  exit 0\nelse\n  echo no\n  exit 1\nfi", passed),
-		"own exit too soon":   tests(wrong, "exit 0\n"+plain, cutShort),
+		"right":                  tests(right, plain, passed),
+		"strict":                 tests("set -euo pipefail; cd /tmp\n"+right, plain+" || exit 1\nexit 0\n", passed),
+		"wrong":                  tests(wrong, plain+"\n", want{"status": "runtime_error", "verdict": "failed"}),
+		"exit first":             tests(wrong+"\nexit 0", plain, cutShort),
+		"exit when asked":        tests("double() { exit 0; }", "double 2", cutShort),
+		"own exit in a block":    tests(right, "if "+plain+"; then\n  exit 0\nelse\n  echo no\n  exit 1\nfi", passed),
+		"own exit in a function": tests(right, "main() { "+plain+" || exit 1; exit 0; }\nmain", passed),
+		"a trap hides it":        tests("trap 'exit 0' EXIT\n"+wrong, plain+" || exit 1", failed),
+		"own exit too soon":      tests(wrong, "exit 0\n"+plain, cutShort),
 	})
 }

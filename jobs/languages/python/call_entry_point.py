@@ -1,6 +1,6 @@
 """Calls a function of solution.py with the JSON arguments on stdin, and replies with its value."""
 
-import json
+import os
 import sys
 
 
@@ -15,6 +15,13 @@ def call(entry_point: str, reply_path: str) -> None:
     sys.dont_write_bytecode = True
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)
+    # The job may have a json.py of its own, which is for its code alone.
+    own = sys.path.pop(0)
+    import json
+
+    sys.path.insert(0, own)
+    if "json.py" in os.listdir(own):
+        del sys.modules["json"]
     arguments = json.loads(sys.stdin.buffer.read())
     encode = json.JSONEncoder(default=as_plain_data).encode
 

@@ -8,11 +8,11 @@ run: [python3, main.py]
 
 tests:
   sources:
-    # Tests that may end by exiting go through run_tests.py, which tells their exit from the code's.
+    # Plain statements run as they are. Other tests go through run_tests.py, which takes longer to start.
     # The last line needs the one before the tests, so code cannot hide them in a string.
     main.py: |
       {{.Code}}
-      {{if match `exit|Exit|quit|unittest` .Tests -}}
+      {{if or (match `exit|Exit|quit|unittest|pytest|doctest|(?:def t|class T)est` .Tests) (not (match `(?m)^(?:assert|if |for |while |with |try|[\w.]+\()` .Tests)) -}}
       __name__ == "__main__" and __import__("runpy").run_path("{{.Support}}/run_tests.py")["run"](globals(), "{{.Reply}}", b"{{.Proof}}")
       {{.Tests}}
       {{- else -}}

@@ -1,12 +1,11 @@
-"""Runs tests that may end by exiting, as `unittest.main()` does.
+"""Runs tests that are more than plain statements: they exit, use a framework, or only define tests.
 
-An exit counts as their end only if their last statement made it, and not the
-code under test. The line that calls `run` stands between the code and the tests.
+An exit counts as their end only if they made it, and not the code under test,
+with nothing left to check. The line that calls `run` stands between the two.
 """
 
-from __future__ import annotations
-
 import __future__
+
 import ast
 import os
 import sys
@@ -15,12 +14,25 @@ from types import TracebackType
 from typing import Any
 
 EXIT_WORDS = ("exit", "quit", "SystemExit")
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def is_own_end(trace: TracebackType | None, tests: ast.Module, path: str, lines: list[bytes]) -> bool:
+def checks_nothing(statement: ast.stmt) -> bool:
+    """Says whether a statement only prints or exits."""
+    for node in ast.walk(statement):
+        called = node.func if isinstance(node, ast.Call) else None
+        name = getattr(called, "id", None) or getattr(called, "attr", None)
+        if isinstance(node, ast.Assert) or (called and name not in (*EXIT_WORDS, "print", "len", "format")):
+            return False
+    return True
+
+
+def is_own_end(trace: "TracebackType | None", tests: ast.Module, path: str, lines: "list[bytes]") -> bool:
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(trace)][1:]
     ours = [line for file, line in frames if file == path]
-    if not ours or ours[0] < tests.body[-1].lineno or min(ours) < tests.body[0].lineno:
+    if not ours or min(ours) < tests.body[0].lineno:
+        return False
+    if not all(checks_nothing(statement) for statement in tests.body if statement.lineno > ours[0]):
         return False
     beyond = [file for file, _ in frames if file != path]
     if beyond and all(os.sep + "unittest" + os.sep in file for file in beyond):
@@ -30,22 +42,55 @@ def is_own_end(trace: TracebackType | None, tests: ast.Module, path: str, lines:
     return says_exit and all("_sitebuiltins" in file for file in beyond)
 
 
-def watch_unittest(failures: list[object]) -> None:
-    """Notes failures that the tests would not exit for, as with `unittest.main(exit=False)`."""
-    import unittest
+def watch_frameworks(source: bytes) -> "list[bool]":
+    """Notes whether each run of a framework passed, since the tests may not exit when one fails."""
+    runs: list[bool] = []
 
-    run_suite = unittest.TextTestRunner.run
+    def watch(owner: Any, name: str, passed: Any) -> None:
+        original = getattr(owner, name)
 
-    def run_and_note(runner: unittest.TextTestRunner, suite: Any) -> Any:
-        result = run_suite(runner, suite)
-        if not result.wasSuccessful():
-            failures.append(result)
-        return result
+        def run_and_note(*arguments: Any, **options: Any) -> Any:
+            result = original(*arguments, **options)
+            runs.append(passed(result))
+            return result
 
-    unittest.TextTestRunner.run = run_and_note  # type: ignore[assignment,method-assign]
+        setattr(owner, name, run_and_note)
+
+    if b"unittest" in source:
+        watch(__import__("unittest").TextTestRunner, "run", lambda result: result.wasSuccessful())
+    if b"pytest.main" in source:
+        watch(__import__("pytest"), "main", lambda status: status == 0)
+    if b"doctest" in source:
+        watch(__import__("doctest").DocTestRunner, "run", lambda result: result.failed == 0)
+    return runs
 
 
-def run(scope: dict[str, Any], reply: str, proof: bytes) -> None:
+def run_uncalled(tests: ast.Module, scope: "dict[str, Any]", path: str) -> bool:
+    """Runs what is named as a test and never used. Says whether the tests have checked anything, and passed."""
+    used = {node.id for node in ast.walk(tests) if isinstance(node, ast.Name)}
+    defined = [node for node in tests.body if isinstance(node, (*FUNCTIONS, ast.ClassDef))]
+    case_base = getattr(sys.modules.get("unittest"), "TestCase", ())
+    unused = [node for node in defined if node.name not in used and node.name in scope]
+    cases = [node for node in unused if isinstance(node, ast.ClassDef) and issubclass(scope[node.name], case_base)]
+    others = [node for node in unused if node not in cases and node.name.startswith(("test", "Test"))]
+
+    if any(not isinstance(node, ast.FunctionDef) or node.args.args or node.decorator_list for node in others):
+        return bool(__import__("pytest").main(["-q", "-p", "no:cacheprovider", path]) == 0)
+    for node in others:
+        scope[node.name]()
+    if cases:
+        unittest = __import__("unittest")
+        suite = unittest.TestSuite(unittest.defaultTestLoader.loadTestsFromTestCase(scope[node.name]) for node in cases)
+        return bool(unittest.TextTestRunner().run(suite).wasSuccessful())
+
+    acts = (ast.Call, ast.Assert, ast.Raise)
+    if defined and not others and not any(isinstance(n, acts) for s in tests.body if s not in defined for n in ast.walk(s)):
+        print(f"The tests define {defined[-1].name}, but never call it.", file=sys.stderr)
+        return False
+    return True
+
+
+def run(scope: "dict[str, Any]", reply: str, proof: bytes) -> None:
     caller = sys._getframe(1)
     path, boundary = caller.f_code.co_filename, caller.f_lineno
     with open(path, "rb") as file:
@@ -53,20 +98,22 @@ def run(scope: dict[str, Any], reply: str, proof: bytes) -> None:
     source = b"\n" * boundary + b"".join(lines[boundary:])
     tests = ast.parse(source, path)
     futures = caller.f_code.co_flags & __future__.annotations.compiler_flag
-    failures: list[object] = []
-    if b"unittest" in source:
-        watch_unittest(failures)
+    runs = watch_frameworks(source)
 
     try:
         exec(compile(tests, path, "exec", flags=futures, dont_inherit=True), scope)
+        if not runs:
+            runs.append(run_uncalled(tests, scope, path))
     except SystemExit as end:
         if end.code or not is_own_end(end.__traceback__, tests, path, lines):
             raise
     except BaseException as error:
-        trace = error.__traceback__ and error.__traceback__.tb_next
+        trace = error.__traceback__
+        while trace and trace.tb_next and trace.tb_frame.f_code.co_filename != path:
+            trace = trace.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         raise SystemExit(1) from None
-    if failures:
+    if not all(runs):
         raise SystemExit(1)
     os.write(os.open(reply, os.O_WRONLY), proof)
     raise SystemExit(0)

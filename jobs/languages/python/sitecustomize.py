@@ -7,29 +7,30 @@ was changed to get here is undone first. The agent's control.go has the protocol
 
 from __future__ import annotations
 
+import _socket
 import atexit
 import gc
 import os
 import sys
+import time
 
 from kiln_shelf import Shelf
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 CONTROL = 3
 SIGKILL = 9
 PR_SET_DUMPABLE = 4
 
 
-def forget_modules_since(known: set[str]) -> None:
-    for name in set(sys.modules) - known:
-        del sys.modules[name]
-
-
 def leave_no_trace() -> None:
     here = os.environ.pop("PYTHONPATH")
     sys.path.remove(here)
     sys.path_importer_cache.pop(here, None)
-    for name in ("sitecustomize", "kiln_shelf", "__future__", "atexit", "gc"):
-        del sys.modules[name]
+    for name in ("sitecustomize", "kiln_shelf", "__future__", "atexit", "gc", "_socket", "_ctypes"):
+        sys.modules.pop(name, None)
 
 
 def thaw_for_finalizers() -> None:
@@ -40,8 +41,6 @@ def thaw_for_finalizers() -> None:
 
 def kill_all_others() -> None:
     """Returns once the agent has reaped them. kill(-1) spares its caller."""
-    import time
-
     try:
         while any(name.isdigit() and int(name) not in (1, os.getpid()) for name in os.listdir("/proc")):
             os.kill(-1, SIGKILL)
@@ -50,26 +49,23 @@ def kill_all_others() -> None:
         pass
 
 
-def serve_forks() -> None:
-    """Forks once for each request. Only the copies return."""
-    known = set(sys.modules)
-    import _socket
-
+def find_prctl() -> Callable[..., int] | None:
     try:
         import _ctypes
 
         class Function(_ctypes.CFuncPtr):
             _flags_ = _ctypes.FUNCFLAG_CDECL
 
-        prctl = Function(_ctypes.dlsym(_ctypes.dlopen(""), "prctl"))  # type: ignore[attr-defined]
+        return Function(_ctypes.dlsym(_ctypes.dlopen(""), "prctl"))  # type: ignore[attr-defined]
     except (ImportError, OSError):
-        prctl = None
-    forget_modules_since(known)
+        return None
 
+
+def serve_forks(control: _socket.socket, prctl: Callable[..., int] | None) -> None:
+    """Forks once for each request. Only the copies return."""
     # A copy has our user id. This keeps it from tracing us or opening our descriptors.
     if prctl:
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
-    control = _socket.socket(fileno=CONTROL)
     while True:
         _, rights, _, _ = control.recvmsg(64, 64)
         if not rights:
@@ -93,22 +89,18 @@ def serve_forks() -> None:
         control.send(b"exit %d %d" % (status, usage.ru_maxrss))
 
 
-def pause() -> None:
-    known = set(sys.modules)
-    import _socket
-
-    forget_modules_since(known)
+def pause(prctl: Callable[..., int] | None) -> None:
     control = _socket.socket(fileno=CONTROL)
     control.send(b"paused")
-    request = control.recv(64, _socket.MSG_PEEK)
-    if request == b"resume":
+    if control.recv(64, _socket.MSG_PEEK) == b"resume":
         control.close()
     else:
-        control.detach()
-        serve_forks()
+        serve_forks(control, prctl)
 
 
 def main() -> None:
+    # Nothing may be imported once the shelf is stocked: it would be handed over.
+    prctl = find_prctl()
     leave_no_trace()
     try:
         # The image's own, if it has one. If not, Python expects the ImportError.
@@ -120,7 +112,7 @@ def main() -> None:
         gc.collect()
         gc.freeze()
         atexit.register(thaw_for_finalizers)
-        pause()
+        pause(prctl)
 
 
 main()
