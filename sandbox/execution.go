@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -29,9 +30,25 @@ type execution struct {
 func (e *execution) begin() error {
 	c := e.command
 	run := wire.Run{Argv: c.Argv, Env: c.Env, Dir: c.Dir, Start: c.Start, Wall: c.Wall, CPU: c.CPU, KeepOthers: c.KeepOthers, Proxy: c.Proxy != nil}
+	const stdinShare = 16
+	if run.PipeStdin = int64(len(c.Stdin)) > e.box.spec.MemoryBytes/stdinShare; run.PipeStdin {
+		run.Start = wire.StartCold // A paused interpreter has taken its stdin for a file.
+	}
 	if err := e.box.conn.QueueMessage(wire.KindRun, run); err != nil {
 		return err
 	}
+	if !run.PipeStdin {
+		for chunk := range slices.Chunk(c.Stdin, wire.ChunkBytes) {
+			if err := e.box.conn.Queue(wire.KindStdin, chunk); err != nil {
+				return err
+			}
+		}
+		e.stdin = nil
+	}
+	if err := e.feed(); err != nil {
+		return err
+	}
+	e.began = time.Now()
 	if run.Proxy {
 		tunnel, err := wire.NewTunnel(e.box.conn, true)
 		if err != nil {
@@ -40,7 +57,7 @@ func (e *execution) begin() error {
 		e.tunnel = tunnel
 		e.proxying.Go(func() { c.Proxy(tunnel.Listener()) })
 	}
-	return e.feed()
+	return nil
 }
 
 func (e *execution) closeTunnel() {

@@ -26,6 +26,7 @@ type Command struct {
 	Env   []string
 	Dir   string
 	Start wire.Start
+	// Stdin is a file, as with a shell's "<". One that would take much of the job's memory is a pipe.
 	Stdin []byte
 
 	Wall time.Duration
@@ -83,11 +84,11 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 	}
 	defer context.AfterFunc(ctx, s.abandon)()
 
-	run := &execution{box: s, command: command, before: before, stdin: command.Stdin, began: time.Now()}
-	if err := run.begin(); err != nil {
-		err = s.lose(ctx, err)
-		run.closeTunnel()
-		return Result{}, err
+	run := &execution{box: s, command: command, before: before, stdin: command.Stdin}
+	silence := time.AfterFunc(requestPatience, s.abandon)
+	err = run.begin()
+	if silence.Stop(); err != nil {
+		return Result{}, s.lose(ctx, err)
 	}
 	stopWatching := run.watch()
 	exit, lost := run.receive()
@@ -101,12 +102,12 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 	s.warm = exit.Warm
 
 	after, err := s.measure()
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		return Result{}, fmt.Errorf("measure sandbox: %w", err)
 	}
 	result := run.conclude(exit, wall, after)
 	switch {
-	case ctx.Err() != nil && lost != nil:
+	case ctx.Err() != nil:
 		return result, context.Cause(ctx)
 	case exit.Error != "":
 		return result, errors.New("agent: " + printable(exit.Error))

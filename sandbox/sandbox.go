@@ -34,7 +34,8 @@ type Sandbox struct {
 	mu        sync.Mutex
 	destroyed bool
 	// last is the final measurement, kept because Destroy removes the counters.
-	last Measurement
+	last    Measurement
+	lastErr error
 }
 
 // Start makes a sandbox on backend and waits for its agent.
@@ -95,9 +96,7 @@ func (s *Sandbox) Destroy() error {
 	defer s.mu.Unlock()
 	if !s.destroyed {
 		s.destroyed = true
-		if last, err := s.instance.Measure(); err == nil {
-			s.last = last
-		}
+		s.last, s.lastErr = s.instance.Measure()
 	}
 	return s.instance.Destroy()
 }
@@ -106,7 +105,7 @@ func (s *Sandbox) measure() (Measurement, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.destroyed {
-		return s.last, nil
+		return s.last, s.lastErr
 	}
 	return s.instance.Measure()
 }

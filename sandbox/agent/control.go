@@ -11,7 +11,7 @@ import (
 //
 //	interpreter: "paused"
 //	agent:       "resume"             it closes the socket and goes on; or
-//	agent:       "fork" + 3 pipes     it forks, and the copy takes them as its streams
+//	agent:       "fork" + 3 streams   it forks, and the copy takes them as its streams
 //	the copy:    "pid N"              it then closes the socket and goes on
 //	interpreter: "exit STATUS KIB"    it has reaped the copy and killed all else; it is paused again
 type control struct {

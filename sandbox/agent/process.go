@@ -28,28 +28,44 @@ type process struct {
 // startError is the job's own fault, such as a program that does not exist.
 type startError struct{ error }
 
-// newProcess makes a process's pipes. The caller closes the ends that it returns.
-func newProcess() (*process, []int, error) {
-	var pipes [][2]int
-	// Only the owner of a pipe can open it again as /dev/stdin or /dev/stdout.
-	err := asJob(func() error {
-		for range 3 {
-			var ends [2]int
-			if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-				return os.NewSyscallError("pipe", err)
-			}
-			pipes = append(pipes, ends)
+// newProcess makes a process's streams. The caller closes the ends that it returns.
+func newProcess(pipeStdin bool) (p *process, theirs []int, err error) {
+	p = &process{}
+	pipe := func(ours int) (*os.File, error) {
+		var ends [2]int
+		if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+			return nil, os.NewSyscallError("pipe", err)
 		}
-		return nil
+		theirs = append(theirs, ends[1-ours])
+		return pollable(ends[ours]), nil
+	}
+	file := func() (*os.File, error) {
+		their, err := unix.MemfdCreate("stdin", unix.MFD_CLOEXEC)
+		if err != nil {
+			return nil, os.NewSyscallError("memfd_create", err)
+		}
+		theirs = append(theirs, their)
+		our, err := unix.FcntlInt(uintptr(their), unix.F_DUPFD_CLOEXEC, 0)
+		return os.NewFile(uintptr(our), "stdin"), err
+	}
+	// Only their owner can open them again as /dev/stdin or /dev/stdout.
+	err = asJob(func() error {
+		const readEnd, writeEnd = 0, 1
+		var errs [3]error
+		if pipeStdin {
+			p.stdin, errs[0] = pipe(writeEnd)
+		} else {
+			p.stdin, errs[0] = file()
+		}
+		p.stdout, errs[1] = pipe(readEnd)
+		p.stderr, errs[2] = pipe(readEnd)
+		return errors.Join(errs[:]...)
 	})
 	if err != nil {
-		for _, ends := range pipes {
-			closeAll(ends[:])
-		}
-		return nil, nil, err
+		p.close()
+		closeAll(theirs)
 	}
-	p := &process{stdin: pollable(pipes[0][1]), stdout: pollable(pipes[1][0]), stderr: pollable(pipes[2][0])}
-	return p, []int{pipes[0][0], pipes[1][1], pipes[2][1]}, nil
+	return p, theirs, err
 }
 
 // pollable wraps a descriptor so that waiting on it takes no thread and honours deadlines.
@@ -71,27 +87,22 @@ func (p *process) close() {
 	}
 }
 
-// spawn executes a command as the job's user, in a session of its own.
-func (a *agent) spawn(run wire.Run) (*process, error) {
+// spawn executes a command as the job's user, in a session of its own, with theirs as its first descriptors.
+func (a *agent) spawn(p *process, theirs []int, run wire.Run) error {
 	var program string
 	err := asJob(func() (err error) {
 		program, err = findProgram(run)
 		return err
 	})
 	if err != nil {
-		return nil, startError{err}
+		return startError{err}
 	}
-	p, theirs, err := newProcess()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { closeAll(theirs) }()
 	if run.Start == wire.StartAndPause {
 		var their int
 		if p.control, their, err = newControl(); err != nil {
-			p.close()
-			return nil, err
+			return err
 		}
+		defer unix.Close(their)
 		theirs = append(theirs, their)
 	}
 
@@ -106,10 +117,9 @@ func (a *agent) spawn(run wire.Run) (*process, error) {
 		attributes.Sys.UseCgroupFD, attributes.Sys.CgroupFD = true, a.options.Meter.CgroupFD()
 	}
 	if p.pid, err = syscall.ForkExec(program, run.Argv, attributes); err != nil {
-		p.close()
-		return nil, startError{fmt.Errorf("%s: %w", run.Argv[0], err)}
+		return startError{fmt.Errorf("%s: %w", run.Argv[0], err)}
 	}
-	return p, nil
+	return nil
 }
 
 // findProgram searches the command's own PATH, as a shell would.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -58,6 +59,9 @@ func (a *agent) mark() error {
 
 // reset fails if the job has locked something away. The host then takes a new sandbox.
 func (a *agent) reset() (wiped bool, err error) {
+	if hasSystemVObjects() {
+		return false, errors.New("shared memory, a semaphore or a queue is left")
+	}
 	intact := 0
 	for _, dir := range wire.ScratchDirs {
 		err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
@@ -86,6 +90,17 @@ func (a *agent) reset() (wiped bool, err error) {
 		return false, nil
 	}
 	return true, wipe()
+}
+
+// hasSystemVObjects says whether there is shared memory, a semaphore or a queue, which outlive their processes.
+func hasSystemVObjects() bool {
+	const shmInfo, semInfo, msgInfo = 14, 19, 12
+	var segments, semaphores, queues [16]int32
+	_, _, _ = unix.Syscall(unix.SYS_SHMCTL, 0, shmInfo, uintptr(unsafe.Pointer(&segments)))
+	_, _, _ = unix.Syscall6(unix.SYS_SEMCTL, 0, 0, semInfo, uintptr(unsafe.Pointer(&semaphores)), 0, 0)
+	_, _, _ = unix.Syscall(unix.SYS_MSGCTL, 0, msgInfo, uintptr(unsafe.Pointer(&queues)))
+	// The fields used_ids, semusz and msgpool.
+	return segments[0] > 0 || semaphores[7] > 0 || queues[0] > 0
 }
 
 func wipe() error {

@@ -58,8 +58,8 @@ func (s *supervision) supervise() (err error) {
 		}
 		defer s.relay.stop()
 	}
-	began := time.Now()
-	if err := s.start(); err != nil {
+	began, err := s.start()
+	if err != nil {
 		return err
 	}
 	streams := startStreams(s.conn, s.main, s.reply)
@@ -83,31 +83,58 @@ func (s *supervision) supervise() (err error) {
 	return s.readMeter()
 }
 
-func (s *supervision) start() (err error) {
-	if s.run.Start == wire.StartCold || s.run.Start == wire.StartAndPause {
-		if s.paused != nil {
-			_ = unix.Kill(s.paused.pid, unix.SIGKILL)
-			s.dropPaused()
-		}
-		if s.main, err = s.spawn(s.run); err == nil && s.main.control != nil {
-			s.messages = s.main.control.messages
-		}
-		return err
-	}
-	if s.paused == nil {
-		return errors.New("no process is paused")
-	}
-	if s.run.Start == wire.StartResume {
-		s.main, s.paused = s.paused, nil
-		return s.main.control.send(messageResume)
+// start starts the main process once its stdin is there, and returns when that was.
+func (s *supervision) start() (began time.Time, err error) {
+	cold := s.run.Start == wire.StartCold || s.run.Start == wire.StartAndPause
+	switch {
+	case cold && s.paused != nil:
+		_ = unix.Kill(s.paused.pid, unix.SIGKILL)
+		s.dropPaused()
+	case !cold && s.paused == nil:
+		return began, errors.New("no process is paused")
 	}
 	var theirs []int
-	if s.main, theirs, err = newProcess(); err != nil {
-		return err
+	if s.run.Start == wire.StartResume {
+		s.main, s.paused = s.paused, nil
+	} else if s.main, theirs, err = newProcess(s.run.PipeStdin); err != nil {
+		return began, err
 	}
 	defer closeAll(theirs)
-	s.messages = s.paused.control.messages
-	return s.paused.control.send(messageFork, theirs...)
+
+	if !s.run.PipeStdin {
+		err = s.fillStdin()
+	}
+	switch began = time.Now(); {
+	case err != nil:
+	case cold:
+		if err = s.spawn(s.main, theirs, s.run); s.main.control != nil {
+			s.messages = s.main.control.messages
+		}
+	case s.run.Start == wire.StartResume:
+		err = s.main.control.send(messageResume)
+	default:
+		s.messages = s.paused.control.messages
+		err = s.paused.control.send(messageFork, theirs...)
+	}
+	if err != nil {
+		s.main.close()
+	}
+	return began, err
+}
+
+// fillStdin leaves the file's offset, which the process shares, at its start.
+func (s *supervision) fillStdin() error {
+	var size int64
+	for frame := range s.frames {
+		if frame.Kind != wire.KindStdin {
+			return nil
+		}
+		if _, err := s.main.stdin.WriteAt(frame.Payload, size); err != nil {
+			return err
+		}
+		size += int64(len(frame.Payload))
+	}
+	return errStreamEnded
 }
 
 // meterInterval is how often an agent that meters its jobs checks their limits.
@@ -158,10 +185,7 @@ func (s *supervision) obey(frame wire.Frame, streams *streams) {
 	case wire.KindStdin:
 		streams.input <- frame.Payload
 	case wire.KindEnd:
-		// A pausing interpreter keeps its stdin for the command that resumes it.
-		if s.run.Start != wire.StartAndPause {
-			_ = s.main.stdin.Close()
-		}
+		_ = s.main.stdin.Close()
 	case wire.KindTunnel:
 		if s.relay != nil {
 			s.relay.tunnel.Deliver(frame.Payload)

@@ -48,6 +48,8 @@ type Usage struct {
 	// PeakMemoryBytes counts the page cache too. It is zero on v2 before Linux 5.19.
 	PeakMemoryBytes int64
 	OOMKills        int64
+	// ReachedLimit, once there are kills, says that the group's own limit can be their cause, and not the host's.
+	ReachedLimit bool
 }
 
 // NewChild makes a group beneath g and applies limits to it.
@@ -85,23 +87,23 @@ func (g *Group) distinctDirs() []string { return slices.Compact(slices.Sorted(ma
 const cpuPeriodMicros = 100_000
 
 func (g *Group) limit(limits Limits) error {
-	bytes, quota := strconv.FormatInt(limits.MemoryBytes, 10), strconv.Itoa(int(limits.CPUs*cpuPeriodMicros))
-	if err := g.write(pids, "pids.max", strconv.Itoa(limits.Pids)); err != nil {
+	quota := strconv.Itoa(int(limits.CPUs * cpuPeriodMicros))
+	if err := errors.Join(g.write(pids, "pids.max", strconv.Itoa(limits.Pids)), g.LowerMemory(limits.MemoryBytes)); err != nil {
 		return err
 	}
-	if g.Unified {
-		return errors.Join(
-			g.write(memory, "memory.max", bytes),
-			g.write(memory, "memory.oom.group", "1"),
-			g.limitSwap("memory.swap.max", "0"),
-			g.write(cpu, "cpu.max", quota+" "+strconv.Itoa(cpuPeriodMicros)),
-		)
+	if !g.Unified {
+		return g.write(cpu, "cpu.cfs_quota_us", quota)
 	}
-	return errors.Join(
-		g.write(memory, "memory.limit_in_bytes", bytes),
-		g.limitSwap("memory.memsw.limit_in_bytes", bytes),
-		g.write(cpu, "cpu.cfs_quota_us", quota),
-	)
+	return errors.Join(g.write(memory, "memory.oom.group", "1"), g.write(cpu, "cpu.max", quota+" "+strconv.Itoa(cpuPeriodMicros)))
+}
+
+// LowerMemory sets the limit on memory and swap together. It must not be above the present one.
+func (g *Group) LowerMemory(limit int64) error {
+	bytes := strconv.FormatInt(limit, 10)
+	if g.Unified {
+		return errors.Join(g.write(memory, "memory.max", bytes), g.limitSwap("memory.swap.max", "0"))
+	}
+	return errors.Join(g.write(memory, "memory.limit_in_bytes", bytes), g.limitSwap("memory.memsw.limit_in_bytes", bytes))
 }
 
 // limitSwap keeps a group from passing its memory limit by swapping, on a
@@ -124,7 +126,7 @@ func (g *Group) limitSwap(file, value string) error {
 // Usage reads the group's counters.
 func (g *Group) Usage() (Usage, error) {
 	var cpuTime, peak, kills int64
-	var errs [3]error
+	var errs [4]error
 	if g.Unified {
 		cpuTime, errs[0] = g.readNumber(cpu, "cpu.stat", "usage_usec")
 		cpuTime *= int64(time.Microsecond)
@@ -135,7 +137,33 @@ func (g *Group) Usage() (Usage, error) {
 		kills, errs[1] = g.readNumber(memory, "memory.oom_control", "oom_kill")
 		peak, errs[2] = g.readNumber(memory, "memory.max_usage_in_bytes", "")
 	}
-	return Usage{CPU: time.Duration(cpuTime), PeakMemoryBytes: peak, OOMKills: kills}, errors.Join(errs[:]...)
+	usage := Usage{CPU: time.Duration(cpuTime), PeakMemoryBytes: peak, OOMKills: kills}
+	if kills > 0 {
+		usage.ReachedLimit, errs[3] = g.reachedLimit(peak)
+	}
+	return usage, errors.Join(errs[:]...)
+}
+
+func (g *Group) reachedLimit(peak int64) (bool, error) {
+	if g.Unified {
+		times, err := g.readNumber(memory, "memory.events", "oom")
+		return times > 0, err
+	}
+	// The charge that failed was at most a huge page.
+	limit, err := g.readNumber(memory, "memory.limit_in_bytes", "")
+	return peak >= limit-4<<20, err
+}
+
+// HeldBytes returns the group's memory that the kernel cannot take back: all but its cache of files.
+func (g *Group) HeldBytes() (int64, error) {
+	usageFile, cacheKey := "memory.usage_in_bytes", "cache"
+	if g.Unified {
+		usageFile, cacheKey = "memory.current", "file"
+	}
+	used, usedErr := g.readNumber(memory, usageFile, "")
+	cached, cachedErr := g.readNumber(memory, "memory.stat", cacheKey)
+	shared, sharedErr := g.readNumber(memory, "memory.stat", "shmem")
+	return max(used-cached+shared, 0), errors.Join(usedErr, cachedErr, sharedErr)
 }
 
 // Limits reads the group's limits back from the kernel. It fails if one is not set.

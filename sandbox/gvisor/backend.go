@@ -140,6 +140,7 @@ func (b *Backend) checkpoint(ctx context.Context, spec sandbox.Spec, dir string)
 	if err != nil {
 		return err
 	}
+	template.settled = true // Saving takes memory too.
 	box, err := sandbox.Attach(ctx, template, spec)
 	if err != nil {
 		return err
@@ -151,6 +152,7 @@ func (b *Backend) checkpoint(ctx context.Context, spec sandbox.Spec, dir string)
 		}
 	}
 	save := exec.CommandContext(ctx, b.config.Runsc, append(template.flags(), "checkpoint", "-compression=none", "-exclude-committed-zero-pages", "-image-path", dir, template.id)...)
+	save.SysProcAttr = apart()
 	if output, err := save.CombinedOutput(); err != nil {
 		return fmt.Errorf("runsc checkpoint: %w: %s", err, output)
 	}

@@ -103,8 +103,10 @@ func TestHostLimitsAreReadBackFromTheKernel(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := group.Limits(); err != nil || got != hostLimits(spec) {
-			t.Errorf("the sentry's limits are %+v (%v), want %+v", got, err, hostLimits(spec))
+		got, err := group.Limits()
+		overhead := got.MemoryBytes - hostLimits(spec, 0).MemoryBytes
+		if err != nil || got != hostLimits(spec, overhead) || overhead <= slackBytes || overhead >= bootBytes {
+			t.Errorf("the sentry's limits are %+v (%v), want %+v and its measured overhead", got, err, hostLimits(spec, 0))
 		}
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 		for _, want := range []string{"Uid:\t65534", "Seccomp:\t2", "NoNewPrivs:\t1"} {

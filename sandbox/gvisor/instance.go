@@ -23,6 +23,7 @@ import (
 // with runsc, and runsc with this process.
 type instance struct {
 	backend  *Backend
+	spec     sandbox.Spec
 	id       string
 	dir      string
 	snapshot *sandbox.Snapshot // Nil after a cold start.
@@ -35,21 +36,23 @@ type instance struct {
 	complaints *os.File
 
 	// idlePeak is the memory in use before any job, which is not the job's.
-	idlePeak        atomic.Int64
-	firstWord, stop sync.Once
+	idlePeak atomic.Int64
+	// settled says that the memory limit is final.
+	settled bool
+	stop    sync.Once
 }
 
 // What gVisor needs beyond the job's own limits.
 const (
-	// overheadBytes covers runsc, the sentry, the agent and an idle interpreter.
-	overheadBytes = 48 << 20
+	// bootBytes is its memory until the agent speaks. From then on it has what it then holds, and slackBytes.
+	bootBytes, slackBytes = 96 << 20, 8 << 20
 	// The host keeps two sets of page tables for the job's memory, and the sentry its own books.
 	overheadShare = 128
 	// Each of the job's processes takes several host threads. The job's own limit is inside.
 	hostTasksPerPid, hostTasksSpare = 8, 256
 )
 
-func hostLimits(spec sandbox.Spec) cgroup.Limits {
+func hostLimits(spec sandbox.Spec, overheadBytes int64) cgroup.Limits {
 	return cgroup.Limits{
 		MemoryBytes: spec.MemoryBytes + spec.MemoryBytes/overheadShare + overheadBytes,
 		CPUs:        spec.CPUs,
@@ -60,7 +63,7 @@ func hostLimits(spec sandbox.Spec) cgroup.Limits {
 // launch starts runsc, restoring snapshot if it is not nil. The instance releases the snapshot.
 func (b *Backend) launch(spec sandbox.Spec, snapshot *sandbox.Snapshot) (*instance, error) {
 	id := b.nextID()
-	in := &instance{backend: b, id: id, dir: b.path(id), snapshot: snapshot}
+	in := &instance{backend: b, spec: spec, id: id, dir: b.path(id), snapshot: snapshot}
 	if err := in.start(spec); err != nil {
 		return nil, errors.Join(err, in.Destroy())
 	}
@@ -78,7 +81,7 @@ func (in *instance) start(spec sandbox.Spec) error {
 	if err := os.WriteFile(filepath.Join(in.dir, "config.json"), config, 0o600); err != nil {
 		return err
 	}
-	if in.cgroup, err = in.backend.cgroup.NewChild(in.id, hostLimits(spec)); err != nil {
+	if in.cgroup, err = in.backend.cgroup.NewChild(in.id, hostLimits(spec, bootBytes)); err != nil {
 		return err
 	}
 
@@ -87,6 +90,7 @@ func (in *instance) start(spec sandbox.Spec) error {
 		verb = []string{"restore", "-image-path", in.snapshot.Dir}
 	}
 	runsc := exec.Command(in.backend.config.Runsc, append(append(in.flags(), verb...), "-bundle", in.dir, in.id)...) //nolint:noctx // Destroy ends it.
+	runsc.SysProcAttr = apart()
 	// Nothing of the worker's environment, with its credentials, goes near a sandbox.
 	runsc.Env = []string{"GOGC=off", "GOMAXPROCS=1"}
 	theirs, err := in.connect(runsc)
@@ -102,6 +106,9 @@ func (in *instance) start(spec sandbox.Spec) error {
 	in.runsc = runsc
 	return nil
 }
+
+// apart keeps the Ctrl-C that drains a worker from reaching its sandboxes.
+func apart() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 // connect gives runsc its streams, and returns the ends to close once it has them.
 func (in *instance) connect(runsc *exec.Cmd) (theirs []*os.File, err error) {
@@ -141,8 +148,11 @@ func (in *instance) flags() []string {
 // Read adds the last words of runsc or the agent to the end of the stream.
 func (in *instance) Read(buffer []byte) (int, error) {
 	n, err := in.fromAgent.Read(buffer)
-	if n > 0 {
-		in.noteIdlePeak()
+	if n > 0 && !in.settled {
+		in.settled = true
+		if err := in.settle(); err != nil {
+			return 0, err
+		}
 	}
 	if errors.Is(err, io.EOF) {
 		if words := in.lastWords(); len(words) > 0 {
@@ -167,17 +177,25 @@ func (in *instance) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// noteIdlePeak measures the sandbox when the agent first speaks.
-func (in *instance) noteIdlePeak() {
-	in.firstWord.Do(func() {
-		if usage, err := in.cgroup.Usage(); err == nil {
-			in.idlePeak.Store(usage.PeakMemoryBytes)
-		}
-	})
+// settle measures the sandbox's own memory when the agent first speaks, and leaves the job its limit on top.
+func (in *instance) settle() error {
+	held, err := in.cgroup.HeldBytes()
+	if err != nil {
+		return err
+	}
+	usage, err := in.cgroup.Usage()
+	if err != nil {
+		return err
+	}
+	in.idlePeak.Store(usage.PeakMemoryBytes)
+	return in.cgroup.LowerMemory(hostLimits(in.spec, min(held+slackBytes, bootBytes)).MemoryBytes)
 }
 
 func (in *instance) Measure() (sandbox.Measurement, error) {
 	usage, err := in.cgroup.Usage()
+	if err == nil && usage.OOMKills > 0 && !usage.ReachedLimit {
+		err = errors.New("the host ran out of memory and killed the sandbox")
+	}
 	return sandbox.Measurement{
 		CPU:             usage.CPU,
 		PeakMemoryBytes: max(usage.PeakMemoryBytes-in.idlePeak.Load(), 0),

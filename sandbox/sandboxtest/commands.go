@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -41,6 +42,17 @@ func (s suite) streams(t *testing.T) {
 	unread.Stdin = input
 	b.expect(unread, "early")
 	b.expect(bash("wc -c"), "0")
+
+	sized := python("import os; print(len(os.read(0, os.fstat(0).st_size)))")
+	sized.Stdin = input
+	b.expect(sized, strconv.Itoa(len(input)))
+
+	// Too large to be a file.
+	unread.Stdin = make([]byte, memoryBytes/8)
+	b.expect(unread, "early")
+	counted := bash("[ -p /dev/stdin ] && wc -c </dev/stdin")
+	counted.Stdin = unread.Stdin
+	b.expect(counted, strconv.Itoa(memoryBytes/8))
 }
 
 func (s suite) endings(t *testing.T) {

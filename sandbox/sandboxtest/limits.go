@@ -85,7 +85,7 @@ func (s suite) memoryLimit(t *testing.T) {
 	b.destroy()
 
 	// These are bounded too. In the second, the main process itself would end well.
-	for _, command := range []string{`exec python3 -c "` + hold(2*limit) + `"`, `python3 -c "` + hold(2*limit) + `"; true`} {
+	for _, command := range []string{`exec python3 -c "` + hold(limit+24) + `"`, `python3 -c "` + hold(2*limit) + `"; true`} {
 		b = s.start(t)
 		if got := b.run(bash(command)); got.Limit != wire.LimitMemory || !strings.HasPrefix(string(got.Stdout), "before\n") {
 			t.Errorf("past the limit: %s", summary(got))

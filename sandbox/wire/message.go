@@ -94,6 +94,8 @@ type Run struct {
 	CPU time.Duration
 	// KeepOthers spares the processes that outlive the main one.
 	KeepOthers bool `json:",omitempty"`
+	// PipeStdin makes stdin a pipe, fed on request. Otherwise all of it follows at once, and is a file.
+	PipeStdin bool `json:",omitempty"`
 	// Proxy opens a Tunnel for as long as the command runs.
 	Proxy bool `json:",omitempty"`
 }
