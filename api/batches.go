@@ -44,7 +44,12 @@ func (s *Server) submitBatch(ctx context.Context, r *request, in *submitInput) (
 	if err != nil {
 		return nil, err
 	}
-	return reply(s.awaitBatch(ctx, r, receipt.ID, in.Wait))
+	batch, err := s.awaitBatch(ctx, r, receipt.ID, in.Wait)
+	if err != nil && !receipt.Repeat {
+		// The batch is in. An error would have the caller submit it again.
+		return reply(jobs.BatchStatus{ID: receipt.ID, State: jobs.StateQueued, Total: receipt.Jobs}, nil)
+	}
+	return reply(batch, err)
 }
 
 func (s *Server) awaitBatch(ctx context.Context, r *request, id string, limit wait) (jobs.BatchStatus, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/archive"
@@ -68,15 +69,19 @@ func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
 	if b.checkedCases[use] {
 		return nil
 	}
-	data, err := b.read(ctx, "cases", use.digest)
-	if err != nil {
+	var cases []jobs.Case
+	err := b.read(ctx, "cases", use.digest, func(data []byte) (err error) {
+		if cases, err = jobs.ParseCases(data); err != nil {
+			return err
+		}
+		err = job.CheckCases(cases)
+		// Only the blobs that they name matter from here on.
+		for i, c := range cases {
+			cases[i] = jobs.Case{Stdin: blobOf(c.Stdin), ExpectedStdout: blobOf(c.ExpectedStdout)}
+		}
 		return err
-	}
-	cases, err := jobs.ParseCases(data)
+	})
 	if err != nil {
-		return err
-	}
-	if err := job.CheckCases(cases); err != nil {
 		return err
 	}
 	b.checkedCases[use] = true
@@ -84,15 +89,32 @@ func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
 	return b.note(ctx, place, &jobs.Job{Cases: &jobs.Cases{List: cases}})
 }
 
-func (b *blobs) read(ctx context.Context, field, digest string) ([]byte, error) {
-	if err := b.flush(ctx); err != nil {
-		return nil, err
+func blobOf(content *jobs.Content) *jobs.Content {
+	if content == nil || content.Blob == "" {
+		return nil
 	}
+	return content
+}
+
+// reading bounds the blobs that are in memory at once, since a tiny request can name a huge one.
+var reading = semaphore.NewWeighted(2)
+
+// read gives check the bytes of one of the tenant's blobs.
+func (b *blobs) read(ctx context.Context, field, digest string, check func([]byte) error) error {
+	if err := b.flush(ctx); err != nil {
+		return err
+	}
+	if err := reading.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer reading.Release(1)
 	data, err := b.store.Blob(ctx, b.tenant, digest)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, missingBlob(field, digest)
+		return missingBlob(field, digest)
+	} else if err != nil {
+		return err
 	}
-	return data, err
+	return check(data)
 }
 
 type archiveUse struct {
@@ -104,24 +126,25 @@ type archiveUse struct {
 // Whether the tenant has the blob is checked apart.
 var soundArchives, _ = lru.New[archiveUse, struct{}](4096)
 
-func (b *blobs) checkArchive(ctx context.Context, field string, content *jobs.Content, room int64) (err error) {
+func (b *blobs) checkArchive(ctx context.Context, field string, content *jobs.Content, room int64) error {
 	if content == nil {
 		return nil
 	}
-	use, data := archiveUse{content.Digest(), room}, content.Data
+	use := archiveUse{content.Digest(), room}
 	if _, sound := soundArchives.Get(use); sound {
 		return nil
 	}
-	if content.Blob != "" {
-		if data, err = b.read(ctx, field, content.Blob); err != nil {
-			return err
+	check := func(data []byte) error {
+		if err := archive.Check(data, room); err != nil {
+			return &jobs.FieldError{Field: field, Problem: err.Error()}
 		}
+		soundArchives.Add(use, struct{}{})
+		return nil
 	}
-	if err := archive.Check(data, room); err != nil {
-		return &jobs.FieldError{Field: field, Problem: err.Error()}
+	if content.Blob == "" {
+		return check(content.Data)
 	}
-	soundArchives.Add(use, struct{}{})
-	return nil
+	return b.read(ctx, field, content.Blob, check)
 }
 
 func (b *blobs) name(ref reference) {

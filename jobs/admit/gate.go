@@ -48,6 +48,7 @@ type Receipt struct {
 	ID string
 	// Repeat says that an earlier submission with the same idempotency key made it.
 	Repeat bool
+	Jobs   int
 }
 
 // Job admits one job, and leaves the caller's value as it was. idempotencyKey may be empty.
@@ -98,7 +99,7 @@ func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare f
 		// A repeat gets its first answer, even if the rules or the workers have changed since.
 		id, err := g.Store.Admitted(ctx, submission.Caller.Tenant.ID, key, submission.RequestHash)
 		if !errors.Is(err, store.ErrNotFound) {
-			return Receipt{ID: id, Repeat: true}, err
+			return Receipt{ID: id, Repeat: true, Jobs: submission.Count}, err
 		}
 	}
 	p := newPreparer(g, submission.Caller)
@@ -115,7 +116,7 @@ func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare f
 		return Receipt{}, err
 	}
 	g.Queue.Announce(queue.Backlog)
-	return Receipt{ID: id, Repeat: repeat}, nil
+	return Receipt{ID: id, Repeat: repeat, Jobs: submission.Count}, nil
 }
 
 func (g *Gate) checkWebhook(ctx context.Context, webhook *jobs.Webhook) error {

@@ -33,6 +33,8 @@ type Entry struct {
 // MaxEntries bounds an archive.
 const MaxEntries = 200_000
 
+const maxNameBytes = 32 << 20
+
 // Check reads all of an archive. Its error follows the words "the archive".
 func Check(data []byte, maxBytes int64) error {
 	return Walk(data, maxBytes, func(entry Entry, content io.Reader) error {
@@ -73,8 +75,8 @@ func Walk(data []byte, maxBytes int64, visit func(Entry, io.Reader) error) error
 }
 
 type walker struct {
-	maxBytes, room int64
-	entries        int
+	maxBytes, room     int64
+	entries, nameBytes int
 	// kinds holds the type of each path so far.
 	kinds map[string]fs.FileMode
 	visit func(Entry, io.Reader) error
@@ -162,6 +164,9 @@ func (w *walker) admit(entry Entry, content io.Reader) error {
 		return fmt.Errorf("has more than the maximum of %d entries", MaxEntries)
 	}
 	name := entry.Path
+	if w.nameBytes += len(name) + len(entry.Link); w.nameBytes > maxNameBytes {
+		return fmt.Errorf("has more than the maximum of %d MiB of names", maxNameBytes>>20)
+	}
 	var err error
 	if entry.Path, err = jobs.CleanPath(name); err == nil {
 		err = w.check(entry)

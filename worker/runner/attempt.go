@@ -28,7 +28,7 @@ type attempt struct {
 	// denial is the first that the job's network met.
 	denial string
 
-	starting, compiling, settingUp time.Duration
+	starting, compiling, settingUp, checking time.Duration
 }
 
 func (a *attempt) execute(ctx context.Context) error {

@@ -52,16 +52,18 @@ func (a *attempt) auditCommand(purpose purpose, command sandbox.Command) {
 	})
 }
 
-// abridged cuts long arguments, adding the digest of the whole.
+// abridged cuts a long argv, adding the digest of the whole.
 func abridged(argv []string) []string {
-	const maxBytes = 1024
-	short := slices.Clone(argv)
+	const maxBytes, itemBytes = 2048, 16
+	room := maxBytes
 	for i, argument := range argv {
-		if len(argument) > maxBytes {
-			short[i] = strings.ToValidUTF8(argument[:maxBytes], "") + "… " + jobs.Digest([]byte(argument))
+		if len(argument)+itemBytes > room {
+			start := strings.ToValidUTF8(argument[:min(len(argument), room)], "")
+			return append(slices.Clone(argv[:i]), start+"… "+jobs.Digest([]byte(strings.Join(argv, "\x00"))))
 		}
+		room -= len(argument) + itemBytes
 	}
-	return short
+	return slices.Clone(argv)
 }
 
 func (a *attempt) auditKill(purpose purpose, result sandbox.Result, err error) {

@@ -2,10 +2,12 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
+	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
@@ -34,10 +36,7 @@ func (a *attempt) check(ctx context.Context, input, expected, actual []byte) (st
 		return "", err
 	}
 
-	said := lastLine(result.Stdout)
-	if said == "" {
-		said = lastLine(result.Stderr)
-	}
+	said := cmp.Or(lastLine(a.secrets.mask(result.Stdout)), lastLine(a.secrets.mask(result.Stderr)))
 	execution := describe(result, limits)
 	switch {
 	case execution.Status == jobs.StatusOK:
@@ -59,6 +58,10 @@ func (a *attempt) runChecker(ctx context.Context, limits jobs.Limits, compileOut
 			return sandbox.Result{}, err
 		}
 	}
+	if a.checking > a.job.Limits.TotalSeconds.Duration() {
+		return sandbox.Result{}, endWith(jobs.StatusTimeout, "It ran for more than %g s in all (limits.total_seconds).", a.job.Limits.TotalSeconds)
+	}
+	defer func(began time.Time) { a.checking += time.Since(began) }(time.Now())
 	if err := a.checker.prepare(ctx); err != nil {
 		return sandbox.Result{}, blame(err)
 	}

@@ -73,10 +73,15 @@ func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
 		return nil, err
 	}
 	var files []sandbox.File
+	room := min(a.job.Limits.DiskMB, a.job.Limits.MemoryMB).Bytes()
 	for _, name := range slices.Sorted(maps.Keys(a.job.Files)) {
 		data, err := a.bytesOf(ctx, new(a.job.Files[name]))
 		if err != nil {
 			return nil, err
+		}
+		// Many files may name one large blob, and all are held in the worker's memory.
+		if room -= int64(len(data)); room < 0 {
+			return nil, endWith(jobs.StatusSetupError, "With %.200q, the job's files are more than its limits.disk_mb or limits.memory_mb.", name)
 		}
 		files = append(files, sandbox.File{Path: name, Mode: modeFor(data), Data: data})
 	}

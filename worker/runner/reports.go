@@ -87,8 +87,16 @@ func (a *attempt) readReports(ctx context.Context, program *stage, stale []sandb
 	if err != nil {
 		return fmt.Sprintf("A report cannot be read: %s.", err), nil
 	}
-	a.run.Outcome.Report = report
-	if why, ok := judge.Tests(report, a.job.MustPass); !ok {
+	why, ok := judge.Tests(report, a.job.MustPass)
+	if a.secrets.appearIn(reports...) {
+		// Long messages are cut, which could leave a part of a secret that masking would miss.
+		for i := range reports {
+			reports[i] = a.secrets.mask(reports[i])
+		}
+		why = ""
+		report, _ = judge.ParseJUnit(reports) // Masking may have broken it, and then there is none.
+	}
+	if a.run.Outcome.Report = report; !ok {
 		return cmp.Or(why, "A test failed."), nil
 	}
 	return "", nil

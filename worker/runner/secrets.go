@@ -101,7 +101,8 @@ func (s secrets) maskRun(run *Run) {
 	}
 	outcome := &run.Outcome
 	s.maskExecution(&outcome.Execution)
-	outcome.CompileOutput, outcome.SetupOutput = s.maskText(outcome.CompileOutput), s.maskText(outcome.SetupOutput)
+	outcome.CompileOutput = jobs.AsText(s.maskStream([]byte(outcome.CompileOutput), outcome.Truncated))
+	outcome.SetupOutput = s.maskText(outcome.SetupOutput)
 	if outcome.Report == nil {
 		return
 	}

@@ -45,8 +45,13 @@ func TestStatuses(t *testing.T) {
 		"pool":       {python("import multiprocessing as m\nif __name__ == '__main__': print(m.get_context('spawn').Pool(2).map(abs, [-1]))", ``), want{"stdout": "[1]\n"}},
 		"too many files": {
 			jobs.Job{Command: []string{"true"}, Files: map[string]jobs.Content{"big": {Data: make([]byte, 2<<20)}}, Limits: jobs.Limits{DiskMB: 1}},
-			want{"status": "setup_error", "message": has("big: no space left")},
+			want{"status": "setup_error", "message": has(`"big"`)},
 		},
+		"no room for the code": {
+			jobs.Job{Language: "bash", Code: jobs.Text("true"), Files: map[string]jobs.Content{"big": {Data: make([]byte, 1<<20)}}, Limits: jobs.Limits{DiskMB: 1}},
+			want{"status": "setup_error", "message": has("main.sh: no space left")},
+		},
+		"stdin is a file": {python("import os; print(os.read(0, os.fstat(0).st_size))", `"stdin": "in"`), want{"stdout": "b'in'\n"}},
 		"workdir":         {bash("echo more >>os-release; pwd", `"workdir": "/usr/lib", "writable": ["/usr/lib"]`), want{"stdout": "/usr/lib\n"}},
 		"missing workdir": {bash("pwd", `"workdir": "/testbed", "writable": ["/testbed"]`), want{"status": "setup_error", "message": has("/testbed")}},
 
