@@ -186,12 +186,12 @@ func (e *execution) inspect() {
 			e.kill(wire.LimitCPU)
 		}
 	}
-	if time.Since(e.began) > e.command.Wall+killGrace {
+	if time.Since(e.began) > e.command.Wall+e.command.killGrace() {
 		e.kill(wire.LimitWall)
 	}
 
 	e.mu.Lock()
-	overdue := e.limit != "" && time.Since(e.killedAt) > killGrace
+	overdue := e.limit != "" && time.Since(e.killedAt) > e.command.killGrace()
 	e.mu.Unlock()
 	if overdue {
 		e.box.abandon()

@@ -67,12 +67,11 @@ func (r Result) Succeeded() bool {
 	return r.StartError == "" && r.Limit == "" && !r.Crashed && r.Signal == 0 && r.Code == 0
 }
 
-const (
-	// watchInterval is how often the host reads its counters while a command runs.
-	watchInterval = 50 * time.Millisecond
-	// killGrace is how long the agent has to kill a command before the host destroys both.
-	killGrace = 2 * time.Second
-)
+// watchInterval is how often the host reads its counters while a command runs.
+const watchInterval = 50 * time.Millisecond
+
+// killGrace is how long the agent has to kill a command before the host destroys both.
+func (c Command) killGrace() time.Duration { return min(max(c.Wall/4, 2*time.Second), time.Minute) }
 
 // Run runs command until its main process exits. What the command did, killing
 // its sandbox included, is in the result: check Alive before the next call. An

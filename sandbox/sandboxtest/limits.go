@@ -12,7 +12,7 @@ import (
 func (s suite) timeLimits(t *testing.T) {
 	b := s.start(t)
 	sleeper := bash("trap '' TERM; sleep 1000000")
-	sleeper.Wall = 300 * time.Millisecond
+	sleeper.Wall = Scaled(time.Second)
 	if got := b.run(sleeper); got.Limit != wire.LimitWall || got.Wall < sleeper.Wall {
 		t.Errorf("past the wall limit, after %v: %s", got.Wall, summary(got))
 	}
