@@ -65,6 +65,8 @@ func New(config Config) *Server {
 	s.addBatchRoutes()
 	s.addResultRoutes()
 	s.addBlobRoutes()
+	s.addEventRoutes()
+	s.addSandboxRoutes()
 	s.addServiceRoutes()
 	finishSchemas(s.huma.OpenAPI().Components.Schemas)
 

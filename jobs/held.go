@@ -73,7 +73,7 @@ func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
 	step.Output, step.Writable = cmp.Or(step.Output, sandbox.Output), sandbox.Writable
 
 	resolve := r.Resolve
-	if movesFiles := len(step.Files)+len(step.Collect) > 0 || step.Archive != nil; movesFiles && !step.Runs() && !step.Judged() {
+	if movesFiles := len(step.Files)+len(step.Collect) > 0 || step.Archive != nil || step.Overlay != nil; movesFiles && !step.Runs() && !step.Judged() {
 		resolve = r.resolveWithoutProgram
 	}
 	step, err := resolve(step)

@@ -49,6 +49,8 @@ func (r Rules) Resolve(job Job) (Job, error) {
 
 func (r Rules) resolveProgram(job *Job) error {
 	switch {
+	case job.IdleSeconds != 0:
+		return fieldError("idle_seconds", "applies only to a held sandbox; open one with POST /v1/sandboxes")
 	case job.Code == nil && job.Command == nil:
 		return fieldError("code", "is missing; give language and code, or command")
 	case job.Code != nil && job.Command != nil:

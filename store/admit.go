@@ -39,6 +39,8 @@ type Submission struct {
 	// Batch says whether the jobs form a batch, named Name. If not, there is one job.
 	Batch bool
 	Name  string
+	// Sandbox names the tenant's held sandbox, if the one job is a step of it.
+	Sandbox string
 	// WebhookURL is where to report the batch's end, or empty.
 	WebhookURL string
 	// JobEvent is the type of its jobs' webhooks, if not job.done.
@@ -73,7 +75,9 @@ const (
 // or batch. For a repeat, it returns the first one's id and stores nothing.
 func (s *Store) Admit(ctx context.Context, sub Submission) (id string, repeat bool, err error) {
 	id = NewID()
-	if sub.Batch || sub.Caller.Tenant.MaxQueued > 0 {
+	if sub.Sandbox != "" {
+		err = s.writeStep(ctx, sub, id)
+	} else if sub.Batch || sub.Caller.Tenant.MaxQueued > 0 {
 		err = s.transact(ctx, func(tx pgx.Tx) error { return writeSubmission(ctx, tx, sub, id) })
 	} else {
 		err = writeSubmission(ctx, s.pool, sub, id)

@@ -25,16 +25,18 @@ type Setback struct {
 }
 
 // Requeue puts a job back at the head of its lane, if the hold is still good. A job
-// that was cancelled, or has had its last attempt, ends instead. It can be repeated.
+// that was cancelled, has had its last attempt, or is a held sandbox that has taken a
+// step, ends instead. It can be repeated.
 func (s *Store) Requeue(ctx context.Context, worker string, setback Setback) ([]Ended, error) {
 	type standing struct {
 		Attempt   int
 		Cancelled bool
+		Stepped   bool
 	}
-	// The write is guarded by what was read, so the loop goes round again only if a cancel came in between.
+	// The write is guarded by what was read, so the loop goes round again only if a cancel or a step came in between.
 	for {
 		job, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[standing],
-			"select failures + 1, cancelled from queue where job_id = $1 and fence = $2", toUUID(setback.JobID), setback.Fence))
+			"select failures + 1, cancelled, stepped from queue where job_id = $1 and fence = $2", toUUID(setback.JobID), setback.Fence))
 		ending := Ending{Hold: setback.Hold, Events: setback.Events}
 		switch {
 		case errors.Is(err, ErrNotFound):
@@ -43,6 +45,8 @@ func (s *Store) Requeue(ctx context.Context, worker string, setback Setback) ([]
 			return nil, err
 		case job.Cancelled:
 			ending.Outcome = CancelledOutcome()
+		case job.Stepped:
+			ending.Outcome = lostOutcome(setback.Reason)
 		case job.Attempt >= MaxAttempts && !setback.Free:
 			ending.Outcome.Status = jobs.StatusInfraError
 			ending.Outcome.Message = fmt.Sprintf("kiln gave up after %d attempts; the last ended because %s", job.Attempt, setback.Reason)
@@ -68,7 +72,7 @@ func (s *Store) putBack(ctx context.Context, worker string, setback Setback, att
 		with returned as (
 			update queue set route = null, released_at = null, worker = null, lease_until = null,
 				fence = fence + 1, failures = failures + (not $3)::integer
-			where job_id = $1 and fence = $2 and not cancelled
+			where job_id = $1 and fence = $2 and not cancelled and not stepped
 			returning tenant_id, batch_id, job_id
 		)
 		insert into audit (tenant_id, batch_id, job_id, attempt, actor, time, kind, detail)

@@ -23,8 +23,9 @@ const (
 // The columns of a result, from jobs j, results r and queue q.
 const (
 	resultColumns = `j.id, j.batch_id, j.name, j.metadata, j.created_at,
-		r.finished_at, r.outcome, r.stdout, r.stderr, r.cases, coalesce(r.worker, q.worker, '') as worker,
-		coalesce(r.attempts, q.failures + (q.worker is not null)::integer, 0) as attempts,
+		r.finished_at, r.outcome, r.stdout, r.stderr, r.cases,
+		coalesce(r.worker, q.worker, (select worker from steps where job_id = j.id), '') as worker,
+		coalesce(r.attempts, q.failures + (q.worker is not null)::integer, (select count(worker)::integer from steps where job_id = j.id)) as attempts,
 		coalesce(q.isolation, '') as isolation, coalesce(q.images, '') as images,
 		coalesce(q.cpus, 0) as cpus, coalesce(q.memory_bytes, 0) as memory_bytes, coalesce(q.gpus, 0) as gpus,
 		coalesce(r.size, 0) + coalesce(octet_length(j.metadata), 0) as size`
@@ -78,7 +79,8 @@ func (s *Store) page(ctx context.Context, query string, args ...any) ([]resultRo
 	}
 	reasons := map[string]string{}
 	for i, row := range rows {
-		if row.State != jobs.StateQueued {
+		// A step needs nothing but its sandbox.
+		if row.State != jobs.StateQueued || row.need.Isolation == "" {
 			continue
 		}
 		key := fmt.Sprint(row.need)

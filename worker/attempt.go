@@ -101,10 +101,7 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	}
 	queued := claim.Queued + time.Since(claimed)
 
-	job, err := claim.Job()
-	if err == nil {
-		err = w.Secrets.Open(claim.Tenant, &job)
-	}
+	task, err := w.taskOf(claim, claim.Job)
 	if err != nil {
 		return run, err
 	}
@@ -114,27 +111,44 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 			err = fmt.Errorf("the runner panicked: %v", cause)
 		}
 	}()
-	run, err = w.Runner.Run(ctx, runner.Task{Job: job, Tenant: claim.Tenant, Blob: func(ctx context.Context, digest string) ([]byte, error) {
-		return w.blob(ctx, claim.TenantID, digest)
-	}})
+	var endFeed func()
+	task.Follow, endFeed = w.feeds.start(life.recording, queue.Attempt{JobID: claim.JobID, Worker: w.id, Number: claim.Attempt}, task.Job.Output)
+	defer endFeed()
+	if task.Job.Held() {
+		run, err = w.hold(ctx, life, claim, task)
+	} else {
+		run, err = w.Runner.Run(ctx, task)
+	}
 	run.Outcome.Usage.QueueMS = queued.Milliseconds()
 	if ctx.Err() == nil {
-		w.images.noteRun(job.Image, err)
+		w.images.noteRun(task.Job.Image, err)
 	}
 	return run, err
+}
+
+// taskOf reads the claimed job, or one of its steps, and opens its secrets.
+func (w *Worker) taskOf(claim *store.Claim, read func() (jobs.Job, error)) (runner.Task, error) {
+	job, err := read()
+	if err == nil {
+		err = w.Secrets.Open(claim.Tenant, &job)
+	}
+	return runner.Task{Job: job, Tenant: claim.Tenant, Blob: func(ctx context.Context, digest string) ([]byte, error) {
+		return w.blob(ctx, claim.TenantID, digest)
+	}}, err
 }
 
 // record stores what an attempt came to, and says whether the job may be waiting again.
 func (w *Worker) record(life phases, claim *store.Claim, run runner.Run, failure error) (requeued bool) {
 	ending := store.Ending{Hold: claim.Hold, Outcome: run.Outcome, Artifacts: run.Artifacts, Events: run.Events}
 	switch {
-	case failure == nil:
-		w.results.do(ending)
-		return false
 	case errors.Is(failure, errCancelled):
 		cancelled := store.CancelledOutcome()
 		ending.Outcome.Status, ending.Outcome.Message, ending.Outcome.Verdict = cancelled.Status, cancelled.Message, ""
+		fallthrough
+	case failure == nil:
 		w.results.do(ending)
+		w.Log.Info("job ended", "job", claim.JobID, "tenant", claim.Tenant, "attempt", claim.Attempt,
+			"status", ending.Outcome.Status, "verdict", ending.Outcome.Verdict, "wall_ms", ending.Outcome.Usage.WallMS)
 		return false
 	case errors.Is(failure, errLeaseLost):
 		w.Log.Warn("a job was taken back, so its attempt here was stopped", "job", claim.JobID)
@@ -197,13 +211,18 @@ func (w *Worker) recordAll(ctx context.Context, endings []store.Ending) []struct
 		}
 		err = nil
 	case store.IsUnstorable(err):
-		refused := jobs.Execution{Status: jobs.StatusInfraError, Message: "kiln could not store the result: " + err.Error()}
-		err = finish(store.Ending{Hold: endings[0].Hold, Outcome: jobs.Outcome{Execution: refused}})
+		err = finish(unstorable(endings[0], err))
 	}
 	if err != nil {
 		w.Log.Error("cannot store results; their jobs will run again", "jobs", len(endings), "error", err)
 	}
 	return make([]struct{}, len(endings))
+}
+
+// unstorable returns what to store in place of an ending that the database refuses.
+func unstorable(ending store.Ending, refusal error) store.Ending {
+	refused := jobs.Execution{Status: jobs.StatusInfraError, Message: "kiln could not store the result: " + refusal.Error()}
+	return store.Ending{Hold: ending.Hold, Outcome: jobs.Outcome{Execution: refused}}
 }
 
 func endingBytes(ending store.Ending) int {

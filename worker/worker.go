@@ -80,6 +80,7 @@ type Worker struct {
 	images *images
 	leases *leases
 	blobs  *blobCache
+	feeds  *feeds
 	// taken has room for the jobs that are claimed, and running for those that run.
 	taken, running *room
 	claims         *group[store.Ask, *store.Claim]
@@ -98,7 +99,7 @@ func New(config Config) *Worker {
 	w := &Worker{
 		Config: config, id: cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:6]), tick: config.Lease / ticksPerLease,
 		ready: make(chan struct{}), changed: make(chan struct{}, 1), rerouted: make(chan struct{}, 1),
-		leases: newLeases(), blobs: newBlobCache(),
+		leases: newLeases(), blobs: newBlobCache(), feeds: newFeeds(config.Queue),
 		taken: newRoom(config.Slots, config.Resources, true), running: newRoom(config.Slots, config.Resources, false),
 	}
 	w.Log = cmp.Or(config.Log, slog.Default()).With("worker", w.id)
@@ -142,6 +143,8 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.results = startGroup(recording, &chores, w.recordAll, endingBytes)
 	chores.Go(func() { w.keepLeases(recording, taking) })
 	chores.Go(func() { w.standForLeader(recording) })
+	chores.Go(func() { w.feeds.serve(recording) })
+	chores.Go(func() { w.endStrandedSteps(recording) })
 
 	err := w.images.preload(taking)
 	if err == nil {

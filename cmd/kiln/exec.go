@@ -31,7 +31,7 @@ func newExecCommand(term *terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exec [flags] FILE [ARG...]",
 		Short: "Run one source file in a sandbox",
-		Long: `Run one source file in a sandbox, and print its output when it ends. The file's
+		Long: `Run one source file in a sandbox, and print its output as it comes. The file's
 ending picks the language. Stdin, unless it is a terminal, is read to its end
 and given to the program. All that follows FILE goes to the program.
 
@@ -62,11 +62,14 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 				return err
 			}
 		}
+		if _, set := job.Env["PYTHONUNBUFFERED"]; !set && strings.HasPrefix(strings.ToLower(job.Language), "py") {
+			job.Env["PYTHONUNBUFFERED"] = "1" // Into a pipe, Python would hold its output back.
+		}
 		result, err := c.runJob(ctx, kiln, job)
 		if err != nil {
 			return err
 		}
-		return c.show(&result)
+		return exitOf(&result)
 	})
 }
 
@@ -126,11 +129,8 @@ func (c *execCommand) runJob(ctx context.Context, kiln *client.Client, job jobs.
 	if err != nil {
 		return queued, err
 	}
-	if queued.Waiting != "" {
-		c.term.notef("Waiting: %s", printable(queued.Waiting))
-	}
-	result, err := kiln.Wait(ctx, queued.ID)
-	if err != nil && ctx.Err() != nil {
+	result, err := c.term.follow(ctx, kiln, queued.ID)
+	if err != nil && (ctx.Err() != nil || errors.Is(err, errOutputClosed)) {
 		ctx, cancel := forCleanUp(ctx)
 		defer cancel()
 		if _, err := kiln.Cancel(ctx, queued.ID); err != nil {
@@ -140,14 +140,8 @@ func (c *execCommand) runJob(ctx context.Context, kiln *client.Client, job jobs.
 	return result, err
 }
 
-// show passes the program's bytes on as they are, as running it bare would.
-func (c *execCommand) show(result *jobs.Result) error {
-	_, _ = io.WriteString(c.term.stderr, result.CompileOutput)
-	if err := c.term.output(result.StdoutBytes()); err != nil {
-		return err
-	}
-	_, _ = c.term.stderr.Write(result.StderrBytes())
-
+// exitOf ends the command as the program would have, run bare.
+func exitOf(result *jobs.Result) error {
 	failure := &exitError{code: exitFailure, cause: errors.New(string(result.Status) + ": " + result.Message)}
 	switch {
 	case result.Status == jobs.StatusOK:

@@ -67,7 +67,7 @@ func newRootCommand(term *terminal) *cobra.Command {
 
 	addGroup(root, "Run code:", newRunCommand(term), newExecCommand(term), newEvalCommand(term), newTestCommand(term), newMCPCommand(term))
 	addGroup(root, "Work with a server:", newSubmitCommand(term), newStatusCommand(term), newResultsCommand(term),
-		newCancelCommand(term), newAuditCommand(term), newWebhookCommand(term))
+		newLogsCommand(term), newCancelCommand(term), newAuditCommand(term), newWebhookCommand(term))
 	addGroup(root, "Run a server:", newUpCommand(term), newServeCommand(term), newWorkerCommand(term), newMigrateCommand(term))
 	addGroup(root, "Administer:", newDoctorCommand(term), newImageCommand(term), newTenantCommand(term), newKeyCommand(term))
 	root.AddCommand(newVersionCommand(term))

@@ -115,7 +115,11 @@ func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare f
 	if err != nil {
 		return Receipt{}, err
 	}
-	g.Queue.Announce(queue.Backlog)
+	if submission.Sandbox != "" {
+		g.Queue.Announce(queue.Stepped, submission.Sandbox)
+	} else {
+		g.Queue.Announce(queue.Backlog)
+	}
 	return Receipt{ID: id, Repeat: repeat, Jobs: submission.Count}, nil
 }
 

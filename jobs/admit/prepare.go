@@ -30,6 +30,7 @@ type preparer struct {
 	gate           *Gate
 	caller         store.Caller
 	rules          jobs.Rules
+	resolve        func(jobs.Job) (jobs.Job, error)
 	blobs          *blobs
 	defaultsDigest string
 
@@ -71,10 +72,12 @@ type submittedDetail struct {
 
 func newPreparer(gate *Gate, caller store.Caller) *preparer {
 	tenant := caller.Tenant
-	return &preparer{
+	p := &preparer{
 		gate: gate, caller: caller, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{},
 		rules: jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
 	}
+	p.resolve = p.rules.Resolve
+	return p
 }
 
 // add prepares one job, whose contents it may rewrite. field is its place in the request.
@@ -89,7 +92,7 @@ func (p *preparer) add(ctx context.Context, field string, job jobs.Job, hash []b
 }
 
 func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash []byte) error {
-	job, err := p.rules.Resolve(job)
+	job, err := p.resolve(job)
 	if err != nil {
 		return err
 	}

@@ -27,19 +27,24 @@ const (
 
 // Watcher waits on behalf of any number of callers.
 type Watcher struct {
-	store           *store.Store
-	ended, complete *bells
+	store                    *store.Store
+	hints                    *queue.Queue
+	ended, complete, printed *bells
 }
 
 // New returns a watcher, which must be closed before hints is.
 func New(db *store.Store, hints *queue.Queue) *Watcher {
-	return &Watcher{store: db, ended: listen(hints, queue.Finished), complete: listen(hints, queue.Completed)}
+	return &Watcher{
+		store: db, hints: hints,
+		ended: listen(hints, queue.Finished), complete: listen(hints, queue.Completed), printed: listen(hints, queue.Printed),
+	}
 }
 
 // Close stops listening for hints.
 func (w *Watcher) Close() {
 	w.ended.stop()
 	w.complete.stop()
+	w.printed.stop()
 }
 
 // Announce tells every node's watcher, and the dispatcher, that jobs have ended.

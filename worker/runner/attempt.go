@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
 	"example.com/kiln/worker/runner/setupcache"
 )
 
@@ -27,6 +28,9 @@ type attempt struct {
 	setup  *setupcache.Entry // Open while layers read from it.
 	// denial is the first that the job's network met.
 	denial string
+	// holder is set for a step of a held sandbox, and remark is added to its message.
+	holder *holder
+	remark string
 
 	starting, compiling, settingUp, checking time.Duration
 }
@@ -37,7 +41,7 @@ func (a *attempt) execute(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	image, err := a.config.Images.Get(ctx, a.job.Image)
+	image, err := a.image(ctx)
 	if err != nil {
 		return fmt.Errorf("image %s: %w", a.job.Image, err)
 	}
@@ -59,15 +63,28 @@ func (a *attempt) execute(ctx context.Context) error {
 	if err := program.connect(a.job.Network); err != nil {
 		return err
 	}
-	if cases != nil {
+	switch {
+	case a.job.Held():
+		return a.hold(ctx, program)
+	case !a.job.Runs():
+		err = blame(program.prepare(ctx))
+		a.run.Outcome.Status = jobs.StatusOK
+	case cases != nil:
 		err = a.runCases(ctx, program, cases)
-	} else {
+	default:
 		err = a.runOnce(ctx, program)
 	}
 	if err != nil {
 		return err
 	}
 	return a.collect(ctx, program)
+}
+
+func (a *attempt) image(ctx context.Context) (sandbox.Image, error) {
+	if a.holder != nil {
+		return a.holder.spec.Image, nil
+	}
+	return a.config.Images.Get(ctx, a.job.Image)
 }
 
 // runOnce runs a job that has no cases.
@@ -101,6 +118,9 @@ func (a *attempt) finish() {
 	outcome.Usage.SetupMS = a.settingUp.Milliseconds()
 	if a.denial != "" && outcome.Message != "" {
 		outcome.Message += " " + a.denial
+	}
+	if a.remark != "" {
+		outcome.Message = sentences(outcome.Message, a.remark)
 	}
 	a.secrets.maskRun(&a.run)
 	if !a.keepsOutput(&outcome.Execution) {

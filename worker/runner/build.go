@@ -33,7 +33,10 @@ func (a *attempt) build(ctx context.Context, job *jobs.Job, image sandbox.Image,
 		return nil, err
 	}
 	var recipe jobs.Recipe
-	if job.Code != nil {
+	inSession := a.usesSession(job, values.language)
+	if inSession {
+		recipe.Run = values.language.Session
+	} else if job.Code != nil {
 		recipe = values.language.RecipeFor(job)
 	}
 	program, err := a.newStage(purposeRun, job, specFor(job, image), values, recipe.Sources, recipe.Run)
@@ -45,6 +48,11 @@ func (a *attempt) build(ctx context.Context, job *jobs.Job, image sandbox.Image,
 	if job.Command != nil {
 		program.argv = job.Command
 	}
+	if inSession {
+		if err := program.enterSession(values.Code); err != nil {
+			return nil, err
+		}
+	}
 	program.argv = slices.Concat(program.argv, job.Args)
 
 	if len(recipe.Compile) > 0 {
@@ -52,7 +60,7 @@ func (a *attempt) build(ctx context.Context, job *jobs.Job, image sandbox.Image,
 		program.files = append(program.files, outputs...)
 		return program, err
 	}
-	if job.Code != nil {
+	if job.Code != nil && a.holder == nil {
 		err = program.planWarmStart(job, values, sources, files)
 	}
 	return program, err

@@ -47,8 +47,12 @@ func (r *Runner) Close() { r.pool.Close() }
 // ctx ended or that kiln failed; the run then has its events and the output so far.
 func (r *Runner) Run(ctx context.Context, task Task) (Run, error) {
 	a := &attempt{Runner: r, task: task, job: &task.Job}
-	a.run.Outcome.Backend = r.config.Backend.Name()
 	a.secrets = secretsOf(a.job)
+	return a.complete(ctx)
+}
+
+func (a *attempt) complete(ctx context.Context) (Run, error) {
+	a.run.Outcome.Backend = a.config.Backend.Name()
 	defer a.release()
 
 	err := a.execute(ctx)

@@ -42,6 +42,8 @@ type stage struct {
 	proxy *egress.Proxy // Nil without a network.
 	// repeats says that there will be several runs.
 	repeats bool
+	// session, if the code runs in one, is the start of argv.
+	session []string
 
 	box *sandbox.Sandbox
 	// used says that the sandbox has run the program, and forking that its interpreter was paused then.
@@ -68,17 +70,30 @@ func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandb
 
 	s.auditCommand(s.purpose, command)
 	if s.proxy != nil {
+		if s.holder != nil {
+			s.proxy = s.holder.proxy // Its caps span all steps.
+		}
 		command.Proxy = s.proxy.Serve
 		defer s.auditEgress()
 	}
+	command.KeepOthers = s.holder != nil
 	result, err := s.box.Run(ctx, command)
 	s.auditKill(s.purpose, result, err)
+	if s.session != nil && err == nil {
+		s.noteVariables(ctx, result)
+	}
+	if s.holder != nil && err == nil && !s.box.Alive() {
+		s.holder.noteDeath(result.Limit == wire.LimitMemory)
+	}
 	return result, err
 }
 
 // prepare leaves the stage with a sandbox that holds its files and nothing else.
 func (s *stage) prepare(ctx context.Context) error {
 	defer func(began time.Time) { s.starting += time.Since(began) }(time.Now())
+	if s.holder != nil {
+		return s.borrow(ctx)
+	}
 	if s.box != nil && (!s.used || s.reuse(ctx)) {
 		return nil
 	}
@@ -149,7 +164,7 @@ func blame(err error) error {
 }
 
 func (s *stage) discard() {
-	if s.box != nil {
+	if s.box != nil && s.holder == nil {
 		s.pool.Discard(s.box)
 		s.box = nil
 	}

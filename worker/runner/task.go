@@ -18,6 +18,8 @@ type Task struct {
 	Blob func(ctx context.Context, digest string) ([]byte, error)
 	// Follow, if set, sees the program's output as it comes. It must not block.
 	Follow func(stream sandbox.Stream, data []byte)
+	// NextStep, for a held sandbox, waits for its next step, or returns the cause of ctx's end.
+	NextStep func(ctx context.Context) (Step, error)
 }
 
 // Run is what an attempt came to.

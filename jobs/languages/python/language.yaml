@@ -28,6 +28,8 @@ entry_point:
       {{.Include "call_entry_point.py"}}
       call("{{.EntryPoint}}", "{{.Reply}}")
 
+session: [python3, -I, -S, "{{.Support}}/session.py", "{{.Reply}}"]
+
 warm:
   cold_env: [PYTHON]
   env:

@@ -1,0 +1,91 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/await"
+	"example.com/kiln/store"
+)
+
+const eventsType = "text/event-stream"
+
+func (s *Server) addEventRoutes() {
+	handle(s, route{
+		id: "get-events", method: http.MethodGet, path: "/v1/jobs/{id}/events", scope: store.ScopeRead,
+		summary: "Follow a job's output as server-sent events", gives: &media{eventsType, schemaOf[jobs.Event]},
+	}, s.getEvents)
+	s.huma.OpenAPI().Paths["/v1/jobs/{id}/events"].Get.Responses["204"] = &huma.Response{Description: "The cursor is that of the last event."}
+}
+
+type eventsInput struct {
+	IDParam
+	LastEventID string `header:"Last-Event-ID" doc:"Resume after the event that had this id."`
+	Cursor      string `query:"cursor" doc:"The same as Last-Event-ID, which wins."`
+	Follow      bool   `query:"follow" default:"true" doc:"With false, the stream ends at the present."`
+}
+
+func (s *Server) getEvents(ctx context.Context, r *request, in *eventsInput) (*huma.StreamResponse, error) {
+	if _, err := s.store.Result(ctx, r.tenant(), in.ID); err != nil {
+		return nil, err
+	}
+	cursor := cmp.Or(in.LastEventID, in.Cursor)
+	if cursor == await.DoneCursor {
+		// This is how an EventSource is told to stop reconnecting.
+		return &huma.StreamResponse{Body: func(stream huma.Context) { stream.SetStatus(http.StatusNoContent) }}, nil
+	}
+	from, err := await.ParseCursor(cursor)
+	if err != nil {
+		return nil, fieldProblem("cursor", "is not the id of one of this job's events")
+	}
+	return &huma.StreamResponse{Body: func(stream huma.Context) {
+		ctx, cancel := s.whileServing(ctx)
+		defer cancel()
+		_, w := humago.Unwrap(stream)
+		w.Header().Set("Content-Type", eventsType)
+		w.Header().Set("X-Accel-Buffering", "no")
+		if r.Method == http.MethodHead {
+			return
+		}
+		if err := s.writeEvents(w, r, s.watcher.Events(ctx, r.tenant(), in.ID, from, in.Follow)); err != nil {
+			s.log.Debug("a stream of events broke off", "error", err)
+			panic(http.ErrAbortHandler) // The reader resumes.
+		}
+	}}, nil
+}
+
+func (s *Server) writeEvents(w http.ResponseWriter, r *request, events iter.Seq2[jobs.Event, error]) error {
+	lastBeat := time.Now()
+	for event, err := range events {
+		var text []byte
+		if err == nil && event.Type != "" {
+			text, err = json.Marshal(event, jsontext.AllowInvalidUTF8(true))
+			// JSON has no bare line break, so what a job prints cannot pass for an event.
+			text = fmt.Appendf(nil, "id: %s\nevent: %s\ndata: %s\n\n", event.Cursor, event.Type, text)
+		}
+		if err == nil && time.Since(lastBeat) >= heartbeat {
+			lastBeat, text = time.Now(), append(text, ":\n\n"...)
+			_, err = s.authorize(r.Request, store.ScopeRead)
+		}
+		if err == nil {
+			_, err = w.Write(text)
+		}
+		if err == nil {
+			err = http.NewResponseController(w).Flush()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

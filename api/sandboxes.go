@@ -1,0 +1,150 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/admit"
+	"example.com/kiln/store"
+)
+
+const (
+	// settleInterval is how often a waiting call asks whether its sandbox is lost.
+	settleInterval = time.Second
+	openingPoll    = 50 * time.Millisecond
+	// closeWait outlasts the lease of a worker that has died.
+	closeWait = 20 * time.Second
+)
+
+func (s *Server) addSandboxRoutes() {
+	job := &media{"application/json", schemaOf[jobs.Job]}
+	handle(s, route{
+		id: "open-sandbox", method: http.MethodPost, path: "/v1/sandboxes", scope: store.ScopeSubmit,
+		summary: "Hold a sandbox for several steps: a job without a program", takes: job, refusals: submissionRefusals,
+	}, s.openSandbox)
+	handle(s, route{
+		id: "exec-step", method: http.MethodPost, path: "/v1/sandboxes/{id}/exec", scope: store.ScopeSubmit,
+		summary: "Run a job in a held sandbox", takes: job, refusals: append([]int{http.StatusGone}, submissionRefusals...),
+	}, s.execStep)
+	handle(s, route{
+		id: "close-sandbox", method: http.MethodDelete, path: "/v1/sandboxes/{id}", scope: store.ScopeSubmit, summary: "Close a held sandbox",
+	}, s.closeSandbox)
+}
+
+type openInput struct {
+	IdempotencyParam
+	Wait wait `query:"wait" doc:"Hold the answer until a worker has the sandbox, at most this long. Steps may be sent before that."`
+}
+
+func (s *Server) openSandbox(ctx context.Context, r *request, in *openInput) (*answer[jobs.Result], error) {
+	var job jobs.Job
+	if r.ContentLength != 0 {
+		var err error
+		if job, err = readJob(r); err != nil {
+			return nil, err
+		}
+	}
+	receipt, err := s.gate.Sandbox(ctx, r.caller, in.IdempotencyKey, job)
+	if err != nil {
+		return nil, err
+	}
+	waiting, cancel := s.whileServing(ctx)
+	defer cancel()
+	for deadline := time.Now().Add(in.Wait.Duration); ; {
+		result, err := s.watcher.Job(ctx, r.tenant(), receipt.ID, min(openingPoll, time.Until(deadline)))
+		if err != nil && !receipt.Repeat {
+			return admitted(receipt, job)
+		}
+		if err != nil || result.State != jobs.StateQueued || time.Now().After(deadline) || waiting.Err() != nil {
+			return reply(result, err)
+		}
+	}
+}
+
+// admitted answers for a job that is in but cannot be read. An error would have the caller send it again.
+func admitted(receipt admit.Receipt, job jobs.Job) (*answer[jobs.Result], error) {
+	return reply(jobs.Result{Progress: jobs.Progress{ID: receipt.ID, Name: job.Name, Metadata: job.Metadata, State: jobs.StateQueued}}, nil)
+}
+
+type execInput struct {
+	IDParam
+	IdempotencyParam
+	Wait wait `query:"wait" doc:"Hold the answer at most this long. Without it, the answer comes when the step is done."`
+}
+
+func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answer[jobs.Result], error) {
+	step, err := readJob(r)
+	if err != nil {
+		return nil, err
+	}
+	receipt, err := s.gate.Step(ctx, r.caller, in.IdempotencyKey, in.ID, step)
+	if err != nil {
+		return nil, err
+	}
+	if !r.URL.Query().Has("wait") {
+		in.Wait.Duration = maxWait
+	}
+	result, err := s.awaitIn(ctx, r, in.ID, receipt.ID, in.Wait.Duration)
+	switch {
+	case err != nil && !receipt.Repeat:
+		return admitted(receipt, step)
+	case err == nil && result.State == jobs.StateDone && result.Attempts == 0:
+		// It never began, so the answer is the one that a moment later would have given.
+		sandbox, err := s.store.Result(ctx, r.tenant(), in.ID)
+		if err != nil {
+			return nil, err
+		}
+		return nil, admit.Gone(sandbox)
+	}
+	return reply(result, err)
+}
+
+func (s *Server) closeSandbox(ctx context.Context, r *request, in *IDParam) (*answer[jobs.Result], error) {
+	if _, err := s.gate.HeldSandbox(ctx, r.caller, in.ID); err != nil {
+		return nil, err
+	}
+	if err := s.gate.CancelJob(ctx, r.caller, in.ID); err != nil {
+		return nil, err
+	}
+	result, err := s.awaitIn(ctx, r, in.ID, in.ID, closeWait)
+	if err == nil {
+		err = s.gate.Settle(ctx, r.caller, in.ID)
+	}
+	if !r.caller.Key.Allows(store.ScopeRead) {
+		result = jobs.Result{
+			Progress: jobs.Progress{ID: result.ID, State: result.State},
+			Outcome:  jobs.Outcome{Execution: jobs.Execution{Status: result.Status}},
+		}
+	}
+	return reply(result, err)
+}
+
+// awaitIn waits for a held sandbox or one of its steps, and notices if the sandbox is lost.
+func (s *Server) awaitIn(ctx context.Context, r *request, sandbox, id string, limit time.Duration) (jobs.Result, error) {
+	waiting, cancel := s.whileServing(ctx)
+	defer cancel()
+	deadline := time.Now().Add(limit)
+	result, err := s.watcher.Job(waiting, r.tenant(), id, min(settleInterval, limit))
+	for err == nil && result.State != jobs.StateDone && waiting.Err() == nil {
+		// An outage is ridden out, as in any wait.
+		_ = s.gate.Settle(waiting, r.caller, sandbox)
+		if next, err := s.watcher.Job(waiting, r.tenant(), id, min(settleInterval, time.Until(deadline))); err == nil {
+			result = next
+		} else {
+			pause(waiting, settleInterval)
+		}
+		if time.Now().After(deadline) {
+			break
+		}
+	}
+	return result, err
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}

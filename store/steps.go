@@ -1,0 +1,186 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/kiln/jobs"
+)
+
+// MaxWaitingSteps is how many unfinished steps a held sandbox may have.
+const MaxWaitingSteps = 64
+
+// ErrTooManySteps means that a held sandbox has MaxWaitingSteps already.
+var ErrTooManySteps = fmt.Errorf("the sandbox has %d unfinished steps, which is the maximum; wait for one", MaxWaitingSteps)
+
+// writeStep is writeSubmission for a step.
+func (s *Store) writeStep(ctx context.Context, sub Submission, id string) error {
+	tenant, batch := sub.Caller.Tenant.ID, &pgx.Batch{}
+	var waiting int
+	if err := s.pool.QueryRow(ctx, "select count(*) from steps where sandbox_id = $1", toUUID(sub.Sandbox)).Scan(&waiting); err != nil {
+		return err
+	} else if waiting >= MaxWaitingSteps {
+		return ErrTooManySteps
+	}
+	if sub.IdempotencyKey != "" {
+		batch.Queue("insert into idempotency_keys (tenant_id, key_hash, request_hash, target) values ($1, $2, $3, $4)",
+			tenant, hashOf(sub.IdempotencyKey), sub.RequestHash, toUUID(id))
+	}
+	for job, err := range sub.Jobs {
+		if err != nil {
+			return err
+		}
+		batch.Queue(`
+			with job as (insert into jobs (id, tenant_id, position, name, metadata, spec) values ($1, $3, 0, $4, $5, $6)),
+			step as (insert into steps (job_id, sandbox_id, tenant_id) values ($1, $2, $3))
+			insert into audit (tenant_id, actor, job_id, kind, detail) values
+				($3, $7, $1, $8, ($10::jsonb || jsonb_build_object('sandbox', $2::uuid))::json),
+				($3, $7, $2, $9, ($10::jsonb || jsonb_build_object('step', $1::uuid))::json)`,
+			toUUID(id), toUUID(sub.Sandbox), tenant, toBytes(job.Name), job.Metadata, job.Spec,
+			sub.Caller.Actor(), jobs.AuditSubmitted, jobs.AuditStep, job.Audit)
+	}
+	return s.pool.SendBatch(ctx, batch).Close()
+}
+
+// Step is a step that a worker has started.
+type Step struct {
+	ID string
+	// Queued is the time from admission to its start.
+	Queued time.Duration
+
+	name, metadata, spec []byte
+}
+
+// Job returns the step to run.
+func (s Step) Job() (jobs.Job, error) { return decodeJob(s.name, s.metadata, s.spec) }
+
+// NextStep starts the first unfinished step of a held sandbox, or returns ErrNotFound.
+// From then on the sandbox is never run again. It gives the same step until that is finished.
+func (s *Store) NextStep(ctx context.Context, worker string, sandbox Hold) (Step, error) {
+	var steps []Step
+	batch := &pgx.Batch{}
+	batch.Queue("begin")
+	batch.Queue(`
+		update queue set stepped = true
+		where job_id = $1 and fence = $2 and not stepped and exists (select from steps where sandbox_id = $1)`,
+		toUUID(sandbox.JobID), sandbox.Fence)
+	batch.Queue(`
+		update steps set worker = $3 where job_id = (select job_id from steps where sandbox_id = $1 order by worker is null, turn limit 1)
+			and exists (select from queue where job_id = $1 and fence = $2 and stepped and not cancelled)`,
+		toUUID(sandbox.JobID), sandbox.Fence, worker)
+	batch.Queue("commit")
+	batch.Queue(`
+		select j.id, now() - j.created_at, j.name, j.metadata, j.spec
+		from steps s, lateral (select * from jobs where id = s.job_id limit 1) j where s.sandbox_id = $1 and s.worker = $2`,
+		toUUID(sandbox.JobID), worker,
+	).Query(func(rows pgx.Rows) (err error) {
+		steps, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (step Step, err error) {
+			err = row.Scan(&step.ID, &step.Queued, &step.name, &step.metadata, &step.spec)
+			return step, err
+		})
+		return err
+	})
+	err := s.pool.SendBatch(ctx, batch).Close()
+	return first(steps, err)
+}
+
+// finishStepSQL ends a step as finishSQL ends a job. Its sandbox's trail gets its events
+// too, and its sandbox is what the tenant is charged for.
+const finishStepSQL = `
+	with gone as (delete from steps where job_id = $2 returning *, (worker is not null)::integer as attempts),
+	stored as (
+		insert into results (job_id, attempts, worker, status, verdict, size, outcome, stdout, stderr, cases)
+		select job_id, attempts, coalesce(worker, ''), $3, $4, $5, $6, $7, $8, $9 from gone
+	),
+	logged as (
+		insert into audit (tenant_id, job_id, attempt, actor, time, kind, detail)
+		select tenant_id, trail, attempts, $1, coalesce(time, now()), kind, detail
+		from gone, unnest(array[job_id, sandbox_id]) as trail,
+			unnest($10::timestamptz[], $11::text[], $12::json[]) with ordinality as e (time, kind, detail, n)
+		where trail = job_id or kind <> $13 order by n
+	)
+	insert into artifacts (job_id, path_hash, data)
+	select job_id, a.* from gone, unnest($14::bytea[], $15::bytea[]) as a on conflict do nothing`
+
+// FinishStep writes the result of a step, unless it has one. The ending's fence does not count.
+func (s *Store) FinishStep(ctx context.Context, worker string, ending Ending) error {
+	return s.finishStep(ctx, "worker:"+worker, ending)
+}
+
+func (s *Store) finishStep(ctx context.Context, actor string, ending Ending) error {
+	outcome := ending.Outcome
+	stored, err := encodeOutcome(outcome)
+	var events eventColumns
+	detail := finishedDetail{Status: outcome.Status, Verdict: outcome.Verdict, ExitCode: outcome.ExitCode, Signal: outcome.Signal, Usage: outcome.Usage}
+	if err := errors.Join(err, events.addAll(1, ending.Events), events.add(1, time.Time{}, jobs.AuditFinished, detail)); err != nil {
+		return err
+	}
+	var paths, files [][]byte
+	for i, data := range ending.Artifacts {
+		paths, files = append(paths, artifactKey(outcome.Artifacts[i].Path)), append(files, notNull(data))
+	}
+	_, err = s.pool.Exec(ctx, finishStepSQL, actor, toUUID(ending.JobID), outcome.Status, outcome.Verdict,
+		stored.size, stored.outcome, notNull(stored.stdout), notNull(stored.stderr), stored.cases,
+		events.times, events.kinds, events.details, jobs.AuditFinished, paths, files)
+	return err
+}
+
+// kilnActor stands in the audit log for whichever node tidied up.
+const kilnActor = "kiln"
+
+// EndStrandedSteps ends the steps whose sandbox has ended, and returns them.
+func (s *Store) EndStrandedSteps(ctx context.Context) (ended []Ended, err error) {
+	type stranded struct {
+		Step    string
+		Sandbox pgtype.UUID
+		Tenant  int32
+		Started bool
+	}
+	steps, err := collect(ctx, s.pool, pgx.RowToStructByPos[stranded], `
+		select job_id, sandbox_id, tenant_id, worker is not null from steps s
+		where (select true from queue where job_id = s.sandbox_id) is null order by sandbox_id, turn`)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range steps {
+		sandbox, err := s.Result(ctx, step.Tenant, step.Sandbox.String())
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return ended, err
+		}
+		outcome := jobs.Execution{Status: jobs.StatusCancelled, Message: "The sandbox ended before this step began. " + sandbox.Message}
+		if step.Started {
+			outcome = jobs.Execution{Status: jobs.StatusInfraError, Message: "The sandbox ended during this step. " + sandbox.Message}
+		}
+		if err := s.finishStep(ctx, kilnActor, Ending{Hold: Hold{JobID: step.Step}, Outcome: jobs.Outcome{Execution: outcome}}); err != nil {
+			return ended, err
+		}
+		ended = append(ended, Ended{JobID: step.Step})
+	}
+	return ended, nil
+}
+
+// EndIfLost ends a held sandbox whose worker has long been silent. It is for when
+// no worker is left to notice, so it leaves the leader time to act first.
+func (s *Store) EndIfLost(ctx context.Context, tenant int32, sandbox string) ([]Ended, error) {
+	hold, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[Hold], `
+		select job_id, fence from queue
+		where job_id = $2 and tenant_id = $1 and (stepped or cancelled) and lease_until < now() - interval '3 seconds'
+			and pg_postmaster_start_time() < now() - interval '10 seconds'`, tenant, toUUID(sandbox)))
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return finish(ctx, s.pool, kilnActor, []Ending{{Hold: hold, Outcome: lostOutcome("its worker was lost")}})
+}
+
+// lostOutcome is that of a held sandbox that kiln failed to keep.
+func lostOutcome(reason string) jobs.Outcome {
+	message := "The sandbox is gone, with its files and variables, because " + reason + "."
+	return jobs.Outcome{Execution: jobs.Execution{Status: jobs.StatusInfraError, Message: message}}
+}
