@@ -6,14 +6,16 @@ with kiln.Client() as client:  # reads KILN_URL and KILN_TOKEN
 
 from ._async_client import AsyncClient
 from ._client import Client
-from ._errors import APIError, KilnError, UnreachableError, WaitTimeoutError
+from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError, WaitTimeoutError
 from ._job import Blob, Case, Checker, Content, Job, Limits, Network, Setup, Webhook
-from ._result import Artifact, Batch, CaseResult, Report, Result, TestResult, Usage
+from ._result import Artifact, Batch, CaseResult, Event, Report, Result, TestResult, Usage
+from ._sandbox import AsyncSandbox, Sandbox
 
 __all__ = [
     "APIError",
     "Artifact",
     "AsyncClient",
+    "AsyncSandbox",
     "Batch",
     "Blob",
     "Case",
@@ -21,12 +23,15 @@ __all__ = [
     "Checker",
     "Client",
     "Content",
+    "Event",
     "Job",
     "KilnError",
     "Limits",
     "Network",
     "Report",
     "Result",
+    "Sandbox",
+    "SandboxGoneError",
     "Setup",
     "TestResult",
     "UnreachableError",

@@ -10,7 +10,8 @@ import httpx
 from . import _calls
 from ._errors import APIError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Result
+from ._result import Batch, Event, Result
+from ._sandbox import AsyncSandbox
 from ._transport import AsyncTransport, Server
 
 if TYPE_CHECKING:
@@ -85,6 +86,21 @@ class AsyncClient:
     async def audit(self, id: str) -> list[dict[str, Any]]:
         """Returns a job's audit trail, oldest event first."""
         return await self._transport.call(_calls.audit(id))
+
+    def events(self, id: str, *, follow: bool = True) -> AsyncGenerator[Event, None]:
+        """Yields a job's output as it comes, and last its result. Without follow, it stops at the present."""
+        return self._transport.follow(_calls.EventStream(id, follow))
+
+    def sandbox(
+        self,
+        job: Job | None = None,
+        /,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[Job],
+    ) -> AsyncSandbox:
+        """Holds a sandbox for several steps. It is described as a job without a program."""
+        return AsyncSandbox(self._transport, {**(job or {}), **fields}, idempotency_key)
 
     async def run_batch(
         self,

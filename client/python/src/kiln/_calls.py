@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from ._errors import UnreachableError, WaitTimeoutError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Result, parse
+from ._result import Batch, Event, Result, parse
 
 T = TypeVar("T")
 
@@ -66,14 +66,14 @@ def _as_json(value: object) -> object:
     raise TypeError(f"a job cannot hold a {type(value).__name__}; use str, bytes, numbers, lists and dicts")
 
 
-def _create(collection: str, value: object, idempotency_key: str | None, wait: float = 0) -> Request:
+def _create(path: str, value: object, idempotency_key: str | None, wait: float = 0) -> Request:
     headers = {"Content-Type": "application/json", "Idempotency-Key": idempotency_key or str(uuid.uuid4())}
     body = json.dumps(value, default=_as_json, allow_nan=False, separators=(",", ":")).encode()
-    return Request("POST", _path(collection), _wait(wait), headers, body)
+    return Request("POST", path, _wait(wait), headers, body)
 
 
 def submit(job: Job | None, fields: Job, idempotency_key: str | None, wait: float = 0) -> Call[Result]:
-    return Call(_create("jobs", {**(job or {}), **fields}, idempotency_key, wait), _result)
+    return Call(_create(_path("jobs"), {**(job or {}), **fields}, idempotency_key, wait), _result)
 
 
 def job(id: str, wait: float = 0) -> Call[Result]:
@@ -101,7 +101,7 @@ def submit_batch(
 ) -> Call[Batch]:
     fields = {"name": name, "defaults": defaults, "webhook": webhook, "jobs": list(jobs)}
     given = {name: value for name, value in fields.items() if value is not None}
-    return Call(_create("batches", given, idempotency_key), _batch)
+    return Call(_create(_path("batches"), given, idempotency_key), _batch)
 
 
 def batch(id: str, wait: float = 0) -> Call[Batch]:
@@ -110,6 +110,18 @@ def batch(id: str, wait: float = 0) -> Call[Batch]:
 
 def cancel_batch(id: str) -> Call[Batch]:
     return Call(Request("POST", _path("batches", id, "cancel")), _batch)
+
+
+def open_sandbox(spec: Job, idempotency_key: str | None) -> Call[Result]:
+    return Call(_create(_path("sandboxes"), spec, idempotency_key), _result)
+
+
+def exec_step(sandbox: str, step: Job, idempotency_key: str | None) -> Call[Result]:
+    return Call(_create(_path("sandboxes", sandbox, "exec"), step, idempotency_key, LONG_POLL_SECONDS), _result)
+
+
+def close_sandbox(sandbox: str) -> Call[Result]:
+    return Call(Request("DELETE", _path("sandboxes", sandbox)), _result)
 
 
 def find_blob(data: bytes) -> Call[Blob]:
@@ -162,3 +174,34 @@ class ResultStream:
     def end(self) -> None:
         if self._partial.strip():
             raise UnreachableError("the stream of results ended in the middle of one")
+
+
+class EventStream:
+    """A job's server-sent events. As a Stream, it keeps its place across connections."""
+
+    def __init__(self, id: str, follow: bool) -> None:
+        self._path = _path("jobs", id, "events")
+        self._query = {"follow": "true" if follow else "false"}
+        self._may_end = not follow
+        self._partial = bytearray()
+
+    def open(self) -> Request:
+        self._partial.clear()
+        return Request("GET", self._path, dict(self._query))
+
+    def feed(self, chunk: bytes) -> Iterator[Event]:
+        *lines, rest = chunk.split(b"\n")
+        for end in lines:
+            line = bytes(self._partial) + end
+            self._partial.clear()
+            # An event's one line of data holds all that its other lines do.
+            if line.startswith(b"data:"):
+                event = parse(Event, json.loads(line.removeprefix(b"data:")))
+                self._query["cursor"] = event.raw["cursor"]
+                self._may_end = self._may_end or event.type == "done"
+                yield event
+        self._partial += rest
+
+    def end(self) -> None:
+        if not self._may_end:
+            raise UnreachableError("the stream of events ended before the job did")

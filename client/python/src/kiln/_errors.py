@@ -22,6 +22,10 @@ class APIError(KilnError):
         return f"{self.detail} (HTTP {self.status})"
 
 
+class SandboxGoneError(APIError):
+    """A held sandbox has ended, so the step did not run. The detail says how it ended."""
+
+
 class UnreachableError(KilnError, ConnectionError):
     """The server could not be reached, or its answer broke off."""
 

@@ -76,6 +76,8 @@ class Job(TypedDict, total=False):
 
     files: Mapping[str, Content]
     archive: Content
+    remove: Sequence[str]
+    overlay: Content
     workdir: str
     writable: Sequence[str]
     setup: Setup
@@ -105,3 +107,5 @@ class Job(TypedDict, total=False):
     gpus: int
     priority: Literal["low", "normal", "high"]
     webhook: Webhook
+
+    idle_seconds: float

@@ -132,9 +132,23 @@ class Batch(Record):
     verdicts: dict[str, int] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Event(Record):
+    type: str
+    """stdout and stderr have text; state and done have a result; restart voids the output so far."""
+    text: str = ""
+    result: Result | None = None
+
+    @property
+    def data(self) -> bytes:
+        """Exactly what the program wrote."""
+        return base64.b64decode(self.raw["base64"]) if "base64" in self.raw else self.text.encode()
+
+
 R = TypeVar("R", bound=Record)
 
 _NESTED: dict[str, type[Record]] = {
+    "result": Result,
     "usage": Usage,
     "cases": CaseResult,
     "report": Report,

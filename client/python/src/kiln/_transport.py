@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 import httpx
 
 from ._calls import Call, Request
-from ._errors import APIError, KilnError, UnreachableError
+from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -77,7 +77,8 @@ class Server:
         except (ValueError, KeyError, TypeError):  # As from a proxy.
             detail, field = f"{self.url} answered {response.reason_phrase}", None
         retry_after = response.headers.get("Retry-After", "")
-        raise APIError(response.status_code, detail, field, int(retry_after) if retry_after.isdecimal() else 0)
+        kind = SandboxGoneError if response.status_code == 410 else APIError
+        raise kind(response.status_code, detail, field, int(retry_after) if retry_after.isdecimal() else 0)
 
     def read(self, call: Call[T], response: httpx.Response) -> T:
         self.check(response)

@@ -1,0 +1,152 @@
+"""Sandboxes that are held for several steps."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Generator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import _calls
+from ._errors import KilnError
+from ._job import Content, Job
+from ._result import Result
+from ._transport import AsyncTransport, Transport
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+def _locate(path: str) -> tuple[Job, str]:
+    """Returns a step that can reach path, and the name by which it does."""
+    path = posixpath.normpath(path)
+    if not posixpath.isabs(path):
+        return {}, path
+    directory, name = posixpath.split(path)
+    return {"workdir": directory}, name
+
+
+def _write_step(path: str, content: Content) -> Job:
+    step, name = _locate(path)
+    return {**step, "files": {name: content}}
+
+
+def _read_step(path: str) -> Job:
+    step, name = _locate(path)
+    return {**step, "collect": [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", name)]}
+
+
+def _code_step(spec: Job, code: Content, fields: Job) -> Job:
+    return {"language": spec.get("language", "python"), **fields, "code": code}
+
+
+def _command_step(command: str | Sequence[str], fields: Job) -> Job:
+    return {**fields, "command": ["bash", "-c", command] if isinstance(command, str) else command}
+
+
+def _check(result: Result, path: str) -> None:
+    if not result.ok:
+        raise KilnError(f"{path}: {result.message}")
+
+
+def _fetch(result: Result, path: str) -> _calls.Call[bytes]:
+    _check(result, path)
+    if result.truncated:
+        raise KilnError(f"{path} is unreadable, or larger than an artifact may be")
+    if not result.artifacts:
+        raise FileNotFoundError(f"the sandbox has no regular file {path}")
+    return _calls.artifact(result.id, result.artifacts[0].path)
+
+
+class Sandbox:
+    """Keeps its files, Python variables and background processes until it is closed.
+
+    Steps run one at a time, in order, and never twice. Once the sandbox has ended, by
+    idling, age, want of memory or the loss of its worker, a step raises SandboxGoneError.
+    """
+
+    def __init__(self, transport: Transport, spec: Job, idempotency_key: str | None) -> None:
+        self._transport, self._spec = transport, spec
+        self.id = transport.call(_calls.open_sandbox(spec, idempotency_key)).id
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> Result:
+        """Ends the sandbox, if it has not ended, and returns its own result."""
+        return self._transport.call(_calls.close_sandbox(self.id))
+
+    def exec(self, job: Job | None = None, /, *, idempotency_key: str | None = None, **fields: Unpack[Job]) -> Result:
+        """Runs a job, given as a dict, as keywords or both, in the sandbox."""
+        call = _calls.exec_step(self.id, {**(job or {}), **fields}, idempotency_key)
+        while (result := self._transport.call(call)).state != "done":
+            pass
+        return result
+
+    def run_code(self, code: Content, /, **fields: Unpack[Job]) -> Result:
+        """Runs code in the sandbox's language, by default Python. If variables are lost, `message` says so."""
+        return self.exec(_code_step(self._spec, code, fields))
+
+    def run(self, command: str | Sequence[str], /, **fields: Unpack[Job]) -> Result:
+        """Runs an argv list, or a line of bash."""
+        return self.exec(_command_step(command, fields))
+
+    def write_file(self, path: str, content: Content) -> None:
+        """Writes a file, and the directories above it. A relative path starts at the working directory."""
+        _check(self.exec(_write_step(path, content)), path)
+
+    def read_file(self, path: str) -> bytes:
+        """Returns a regular file, or raises FileNotFoundError."""
+        return self._transport.call(_fetch(self.exec(_read_step(path)), path))
+
+
+class AsyncSandbox:
+    """Sandbox, for asyncio. It opens when it is entered or awaited."""
+
+    id: str
+
+    def __init__(self, transport: AsyncTransport, spec: Job, idempotency_key: str | None) -> None:
+        self._transport, self._spec = transport, spec
+        self._open = _calls.open_sandbox(spec, idempotency_key)
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Self:
+        self.id = (await self._transport.call(self._open)).id
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> Result:
+        """Ends the sandbox, if it has not ended, and returns its own result."""
+        return await self._transport.call(_calls.close_sandbox(self.id))
+
+    async def exec(
+        self, job: Job | None = None, /, *, idempotency_key: str | None = None, **fields: Unpack[Job]
+    ) -> Result:
+        """Runs a job, given as a dict, as keywords or both, in the sandbox."""
+        call = _calls.exec_step(self.id, {**(job or {}), **fields}, idempotency_key)
+        while (result := await self._transport.call(call)).state != "done":
+            pass
+        return result
+
+    async def run_code(self, code: Content, /, **fields: Unpack[Job]) -> Result:
+        """Runs code in the sandbox's language, by default Python. If variables are lost, `message` says so."""
+        return await self.exec(_code_step(self._spec, code, fields))
+
+    async def run(self, command: str | Sequence[str], /, **fields: Unpack[Job]) -> Result:
+        """Runs an argv list, or a line of bash."""
+        return await self.exec(_command_step(command, fields))
+
+    async def write_file(self, path: str, content: Content) -> None:
+        """Writes a file, and the directories above it. A relative path starts at the working directory."""
+        _check(await self.exec(_write_step(path, content)), path)
+
+    async def read_file(self, path: str) -> bytes:
+        """Returns a regular file, or raises FileNotFoundError."""
+        return await self._transport.call(_fetch(await self.exec(_read_step(path)), path))
