@@ -65,7 +65,7 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 		if _, set := job.Env["PYTHONUNBUFFERED"]; !set && strings.HasPrefix(strings.ToLower(job.Language), "py") {
 			job.Env["PYTHONUNBUFFERED"] = "1" // Into a pipe, Python would hold its output back.
 		}
-		result, err := c.runJob(ctx, kiln, job)
+		result, err := c.term.runJob(ctx, kiln, job, true)
 		if err != nil {
 			return err
 		}
@@ -75,18 +75,15 @@ func (c *execCommand) run(ctx context.Context, args []string) error {
 
 func (c *execCommand) readJob(path string, args []string) (jobs.Job, error) {
 	job := c.job
-	job.Name, job.Args, job.Env = jobs.AsText([]byte(filepath.Base(path))), args, map[string]string{}
+	job.Name, job.Args = jobs.AsText([]byte(filepath.Base(path))), args
 	for _, text := range slices.Concat(args, c.env) {
 		if jobs.AsText([]byte(text)) != text {
 			return job, badInput(fmt.Errorf("%q is not UTF-8 text; pass such bytes on stdin", text))
 		}
 	}
-	for _, setting := range c.env {
-		name, value, ok := strings.Cut(setting, "=")
-		if !ok {
-			return job, badInput(fmt.Errorf("--env %s has no value; write NAME=value", setting))
-		}
-		job.Env[name] = value
+	var err error
+	if job.Env, err = parseSettings(c.env); err != nil {
+		return job, badInput(err)
 	}
 	source, err := c.term.openInput(path)
 	if err != nil {
@@ -120,24 +117,6 @@ func languageOf(ctx context.Context, kiln *client.Client, path string) (string, 
 		known = append(known, language.Extensions...)
 	}
 	return "", badInput(fmt.Errorf("%s does not end in one of %s; name its language with --language", path, strings.Join(known, " ")))
-}
-
-func (c *execCommand) runJob(ctx context.Context, kiln *client.Client, job jobs.Job) (jobs.Result, error) {
-	submitCtx, cancel := withGrace(ctx)
-	queued, err := kiln.Submit(submitCtx, job)
-	cancel()
-	if err != nil {
-		return queued, err
-	}
-	result, err := c.term.follow(ctx, kiln, queued.ID)
-	if err != nil && (ctx.Err() != nil || errors.Is(err, errOutputClosed)) {
-		ctx, cancel := forCleanUp(ctx)
-		defer cancel()
-		if _, err := kiln.Cancel(ctx, queued.ID); err != nil {
-			return result, fmt.Errorf("job %s is not cancelled: %w", queued.ID, err)
-		}
-	}
-	return result, err
 }
 
 // exitOf ends the command as the program would have, run bare.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 
 	"example.com/kiln/client"
 	"example.com/kiln/jobs"
@@ -17,13 +19,12 @@ func (t *terminal) runJob(ctx context.Context, kiln *client.Client, job jobs.Job
 	if err != nil {
 		return queued, err
 	}
-	if queued.Waiting != "" {
-		t.notef("Waiting: %s", printable(queued.Waiting))
-	}
-	result, err := kiln.Wait(ctx, queued.ID)
-	if err == nil && show {
-		err = t.output(result.StdoutBytes())
-		_, _ = t.stderr.Write(result.StderrBytes())
+	var result jobs.Result
+	if show {
+		result, err = t.follow(ctx, kiln, queued.ID)
+	} else {
+		t.noteWaiting(&queued)
+		result, err = kiln.Wait(ctx, queued.ID)
 	}
 	if err != nil && (ctx.Err() != nil || errors.Is(err, errOutputClosed)) {
 		ctx, cancel := forCleanUp(ctx)
@@ -34,3 +35,58 @@ func (t *terminal) runJob(ctx context.Context, kiln *client.Client, job jobs.Job
 	}
 	return result, err
 }
+
+// follow shows a job's output as it comes, and returns its result.
+func (t *terminal) follow(ctx context.Context, kiln *client.Client, id string) (result jobs.Result, err error) {
+	for event, err := range kiln.Events(ctx, id) {
+		if err == nil {
+			err = t.showEvent(event)
+		}
+		if err != nil {
+			return result, err
+		}
+		if event.Result != nil {
+			result = *event.Result
+		}
+	}
+	return result, nil
+}
+
+// showEvent passes a job's output on to the stream that it was written to.
+func (t *terminal) showEvent(event jobs.Event) error {
+	switch event.Type {
+	case jobs.EventStdout:
+		return t.output(harmless(t.stdout, event.Bytes()))
+	case jobs.EventStderr:
+		_, _ = t.write(t.stderr, harmless(t.stderr, event.Bytes()))
+	case jobs.EventRestart:
+		t.notef("kiln: that attempt came to no result; the job's output starts again")
+	case jobs.EventState:
+		t.noteWaiting(event.Result)
+	case jobs.EventDone:
+		_, _ = t.write(t.stderr, harmless(t.stderr, []byte(event.Result.CompileOutput)))
+	}
+	return nil
+}
+
+func (t *terminal) noteWaiting(job *jobs.Result) {
+	if job.Waiting != "" {
+		t.notef("Waiting: %s", printable(job.Waiting))
+	}
+}
+
+// harmless keeps a job's bytes from giving orders to a terminal. A file or a pipe gets them as they are.
+func harmless(stream io.Writer, data []byte) []byte {
+	if !isTerminal(stream) {
+		return data
+	}
+	return controls.ReplaceAllFunc([]byte(jobs.AsText(data)), func(control []byte) []byte {
+		if len(control) > 2 { // A colour.
+			return control
+		}
+		return []byte(printable(string(control)))
+	})
+}
+
+// controls matches a change of colour, or a control character that does more than lay out lines.
+var controls = regexp.MustCompile(`\x1b\[[0-9;]*m|[^\P{Cc}\t\n\r]`)

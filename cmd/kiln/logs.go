@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -47,6 +45,9 @@ func (c *logsCommand) run(ctx context.Context, kiln *client.Client, args []strin
 			err = c.term.printJSON(event)
 		default:
 			if err = c.term.showEvent(event); event.Type == jobs.EventDone && !event.Result.Good() {
+				if event.Result.Status == jobs.StatusSetupError {
+					_, _ = c.term.write(c.term.stderr, harmless(c.term.stderr, []byte(event.Result.SetupOutput)))
+				}
 				c.term.notef("kiln: %s: %s", printable(string(event.Result.Status)), printable(event.Result.Message))
 			}
 		}
@@ -70,57 +71,3 @@ func onlyJob(ctx context.Context, kiln *client.Client, id string) (string, error
 	}
 	return "", badInput(fmt.Errorf("%s is a batch of %d jobs; name one of them, from `kiln results`", id, found.batch.Total))
 }
-
-// follow shows a job's output as it comes, and returns its result.
-func (t *terminal) follow(ctx context.Context, kiln *client.Client, id string) (result jobs.Result, err error) {
-	for event, err := range kiln.Events(ctx, id) {
-		if err == nil {
-			err = t.showEvent(event)
-		}
-		if err != nil {
-			return result, err
-		}
-		if event.Result != nil {
-			result = *event.Result
-		}
-	}
-	return result, nil
-}
-
-// showEvent passes a job's output on to the stream that it was written to.
-func (t *terminal) showEvent(event jobs.Event) error {
-	switch event.Type {
-	case jobs.EventStdout:
-		return t.output(harmless(t.stdout, event.Bytes()))
-	case jobs.EventStderr:
-		_, _ = t.write(t.stderr, harmless(t.stderr, event.Bytes()))
-	case jobs.EventRestart:
-		t.notef("kiln: that attempt came to no result; the job's output starts again")
-	case jobs.EventState:
-		if event.Result.Waiting != "" {
-			t.notef("Waiting: %s", printable(event.Result.Waiting))
-		}
-	case jobs.EventDone:
-		if event.Result.Status == jobs.StatusSetupError {
-			_, _ = t.write(t.stderr, harmless(t.stderr, []byte(event.Result.SetupOutput)))
-		}
-		_, _ = t.write(t.stderr, harmless(t.stderr, []byte(event.Result.CompileOutput)))
-	}
-	return nil
-}
-
-// harmless keeps a job's bytes from giving orders to a terminal. A file or a pipe gets them as they are.
-func harmless(stream io.Writer, data []byte) []byte {
-	if !isTerminal(stream) {
-		return data
-	}
-	return controls.ReplaceAllFunc([]byte(jobs.AsText(data)), func(control []byte) []byte {
-		if len(control) > 2 { // A colour.
-			return control
-		}
-		return []byte(printable(string(control)))
-	})
-}
-
-// controls matches a change of colour, or a control character that does more than lay out lines.
-var controls = regexp.MustCompile(`\x1b\[[0-9;]*m|[^\P{Cc}\t\n\r]`)
