@@ -120,6 +120,9 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 		run, err = w.Runner.Run(ctx, task)
 	}
 	run.Outcome.Usage.QueueMS = queued.Milliseconds()
+	if err == nil && run.Outcome.Status == jobs.StatusSandboxCrash && life.taking.Err() != nil {
+		return run, errStopping // What stops the worker may have signalled its sandbox too.
+	}
 	if ctx.Err() == nil {
 		w.images.noteRun(task.Job.Image, err)
 	}

@@ -1,0 +1,154 @@
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import kiln
+
+PATIENT = {"wall_seconds": 120}
+
+
+@pytest.fixture
+def sandbox(client):
+    with client.sandbox(limits=PATIENT) as held:
+        yield held
+
+
+def output(result):
+    assert result.ok and not result.message, result
+    return result.stdout
+
+
+def test_output_arrives_while_the_job_runs(client):
+    job = client.submit(language="bash", code=r"echo é; printf '\xff' >&2; sleep 600", limits={"wall_seconds": 600})
+    seen = {"stdout": b"", "stderr": b""}
+    for event in client.events(job.id):
+        if event.type in seen:
+            seen[event.type] += event.data
+            if all(seen.values()):
+                assert (
+                    "".join(each.text for each in client.events(job.id, follow=False) if each.type == "stdout") == "é\n"
+                )
+                client.cancel(job.id)
+    assert seen == {"stdout": "é\n".encode(), "stderr": b"\xff"}
+    assert (event.type, event.result.status) == ("done", "cancelled")
+
+
+def test_variables_files_and_servers_last(sandbox):
+    sandbox.write_file("main.py", "mine")
+    sandbox.write_file("/tmp/a/[b]*.bin", b"\x00\xff")
+    output(sandbox.run_code("import os\nx = 1\nos.chdir('/tmp/a')\nos.environ['MINE'] = 'kept'"))
+    assert (
+        output(sandbox.run_code("print(x, os.getcwd(), os.environ['MINE'], input())", stdin="hi"))
+        == "1 /tmp/a kept hi\n"
+    )
+    assert sandbox.read_file("/tmp/a/[b]*.bin") == b"\x00\xff"
+    with pytest.raises(FileNotFoundError):
+        sandbox.read_file("absent")
+
+    output(sandbox.run("python3 -m http.server --bind 127.0.0.1 8123 &"))
+    fetch = """
+import time, urllib.request
+while True:
+    try:
+        print(urllib.request.urlopen("http://127.0.0.1:8123/main.py").read().decode())
+        break
+    except OSError:
+        time.sleep(0.05)
+"""
+    assert output(sandbox.run_code(fetch)) == "mine\n"
+    assert sandbox.run(["sleep", "600"], limits={"wall_seconds": 0.5}).status == "timeout"
+    assert output(sandbox.run_code(fetch)) == "mine\n"
+
+
+def test_code_ends_as_a_script_would_and_keeps_its_variables(sandbox):
+    failed = sandbox.run_code("x = 1\ndef f():\n    return 1 / 0\nf()")
+    assert (failed.status, failed.exit_code) == ("runtime_error", 1)
+    assert "return 1 / 0" in failed.stderr and "session" not in failed.stderr
+    assert "SyntaxError" in sandbox.run_code("(").stderr
+    assert sandbox.run_code("exit(3)").exit_code == 3
+    assert output(sandbox.run_code("import os, sys\nsys.stdout.close()\nif os.fork(): os.wait()")) == ""
+    output(sandbox.run_code("import multiprocessing\ndef g(n): return n + x"))
+    pool = "with multiprocessing.get_context('fork').Pool(1) as p: print(p.map(g, [1]))"
+    assert output(sandbox.run_code(pool)) == "[2]\n"
+
+    install = "d=$(python3 -m site --user-site); mkdir -p $d; echo 'v = 7' > $d/fresh.py"
+    output(sandbox.run(install))
+    assert output(sandbox.run_code("import fresh; print(fresh.v + x)")) == "8\n"
+
+
+def test_a_step_says_what_became_of_the_variables(sandbox):
+    def stopped(code):
+        # The output limit stops the code at a known point, however slow the host is.
+        result = sandbox.run_code(code, limits={"output_bytes": 10})
+        assert result.status == "output_limit", result
+        return result.message
+
+    output(sandbox.run_code("import os, signal, subprocess, time\nx = 1\nold = subprocess.Popen(['sleep', '600'])"))
+    assert "variables are kept" in stopped("os.system('echo 12345678901; sleep 600'); time.sleep(600)")
+    assert "variables are kept" in sandbox.run_code("while True: pass", limits={"wall_seconds": 1}).message
+    assert output(sandbox.run_code("print(x, old.poll())")) == "1 None\n"
+
+    assert "variables are lost" in stopped("signal.signal(2, signal.SIG_IGN); print('x' * 20); time.sleep(600)")
+    assert "NameError" in sandbox.run_code("x").stderr
+
+    crashed = sandbox.run_code("import os; os.abort()")
+    assert crashed.signal == "SIGABRT" and "variables are lost" in crashed.message
+
+    pid = output(sandbox.run_code("import os; print(os.getpid())")).strip()
+    output(sandbox.run(f"kill -9 {pid}; until grep -q '^State:.*Z' /proc/{pid}/status; do sleep 0.05; done"))
+    assert "were lost before this one" in sandbox.run_code("pass").message
+
+
+def test_steps_are_judged_and_run_once(sandbox):
+    assert sandbox.run_code("print(2)", expected_stdout="2").passed
+    assert not sandbox.run_code("def f(): return 1", tests="assert f() == 2").passed
+    assert sandbox.run_code("print(input())", cases=[{"stdin": n, "expected_stdout": n} for n in "12"]).passed
+
+    step = {"command": ["bash", "-c", "echo once >> log"]}
+    with ThreadPoolExecutor(4) as pool:
+        repeats = list(pool.map(lambda _: sandbox.exec(step, idempotency_key=sandbox.id), range(4)))
+    assert len({result.id for result in repeats}) == 1
+    assert sandbox.read_file("log") == b"once\n"
+    with pytest.raises(kiln.APIError) as refusal:
+        sandbox.run("true", limits={"memory_mb": 64})
+    assert refusal.value.field == "limits.memory_mb"
+
+
+def test_secrets_stay_masked_and_steps_are_audited(client):
+    with client.sandbox(secrets={"A": "hunter2"}, env={"B": "b"}, limits=PATIENT) as sandbox:
+        assert output(sandbox.run("echo $A $B $C | tee kept", secrets={"C": "hunter3"})) == "*** b ***\n"
+        assert output(sandbox.run("cat kept; echo ${C:-gone}")) == "*** b ***\ngone\n"
+    trail = client.audit(sandbox.id)
+    kinds = [event["kind"] for event in trail]
+    assert [kinds.count(kind) for kind in ("sandbox", "step", "command", "finished")] == [1, 2, 2, 1]
+    assert "hunter" not in json.dumps(trail)
+    assert client.job(sandbox.id).status == "ok"
+    with pytest.raises(kiln.SandboxGoneError, match="closed"):
+        sandbox.run("true")
+
+
+def test_the_next_call_says_why_a_sandbox_ended(client):
+    for fields, reason in [({"idle_seconds": 0.2}, "idle"), ({"limits": {"total_seconds": 0.2}}, "longest life")]:
+        sandbox = client.sandbox(**fields)
+        assert client.wait(sandbox.id).status == "timeout"
+        with pytest.raises(kiln.SandboxGoneError, match=reason):
+            sandbox.run("true")
+
+    with client.sandbox(limits={"memory_mb": 128, **PATIENT}) as sandbox:
+        assert sandbox.run_code("x = b'x' * (400 << 20)").status == "memory_limit"
+        with pytest.raises(kiln.SandboxGoneError, match="128 MB"):
+            sandbox.run("true")
+
+
+def test_async(server):
+    async def main():
+        async with kiln.AsyncClient(*server) as client, client.sandbox(limits=PATIENT) as sandbox:
+            await sandbox.write_file("n", "20")
+            await sandbox.run_code("x = int(open('n').read())")
+            result = await sandbox.run_code("print(x + 1)")
+            await sandbox.run("echo 22 > n")
+            return [event.text async for event in client.events(result.id)], await sandbox.read_file("n")
+
+    assert asyncio.run(main()) == (["21\n", ""], b"22\n")
