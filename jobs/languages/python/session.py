@@ -7,7 +7,7 @@ this process, and that interrupts the code. It imports little, to start fast.
 
 from __future__ import annotations
 
-import _signal
+import _signal  # type: ignore[import-not-found]
 import _socket
 import marshal
 import os

@@ -82,8 +82,8 @@ class Interpreter:
             keeper.sendall(b"%d" % code)
 
     def attach(self, streams: list[int]) -> None:
-        for number, stream in enumerate(streams):
-            os.dup2(stream, number)
+        for number, descriptor in enumerate(streams):
+            os.dup2(descriptor, number)
         close_all(streams)
         sys.stdin = open(0, closefd=False)  # noqa: SIM115
         for number, name in ((1, "stdout"), (2, "stderr")):
