@@ -45,7 +45,10 @@ func TestRoutes(t *testing.T) {
 		request := must(http.NewRequestWithContext(t.Context(), method, stack.Vars["KILN_URL"]+"/judge0"+path, strings.NewReader(body)))
 		request.Close = true
 		request.Header.Set("X-Auth-Token", key)
-		answer := must(http.DefaultClient.Do(request))
+		answer, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer answer.Body.Close()
 		return answer.Status[:4] + string(must(io.ReadAll(answer.Body)))
 	}

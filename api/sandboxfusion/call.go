@@ -130,7 +130,7 @@ func (c *call) explain(err error) string {
 	return "kiln failed to run the code"
 }
 
-// notRunError is the message of a job that kiln failed or that someone cancelled.
+// notRunError says why a job found no room, was failed by kiln or was cancelled.
 type notRunError string
 
 func (e notRunError) Error() string { return string(e) }
@@ -183,11 +183,11 @@ func (c *call) submit(ctx context.Context) error {
 			c.jobID = receipt.ID
 		}
 		problem, refused := errors.AsType[*jobs.Problem](err)
-		if err == nil || refused && problem.Status != http.StatusTooManyRequests {
+		if err == nil || refused && !mayPass(problem) {
 			return err
 		}
 		if refused {
-			err = errBusy
+			err = notRunError(problem.Detail)
 		}
 		c.holdable.Store(refused && !c.mayRetry() && c.anyWorker(ctx))
 		if c.overdue(startBy) {
@@ -199,6 +199,11 @@ func (c *call) submit(ctx context.Context) error {
 		case <-time.After(c.slack / 20):
 		}
 	}
+}
+
+// mayPass says whether a refusal is about the server's state, not about the request.
+func mayPass(problem *jobs.Problem) bool {
+	return problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable
 }
 
 // anyWorker says whether holding could help. If the store is away, it may.

@@ -2,7 +2,7 @@ package sandboxfusion
 
 import (
 	"crypto/sha256"
-	"slices"
+	"maps"
 	"sync"
 	"time"
 )
@@ -18,9 +18,11 @@ const (
 type fingerprint [sha256.Size]byte
 
 // retries remembers the requests that were just shed, to tell which try a new one is.
+// Equal requests cannot be told apart, so each counts as the one that is furthest
+// along: a request may be held a try early, but never shed a try too often.
 type retries struct {
 	mutex sync.Mutex
-	shed  map[fingerprint][]shedTry
+	shed  map[fingerprint]shedTry
 	swept time.Time
 }
 
@@ -29,43 +31,30 @@ type shedTry struct {
 	at     time.Time
 }
 
-// next returns the number of a request's try, from 1. Each shed try is followed by one more.
+// numberAt is 0 once the try is too old for another to follow it.
+func (t shedTry) numberAt(now time.Time) int {
+	if now.Sub(t.at) > retryWindow {
+		return 0
+	}
+	return t.number
+}
+
+// next returns the number of a request's try, from 1.
 func (r *retries) next(request fingerprint, now time.Time) int {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	tries := r.recent(request, now)
-	if len(tries) == 0 {
-		return 1
-	}
-	// Equal requests cannot be told apart, so the one that is furthest along goes first.
-	furthest := slices.MaxFunc(tries, func(a, b shedTry) int { return a.number - b.number })
-	at := slices.Index(tries, furthest)
-	r.shed[request] = slices.Delete(tries, at, at+1)
-	return furthest.number + 1
+	return r.shed[request].numberAt(now) + 1
 }
 
 func (r *retries) add(request fingerprint, number int, now time.Time) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.shed == nil {
-		r.shed = map[fingerprint][]shedTry{}
+		r.shed = map[fingerprint]shedTry{}
 	}
 	if now.Sub(r.swept) > retryWindow {
 		r.swept = now
-		for other := range r.shed {
-			r.recent(other, now)
-		}
+		maps.DeleteFunc(r.shed, func(_ fingerprint, try shedTry) bool { return try.numberAt(now) == 0 })
 	}
-	r.shed[request] = append(r.shed[request], shedTry{number, now})
-}
-
-// recent forgets a request's old tries, and returns the rest.
-func (r *retries) recent(request fingerprint, now time.Time) []shedTry {
-	tries := slices.DeleteFunc(r.shed[request], func(try shedTry) bool { return now.Sub(try.at) > retryWindow })
-	if len(tries) == 0 {
-		delete(r.shed, request)
-	} else {
-		r.shed[request] = tries
-	}
-	return tries
+	r.shed[request] = shedTry{max(number, r.shed[request].numberAt(now)), now}
 }

@@ -173,13 +173,14 @@ func TestCompileStage(t *testing.T) {
 	}
 }
 
-func TestTriesAreForgotten(t *testing.T) {
+func TestTriesAreCounted(t *testing.T) {
 	var r retries
 	now, a, b := time.Now(), fingerprint{1}, fingerprint{2}
-	r.add(a, 1, now)
 	r.add(a, 2, now)
+	r.add(a, 1, now)
 	r.add(b, 1, now)
-	if got := [3]int{r.next(a, now), r.next(a, now), r.next(a, now)}; got != [3]int{3, 2, 1} {
+	// An equal request that comes in a client's pause must not use up that client's count.
+	if got := [4]int{r.next(a, now), r.next(a, now), r.next(b, now), r.next(a, now.Add(time.Minute))}; got != [4]int{3, 3, 2, 1} {
 		t.Errorf("the tries are %v", got)
 	}
 	if r.add(a, 1, now.Add(time.Minute)); len(r.shed) != 1 {

@@ -93,9 +93,15 @@ func (c *evalCommand) run(ctx context.Context, _ []string) error {
 	defer output.Close()
 
 	err = c.session.with(ctx, c.term, func(ctx context.Context, kiln *client.Client) error {
+		server := eval.Server{Client: kiln}
+		// A private stack has no URL here, and no cap on queued jobs either.
+		if hasty, err := client.New(client.Config{URL: c.session.url, Token: c.session.token, RetryFor: -1}); err == nil {
+			defer hasty.Close()
+			server.Hasty = hasty
+		}
 		bar := c.term.startProgress(plan.Len())
 		defer bar.stop()
-		return plan.Run(ctx, kiln, output.Journal, eval.Progress{
+		return plan.Run(ctx, server, output.Journal, eval.Progress{
 			Done:    func(count int) { bar.set(count, "") },
 			Waiting: func(reason string) { c.term.notef("Waiting: %s", printable(reason)) },
 		})

@@ -36,6 +36,14 @@ func TestExamples(t *testing.T) {
 		}
 	}
 
+	if output := stack.Command("tenant", "update", "default", "--max-queued", "2").Run(t); output.Code != 0 {
+		t.Fatalf("%+v", output)
+	}
+	capped := stack.Command("eval", "--problems", writeFile(t, "p", addProblem), "--samples", writeFile(t, "s", strings.Repeat(addSample, 5))).Run(t)
+	if capped.Code != 0 || !strings.Contains(capped.Stdout, `"samples":5,"passed":5,`) {
+		t.Errorf("with more samples than may be queued: %+v", capped)
+	}
+
 	output := stack.Command("eval", "--problems", writeFile(t, "p", addProblem), "--samples", writeFile(t, "s", `{"task_id": "T/9", "completion": ""}`)).Run(t)
 	if output.Code != 2 || !strings.Contains(output.Stderr, `"T/9"`) {
 		t.Errorf("an unknown id: %+v", output)
@@ -102,5 +110,16 @@ func TestResume(t *testing.T) {
 	}
 	if output := command.Run(t); output.Code != 0 || !strings.HasPrefix(output.Stdout, `{"pass@1":0.75,`) || len(list(client.JobFilter{})) != 7 {
 		t.Errorf("after %d jobs: %+v", len(list(client.JobFilter{})), output)
+	}
+}
+
+func TestAResumedRunSaysWhyItWaits(t *testing.T) {
+	samples := writeFile(t, "samples", addSample)
+	command := kilntest.Up(t, "--slots", "0").Command("eval", "--problems", writeFile(t, "problems", addProblem), "--samples", samples)
+	// The second run submits nothing, so only watching the first one's batch can tell it.
+	for range 2 {
+		run := command.Start(t)
+		kilntest.Eventually(t, "the reason is shown", func() bool { return strings.Contains(run.Stderr(), "Waiting: no worker") })
+		run.Kill()
 	}
 }

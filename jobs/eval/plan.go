@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"iter"
 	"os"
 	"strconv"
 	"strings"
@@ -73,7 +75,7 @@ func (p *Plan) load(ctx context.Context, problemFiles []string, sampleFile strin
 	}
 	index := problemIndex{byID: map[string]*problem{}, byAlias: map[string][]*problem{}}
 	for _, path := range problemFiles {
-		err := eachRecord(ctx, path, "problems", func(record records.Record) error {
+		err := eachRecord(ctx, path, "problems", records.Read, func(record records.Record) error {
 			problem, err := readProblem(record.Data, wanted, p.tests)
 			if err != nil {
 				return err
@@ -185,8 +187,10 @@ func ListIDs(ids []string) string {
 	return strings.Join(quoted, ", ")
 }
 
+type reader func(io.Reader) iter.Seq2[records.Record, error]
+
 // eachRecord visits the records of a file, or of stdin for "-", and puts the place before any error.
-func eachRecord(ctx context.Context, path, what string, visit func(records.Record) error) error {
+func eachRecord(ctx context.Context, path, what string, read reader, visit func(records.Record) error) error {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -196,7 +200,7 @@ func eachRecord(ctx context.Context, path, what string, visit func(records.Recor
 		defer file.Close()
 	}
 	empty := true
-	for record, err := range records.Read(file) {
+	for record, err := range read(file) {
 		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}

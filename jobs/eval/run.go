@@ -1,11 +1,13 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,11 +19,18 @@ import (
 )
 
 // A run keeps a few batches open at once, so that one slow sample idles no worker.
-const (
-	batchSamples = 1000
-	batchBytes   = 16 << 20
-	openBatches  = 4
-)
+const openBatches = 4
+
+// watchInterval is how often a run asks whether its batches are stuck.
+const watchInterval = 3 * time.Second
+
+// Server is where a run goes.
+type Server struct {
+	Client *client.Client
+	// Hasty, if set, is a client of the same server that tries nothing twice.
+	// With it, a run learns at once of a cap on queued jobs, and fits its batches to it.
+	Hasty *client.Client
+}
 
 // Progress is told how a run goes.
 type Progress struct {
@@ -33,11 +42,17 @@ type Progress struct {
 
 // Run runs the samples that the journal has no score for. If it stops early, it
 // cancels its jobs, and a later run with the same journal takes up the rest.
-func (p *Plan) Run(ctx context.Context, kiln *client.Client, journal *Journal, progress Progress) error {
-	r := &run{Plan: p, kiln: kiln, journal: journal, progress: progress, byKey: map[string]*sample{}, open: map[string]bool{}}
+func (p *Plan) Run(ctx context.Context, server Server, journal *Journal, progress Progress) error {
+	r := &run{Plan: p, kiln: server.Client, hasty: server.Hasty, journal: journal, progress: progress, byKey: map[string]*sample{}, open: map[string]bool{}}
 	for _, s := range p.samples {
 		r.byKey[s.key] = s
 	}
+	watching, stop := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { r.watch(watching) })
+	defer watcher.Wait()
+	defer stop()
+
 	err := r.resume(ctx)
 	if err == nil {
 		err = r.runRest(ctx)
@@ -50,13 +65,15 @@ func (p *Plan) Run(ctx context.Context, kiln *client.Client, journal *Journal, p
 
 type run struct {
 	*Plan
-	kiln     *client.Client
-	journal  *Journal
-	progress Progress
-	byKey    map[string]*sample
+	kiln, hasty *client.Client
+	journal     *Journal
+	progress    Progress
+	byKey       map[string]*sample
 
 	mutex sync.Mutex
 	done  int
+	// told is the last reason to wait that was passed on.
+	told string
 	// open holds the batches that may have jobs left.
 	open map[string]bool
 }
@@ -97,74 +114,25 @@ func (r *run) runRest(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	room := make(chan struct{}, openBatches)
 	group.Go(func() error {
-		for samples, batch := range r.batches(rest) {
+		for most := batchSamples; len(rest) > 0; {
 			select {
 			case room <- struct{}{}:
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}
-			id, err := r.submit(ctx, samples, batch)
+			batch, err := r.submit(ctx, rest[:min(len(rest), most)])
 			if err != nil {
 				return err
 			}
+			rest, most = rest[batch.Total:], min(2*batch.Total, batchSamples)
 			group.Go(func() error {
 				defer func() { <-room }()
-				return r.follow(ctx, id, func(*outcome) bool { return true })
+				return r.follow(ctx, batch.ID, func(*outcome) bool { return true })
 			})
 		}
 		return nil
 	})
 	return group.Wait()
-}
-
-// batches yields the samples in parts, each with its jobs.
-func (r *run) batches(samples []*sample) iter.Seq2[[]*sample, jobs.Batch] {
-	return func(yield func([]*sample, jobs.Batch) bool) {
-		for len(samples) > 0 {
-			batch, count := jobs.Batch{Name: "eval"}, 0
-			for size := 0; count < min(len(samples), batchSamples) && size < batchBytes; count++ {
-				job := r.job(samples[count])
-				job.Metadata, _ = json.Marshal(label{samples[count].key}) // A key is ASCII.
-				batch.Jobs, size = append(batch.Jobs, job), size+len(job.Code.Data)
-			}
-			if !yield(samples[:count], batch) {
-				return
-			}
-			samples = samples[count:]
-		}
-	}
-}
-
-func (r *run) submit(ctx context.Context, samples []*sample, batch jobs.Batch) (string, error) {
-	stored := map[*problem]bool{}
-	for _, s := range samples {
-		if !stored[s.problem] {
-			if err := r.upload(ctx, s.problem.tests); err != nil {
-				return "", fmt.Errorf("uploading the tests of %.80q: %w", s.problem.id, err)
-			}
-			stored[s.problem] = true
-		}
-	}
-	status, err := r.kiln.SubmitBatch(ctx, batch)
-	if err != nil {
-		return "", fmt.Errorf("submitting the samples from line %d on: %w", samples[0].line, err)
-	}
-	r.setOpen(status.ID, true)
-	if status.Waiting != "" {
-		r.progress.Waiting(status.Waiting)
-	}
-	return status.ID, r.journal.append(entry{Batch: status.ID})
-}
-
-func (r *run) upload(ctx context.Context, tests spooled) error {
-	if has, err := r.kiln.HasBlob(ctx, tests.digest); has || err != nil {
-		return err
-	}
-	data, err := r.tests.get(tests)
-	if err == nil {
-		_, err = r.kiln.PutBlob(ctx, data)
-	}
-	return err
 }
 
 // follow records those outcomes of a batch that are final, as they come.
@@ -207,16 +175,52 @@ func (r *run) record(key string, o *outcome) error {
 func (r *run) setOpen(id string, open bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.open[id] = open
+	if r.open[id] = open; !open {
+		delete(r.open, id)
+	}
+}
+
+func (r *run) openIDs() []string {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.Collect(maps.Keys(r.open))
+}
+
+// watch passes on why batches wait, until ctx ends.
+func (r *run) watch(ctx context.Context) {
+	for sleep(ctx, watchInterval) == nil {
+		reason := ""
+		for _, id := range r.openIDs() {
+			if batch, err := r.kiln.Batch(ctx, id); err == nil {
+				reason = cmp.Or(reason, batch.Waiting)
+			}
+		}
+		r.tell(reason)
+	}
+}
+
+func (r *run) tell(reason string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if reason != "" && reason != r.told {
+		r.told = reason
+		r.progress.Waiting(reason)
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+	return context.Cause(ctx)
 }
 
 // cancelOpen does its best: a job that runs on is only wasted work, and its result is found on resuming.
 func (r *run) cancelOpen(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	for id, open := range r.open {
-		if open {
-			_, _ = r.kiln.CancelBatch(ctx, id)
-		}
+	for _, id := range r.openIDs() {
+		_, _ = r.kiln.CancelBatch(ctx, id)
 	}
 }

@@ -33,7 +33,7 @@ type sample struct {
 
 func readSamples(ctx context.Context, path string) ([]*sample, error) {
 	var samples []*sample
-	err := eachRecord(ctx, path, "samples", func(record records.Record) error {
+	err := eachRecord(ctx, path, "samples", records.ReadPython, func(record records.Record) error {
 		more, err := parseSamples(record)
 		samples = append(samples, more...)
 		return err

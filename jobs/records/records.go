@@ -2,7 +2,7 @@
 //
 // It takes JSON Lines, pretty-printed objects and JSON arrays of objects; UTF-8
 // or UTF-16, with or without a byte order mark; any line ending; and gzip. It
-// holds one record at a time, and it never repairs a record. What kiln writes
+// holds one record at a time, and Read never repairs one. What kiln writes
 // as JSON Lines passes through AppendLine.
 package records
 
@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/transform"
 )
 
 // Record is one JSON object of a file.
@@ -34,12 +35,21 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cau
 
 // Read yields the records of a file, and ends after the first error. That is an
 // *Error unless reading failed.
-func Read(file io.Reader) iter.Seq2[Record, error] {
+func Read(file io.Reader) iter.Seq2[Record, error] { return read(file, false) }
+
+// ReadPython is Read for what Python's json module writes, which goes beyond JSON.
+// NaN becomes null, Infinity a number too large for a float, and half of a character U+FFFD.
+func ReadPython(file io.Reader) iter.Seq2[Record, error] { return read(file, true) }
+
+func read(file io.Reader, python bool) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		text, err := asUTF8(file)
 		if err != nil {
 			yield(Record{}, err)
 			return
+		}
+		if python {
+			text = transform.NewReader(text, &pythonJSON{})
 		}
 		lines := newLineReader(text)
 		r := reader{lines: lines, decoder: jsontext.NewDecoder(lines)}

@@ -1,0 +1,81 @@
+package eval
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/kiln/client"
+	"example.com/kiln/jobs"
+)
+
+// The most that goes in one batch.
+const (
+	batchSamples = 1000
+	batchBytes   = 16 << 20
+)
+
+// submit makes a batch of as many of the first samples as there is room for, and at least one.
+func (r *run) submit(ctx context.Context, samples []*sample) (jobs.BatchStatus, error) {
+	batch, stored := jobs.Batch{Name: "eval"}, map[*problem]bool{}
+	for size := 0; len(batch.Jobs) < len(samples) && size < batchBytes; {
+		s := samples[len(batch.Jobs)]
+		if !stored[s.problem] {
+			if err := r.upload(ctx, s.problem.tests); err != nil {
+				return jobs.BatchStatus{}, fmt.Errorf("uploading the tests of %.80q: %w", s.problem.id, err)
+			}
+			stored[s.problem] = true
+		}
+		job := r.job(s)
+		job.Metadata, _ = json.Marshal(label{s.key}) // A key is ASCII.
+		batch.Jobs, size = append(batch.Jobs, job), size+len(job.Code.Data)
+	}
+	status, err := r.submitWhatFits(ctx, batch)
+	if err != nil {
+		return status, fmt.Errorf("submitting the samples from line %d on: %w", samples[0].line, err)
+	}
+	r.setOpen(status.ID, true)
+	err = r.journal.append(entry{Batch: status.ID})
+	r.tell(status.Waiting)
+	return status, err
+}
+
+// submitWhatFits halves a batch until the tenant's queue has room for it, and waits if there is none for one job.
+func (r *run) submitWhatFits(ctx context.Context, batch jobs.Batch) (jobs.BatchStatus, error) {
+	if r.hasty == nil {
+		return r.kiln.SubmitBatch(ctx, batch)
+	}
+	for {
+		key := client.WithIdempotencyKey(rand.Text())
+		status, err := r.hasty.SubmitBatch(ctx, batch, key)
+		switch problem, refused := errors.AsType[*jobs.Problem](err); {
+		case err == nil:
+			return status, nil
+		case !refused || problem.Status != http.StatusTooManyRequests:
+			return r.kiln.SubmitBatch(ctx, batch, key)
+		case len(batch.Jobs) > 1:
+			batch.Jobs = batch.Jobs[:len(batch.Jobs)/2]
+		default:
+			r.tell("the tenant has as many jobs queued as it may")
+			if err := sleep(ctx, time.Second); err != nil {
+				return status, err
+			}
+		}
+	}
+}
+
+func (r *run) upload(ctx context.Context, tests spooled) error {
+	if has, err := r.kiln.HasBlob(ctx, tests.digest); has || err != nil {
+		return err
+	}
+	data, err := r.tests.get(tests)
+	if err == nil {
+		_, err = r.kiln.PutBlob(ctx, data)
+	}
+	return err
+}
