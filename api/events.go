@@ -57,14 +57,14 @@ func (s *Server) getEvents(ctx context.Context, r *request, in *eventsInput) (*h
 		if r.Method == http.MethodHead {
 			return
 		}
-		if err := s.writeEvents(w, r, s.watcher.Events(ctx, r.tenant(), in.ID, from, in.Follow)); err != nil {
+		if err := s.sendEvents(w, r, s.watcher.Events(ctx, r.tenant(), in.ID, from, in.Follow)); err != nil {
 			s.log.Debug("a stream of events broke off", "error", err)
 			panic(http.ErrAbortHandler) // The reader resumes.
 		}
 	}}, nil
 }
 
-func (s *Server) writeEvents(w http.ResponseWriter, r *request, events iter.Seq2[jobs.Event, error]) error {
+func (s *Server) sendEvents(w http.ResponseWriter, r *request, events iter.Seq2[jobs.Event, error]) error {
 	lastBeat := time.Now()
 	for event, err := range events {
 		var text []byte
