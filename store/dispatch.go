@@ -8,6 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/kiln/jobs"
 )
 
 // Lane is the waiting jobs that share a tenant, a batch, a priority and a need. They are released in order.
@@ -181,4 +183,21 @@ func (s *Store) Claimable(ctx context.Context, id, route string) (bool, error) {
 	rows, err := collect(ctx, s.pool, pgx.RowTo[bool],
 		"select route is not distinct from $2 and worker is null from queue where job_id = $1", toUUID(id), route)
 	return len(rows) > 0 && rows[0], err
+}
+
+// Abandon ends some of the jobs that wait in the lanes as infra_error, and returns them.
+func (s *Store) Abandon(ctx context.Context, worker string, lanes []string, reason string) ([]Ended, error) {
+	holds, err := collect(ctx, s.pool, pgx.RowToStructByPos[Hold], `
+		select head.* from unnest($1::uuid[]) wanted, lateral (
+			select job_id, fence from queue where lane = wanted and route is null order by lane, job_id limit $2) head
+		limit $2`, toUUIDs(lanes), cancelStep)
+	if err != nil || len(holds) == 0 {
+		return nil, err
+	}
+	endings := make([]Ending, len(holds))
+	for i, hold := range holds {
+		endings[i].Hold = hold
+		endings[i].Outcome.Status, endings[i].Outcome.Message = jobs.StatusInfraError, "kiln gave up after several tries: "+reason
+	}
+	return s.Finish(ctx, worker, endings)
 }

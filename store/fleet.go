@@ -36,6 +36,8 @@ type Profile struct {
 	Ready  []string `json:"ready"`
 	// Broken holds the images that it failed to build or check, with the reason. They are not in Images.
 	Broken map[string]string `json:"broken,omitzero"`
+	// Hopeless names the images that it has failed again and again, and not prepared since.
+	Hopeless []string `json:"hopeless,omitzero"`
 	// Draining says that it takes no more jobs.
 	Draining bool `json:"draining,omitzero"`
 }
@@ -53,6 +55,19 @@ func (p Profile) CanRun(need Need) bool { return p.fits(need) && lacking(p.Ready
 func (p Profile) CouldRun(need Need) bool {
 	return p.fits(need) && lacking(p.Images, need.Images) == ""
 }
+
+// missing returns one of the images that the worker does not know, whole or broken, or "".
+func (p Profile) missing(images []string) string {
+	for _, image := range images {
+		if _, broken := p.Broken[image]; !broken && !slices.Contains(p.Images, image) {
+			return image
+		}
+	}
+	return ""
+}
+
+// suits is CouldRun if no image were broken.
+func (p Profile) suits(need Need) bool { return p.fits(need) && p.missing(need.Images) == "" }
 
 func (p Profile) fits(need Need) bool {
 	return p.Backend.Meets(need.Isolation) && need.CPUs <= p.CPUs && need.MemoryBytes <= p.MemoryBytes && need.GPUs <= p.GPUs
@@ -90,8 +105,9 @@ func (f Fleet) where(keep func(Worker) bool) Fleet {
 }
 
 // Obstacle says why none of the workers could ever run such a job. It is nil if one could, or if there are none.
+// A broken image is no obstacle: the fault is not the job's, and may pass.
 func (f Fleet) Obstacle(need Need) *jobs.FieldError {
-	if len(f) == 0 || slices.ContainsFunc(f, func(w Worker) bool { return w.CouldRun(need) }) {
+	if len(f) == 0 || slices.ContainsFunc(f, func(w Worker) bool { return w.suits(need) }) {
 		return nil
 	}
 	obstacle := func(field, format string, args ...any) *jobs.FieldError {
@@ -100,14 +116,9 @@ func (f Fleet) Obstacle(need Need) *jobs.FieldError {
 	if f = f.where(func(w Worker) bool { return w.Backend.Meets(need.Isolation) }); len(f) == 0 {
 		return obstacle("isolation", "no worker has isolation as strong as %s; start one with --backend %[1]s", need.Isolation)
 	}
-	able := f.where(func(w Worker) bool { return lacking(w.Images, need.Images) == "" })
+	able := f.where(func(w Worker) bool { return w.missing(need.Images) == "" })
 	if len(able) == 0 {
-		image := lacking(f[0].Images, need.Images)
-		for _, w := range f {
-			if reason, broken := w.Broken[image]; broken {
-				return obstacle("image", "the image %q does not work on worker %s: %s", image, w.ID, reason)
-			}
-		}
+		image := f[0].missing(need.Images)
 		return obstacle("image", "no worker with isolation %s or stronger has the image %q; add it with `kiln image add`", need.Isolation, image)
 	}
 	if able = able.where(func(w Worker) bool { return w.GPUs >= need.GPUs }); len(able) == 0 {
@@ -137,8 +148,34 @@ func (f Fleet) waiting(need Need) string {
 	if obstacle := f.Obstacle(need); obstacle != nil {
 		return obstacle.Problem
 	}
-	f = f.where(func(w Worker) bool { return w.CouldRun(need) })
-	return fmt.Sprintf("the image %q is being prepared", lacking(f[0].Ready, need.Images))
+	if i := slices.IndexFunc(f, func(w Worker) bool { return w.CouldRun(need) }); i >= 0 {
+		return fmt.Sprintf("the image %q is being prepared", lacking(f[i].Ready, need.Images))
+	}
+	return f.breakage(need)
+}
+
+// breakage says why an image of the job's is broken on a worker that would suit it, or "".
+func (f Fleet) breakage(need Need) string {
+	for _, w := range f {
+		for _, image := range need.Images {
+			if reason, broken := w.Broken[image]; broken && w.suits(need) {
+				return fmt.Sprintf("the image %q does not work on worker %s: %s", image, w.ID, reason)
+			}
+		}
+	}
+	return ""
+}
+
+// Hopeless says why such a job should wait no longer, or "": every worker that
+// would suit it has failed one of its images again and again, and one has just now.
+func (f Fleet) Hopeless(need Need) string {
+	hopeful := func(w Worker) bool {
+		return w.suits(need) && !slices.ContainsFunc(need.Images, func(image string) bool { return slices.Contains(w.Hopeless, image) })
+	}
+	if slices.ContainsFunc(f, hopeful) {
+		return ""
+	}
+	return f.breakage(need)
 }
 
 type cachedFleet struct {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/store"
 )
@@ -23,8 +24,9 @@ const (
 type dispatcher struct {
 	*Worker
 	planner planner
-	fleet   store.Fleet
-	backlog store.Backlog
+	// fleet is the workers that take jobs. listed also has those that are draining or were heard of lately.
+	fleet, listed store.Fleet
+	backlog       store.Backlog
 	// backlogStale says that lanes may be missing. restUntil is when they may be looked for.
 	backlogStale bool
 	restUntil    time.Time
@@ -119,7 +121,27 @@ func (d *dispatcher) readBacklog(ctx context.Context) (err error) {
 	if len(wanted) > 0 {
 		d.Queue.Announce(queue.Images, wanted...)
 	}
-	return nil
+	return d.abandon(ctx)
+}
+
+// abandon ends some of the jobs whose image no worker can prepare. The rest follow at the next reading.
+func (d *dispatcher) abandon(ctx context.Context) error {
+	var reason string
+	var lanes []string
+	for _, lane := range d.backlog.Lanes {
+		if why := d.listed.Hopeless(lane.Need); why != "" && (reason == "" || why == reason) {
+			reason, lanes = why, append(lanes, lane.ID)
+		}
+	}
+	if len(lanes) == 0 {
+		return nil
+	}
+	ended, err := d.Store.Abandon(ctx, d.id, lanes, reason)
+	if len(ended) > 0 {
+		d.backlogStale = true
+		await.Announce(d.Queue, ended)
+	}
+	return err
 }
 
 // release fills the window once, and says whether there may be room left.
@@ -191,7 +213,7 @@ func (d *dispatcher) review(ctx context.Context) error {
 	if len(fleet) != len(d.fleet) || len(gone) > 0 {
 		clear(d.asked)
 	}
-	d.fleet, d.backlogStale = fleet.Active(), true
+	d.fleet, d.listed, d.backlogStale = fleet.Active(), fleet, true
 	for name := range gone {
 		if err := d.Queue.Discard(ctx, name); err != nil {
 			return err

@@ -18,6 +18,9 @@ import (
 const (
 	// A broken image is offered again after this many ticks, or as soon as it is replaced.
 	brokenTicks = 30
+	// After this many failures in a row to prepare an image, its jobs need not wait for this worker.
+	// One that has worked here gets longer, so that a passing fault does not end a whole backlog.
+	hopelessAfter, provenHopelessAfter = 3, 20
 	// After this many failed attempts in a row, an image is checked again. A worker
 	// that has gone bad then stops taking jobs, and does not use up their attempts.
 	suspectAfter = 3
@@ -43,6 +46,13 @@ type image struct {
 	// broken says why it could not be prepared, and brokenAt when.
 	broken   string
 	brokenAt time.Time
+	// breaks counts the failures to prepare it since it last worked. proven says that it ever did.
+	breaks int
+	proven bool
+}
+
+func (i *image) hopeless() bool {
+	return i.breaks >= provenHopelessAfter || i.breaks >= hopelessAfter && !i.proven
 }
 
 func newImages(config Config, changed func()) *images {
@@ -54,7 +64,11 @@ func (m *images) profile() store.Profile {
 	defer m.mu.Unlock()
 	profile := store.Profile{Backend: m.config.Backend, Slots: m.config.Slots, Resources: m.config.Resources}
 	for _, name := range slices.Sorted(maps.Keys(m.byName)) {
-		switch state := m.byName[name]; {
+		state := m.byName[name]
+		if state.hopeless() {
+			profile.Hopeless = append(profile.Hopeless, name)
+		}
+		switch {
 		case state.broken != "":
 			if profile.Broken == nil {
 				profile.Broken = map[string]string{}
@@ -89,9 +103,11 @@ func (m *images) list(ctx context.Context) error {
 		case state != nil && state.digest == "" && state.broken == "":
 			// This is the build that Prepare made, or will check.
 			state.digest = digest
-		case state == nil || state.digest != digest,
-			state.broken != "" && time.Since(state.brokenAt) > brokenTicks*m.config.Lease/ticksPerLease:
+		case state == nil || state.digest != digest:
 			m.byName[name] = &image{digest: digest}
+			m.changed()
+		case state.broken != "" && time.Since(state.brokenAt) > brokenTicks*m.config.Lease/ticksPerLease:
+			state.broken = ""
 			m.changed()
 		}
 	}
@@ -104,7 +120,7 @@ func (m *images) preload(ctx context.Context) error {
 			return fmt.Errorf("prepare the image %q: %w", name, err)
 		}
 		m.mu.Lock()
-		m.byName[name] = &image{ready: true}
+		m.byName[name] = &image{ready: true, proven: true}
 		m.mu.Unlock()
 		m.changed()
 	}
@@ -159,6 +175,9 @@ func (m *images) prepare(ctx context.Context, name string, state *image, built b
 		m.config.Log.Error("an image does not work", "image", name, "error", err)
 		reason := strings.ReplaceAll(err.Error(), "\x00", "")
 		state.broken, state.brokenAt = strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], ""), time.Now()
+		state.breaks++
+	} else {
+		state.breaks, state.proven = 0, true
 	}
 	m.changed()
 }

@@ -218,3 +218,37 @@ func TestAJobIsNotHeldByABusyWorkerWhileAnotherIsIdle(t *testing.T) {
 	r.startWorker(echo, quickLease, slots(2))
 	r.result(next)
 }
+
+func TestJobsEndWhenNoWorkerCanPrepareTheirImage(t *testing.T) {
+	r := newRig(t)
+	var tries atomic.Int64
+	r.startWorker(echo, quickLease, func(c *worker.Config) {
+		c.Images = func(context.Context) (map[string]string, error) {
+			return map[string]string{"base": "1", "unbuildable": ""}, nil
+		}
+		c.Prepare = func(_ context.Context, name string) error {
+			if name == "base" {
+				return nil
+			}
+			tries.Add(1)
+			return errors.New("apt is unreachable")
+		}
+	})
+	job := named("x")
+	job.Image = "unbuildable"
+	first := r.submit(job)
+	eventually(t, "the build failed", func() bool { return len(must(r.Store.Workers(t.Context()))[0].Broken) > 0 })
+	// The fault is not the job's, so more are admitted.
+	batch := r.submitBatch(r.Caller, job, 300)
+
+	result := r.result(first)
+	if result.Status != jobs.StatusInfraError || result.Verdict != "" || !strings.Contains(result.Message, "apt is unreachable") || tries.Load() < 3 {
+		t.Errorf("after %d tries the job came to %+v", tries.Load(), result)
+	}
+	if status := r.batch(r.Caller, batch); status.Statuses[jobs.StatusInfraError] != 300 {
+		t.Errorf("the batch came to %+v", status)
+	}
+	if result := r.result(r.submit(named("x"))); result.Status != jobs.StatusOK {
+		t.Errorf("a job on a good image came to %+v", result)
+	}
+}
