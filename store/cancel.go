@@ -18,12 +18,13 @@ func CancelledOutcome() jobs.Outcome {
 
 // Cancellation is what one step of cancelling did.
 type Cancellation struct {
-	// Ended are the jobs that had not started. Running counts those that their workers must stop.
+	// Ended are the jobs that no live worker held. Running counts those that their workers must stop.
 	Ended   []Ended
 	Running int
 }
 
 // CancelJob ends one of the caller's jobs if it is queued, marks it if it is running, and else does nothing.
+// A job whose lease has run out counts as queued: there may be no worker left to stop it.
 func (s *Store) CancelJob(ctx context.Context, caller Caller, id string) (Cancellation, error) {
 	return s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
 }
@@ -49,12 +50,12 @@ func (s *Store) CancelBatch(ctx context.Context, caller Caller, id string, repor
 func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ...any) (done Cancellation, err error) {
 	type target struct {
 		Hold
-		Running bool
+		Running, Marked bool
 	}
 	err = s.transact(ctx, func(tx pgx.Tx) error {
 		targets, err := collect(ctx, tx, pgx.RowToStructByPos[target], `
-			select job_id, fence, worker is not null from queue
-			where job_id = any (array(`+query+`)) and not cancelled order by job_id for update`,
+			select job_id, fence, worker is not null and lease_until >= now(), cancelled from queue
+			where job_id = any (array(`+query+`)) and (not cancelled or lease_until < now()) order by job_id for update`,
 			append([]any{caller.Tenant.ID}, args...)...)
 		if err != nil {
 			return err
@@ -62,9 +63,12 @@ func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ..
 		var running []string
 		var endings []Ending
 		for _, job := range targets {
-			if job.Running {
+			switch {
+			case job.Running:
 				running = append(running, job.JobID)
-			} else {
+			case job.Marked:
+				endings = append(endings, Ending{Hold: job.Hold, Outcome: CancelledOutcome()})
+			default:
 				endings = append(endings, Ending{Hold: job.Hold, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{{Kind: jobs.AuditCancelled}}})
 			}
 		}
@@ -80,4 +84,16 @@ func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ..
 		return err
 	})
 	return done, err
+}
+
+// EndOrphans ends some of the jobs that were cancelled while they ran, and whose lease has since run out.
+func (s *Store) EndOrphans(ctx context.Context) ([]Ended, error) {
+	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Ending, error) {
+		hold, err := pgx.RowToStructByPos[Hold](row)
+		return Ending{Hold: hold, Outcome: CancelledOutcome()}, err
+	}, "select job_id, fence from queue where route is not null and cancelled and lease_until < now() limit $1", cancelStep)
+	if err != nil || len(endings) == 0 {
+		return nil, err
+	}
+	return finish(ctx, s.pool, "kiln", endings)
 }
