@@ -25,7 +25,7 @@ func (s *Store) PutBlob(ctx context.Context, tenant int32, digest string, size i
 	if missing, err := s.TouchBlobs(ctx, tenant, []string{digest}); err != nil || len(missing) == 0 {
 		return err
 	}
-	return s.transact(ctx, func(tx pgx.Tx) error {
+	return s.transactInTurn(ctx, tenant, false, func(tx pgx.Tx) error {
 		ids, err := collect(ctx, tx, pgx.RowTo[int64], insertBlob, tenant, digest, size)
 		if err != nil || len(ids) == 0 {
 			return err
