@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -11,63 +10,6 @@ import (
 
 	"example.com/kiln/jobs"
 )
-
-// Lane is the waiting jobs that share a tenant, a batch, a priority and a need. They are released in order.
-type Lane struct {
-	ID     string
-	Tenant int32
-	// Batch is empty for a tenant's single jobs.
-	Batch string
-	// Priority is higher for the jobs that go first.
-	Priority int
-	Need     Need
-	// Head is the id of its first job.
-	Head string
-}
-
-const laneColumns = "lane, tenant_id, batch_id, priority, isolation, images, cpus, memory_bytes, gpus, job_id"
-
-func (l *Lane) scan(row pgx.CollectableRow, more ...any) error {
-	var batch pgtype.UUID
-	var images string
-	fields := []any{&l.ID, &l.Tenant, &batch, &l.Priority, &l.Need.Isolation, &images, &l.Need.CPUs, &l.Need.MemoryBytes, &l.Need.GPUs, &l.Head}
-	err := row.Scan(append(fields, more...)...)
-	l.Batch, l.Need.Images = batch.String(), strings.Fields(images)
-	return err
-}
-
-func scanLane(row pgx.CollectableRow) (lane Lane, err error) {
-	err = lane.scan(row)
-	return lane, err
-}
-
-// Backlog is what waits to be released.
-type Backlog struct {
-	Lanes []Lane
-	// MaxRunning holds the caps of the tenants that have one.
-	MaxRunning map[int32]int
-}
-
-// Backlog finds the lanes that have jobs, at the cost of one look-up for each however long it is.
-func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
-	backlog := Backlog{MaxRunning: map[int32]int{}}
-	var err error
-	backlog.Lanes, err = collect(ctx, s.pool, func(row pgx.CollectableRow) (lane Lane, err error) {
-		var maxRunning int
-		if err = lane.scan(row, &maxRunning); maxRunning > 0 {
-			backlog.MaxRunning[lane.Tenant] = maxRunning
-		}
-		return lane, err
-	}, `
-		with recursive heads as (
-			(select `+laneColumns+` from queue where route is null order by lane, job_id limit 1)
-			union all
-			select next.* from heads, lateral (
-				select `+laneColumns+` from queue where route is null and lane > heads.lane order by lane, job_id limit 1) next
-		)
-		select *, (select max_running from tenants where id = tenant_id) from heads`)
-	return backlog, err
-}
 
 // Released is a job that has left its lane and is not finished.
 type Released struct {

@@ -167,9 +167,31 @@ func (d *dispatcher) release(ctx context.Context) (again bool, err error) {
 			empty[picks[i].Lane] = true
 		}
 	}
-	d.backlog.Lanes = slices.DeleteFunc(d.backlog.Lanes, func(lane store.Lane) bool { return empty[lane.ID] })
+	d.dropLanes(empty)
 	released = slices.DeleteFunc(released, func(job store.Released) bool { return job.JobID == "" })
 	return len(empty) > 0 || len(picks) == maxPicks, d.send(ctx, released, routesOf(d.fleet, nil))
+}
+
+// dropLanes forgets the lanes that have run out. If that leaves a crowded tenant with none at some
+// priority, it forgets them all, so that nothing goes ahead of those that are yet to be read.
+func (d *dispatcher) dropLanes(empty map[string]bool) {
+	type level struct {
+		tenant   int32
+		priority int
+	}
+	spent := map[level]bool{}
+	d.backlog.Lanes = slices.DeleteFunc(d.backlog.Lanes, func(lane store.Lane) bool {
+		if empty[lane.ID] && d.backlog.Crowded[lane.Tenant] {
+			d.backlogStale, spent[level{lane.Tenant, lane.Priority}] = true, true
+		}
+		return empty[lane.ID]
+	})
+	for _, lane := range d.backlog.Lanes {
+		delete(spent, level{lane.Tenant, lane.Priority})
+	}
+	if len(spent) > 0 {
+		d.backlog.Lanes, d.restUntil = nil, time.Time{}
+	}
 }
 
 // send bundles the tickets for the given routes, so that each of their workers can

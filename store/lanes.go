@@ -1,0 +1,163 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// Lane is the waiting jobs that share a tenant, a batch, a priority and a need. They are released in order.
+type Lane struct {
+	ID     string
+	Tenant int32
+	// Batch is empty for a tenant's single jobs.
+	Batch string
+	// Priority is higher for the jobs that go first.
+	Priority int
+	Need     Need
+	// Head is the id of its first job.
+	Head string
+}
+
+const laneColumns = "lane, tenant_id, batch_id, priority, isolation, images, cpus, memory_bytes, gpus, job_id"
+
+func (l *Lane) scan(row pgx.CollectableRow, more ...any) error {
+	var batch pgtype.UUID
+	var images string
+	fields := []any{&l.ID, &l.Tenant, &batch, &l.Priority, &l.Need.Isolation, &images, &l.Need.CPUs, &l.Need.MemoryBytes, &l.Need.GPUs, &l.Head}
+	err := row.Scan(append(fields, more...)...)
+	l.Batch, l.Need.Images = batch.String(), strings.Fields(images)
+	return err
+}
+
+func scanLane(row pgx.CollectableRow) (lane Lane, err error) {
+	err = lane.scan(row)
+	return lane, err
+}
+
+// laneID lays lanes out in their index so that a reader can skip what it has seen enough of.
+// Four bytes stand for the lane's class, which is all but its batch and its size. Five are
+// the time in its batch's id, so old batches come first, after single jobs. The rest tell lanes apart.
+func laneID(tenant int32, batch pgtype.UUID, priority int16, need Need) pgtype.UUID {
+	class := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %q %d", tenant, priority, need.Isolation, need.Images, need.GPUs))
+	whole := sha256.Sum256(fmt.Appendf(class[:], "%s %g %d", batch.Bytes[:], need.CPUs, need.MemoryBytes))
+	return pgtype.UUID{Bytes: [16]byte(slices.Concat(class[:4], batch.Bytes[1:6], whole[:7])), Valid: true}
+}
+
+func (l *Lane) class() string { return l.ID[:8] }
+
+// A reading of the backlog takes at most this many lanes of one class, and of one batch in it.
+const (
+	lanesPerClass = 256
+	lanesPerBatch = 32
+)
+
+// Backlog is what waits to be released.
+type Backlog struct {
+	Lanes []Lane
+	// MaxRunning holds the caps of the tenants that have one.
+	MaxRunning map[int32]int
+	// Crowded holds the tenants that may have more lanes than were read.
+	Crowded map[int32]bool
+}
+
+// Backlog finds lanes that have jobs, at the cost of one look-up for each however long it is.
+// Where a class has too many to read, those that it returns include some for each worker that can serve any.
+func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
+	backlog := Backlog{MaxRunning: map[int32]int{}, Crowded: map[int32]bool{}}
+	crowded := map[string]bool{}
+	var err error
+	backlog.Lanes, err = collect(ctx, s.pool, func(row pgx.CollectableRow) (lane Lane, err error) {
+		var maxRunning int
+		var last bool
+		if err := lane.scan(row, &maxRunning, &last); err != nil {
+			return lane, err
+		}
+		if maxRunning > 0 {
+			backlog.MaxRunning[lane.Tenant] = maxRunning
+		}
+		if last {
+			backlog.Crowded[lane.Tenant], crowded[lane.class()] = true, true
+		}
+		return lane, nil
+	}, allHeadsSQL)
+	if err != nil || len(crowded) == 0 {
+		return backlog, err
+	}
+	hidden, err := s.hiddenLanes(ctx, slices.DeleteFunc(slices.Clone(backlog.Lanes), func(lane Lane) bool { return !crowded[lane.class()] }))
+	backlog.Lanes = append(backlog.Lanes, hidden...)
+	return backlog, err
+}
+
+// hiddenLanes reads a class again for each size of worker that some of its lanes are too large for.
+func (s *Store) hiddenLanes(ctx context.Context, seen []Lane) (hidden []Lane, err error) {
+	fleet, err := s.RecentWorkers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	type reading struct {
+		class string
+		size  Resources
+	}
+	readings, known := map[reading]bool{}, map[string]bool{}
+	fleet = fleet.Active()
+	for _, lane := range seen {
+		known[lane.ID] = true
+		anySize := lane.Need
+		anySize.CPUs, anySize.MemoryBytes = 0, 0
+		for _, w := range fleet {
+			if !w.fits(lane.Need) && w.suits(anySize) {
+				readings[reading{lane.class(), w.Resources}] = true
+			}
+		}
+	}
+	for r := range readings {
+		lanes, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (lane Lane, err error) {
+			err = lane.scan(row, nil, nil)
+			return lane, err
+		}, fittingHeadsSQL, toUUID(r.class+"-0000-0000-0000-000000000000"), toUUID(r.class+classEnd), r.size.CPUs, r.size.MemoryBytes)
+		if err != nil {
+			return nil, err
+		}
+		for _, lane := range lanes {
+			if !known[lane.ID] {
+				known[lane.ID], hidden = true, append(hidden, lane)
+			}
+		}
+	}
+	return hidden, nil
+}
+
+// classEnd makes a class into the last id that it could have.
+const classEnd = "-ffff-ffff-ffff-ffffffffffff"
+
+var (
+	allHeadsSQL     = headsSQL("true", "true")
+	fittingHeadsSQL = headsSQL("lane >= $1", "lane <= $2 and cpus <= $3 and memory_bytes <= $4")
+)
+
+// headsSQL hops from lane to lane, and over the rest of a batch or a class that has had its share.
+// The last column says that it hopped over more after this lane. In an id's text, 8 characters are the class and 21 the batch.
+func headsSQL(start, filter string) string {
+	return fmt.Sprintf(`
+		with recursive heads as (
+			(select %[1]s, 1 as of_class, 1 as of_batch from queue where route is null and %[2]s and %[3]s order by lane, job_id limit 1)
+			union all
+			select next.*,
+				case when left(next.lane::text, 8) = left(heads.lane::text, 8) then of_class + 1 else 1 end,
+				case when left(next.lane::text, 21) = left(heads.lane::text, 21) then of_batch + 1 else 1 end
+			from heads, lateral (
+				select %[1]s from queue where route is null and %[3]s and lane > case
+					when of_class = %[4]d then (left(heads.lane::text, 8) || '%[6]s')::uuid
+					when of_batch = %[5]d then (left(heads.lane::text, 21) || 'ff-ffffffffffff')::uuid
+					else heads.lane end
+				order by lane, job_id limit 1) next
+		)
+		select %[1]s, (select max_running from tenants where id = tenant_id), of_class = %[4]d or of_batch = %[5]d from heads`,
+		laneColumns, start, filter, lanesPerClass, lanesPerBatch, classEnd)
+}
