@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
@@ -78,7 +77,7 @@ func (s *Store) Admit(ctx context.Context, sub Submission) (id string, repeat bo
 	if sub.Sandbox != "" {
 		err = s.writeStep(ctx, sub, id)
 	} else if sub.Batch || sub.Caller.Tenant.MaxQueued > 0 {
-		err = s.transact(ctx, func(tx pgx.Tx) error { return writeSubmission(ctx, tx, sub, id) })
+		err = s.transactInTurn(ctx, sub.Caller.Tenant.ID, sub.Caller.Tenant.MaxQueued > 0, func(tx pgx.Tx) error { return writeSubmission(ctx, tx, sub, id) })
 	} else {
 		err = writeSubmission(ctx, s.pool, sub, id)
 	}
@@ -129,7 +128,7 @@ func writeSubmission(ctx context.Context, db querier, sub Submission, id string)
 			}
 			written, part, batch = written+len(part.ids), jobColumns{}, &pgx.Batch{}
 		}
-		jobID, lane := id, laneOf(tenant.ID, batchID, job)
+		jobID, lane := id, laneID(tenant.ID, batchID, rank(job.Priority), job.Need)
 		if sub.Batch {
 			jobID = NewID()
 		}
@@ -156,12 +155,6 @@ func queueCapCheck(batch *pgx.Batch, tenant Tenant, adding int) {
 		}
 		return &QueueFullError{Queued: queued, Adding: adding, Cap: tenant.MaxQueued}
 	})
-}
-
-func laneOf(tenant int32, batch pgtype.UUID, job NewJob) pgtype.UUID {
-	sum := sha256.Sum256(fmt.Appendf(batch.Bytes[:], "%d %d %s %s %g %d %d", tenant, rank(job.Priority),
-		job.Need.Isolation, strings.Join(job.Need.Images, ","), job.Need.CPUs, job.Need.MemoryBytes, job.Need.GPUs))
-	return pgtype.UUID{Bytes: [16]byte(sum[:16]), Valid: true}
 }
 
 func rank(priority jobs.Priority) int16 {

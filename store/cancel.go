@@ -95,5 +95,5 @@ func (s *Store) EndOrphans(ctx context.Context) ([]Ended, error) {
 	if err != nil || len(endings) == 0 {
 		return nil, err
 	}
-	return finish(ctx, s.pool, "kiln", endings)
+	return finish(ctx, s.pool, kilnActor, endings)
 }

@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -10,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
@@ -251,4 +254,25 @@ func TestJobsEndWhenNoWorkerCanPrepareTheirImage(t *testing.T) {
 	if result := r.result(r.submit(named("x"))); result.Status != jobs.StatusOK {
 		t.Errorf("a job on a good image came to %+v", result)
 	}
+}
+
+func TestABatchOfManySizesRunsWholeAndByPriority(t *testing.T) {
+	r, s := newRig(t), newTurnstile()
+	const urgent = 200
+	r.submitBatch(r.Caller, named("plain"), 20)
+	var batch jobs.Batch
+	for i := range urgent {
+		job := named("urgent")
+		job.Priority, job.Limits.MemoryMB = jobs.PriorityHigh, jobs.Count(64+i)
+		batch.Jobs = append(batch.Jobs, job)
+	}
+	id := must(r.gate.Batch(t.Context(), r.Caller, "", bytes.NewReader(must(json.Marshal(batch))))).ID
+	r.startWorker(s.run)
+	receive(t, s.started)
+	// Jobs that are in the window together may start in any order.
+	if others := startsBefore(t, s, "plain"); others < urgent-4 {
+		t.Errorf("a plain job started after only %d urgent ones", others)
+	}
+	close(s.pass)
+	r.batch(r.Caller, id)
 }

@@ -19,6 +19,7 @@ import (
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/store"
+	"example.com/kiln/worker"
 	jobrunner "example.com/kiln/worker/runner"
 )
 
@@ -96,10 +97,18 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 	group.Go(func() error {
 		defer stopAPI()
 		if s.workshop != nil {
-			return s.workshop.run(ctx, gate, working)
+			// However busy the API is, heartbeats must find a connection.
+			own, err := db.Apart(ctx)
+			if err != nil {
+				return err
+			}
+			defer own.Close()
+			workersGate := *gate
+			workersGate.Store = own
+			return s.workshop.run(ctx, &workersGate, working)
 		}
 		close(working)
-		<-ctx.Done()
+		worker.EndOrphans(ctx, db, redis, s.log)
 		return nil
 	})
 	group.Go(func() error {
