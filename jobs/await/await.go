@@ -65,6 +65,9 @@ func Announce(hints *queue.Queue, ended []store.Ended) {
 	if len(complete) > 0 {
 		hints.Announce(queue.Completed, complete...)
 	}
+	if slices.ContainsFunc(ended, func(job store.Ended) bool { return job.Webhook }) {
+		hints.Announce(queue.Outbox)
+	}
 }
 
 // Job returns a job's result once it is done, or as it stands after limit or when ctx ends.
