@@ -78,10 +78,12 @@ func (q *Queue) Resign(ctx context.Context, node string) error {
 	return resignScript.Run(ctx, q.redis, []string{leaderKey}, node).Err()
 }
 
+const queuesKey = "asynq:queues"
+
 // list makes a queue known to asynq's inspectors. A client does that only once,
 // so after a flush a producer could never again read its tasks' results.
 func (q *Queue) list(ctx context.Context, name string) error {
-	return q.redis.SAdd(ctx, "asynq:queues", name).Err()
+	return q.redis.SAdd(ctx, queuesKey, name).Err()
 }
 
 // serve runs an asynq server until ctx ends, and returns once no handler is running.

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
 
 	"example.com/kiln/jobs"
 )
@@ -41,10 +42,7 @@ func (q *Queue) ServeSubmissions(ctx context.Context, admit Admit) error {
 	return q.serve(ctx, config, dequeueHook{patience: submitPoll}, func(ctx context.Context, task *asynq.Task) error {
 		// The task is held through an outage, since its producer may have allowed it no retries.
 		for {
-			err := q.list(ctx, Submit)
-			if err == nil {
-				err = answer(ctx, task, admit)
-			}
+			err := q.answer(ctx, task, admit)
 			if err == nil || errors.Is(err, asynq.SkipRetry) {
 				return err
 			}
@@ -58,7 +56,14 @@ func (q *Queue) ServeSubmissions(ctx context.Context, admit Admit) error {
 	})
 }
 
-func answer(ctx context.Context, task *asynq.Task, admit Admit) error {
+// answerScript also lists the queue, as list does. It leaves alone a task that a flush has
+// taken: asynq's own writer would leave a key that can be neither read nor enqueued again.
+var answerScript = redis.NewScript(`
+	redis.call("SADD", KEYS[1], ARGV[1])
+	if redis.call("EXISTS", KEYS[2]) == 1 then redis.call("HSET", KEYS[2], "result", ARGV[2]) end
+	return 0`)
+
+func (q *Queue) answer(ctx context.Context, task *asynq.Task, admit Admit) error {
 	var result any
 	var err error
 	if task.Type() == Submit {
@@ -77,7 +82,8 @@ func answer(ctx context.Context, task *asynq.Task, admit Admit) error {
 	if err != nil {
 		return err
 	}
-	if _, err := task.ResultWriter().Write(encoded); err != nil {
+	keys := []string{queuesKey, "asynq:{" + Submit + "}:t:" + task.ResultWriter().TaskID()}
+	if err := answerScript.Run(ctx, q.redis, keys, Submit, encoded).Err(); err != nil {
 		return err
 	}
 	return refusal
