@@ -14,7 +14,7 @@ import (
 
 const (
 	maxBatchSize = 20
-	// maxWait bounds wait=true. After it, the submission is shown as it stands.
+	// maxWait bounds wait=true.
 	maxWait = 30 * time.Minute
 )
 
@@ -66,6 +66,10 @@ func (h *handler) create(r request) (int, any, error) {
 	result, err := h.Watcher.Job(r.Context(), r.caller.Tenant.ID, id, maxWait)
 	if err != nil {
 		return 0, nil, err
+	}
+	if result.State != jobs.StateDone {
+		// A trainer would score "In Queue" as a failure.
+		return 0, nil, refusal(http.StatusServiceUnavailable, "the wait was cut short; submission %s goes on, so read it by that token", tokenOf(id))
 	}
 	shown, err := view.show(result)
 	if errors.Is(err, errNotText) {

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
 )
@@ -132,5 +133,41 @@ func TestSplitArguments(t *testing.T) {
 	}
 	if _, err := splitArguments(`"a`); err == nil {
 		t.Error("an open quote is accepted")
+	}
+}
+
+func TestAWaitThatIsCutShortIsNoVerdict(t *testing.T) {
+	stack := kilntest.Up(t, "--slots", "0")
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, stack.Vars["KILN_URL"]+"/judge0/submissions?wait=true",
+		strings.NewReader(`{"language_id": 46, "source_code": ":"}`)))
+	request.Close = true
+	request.Header.Set("X-Auth-Token", stack.Vars["KILN_TOKEN"])
+	status := make(chan int, 1)
+	go func() {
+		answer := must(http.DefaultClient.Do(request))
+		defer answer.Body.Close()
+		status <- answer.StatusCode
+	}()
+	kilntest.Eventually(t, "the job is in", func() bool {
+		for range stack.Client.Jobs(t.Context(), client.JobFilter{}) {
+			return true
+		}
+		return false
+	})
+	stack.Stop()
+	if got := <-status; got != http.StatusServiceUnavailable {
+		t.Errorf("got %d", got)
+	}
+}
+
+func TestACallbackLeavesOutWhatIsTooLarge(t *testing.T) {
+	var result jobs.Result
+	result.State, result.Status = jobs.StateDone, jobs.StatusOK
+	result.SetOutput(make([]byte, maxCallbackBytes), []byte("\xff"))
+	body := string(must(Callback(result)))
+	for _, want := range []string{`"omitted":["stdout"]`, `"stdout":null`, `"stderr":"/w=="`, `"description":"Accepted"`} {
+		if !strings.Contains(body, want) {
+			t.Errorf("%.500s lacks %s", body, want)
+		}
 	}
 }
