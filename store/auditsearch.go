@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"example.com/kiln/jobs"
 )
 
@@ -48,9 +50,14 @@ func (s *Store) SearchAudit(ctx context.Context, query AuditQuery, page Page) (e
 		from = "(select * from audit where job_id = " + param(toUUID(query.JobID)) + " offset 0) few"
 	}
 	if query.BatchID != "" {
-		// While the batch is kept, it tells where in the log to begin.
-		batch := param(toUUID(query.BatchID))
-		where += " and batch_id = " + batch + " and time >= coalesce((select created_at - interval '1 hour' from batches where id = " + batch + "), '-infinity')"
+		id, err := uuid.Parse(query.BatchID)
+		if err != nil || id.Version() != 7 {
+			return nil, "", nil
+		}
+		// No index has batches. Its id tells when it began, and its row when it ended, give or take a wrong clock.
+		where += fmt.Sprintf(` and batch_id = %s and time >= %s::timestamptz - interval '1 hour'
+			and time < coalesce((select finished_at + interval '1 hour' from batches where id = %[1]s), 'infinity')`,
+			param(toUUID(query.BatchID)), param(time.Unix(id.Time().UnixTime())))
 	}
 	if len(query.Kinds) > 0 {
 		kinds := make([]string, len(query.Kinds))

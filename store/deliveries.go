@@ -81,8 +81,8 @@ func (s *Store) Redeliver(ctx context.Context, tenant int32, actor, id string) (
 			where id = $2 and tenant_id + 0 = $1 returning *
 		),
 		logged as (
-			insert into audit (tenant_id, job_id, batch_id, kind, actor, detail)
-			select nullif(tenant_id, 0), job_id, batch_id, $3, $4, json_build_object('delivery', id) from wanted
+			insert into audit (tenant_id, job_id, kind, actor, detail)
+			select nullif(tenant_id, 0), job_id, $3, $4, json_build_object('delivery', id, 'type', type) from wanted
 		)
 		select `+deliveryColumns+" from wanted", tenant, toUUID(id), jobs.AuditRedelivery, actor))
 }
