@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/metrics"
 )
 
 // MaxWaitingSteps is how many unfinished steps a held sandbox may have.
@@ -103,6 +104,11 @@ const finishStepSQL = `
 		from gone, unnest(array[job_id, sandbox_id]) as trail,
 			unnest($10::timestamptz[], $11::text[], $12::json[]) with ordinality as e (time, kind, detail, n)
 		where trail = job_id or kind <> $13 order by n
+	),
+	tallied as (insert into tallies select $16::jsonb from gone),
+	noted as (
+		insert into incidents (tenant_id, job_id, cause, count)
+		select tenant_id, job_id, cause, least(count, 2147483647) from gone, unnest($17::text[], $18::bigint[]) as i (cause, count)
 	)
 	insert into artifacts (job_id, path_hash, data)
 	select job_id, a.* from gone, unnest($14::bytea[], $15::bytea[]) as a on conflict do nothing`
@@ -124,9 +130,11 @@ func (s *Store) finishStep(ctx context.Context, actor string, ending Ending) err
 	for i, data := range ending.Artifacts {
 		paths, files = append(paths, artifactKey(outcome.Artifacts[i].Path)), append(files, notNull(data))
 	}
+	var counts countColumns
+	counts.add(1, metrics.OfRun(&outcome, ending.Events))
 	_, err = s.pool.Exec(ctx, finishStepSQL, actor, toUUID(ending.JobID), outcome.Status, outcome.Verdict,
 		stored.size, stored.outcome, notNull(stored.stdout), notNull(stored.stderr), stored.cases,
-		events.times, events.kinds, events.details, jobs.AuditFinished, paths, files)
+		events.times, events.kinds, events.details, jobs.AuditFinished, paths, files, counts.tallies[0], counts.causes, counts.incidents)
 	return err
 }
 
