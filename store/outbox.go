@@ -63,9 +63,6 @@ type Parcel struct {
 	Secrets [][]byte
 }
 
-// lazyCommit spares a write the wait for the disk. Losing a sender's only repeats a try.
-const lazyCommit = "set_config('synchronous_commit', 'off', true)"
-
 // ClaimParcels leases up to the wanted number of each receiver's due events, oldest first.
 func (s *Store) ClaimParcels(ctx context.Context, wanted map[Receiver]int, lease time.Duration) ([]Parcel, error) {
 	var receivers, counts []int64
@@ -75,7 +72,7 @@ func (s *Store) ClaimParcels(ctx context.Context, wanted map[Receiver]int, lease
 	return collect(ctx, s.pool, func(row pgx.CollectableRow) (p Parcel, err error) {
 		var job, batch pgtype.UUID
 		err = row.Scan(&p.ID, &p.Receiver.ID, &p.TenantID, &p.Fence, &p.Try, &p.Failures, &p.Age,
-			&p.Type, &p.URL, &job, &batch, &p.CreatedAt, &p.Data, &p.Secrets, nil)
+			&p.Type, &p.URL, &job, &batch, &p.CreatedAt, &p.Data, &p.Secrets)
 		p.JobID, p.BatchID, p.CreatedAt = job.String(), batch.String(), p.CreatedAt.UTC()
 		return p, err
 	}, `
@@ -90,8 +87,8 @@ func (s *Store) ClaimParcels(ctx context.Context, wanted map[Receiver]int, lease
 		select id, receiver, tenant_id, fence, tries, failures, now() - wanted_at, type, url, job_id, batch_id, created_at, data,
 			array(
 				select webhook_secret from tenants where id = signer
-				union all select secret from retired_webhook_secrets where tenant_id = signer and expires_at > now()),
-			`+lazyCommit+` from claimed`, receivers, counts, lease, DefaultTenant)
+				union all select secret from retired_webhook_secrets where tenant_id = signer and expires_at > now())
+		from claimed`, receivers, counts, lease, DefaultTenant)
 }
 
 // RenewParcels extends the leases that are still good. fences holds each parcel's, by its id.
@@ -103,8 +100,7 @@ func (s *Store) RenewParcels(ctx context.Context, fences map[string]int32, lease
 	}
 	_, err := s.pool.Exec(ctx, `
 		update deliveries set next_at = now() + $3 where id = any (array(
-			select id from deliveries where id = any ($1) and fence = ($2::integer[])[array_position($1, id)] for update skip locked))
-		returning `+lazyCommit, ids, values, lease)
+			select id from deliveries where id = any ($1) and fence = ($2::integer[])[array_position($1, id)] for update skip locked))`, ids, values, lease)
 	return err
 }
 
@@ -127,7 +123,7 @@ func (s *Store) SettleParcel(ctx context.Context, parcel Parcel, receipt Receipt
 			next_at = case when fence <> $2 then next_at when $3 = 'pending' then now() + $4 end,
 			failures = failures + (fence = $2 and $3 <> 'delivered')::integer,
 			fence = fence + (fence = $2)::integer
-		where id = $1 returning `+lazyCommit,
+		where id = $1`,
 		toUUID(parcel.ID), parcel.Fence, receipt.State, receipt.RetryIn, []jobs.DeliveryTry{receipt.Try}, maxHistory, metrics.OfTry(receipt.State, lag))
 	return err
 }
