@@ -83,8 +83,8 @@ def run_uncalled(tests: ast.Module, scope: "dict[str, Any]", path: str) -> bool:
         suite = unittest.TestSuite(unittest.defaultTestLoader.loadTestsFromTestCase(scope[node.name]) for node in cases)
         return bool(unittest.TextTestRunner().run(suite).wasSuccessful())
 
-    acts = (ast.Call, ast.Assert, ast.Raise)
-    if defined and not others and not any(isinstance(n, acts) for s in tests.body if s not in defined for n in ast.walk(s)):
+    top_level = (node for statement in tests.body if statement not in defined for node in ast.walk(statement))
+    if defined and not others and not any(isinstance(node, (ast.Call, ast.Assert, ast.Raise)) for node in top_level):
         print(f"The tests define {defined[-1].name}, but never call it.", file=sys.stderr)
         return False
     return True

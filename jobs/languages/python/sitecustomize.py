@@ -56,7 +56,7 @@ def find_prctl() -> Callable[..., int] | None:
         class Function(_ctypes.CFuncPtr):
             _flags_ = _ctypes.FUNCFLAG_CDECL
 
-        return Function(_ctypes.dlsym(_ctypes.dlopen(""), "prctl"))  # type: ignore[attr-defined]
+        return Function(_ctypes.dlsym(_ctypes.dlopen(""), "prctl"))
     except (ImportError, OSError):
         return None
 
