@@ -21,7 +21,6 @@ linters:
     - copyloopvar
     - depguard
     - durationcheck
-    - errname
     - errorlint
     - gocheckcompilerdirectives
     - gocritic
@@ -39,6 +38,11 @@ linters:
 
   exclusions:
     presets: [std-error-handling] # Close, Flush, Remove and printing.
+    rules:
+      # Like Close, a test's own clean-up.
+      - path: _test\.go$
+        linters: [errcheck]
+        text: \.(Destroy|Stop|Release)` is not checked
 
   settings:
     nolintlint:

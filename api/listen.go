@@ -95,6 +95,8 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 	if server.Shutdown(ctx) != nil {
 		_ = server.Close()
 	}
-	<-failed
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }

@@ -87,7 +87,7 @@ func (p *problemError) ContentType(string) string { return problemType }
 
 // huma's own refusals, which are of parameters, become problems like any other.
 func init() {
-	huma.NewError = func(status int, message string, causes ...error) huma.StatusError { //nolint:reassign // This is huma's hook.
+	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
 		for _, cause := range causes {
 			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
 				_, name, _ := strings.Cut(detail.Location, ".")

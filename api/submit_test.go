@@ -31,7 +31,7 @@ func TestBadInputIsAProblemThatNamesTheField(t *testing.T) {
 		{"POST /v1/jobs", "", ""},
 		{"POST /v1/jobs", "[]", ""},
 		{"POST /v1/jobs", trivial + trivial, ""},
-		{"POST /v1/jobs", `{"langauge":"python"}`, "langauge"},
+		{"POST /v1/jobs", `{"lnguage":"python"}`, "lnguage"},
 		{"POST /v1/jobs", `{"language":"cobol","code":""}`, "language"},
 		{"POST /v1/jobs", "{\"language\":\"python\",\"code\":\"\xff\"}", "code"},
 		{"POST /v1/jobs", `{"command":["x"],"files":{"/etc/x":""}}`, `files["/etc/x"]`},

@@ -69,7 +69,7 @@ func (c *Client) fetch(ctx context.Context, r request) ([]byte, error) {
 // open sends r once, and returns the body of a successful answer.
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	response, err := c.send(ctx, r)
+	response, err := c.send(ctx, r) //nolint:bodyclose // The caller closes what is returned.
 	if err != nil {
 		cancel(nil)
 		return nil, err

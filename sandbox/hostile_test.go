@@ -37,9 +37,9 @@ func script(parts ...any) []byte {
 	conn := wire.NewConn(&stream)
 	for i := 0; i < len(parts); i += 2 {
 		if text, plain := parts[i+1].(string); plain {
-			conn.Write(parts[i].(wire.Kind), []byte(text))
+			_ = conn.Write(parts[i].(wire.Kind), []byte(text))
 		} else {
-			conn.Send(parts[i].(wire.Kind), parts[i+1])
+			_ = conn.Send(parts[i].(wire.Kind), parts[i+1])
 		}
 	}
 	return stream.Bytes()

@@ -18,7 +18,7 @@ type Pool struct {
 	slots   int
 	log     *slog.Logger
 
-	ctx    context.Context //nolint:containedctx // It bounds the starts that no caller waits for.
+	ctx    context.Context // It bounds the starts that no caller waits for.
 	cancel context.CancelFunc
 	work   sync.WaitGroup
 	// destroying bounds the sandboxes that are on their way out.

@@ -74,11 +74,12 @@ const (
 // or batch. For a repeat, it returns the first one's id and stores nothing.
 func (s *Store) Admit(ctx context.Context, sub Submission) (id string, repeat bool, err error) {
 	id = NewID()
-	if sub.Sandbox != "" {
+	switch {
+	case sub.Sandbox != "":
 		err = s.writeStep(ctx, sub, id)
-	} else if sub.Batch || sub.Caller.Tenant.MaxQueued > 0 {
+	case sub.Batch || sub.Caller.Tenant.MaxQueued > 0:
 		err = s.transactInTurn(ctx, sub.Caller.Tenant.ID, sub.Caller.Tenant.MaxQueued > 0, func(tx pgx.Tx) error { return writeSubmission(ctx, tx, sub, id) })
-	} else {
+	default:
 		err = writeSubmission(ctx, s.pool, sub, id)
 	}
 	if errorCode(err) == uniqueViolation && sub.IdempotencyKey != "" {

@@ -18,9 +18,9 @@ func TestAFloodOfLanesIsReadInPartAndHidesNothing(t *testing.T) {
 		sub, i := submission(caller, count, true), 0
 		plain := sub.Jobs
 		sub.Jobs = func(yield func(store.NewJob, error) bool) {
-			for job := range plain {
+			for job, err := range plain {
 				change(i, &job)
-				if i++; !yield(job, nil) {
+				if i++; !yield(job, err) {
 					return
 				}
 			}

@@ -144,13 +144,13 @@ func TestAWaitThatIsCutShortIsNoVerdict(t *testing.T) {
 	request.Header.Set("X-Auth-Token", stack.Vars["KILN_TOKEN"])
 	status := make(chan int, 1)
 	go func() {
-		answer := must(http.DefaultClient.Do(request))
+		answer := must(http.DefaultClient.Do(request)) //nolint:bodyclose // The next line does.
 		defer answer.Body.Close()
 		status <- answer.StatusCode
 	}()
 	kilntest.Eventually(t, "the job is in", func() bool {
-		for range stack.Client.Jobs(t.Context(), client.JobFilter{}) {
-			return true
+		for _, err := range stack.Client.Jobs(t.Context(), client.JobFilter{}) {
+			return err == nil
 		}
 		return false
 	})

@@ -42,8 +42,8 @@ func TestFaultsNameLineFieldAndFix(t *testing.T) {
 	for file, want := range map[string][]string{
 		"\n\n":                    {"f: holds no job"},
 		`{"jobs":[` + good + `]}`: {"f:1: this is a whole batch"},
-		good + "\n\n" + `{"langauge":"py"}` + "\n" + `{"language":"py","code":"","limits":{"pids":99999}}` + "\n{": {
-			`f:3: langauge: unknown field; did you mean "language"?`, "f:4: limits.pids: 99999 is above the maximum", "f:5: is not valid JSON",
+		good + "\n\n" + `{"lnguage":"py"}` + "\n" + `{"language":"py","code":"","limits":{"pids":99999}}` + "\n{": {
+			`f:3: lnguage: unknown field; did you mean "language"?`, "f:4: limits.pids: 99999 is above the maximum", "f:5: is not valid JSON",
 		},
 		strings.Repeat(`{"command":["x"]}`+"\n", jobs.MaxBatchJobs+1): {"f:200001: a batch holds at most 200000 jobs"},
 	} {

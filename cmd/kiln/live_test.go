@@ -136,8 +136,8 @@ func TestAHeldSandboxOutlastsRedisButNotItsWorker(t *testing.T) {
 		interrupted <- result
 	}()
 	kilntest.Eventually(t, "the step runs", func() bool {
-		for newest := range kiln.Jobs(ctx, client.JobFilter{}) {
-			return newest.ID != held.ID && newest.State == jobs.StateRunning
+		for newest, err := range kiln.Jobs(ctx, client.JobFilter{}) {
+			return err == nil && newest.ID != held.ID && newest.State == jobs.StateRunning
 		}
 		return false
 	})

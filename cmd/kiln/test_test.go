@@ -52,7 +52,7 @@ func serveIndex(t testing.TB, password string, requests *atomic.Int64) (address 
 				"doubler-1.0.dist-info/RECORD":   "",
 			} {
 				file, _ := archive.Create(name)
-				io.WriteString(file, text)
+				_, _ = io.WriteString(file, text)
 			}
 			archive.Close()
 		default:

@@ -20,7 +20,7 @@ func familyCPU(pid string) (total time.Duration) {
 	for _, thread := range threads {
 		var nanoseconds int64
 		schedule, _ := os.ReadFile(thread + "/schedstat")
-		fmt.Sscan(string(schedule), &nanoseconds)
+		_, _ = fmt.Sscan(string(schedule), &nanoseconds)
 		total += time.Duration(nanoseconds)
 		children, _ := os.ReadFile(thread + "/children")
 		for child := range strings.FieldsSeq(string(children)) {

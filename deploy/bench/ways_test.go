@@ -133,7 +133,7 @@ func runEach(programs []program, command func(source, stdin string) *exec.Cmd) i
 			return nil
 		})
 	}
-	group.Wait()
+	_ = group.Wait()
 	return int(passed.Load())
 }
 

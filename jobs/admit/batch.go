@@ -112,11 +112,12 @@ func (r *batchReader) readObject() (rest []byte, err error) {
 		}
 		rest = append(append(append(rest, separator...), value...), ':')
 		name, _ := jsontext.AppendUnquote(nil, value) // A name that is not Unicode is refused later.
-		if string(name) == "jobs" && r.decoder.PeekKind() == '[' {
+		switch {
+		case string(name) == "jobs" && r.decoder.PeekKind() == '[':
 			value, err = jsontext.Value("[]"), r.readJobs()
-		} else if string(name) == "defaults" {
+		case string(name) == "defaults":
 			value, err = r.readValue("defaults")
-		} else {
+		default:
 			value, err = r.readValue("")
 		}
 		if err != nil {

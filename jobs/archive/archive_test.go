@@ -17,8 +17,8 @@ func tarOf(headers ...tar.Header) []byte {
 	var data bytes.Buffer
 	writer := tar.NewWriter(&data)
 	for _, header := range headers {
-		writer.WriteHeader(&header)
-		writer.Write(make([]byte, header.Size))
+		_ = writer.WriteHeader(&header)
+		_, _ = writer.Write(make([]byte, header.Size))
 	}
 	writer.Close()
 	return data.Bytes()
@@ -27,7 +27,7 @@ func tarOf(headers ...tar.Header) []byte {
 func gzipped(plain []byte) []byte {
 	var data bytes.Buffer
 	writer := gzip.NewWriter(&data)
-	writer.Write(plain)
+	_, _ = writer.Write(plain)
 	writer.Close()
 	return data.Bytes()
 }
@@ -40,7 +40,7 @@ func zipOf(name string, mode fs.FileMode, content string) []byte {
 		header.SetMode(mode)
 	}
 	file, _ := writer.CreateHeader(header)
-	io.WriteString(file, content)
+	_, _ = io.WriteString(file, content)
 	writer.Close()
 	return data.Bytes()
 }

@@ -57,7 +57,7 @@ func OfJob(outcome *jobs.Outcome, events []jobs.AuditEvent) Counts {
 	return counts
 }
 
-// AttemptsPrefix, followed by a number of attempts, is the key that counts the jobs that took so many.
+// AttemptsPrefix and a number of attempts make the key that counts the jobs that took so many.
 const AttemptsPrefix = attemptsName + "/"
 
 // OfTry returns what one try of a webhook adds, by the state that it leaves.

@@ -9,8 +9,8 @@ import (
 // JSON allows in strings but that terminals obey or line splitters split at.
 func AppendLine(lines, value []byte) []byte {
 	start := 0
-	for i := 0; i < len(value); i++ {
-		if b := value[i]; b != 0x7f && b != 0xc2 && b != 0xe2 {
+	for i, b := range value {
+		if b != 0x7f && b != 0xc2 && b != 0xe2 {
 			continue
 		}
 		if r, size := utf8.DecodeRune(value[i:]); r <= 0x9f || r == '\u2028' || r == '\u2029' {

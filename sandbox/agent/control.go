@@ -66,6 +66,6 @@ func (c *control) send(message string, fds ...int) error {
 
 func (c *control) close() {
 	_ = c.socket.Close()
-	for range c.messages { //nolint:revive // Draining lets the reader end.
+	for range c.messages { // Draining lets the reader end.
 	}
 }

@@ -61,7 +61,7 @@ func TestAGroupHoldsMeasuresAndEndsItsProcesses(t *testing.T) {
 	if err := group.Start(sleeper); err != nil {
 		t.Fatal(err)
 	}
-	started.Read(make([]byte, 1))
+	_, _ = started.Read(make([]byte, 1))
 	if found, err := OfProcess(sleeper.Process.Pid); err != nil || !reflect.DeepEqual(found, group) {
 		t.Errorf("the process is in %+v (%v), want %+v", found, err, group)
 	}

@@ -53,7 +53,7 @@ func origins(t *testing.T, body string) ([]*httptest.Server, *atomic.Int64) {
 	var reached atomic.Int64
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reached.Add(1)
-		io.WriteString(w, body+r.URL.RawQuery)
+		_, _ = io.WriteString(w, body+r.URL.RawQuery)
 	})
 	servers := []*httptest.Server{httptest.NewServer(handler), httptest.NewTLSServer(handler)}
 	for _, server := range servers {

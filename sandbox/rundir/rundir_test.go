@@ -21,7 +21,7 @@ func TestSweepTakesOnlyWhatWasAbandonedAndCleaned(t *testing.T) {
 	dirs["dead"].lock.Close()
 	dirs["stuck"].lock.Close()
 	dirs["foreign"] = &Dir{Path: filepath.Join(root, "not-ours")}
-	os.Mkdir(dirs["foreign"].Path, 0o700)
+	_ = os.Mkdir(dirs["foreign"].Path, 0o700)
 
 	failure := errors.New("busy")
 	err := Sweep(root, func(dir *Dir) error {

@@ -20,8 +20,8 @@ func archiveOf(files map[string]string) *jobs.Content {
 	var data bytes.Buffer
 	writer := tar.NewWriter(&data)
 	for name, text := range files {
-		writer.WriteHeader(&tar.Header{Name: name, Mode: 0o750, Size: int64(len(text))})
-		io.WriteString(writer, text)
+		_ = writer.WriteHeader(&tar.Header{Name: name, Mode: 0o750, Size: int64(len(text))})
+		_, _ = io.WriteString(writer, text)
 	}
 	writer.Close()
 	return &jobs.Content{Data: data.Bytes()}
@@ -120,7 +120,7 @@ func TestSetupIsCachedByAllThatItCanSee(t *testing.T) {
 }
 
 func TestSetupsNetworkAndSecretsAreGoneForTheJob(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.URL.RawQuery) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.RawQuery) }))
 	defer server.Close()
 	got := run(t, bash(`cat fetched; echo " [$OF_SETUP]"; curl -s `+server.URL+`; echo $?`, `"secrets": {"OF_JOB": "job-secret"}, "setup": {
 		"commands": [["sh", "-c", "curl -sS -o fetched `+server.URL+`?${#OF_SETUP}-${#OF_JOB}"]],

@@ -79,7 +79,7 @@ func TestManySendersSendEachEventOnce(t *testing.T) {
 			t.Errorf("%s got %s", c.path, c.body)
 		}
 	}
-	if want := append(ids[:count], batch); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+	if want := slices.Concat(ids[:count], []string{batch}); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 		t.Errorf("got %d events, want each of %d once", len(got), len(want))
 	}
 }

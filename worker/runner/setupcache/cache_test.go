@@ -69,7 +69,7 @@ func TestTheLeastRecentlyUsedGo(t *testing.T) {
 	c, write := New(t.TempDir(), 25_000), writing(strings.Repeat("x", 10_000))
 	for age, key := range []string{"idle", "used"} {
 		get(t, c, key, write)
-		os.Chtimes(c.dir+"/"+key+extension, time.Time{}, time.Now().Add(-time.Duration(age+1)*time.Hour))
+		_ = os.Chtimes(c.dir+"/"+key+extension, time.Time{}, time.Now().Add(-time.Duration(age+1)*time.Hour))
 	}
 	get(t, c, "used", write)
 	get(t, c, "new", write)
