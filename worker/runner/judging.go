@@ -28,11 +28,11 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, wall
 	}
 	limits := a.job.Limits
 	follow, flush := a.secrets.maskLive(a.task.Follow)
-	defer flush()
 	ran, err := program.run(ctx, sandbox.Command{
 		Argv: c.Args, Stdin: input, Follow: follow,
 		Wall: wall, CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
 	})
+	flush(ran.Truncated)
 	result := jobs.CaseResult{Name: c.Name, Execution: describe(ran, limits)}
 	if err != nil {
 		result.Status, result.Message, result.ExitCode = "", "", nil

@@ -18,6 +18,8 @@ func (r *Runner) Probe(ctx context.Context, image string) error {
 	group.SetLimit(max(r.config.Slots, 1))
 	probe := func(job jobs.Job, want jobs.Verdict) {
 		job.Image, job.ExpectedStdout = image, jobs.Text("ok\n")
+		// A busy host must not make a good image look unfit.
+		job.Limits = jobs.Limits{WallSeconds: 300, CompileSeconds: 600}
 		group.Go(func() error { return r.probe(ctx, job, want) })
 	}
 

@@ -114,10 +114,11 @@ func (s secrets) maskRun(run *Run) {
 	}
 }
 
-// maskLive wraps follow so that it holds back what could be the start of a secret. flush ends the streams.
-func (s secrets) maskLive(follow func(sandbox.Stream, []byte)) (wrapped func(sandbox.Stream, []byte), flush func()) {
+// maskLive wraps follow so that it holds back what could be the start of a secret. flush ends
+// the streams as maskStream would, so that they match the result.
+func (s secrets) maskLive(follow func(sandbox.Stream, []byte)) (wrapped func(sandbox.Stream, []byte), flush func(cut bool)) {
 	if len(s) == 0 || follow == nil {
-		return follow, func() {}
+		return follow, func(bool) {}
 	}
 	held := map[sandbox.Stream][]byte{}
 	wrapped = func(stream sandbox.Stream, data []byte) {
@@ -127,12 +128,10 @@ func (s secrets) maskLive(follow func(sandbox.Stream, []byte)) (wrapped func(san
 			follow(stream, data[:sure])
 		}
 	}
-	return wrapped, func() {
+	return wrapped, func(cut bool) {
 		for stream, rest := range held {
-			// A few bytes that a secret merely starts with are far more likely the program's own.
-			const harmless = 4
 			if len(rest) > 0 {
-				follow(stream, s.maskStream(rest, len(rest) > harmless))
+				follow(stream, s.maskStream(rest, cut))
 			}
 		}
 	}

@@ -165,7 +165,7 @@ func (s *stage) runSetupCommands(ctx context.Context) error {
 			output, outcome.Truncated = slices.Clone(output[len(output)-keptSetupOutputBytes:]), true
 		}
 	})
-	defer flush()
+	defer flush(false)
 
 	limits := s.job.Limits
 	timeLeft := limits.SetupSeconds.Duration()
