@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"example.com/kiln/client"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 )
@@ -39,6 +40,18 @@ var routes = map[string]store.Scope{
 	"HEAD /v1/blobs/{digest}":            store.ScopeSubmit,
 	"GET /v1/usage":                      store.ScopeRead,
 	"GET /v1/languages":                  anyKey,
+	"GET /v1/jobs/{id}/events":           store.ScopeRead,
+	"POST /v1/sandboxes":                 store.ScopeSubmit,
+	"POST /v1/sandboxes/{id}/exec":       store.ScopeSubmit,
+	"DELETE /v1/sandboxes/{id}":          store.ScopeSubmit,
+	"GET /v1/audit":                      store.ScopeRead,
+	"GET /v1/audit/export":               store.ScopeRead,
+	"GET /v1/deliveries":                 store.ScopeRead,
+	"GET /v1/deliveries/{id}":            store.ScopeRead,
+	"POST /v1/deliveries/{id}/redeliver": store.ScopeSubmit,
+	"GET /v1/webhook-secret":             store.ScopeAdmin,
+	"POST /v1/webhook-secret/rotate":     store.ScopeAdmin,
+	"GET /metrics":                       public,
 	"GET /healthz":                       public,
 	"GET /readyz":                        public,
 }
@@ -61,16 +74,45 @@ func TestEveryRouteIsInTheDocumentAndInTheseTests(t *testing.T) {
 	}
 }
 
-// furnish gives the default tenant a finished batch and a blob, and returns what fills them into a route.
-func (s *site) furnish() (fill *strings.Replacer, job string) {
-	batch := s.ok("POST /v1/batches", batchOf(1)).id()
+// filler puts the ids of real things into a route.
+type filler struct {
+	site *site
+	// token opens the sandboxes.
+	token string
+	fixed *strings.Replacer
+}
+
+// Replace opens a sandbox for each route that needs one, since a call may close it.
+func (f filler) Replace(route string) string {
+	if strings.Contains(route, "sandboxes/{id}") {
+		route = strings.Replace(route, "{id}", f.site.call(f.token, "POST /v1/sandboxes", "{}").id(), 1)
+		if strings.HasSuffix(route, "/exec") {
+			route += "?wait=1ms"
+		}
+	}
+	return f.fixed.Replace(route)
+}
+
+// furnish gives the default tenant a finished batch with a delivery, and a blob.
+func (s *site) furnish() (fill filler, job string) {
+	batch := s.ok("POST /v1/batches", `{"webhook":{"url":"https://hooks.example.com"},"jobs":[`+trivial+`]}`).id()
 	job = s.jobsOf(batch)[0]
 	s.finish(s.claim(1)[job])
 	digest := must(s.client.PutBlob(s.t.Context(), []byte("private")))
-	return strings.NewReplacer("jobs/{id}", "jobs/"+job, "batches/{id}", "batches/"+batch, "{path}", url.PathEscape(artifactPath), "{digest}", digest), job
+	var delivery jobs.Delivery
+	for found, err := range s.client.Deliveries(s.t.Context(), client.DeliveryFilter{}) {
+		delivery = must(found, err)
+	}
+	_, token, err := s.Store.CreateKey(s.t.Context(), s.Caller.Tenant.ID, "", []store.Scope{store.ScopeSubmit})
+	return filler{s, must(token, err), strings.NewReplacer(
+		"jobs/{id}", "jobs/"+job, "batches/{id}", "batches/"+batch, "deliveries/{id}", "deliveries/"+delivery.ID,
+		"{path}", url.PathEscape(artifactPath), "{digest}", digest,
+	)}, job
 }
 
-var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1)}
+var bodies = map[string]string{
+	"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1), "POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial,
+}
 
 func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
 	s := newSite(t)
@@ -114,8 +156,8 @@ func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 		if !strings.Contains(route, "{") {
 			continue
 		}
-		s.ok(fill.Replace(route), "")
-		if got := s.call(other, fill.Replace(route), ""); got.status != http.StatusNotFound {
+		s.ok(fill.Replace(route), bodies[route])
+		if got := s.call(other, fill.Replace(route), bodies[route]); got.status != http.StatusNotFound {
 			t.Errorf("%s: got %d %s", route, got.status, got.body)
 		}
 	}
@@ -124,6 +166,7 @@ func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 	}
 	for route, want := range map[string]string{
 		"GET /v1/jobs": `{"jobs":[]}`, "GET /v1/jobs?batch_id=" + waiting: `{"jobs":[]}`, "GET /v1/jobs?state=queued": `{"jobs":[]}`,
+		"GET /v1/deliveries": `{"deliveries":[]}`, "GET /v1/audit?job_id=" + s.jobsOf(waiting)[0]: `{"events":[]}`,
 		"GET /v1/batches": `{"batches":[]}`, "GET /v1/usage": `{"jobs":0,"wall_ms":0,"cpu_ms":0}`,
 	} {
 		if got := strings.TrimSpace(s.call(other, route, "").body); got != want || strings.TrimSpace(s.ok(route, "").body) == want {

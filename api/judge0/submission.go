@@ -152,7 +152,7 @@ var fieldNames = map[string]string{
 	"limits.cpu_seconds": "cpu_time_limit", "limits.wall_seconds": "wall_time_limit", "limits.memory_mb": "memory_limit",
 	"limits.pids": "max_processes_and_or_threads", "limits.output_bytes": "max_file_size",
 	"files": "additional_files", "args": "command_line_arguments", "env": "compiler_options", "code": "source_code", "language": "language_id",
-	"webhook.url": "callback_url",
+	"webhook": "callback_url",
 }
 
 // faultsOf words a *jobs.FieldError, or admission's *jobs.Problem.
