@@ -186,6 +186,8 @@ func TestHeartbeatsRenewOnlyGoodHolds(t *testing.T) {
 	if expired := must(db.Expired(ctx, 24*time.Hour)); len(expired) != 0 {
 		t.Errorf("%d leases count as expired though Postgres has only just started", len(expired))
 	}
+	// With its lease run out, a cancel would end it at once.
+	must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Hold{claims[1].Hold}))
 	must(db.CancelJob(ctx, env.Caller, claims[1].JobID))
 	stale := store.Hold{JobID: claims[2].JobID, Fence: claims[2].Fence - 1}
 	good := must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Hold{claims[0].Hold, claims[1].Hold, stale}))

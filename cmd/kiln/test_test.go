@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
 )
 
@@ -137,9 +138,10 @@ func TestAnAgentInstallsOnceAndFixesATest(t *testing.T) {
 	expect(t, task.attempt("").Run(t), exitFailure, "FAILED test_app::test_one", "1 passed, 1 failed")
 	expect(t, task.attempt("no diff").Run(t), exitBadInput, "the patch does not apply")
 
-	dump, err := exec.CommandContext(t.Context(), "pg_dump", "--data-only", "--exclude-table=*_seq", task.Vars["KILN_DATABASE_URL"]).Output()
+	asOwner := strings.Replace(task.Vars["KILN_DATABASE_URL"], "//"+local.Role+"@", "//"+local.OwnerRole+"@", 1)
+	dump, err := exec.CommandContext(t.Context(), "pg_dump", asOwner).CombinedOutput()
 	if err != nil || !strings.Contains(string(dump), hex.EncodeToString([]byte("installed doubler"))) {
-		t.Fatalf("the dump lacks the results: %v", err)
+		t.Fatalf("the dump lacks the results: %v\n%.500s", err, dump)
 	}
 	for place, text := range map[string]string{"the database": string(dump), "the log": task.Stderr(), "the result": output.Stdout} {
 		if strings.Contains(text, task.password) || strings.Contains(text, hex.EncodeToString([]byte(task.password))) {

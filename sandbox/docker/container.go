@@ -33,7 +33,7 @@ func (r runtime) idleMemory() int64 {
 func (r runtime) limits(spec sandbox.Spec) cgroup.Limits {
 	limits := cgroup.Limits{
 		// What is not the job's grows as the job works, and page tables grow with its memory.
-		MemoryBytes: spec.MemoryBytes + 3*r.idleMemory() + spec.MemoryBytes/128,
+		MemoryBytes: spec.MemoryBytes + 2*r.idleMemory() + 3<<20 + spec.MemoryBytes/128,
 		CPUs:        float64(cpuQuota(spec.CPUs)) / cpuPeriodMicros,
 		Pids:        spec.Pids + agent.Threads,
 	}
