@@ -140,6 +140,8 @@ func (in *instance) flags() []string {
 		// Without directfs the sentry runs as nobody, with no capabilities and a tighter seccomp filter.
 		"--directfs=false",
 		"--overlay2=none",
+		// Its spinning would be paid from the job's own CPU quota.
+		"--systrap-disable-fast-path",
 		"--ignore-cgroups",
 		"--host-settings=ignore",
 	}

@@ -23,10 +23,10 @@ class Shelf:
         self.standard_path = set(sys.path)
         # For each shelved module, all that importing it puts in sys.modules.
         self.groups: dict[str, dict[str, ModuleType]] = {}
+        sys.meta_path.insert(0, self)
 
     def stock(self, names: list[str]) -> None:
         """Shelves names. Those that others import should come first."""
-        sys.meta_path.insert(0, self)
         known = set(sys.modules)
         for name in names:
             groups = dict(self.groups)

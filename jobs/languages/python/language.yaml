@@ -34,7 +34,7 @@ warm:
   cold_env: [PYTHON]
   env:
     PYTHONPATH: "{{.Support}}"
-    KILN_PRELOAD: math itertools operator heapq bisect collections functools enum re string copy typing json hashlib random
+    KILN_PRELOAD: math itertools operator heapq bisect collections functools enum re string copy typing random
   variants:
     - mention: numpy
       env:

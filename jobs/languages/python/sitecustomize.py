@@ -33,10 +33,26 @@ def leave_no_trace() -> None:
         sys.modules.pop(name, None)
 
 
-def thaw_for_finalizers() -> None:
-    """Frozen objects keep the program's alive, and an open file must still be flushed at exit."""
-    if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):
+def ran_to_its_end() -> bool:
+    """Python removes __file__ after a script that did not exit, and notes an exception that ended one."""
+    return not hasattr(sys.modules["__main__"], "__file__") and not hasattr(sys, "last_value")
+
+
+def finish(plain_modules: set[str]) -> None:
+    """The last exit hook. It skips tearing the interpreter down where nothing could show that it did."""
+    kinds = {item if isinstance(item, type) else type(item) for item in gc.get_objects()}
+    if any(hasattr(kind, "__del__") for kind in kinds):
+        # Frozen objects would keep the program's alive, and an open file must still be flushed.
         gc.unfreeze()
+        return
+    # Any other module might have output in C's buffers, or a hook in its exit.
+    if ran_to_its_end() and plain_modules.issuperset(sys.modules):
+        try:
+            for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+                stream.flush()  # type: ignore[union-attr]
+        except Exception:
+            return
+        os._exit(0)
 
 
 def kill_all_others() -> None:
@@ -102,16 +118,19 @@ def main() -> None:
     # Nothing may be imported once the shelf is stocked: it would be handed over.
     prctl = find_prctl()
     leave_no_trace()
+    plain_modules: set[str] = set()
+    atexit.register(finish, plain_modules)
     try:
         # The image's own, if it has one. If not, Python expects the ImportError.
         import sitecustomize  # noqa: F401
     finally:
-        names = os.environ.pop("KILN_PRELOAD", "") + " " + os.environ.pop("KILN_PRELOAD_MORE", "")
-        Shelf().stock(names.split())
+        shelf = Shelf()
+        shelf.stock(os.environ.pop("KILN_PRELOAD", "").split())
+        plain_modules.update(sys.modules, shelf.groups)
+        shelf.stock(os.environ.pop("KILN_PRELOAD_MORE", "").split())
         # Spares the program's collections, and its exit, from visiting all that.
         gc.collect()
         gc.freeze()
-        atexit.register(thaw_for_finalizers)
         pause(prctl)
 
 
