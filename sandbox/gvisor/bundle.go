@@ -15,6 +15,7 @@ import (
 // ociSpec describes a sandbox to runsc. It is the same for a template and its clones.
 func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 	capabilities := agent.Capabilities(len(spec.Writable) > 0)
+	nobody := []specs.LinuxIDMapping{{ContainerID: 0, HostID: 65534, Size: 1}}
 	mounts := []specs.Mount{
 		{Destination: wire.AgentDir, Type: "erofs", Source: b.path(agentImage), Options: []string{"ro"}},
 		tmpfs(wire.SupportDir, wire.SupportBytes, "mode=0755"),
@@ -45,7 +46,8 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 			// If the host itself runs out of memory, sandboxes go before the worker and the database.
 			OOMScoreAdj: new(1000),
 		},
-		Linux: &specs.Linux{},
+		// The sentry is nobody on the host. --directfs=false would do that too, by executing it twice.
+		Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{{Type: specs.UserNamespace}}, UIDMappings: nobody, GIDMappings: nobody},
 		Annotations: map[string]string{
 			"dev.gvisor.spec.rootfs.type":   "erofs",
 			"dev.gvisor.spec.rootfs.source": spec.Image.RootFS,

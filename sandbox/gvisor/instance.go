@@ -137,8 +137,6 @@ func (in *instance) flags() []string {
 		"--root=" + in.dir,
 		"--platform=" + in.backend.config.Platform,
 		"--network=none",
-		// Without directfs the sentry runs as nobody, with no capabilities and a tighter seccomp filter.
-		"--directfs=false",
 		"--overlay2=none",
 		// Its spinning would be paid from the job's own CPU quota.
 		"--systrap-disable-fast-path",
