@@ -140,6 +140,8 @@ func (in *instance) flags() []string {
 		"--overlay2=none",
 		// Its spinning would be paid from the job's own CPU quota.
 		"--systrap-disable-fast-path",
+		// Patching copies pages of the program's code, which a short job never earns back.
+		"--systrap-disable-syscall-patching",
 		"--ignore-cgroups",
 		"--host-settings=ignore",
 	}
