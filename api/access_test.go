@@ -110,8 +110,10 @@ func (s *site) furnish() (fill filler, job string) {
 	)}, job
 }
 
-var bodies = map[string]string{
-	"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1), "POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial,
+var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1)}
+
+func bodyFor(route string) string {
+	return bodies[route] + map[string]string{"POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial}[route]
 }
 
 func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
@@ -130,12 +132,12 @@ func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
 			if needed == public || needed == anyKey || needed == scope || scope == store.ScopeAdmin {
 				want = http.StatusOK
 			}
-			if got := s.call(token, fill.Replace(route), bodies[route]); got.status != want {
+			if got := s.call(token, fill.Replace(route), bodyFor(route)); got.status != want {
 				t.Errorf("%s with %s: got %d, want %d: %s", route, scope, got.status, want, got.body)
 			}
 		}
 		for _, token := range []string{"", "kiln_wrong", s.Token} {
-			got := s.call(token, fill.Replace(route), bodies[route])
+			got := s.call(token, fill.Replace(route), bodyFor(route))
 			if refused := got.status == http.StatusUnauthorized && got.header.Get("WWW-Authenticate") != ""; refused == (needed == public) {
 				t.Errorf("%s with the key %q: got %d", route, token, got.status)
 			}
@@ -156,8 +158,8 @@ func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 		if !strings.Contains(route, "{") {
 			continue
 		}
-		s.ok(fill.Replace(route), bodies[route])
-		if got := s.call(other, fill.Replace(route), bodies[route]); got.status != http.StatusNotFound {
+		s.ok(fill.Replace(route), bodyFor(route))
+		if got := s.call(other, fill.Replace(route), bodyFor(route)); got.status != http.StatusNotFound {
 			t.Errorf("%s: got %d %s", route, got.status, got.body)
 		}
 	}
