@@ -48,5 +48,5 @@ func (c *Client) CancelBatch(ctx context.Context, id string) (jobs.BatchStatus, 
 
 // Batches yields the tenant's batches, newest first.
 func (c *Client) Batches(ctx context.Context) iter.Seq2[jobs.BatchStatus, error] {
-	return list[jobs.BatchStatus](ctx, c, "batches", nil)
+	return listOf[jobs.BatchStatus](ctx, c, "/v1/batches", "batches", nil)
 }

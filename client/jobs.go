@@ -104,43 +104,9 @@ type JobFilter struct {
 
 // Jobs yields the tenant's jobs, newest first.
 func (c *Client) Jobs(ctx context.Context, filter JobFilter) iter.Seq2[jobs.Result, error] {
-	return list[jobs.Result](ctx, c, "jobs", map[string]string{
+	return listOf[jobs.Result](ctx, c, "/v1/jobs", "jobs", map[string]string{
 		"batch_id": filter.BatchID, "state": string(filter.State), "status": string(filter.Status), "verdict": string(filter.Verdict),
 	})
-}
-
-// list pages through /v1/collection.
-func list[T any](ctx context.Context, c *Client, collection string, filter map[string]string) iter.Seq2[T, error] {
-	type page struct {
-		// A page has one of the two.
-		Jobs       []T    `json:"jobs"`
-		Batches    []T    `json:"batches"`
-		NextCursor string `json:"next_cursor"`
-	}
-	return func(yield func(T, error) bool) {
-		query := url.Values{}
-		for name, value := range filter {
-			if value != "" {
-				query.Set(name, value)
-			}
-		}
-		for {
-			page, err := call[page](ctx, c, get("/v1/"+collection, query))
-			if err != nil {
-				yield(*new(T), err)
-				return
-			}
-			for _, item := range append(page.Jobs, page.Batches...) {
-				if !yield(item, nil) {
-					return
-				}
-			}
-			if page.NextCursor == "" {
-				return
-			}
-			query.Set("cursor", page.NextCursor)
-		}
-	}
 }
 
 // Languages returns the languages that the server knows.
