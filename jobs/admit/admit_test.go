@@ -95,6 +95,24 @@ func TestABadBatchIsRefusedWholeWithItsField(t *testing.T) {
 	}
 }
 
+func TestWithNoWorkerABatchCannotMakeUpEndlessImages(t *testing.T) {
+	gate, env := newGate(t)
+	var list []string
+	for i := range 257 {
+		list = append(list, fmt.Sprintf(`{"image":"made-up-%d","command":["true"]}`, i))
+	}
+	submit := func(list []string) error {
+		_, err := gate.Batch(t.Context(), env.Caller, "", strings.NewReader(`{"jobs":[`+strings.Join(list, ",")+"]}"))
+		return err
+	}
+	if problem := problemOf(submit(list)); problem.Field != "jobs[256].image" {
+		t.Errorf("got %+v", problem)
+	}
+	if err := submit(list[:256]); err != nil {
+		t.Error(err)
+	}
+}
+
 // endless repeats a text for ever, and counts what was read.
 type endless struct {
 	text string

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"reflect"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 	// Before a job is refused for want of an image, workers get this long to notice one just added.
 	imagePatience = 500 * time.Millisecond
 	imagePoll     = 50 * time.Millisecond
+	// maxUnverifiedImages bounds a batch's lanes while there is no worker to refuse a made-up name.
+	maxUnverifiedImages = 256
 )
 
 // preparer checks the jobs of one submission, and holds them in the form in which they will be stored.
@@ -39,6 +42,8 @@ type preparer struct {
 	// placements holds each distinct placement once, and places finds it.
 	placements []placement
 	places     map[placement]int
+	// unverified holds the images that were let in because no worker was registered.
+	unverified map[string]bool
 }
 
 // placement is all that decides where and when a job runs.
@@ -73,7 +78,7 @@ type submittedDetail struct {
 func newPreparer(gate *Gate, caller store.Caller) *preparer {
 	tenant := caller.Tenant
 	p := &preparer{
-		gate: gate, caller: caller, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{},
+		gate: gate, caller: caller, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{}, unverified: map[string]bool{},
 		rules: jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
 	}
 	p.resolve = p.rules.Resolve
@@ -175,7 +180,7 @@ func (p *preparer) place(ctx context.Context, job *jobs.Job) (int, error) {
 		place.checkerImage = language.Image
 	}
 	if _, known := p.places[place]; !known {
-		if err := p.gate.checkServable(ctx, place.need()); err != nil {
+		if err := p.checkServable(ctx, place.need()); err != nil {
 			return 0, err
 		}
 		p.places[place], p.placements = len(p.placements), append(p.placements, place)
@@ -183,8 +188,14 @@ func (p *preparer) place(ctx context.Context, job *jobs.Job) (int, error) {
 	return p.places[place], nil
 }
 
-func (g *Gate) checkServable(ctx context.Context, need store.Need) error {
+func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
+	g := p.gate
 	fleet, err := g.Store.RecentWorkers(ctx)
+	if err == nil && len(fleet) == 0 {
+		if p.unverified[need.Images[0]] = true; len(p.unverified) > maxUnverifiedImages {
+			return &jobs.FieldError{Field: "image", Problem: fmt.Sprintf("a batch may name %d images while no worker is running; start one, or split the batch", maxUnverifiedImages)}
+		}
+	}
 	if err != nil || fleet.Obstacle(need) == nil {
 		return err
 	}
