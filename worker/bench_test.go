@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store/storetest"
@@ -149,30 +147,13 @@ func BenchmarkDrain(b *testing.B) {
 	})
 }
 
-// BenchmarkBatch times each stage of a batch's life at two sizes, one ten times the other.
+// BenchmarkBatch runs a batch at two sizes, one ten times the other.
 func BenchmarkBatch(b *testing.B) {
 	for _, count := range []int{10_000, 100_000} {
 		b.Run(strconv.Itoa(count), func(b *testing.B) {
 			stack := newBench(b)
-			timed := func(stage string, work func()) {
-				began := time.Now()
-				work()
-				b.ReportMetric(time.Since(began).Seconds(), stage+"-s")
-			}
-			var batch string
-			stack.meter(b, "admitted", float64(count), func() { timed("admit", func() { batch = stack.admit(count) }) })
-			timed("run", func() { stack.drain(batch) })
-			timed("stream", func() {
-				for page, err := range stack.watch.InOrder(b.Context(), stack.Caller.Tenant.ID, batch, 0) {
-					check(err)
-					check(json.MarshalWrite(io.Discard, page))
-				}
-			})
-			batch = stack.admit(count)
-			timed("cancel", func() { check(stack.gate.CancelBatch(b.Context(), stack.Caller, batch)) })
-
-			_, peak, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), "VmHWM:")
-			b.ReportMetric(must(strconv.ParseFloat(strings.Fields(peak)[0], 64))/1024, "peak-MB")
+			b.ReportMetric(float64(count)/stack.drain(stack.admit(count)), "run-s")
+			b.ReportMetric(0, "ns/op")
 		})
 	}
 }

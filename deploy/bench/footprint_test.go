@@ -30,6 +30,13 @@ func familyCPU(pid string) (total time.Duration) {
 	return total
 }
 
+// megabytes reads a size from a process's status.
+func megabytes(pid int, field string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	kilobytes, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	return kilobytes / 1024
+}
+
 // BenchmarkIdleCPU measures kiln, Postgres, Redis and the spare sandboxes together.
 func BenchmarkIdleCPU(b *testing.B) {
 	const period = 20 * time.Second
@@ -52,21 +59,16 @@ func BenchmarkEndurance(b *testing.B) {
 	programs, kiln := shortPrograms(b), startService(b, "--slots", "0")
 	worker := kiln.Command("worker", "--slots", strconv.Itoa(*parallel)).Start(b)
 	worker.AwaitLog("ready")
-	megabytes := func(field string) float64 {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", worker.Pid()))
-		kilobytes, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-		return kilobytes / 1024
-	}
 	var sizes []float64
 	for done := 0; done < *enduranceJobs; done += len(programs) {
 		if passed := kiln.runPrograms(programs); passed != len(programs) {
 			b.Fatalf("only %d of %d passed", passed, len(programs))
 		}
-		sizes = append(sizes, megabytes("VmRSS"))
+		sizes = append(sizes, megabytes(worker.Pid(), "VmRSS"))
 	}
 	tenth := max(len(sizes)/10, 1)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(quantile(sizes[:tenth], 0.5), "first-tenth-MB")
 	b.ReportMetric(quantile(sizes[len(sizes)-tenth:], 0.5), "last-tenth-MB")
-	b.ReportMetric(megabytes("VmHWM"), "peak-MB")
+	b.ReportMetric(megabytes(worker.Pid(), "VmHWM"), "peak-MB")
 }

@@ -13,6 +13,5 @@ chaos: setup
 # For example: make bench-queue QUEUE_BENCHMARKS=OneAtATime
 QUEUE_BENCHMARKS ?= .
 
-bench-queue:
-	@deploy/setup run
-	go test -run '^$$' -bench '$(QUEUE_BENCHMARKS)' -benchtime=1x -timeout=1h ./worker
+bench-queue: setup
+	go test -run '^$$' -bench '$(QUEUE_BENCHMARKS)' -benchtime=1x -timeout=1h $(if $(AS_ROOT),-exec '$(AS_ROOT)') ./worker ./worker/chaos

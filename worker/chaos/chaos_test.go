@@ -130,11 +130,7 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 	c, began := newCluster(t), time.Now()
 	redis := must(queue.Dial(c.stack.Redis.URL()))
 	defer redis.Close()
-	u := &users{
-		t: t, api: must(client.New(client.Config{URL: c.url, Token: c.token, RetryFor: kilntest.Patience})),
-		redis: producer.NewProducer(redis), seen: map[string]int{},
-	}
-	defer u.api.Close()
+	u := &users{t: t, api: c.client(), redis: producer.NewProducer(redis), seen: map[string]int{}}
 	ctx, giveUp := context.WithCancel(t.Context())
 	var aside sync.WaitGroup
 	defer func() {
@@ -170,6 +166,9 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 		}
 	}
 	repeated, mostAttempts := checkRecords(t, c)
+	if repeated == 0 && *faultCount >= 3*len(faults) {
+		t.Error("no fault caught a job running, so recovery was not tried")
+	}
 	checkNothingIsLeft(t, c)
 	t.Logf("seed %d: %d jobs and %d faults in %s; %d jobs were claimed again, and none took more than %d attempts; %v",
 		*seed, *jobCount, *faultCount, time.Since(began).Round(time.Second), repeated, mostAttempts, caused)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs/queue"
@@ -21,7 +22,7 @@ import (
 
 // cluster is an API and two workers, each a real process with links of its own to a real Postgres and Redis.
 type cluster struct {
-	t          *testing.T
+	t          testing.TB
 	stack      *local.Stack
 	api        *node
 	workers    []*node
@@ -37,12 +38,12 @@ type node struct {
 	links   []*link
 }
 
-func (n *node) start(t *testing.T) {
+func (n *node) start(t testing.TB) {
 	n.Process = n.command.Start(t)
 	n.AwaitLog("ready")
 }
 
-func newCluster(t *testing.T) *cluster {
+func newCluster(t testing.TB) *cluster {
 	storetest.Require(t)
 	kilntest.NeedSandboxes(t)
 	ctx, dir := t.Context(), kilntest.TempDir(t)
@@ -72,6 +73,12 @@ func newCluster(t *testing.T) *cluster {
 		c.workers = append(c.workers, newNode("worker", "--slots", "2", "--drain", "200ms", "--gvisor-dir", c.sandboxDir))
 	}
 	return c
+}
+
+func (c *cluster) client() *client.Client {
+	api := must(client.New(client.Config{URL: c.url, Token: c.token, RetryFor: kilntest.Patience}))
+	c.t.Cleanup(api.Close)
+	return api
 }
 
 // pastLease is long enough for a lease to run out and be taken back.

@@ -19,7 +19,7 @@ type link struct {
 	conns map[net.Conn]bool
 }
 
-func newLink(t *testing.T, socket, server string) *link {
+func newLink(t testing.TB, socket, server string) *link {
 	l, listener := &link{conns: map[net.Conn]bool{}}, must(net.Listen("unix", socket))
 	var pumps sync.WaitGroup
 	pumps.Go(func() {
