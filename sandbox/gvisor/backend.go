@@ -45,6 +45,7 @@ type Backend struct {
 	config    Config
 	dir       *rundir.Dir
 	cgroup    *cgroup.Group
+	agent     *os.File
 	snapshots *sandbox.Snapshots
 	started   atomic.Int64
 }
@@ -104,7 +105,9 @@ func (b *Backend) packAgent() error {
 	if output, err := exec.Command("mkfs.erofs", "--all-root", b.path(agentImage), tree).CombinedOutput(); err != nil { //nolint:noctx // It takes milliseconds.
 		return fmt.Errorf("mkfs.erofs, from the package erofs-utils: %w: %s", err, output)
 	}
-	return nil
+	// The sentry maps it to run it, which fails where StateDir is mounted noexec, as /run usually is.
+	b.agent, err = moveToMemory(b.path(agentImage))
+	return err
 }
 
 // Name returns "gvisor".
@@ -168,6 +171,7 @@ func (b *Backend) Sweep(context.Context) error {
 
 // Close removes the backend's snapshots, cgroup and directory.
 func (b *Backend) Close() error {
+	_ = b.agent.Close() // It is only memory.
 	if err := b.cgroup.Destroy(); err != nil {
 		return err // The directory stays, for a later sweep to find the cgroup by.
 	}

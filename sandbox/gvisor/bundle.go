@@ -17,7 +17,7 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 	capabilities := agent.Capabilities(len(spec.Writable) > 0)
 	nobody := []specs.LinuxIDMapping{{ContainerID: 0, HostID: 65534, Size: 1}}
 	mounts := []specs.Mount{
-		{Destination: wire.AgentDir, Type: "erofs", Source: b.path(agentImage), Options: []string{"ro"}},
+		{Destination: wire.AgentDir, Type: "erofs", Source: pathForOthers(b.agent), Options: []string{"ro"}},
 		tmpfs(wire.SupportDir, wire.SupportBytes, "mode=0755"),
 	}
 	for _, dir := range wire.ScratchDirs {

@@ -11,12 +11,15 @@ import (
 // installedRunsc is where kiln's set-up puts gVisor.
 const installedRunsc = "/usr/local/lib/kiln/gvisor/runsc"
 
-// FindRunsc returns configured, or if that is empty the runsc that kiln's
-// set-up installed, or else the one on PATH. It refuses a gVisor that is too old.
+// FindRunsc returns configured, or if that is empty the runsc that kiln was packaged with,
+// the one that its set-up installed, or else the one on PATH. It refuses a gVisor that is too old.
 func FindRunsc(configured string) (string, error) {
 	candidates := []string{configured}
 	if configured == "" {
 		candidates = []string{installedRunsc, "runsc"}
+		if self, err := os.Executable(); err == nil {
+			candidates = append([]string{filepath.Join(filepath.Dir(self), "gvisor", "runsc")}, candidates...)
+		}
 	}
 	for _, candidate := range candidates {
 		path, err := exec.LookPath(candidate)
