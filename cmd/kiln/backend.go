@@ -38,7 +38,7 @@ func (s *backendSettings) addFlags(flags *pflag.FlagSet, initial jobs.Isolation)
 	flags.StringVar(&s.imageDir, "image-dir", image.DefaultDir, "the `DIR` that holds images")
 	flags.DurationVar(&s.trialTimeout, "trial-timeout", 2*time.Minute, "how long auto and doctor give each backend to prove itself")
 
-	flags.StringVar(&s.gvisor.Runsc, "runsc", "", "the `PATH` of gVisor's runsc (default the one that set-up installed, or in PATH)")
+	flags.StringVar(&s.gvisor.Runsc, "runsc", "", "the `PATH` of gVisor's runsc (default the one that was installed with kiln, or in PATH)")
 	flags.StringVar(&s.gvisor.StateDir, "gvisor-dir", gvisor.DefaultStateDir, "the `DIR` for gVisor's bundles and snapshots")
 	flags.Var(oneOf(&s.gvisor.Platform, "systrap", "systrap", "kvm"), "gvisor-platform", "systrap or kvm")
 

@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// serveWorkerMetrics serves /metrics at address until stop is called. With no address it opens no port.
-func serveWorkerMetrics(address string, metrics http.Handler, log *slog.Logger) (stop func(), err error) {
+// serveWorkerMetrics serves /metrics at address until stop is called, and /readyz,
+// which succeeds once working is closed. With no address it opens no port.
+func serveWorkerMetrics(address string, metrics http.Handler, working <-chan struct{}, log *slog.Logger) (stop func(), err error) {
 	if address == "" {
 		return func() {}, nil
 	}
@@ -19,6 +20,13 @@ func serveWorkerMetrics(address string, metrics http.Handler, log *slog.Logger) 
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case <-working:
+		default:
+			http.Error(w, "the worker is still starting", http.StatusServiceUnavailable)
+		}
+	})
 	server := &http.Server{
 		Handler: mux, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

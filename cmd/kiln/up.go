@@ -94,7 +94,7 @@ func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 	}()
 	if service.secretKeys = c.secretKeys; c.secretKeys == "" {
 		if service.secretKeys, err = keptSecretKeys(filepath.Join(dir, "secret-keys")); err != nil {
-			return err
+			return local.BlameFullDisk(dir, err)
 		}
 	}
 	if service.listener, err = c.listen.open(service.log); err != nil {
@@ -105,12 +105,12 @@ func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 	return service.run(ctx, func(ctx context.Context, db *store.Store) error {
 		own, err := setUpOwnTenant(ctx, db, dir, backend)
 		if err != nil {
-			return err
+			return local.BlameFullDisk(dir, err)
 		}
 		if err := writePrivately(envFile, "KILN_URL="+service.listener.URL()+"\nKILN_TOKEN="+own.token+
 			"\nKILN_DATABASE_URL="+service.databaseURL+"\nKILN_REDIS_URL="+service.redisURL+"\nKILN_WEBHOOK_SECRET="+own.webhookSecret+
 			"\nKILN_SECRET_KEYS="+service.secretKeys+"\n"); err != nil {
-			return err
+			return local.BlameFullDisk(dir, err)
 		}
 		if backend == jobs.IsolationDocker {
 			service.log.Warn("jobs run in containers that share this host's kernel; submit only code that you trust")
@@ -124,11 +124,11 @@ func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 func (s *service) startStack(ctx context.Context, dir string, options store.MigrateOptions) (*local.Stack, error) {
 	stack, err := local.Start(ctx, dir)
 	if err != nil {
-		return nil, err
+		return nil, local.BlameFullDisk(dir, err)
 	}
 	options.Role = local.Role
 	if err := store.Migrate(ctx, stack.Postgres.OwnerURL(), options); err != nil {
-		return nil, errors.Join(err, stack.Close())
+		return nil, errors.Join(local.BlameFullDisk(dir, err), stack.Close())
 	}
 	s.databaseURL, s.redisURL = stack.Postgres.URL(), stack.Redis.URL()
 	return stack, nil

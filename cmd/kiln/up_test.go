@@ -34,16 +34,14 @@ func TestUpKeepsItsTokenAndDataAndItsDirectoryToItself(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	up := func(dir, address string) kilntest.Output {
-		return kilntest.Command{Args: []string{"up", "--slots", "0", "--data-dir", dir, "--listen", address}}.Run(t)
+	taken := strings.TrimPrefix(stack.Vars["KILN_URL"], "http://")
+	up := func(dir string) kilntest.Output {
+		return kilntest.Command{Args: []string{"up", "--slots", "0", "--data-dir", dir, "--listen", taken}}.Run(t)
 	}
-	for want, output := range map[string]kilntest.Output{
-		stack.Dir:        up(stack.Dir, "127.0.0.1:0"),
-		"already in use": up(kilntest.TempDir(t), strings.TrimPrefix(stack.Vars["KILN_URL"], "http://")),
-	} {
-		if expect(t, output, exitFailure, want); strings.Count(output.Stderr, "\n") != 1 {
-			t.Errorf("want one line, got:\n%s", output.Stderr)
-		}
+	expectOneSentence(t, up(stack.Dir), "another kiln is using the data directory "+stack.Dir)
+	expectOneSentence(t, up(kilntest.TempDir(t)), taken+" is already in use")
+	if _, err := os.Stat(filepath.Join(stack.Dir, "env")); err != nil {
+		t.Errorf("after a second start: %v", err)
 	}
 
 	before := stack.Vars

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// release is set when a release is built, with -ldflags "-X main.release=…".
+// release is set by make and the Dockerfile, with -ldflags "-X main.release=…".
 var release string
 
 func version() string {

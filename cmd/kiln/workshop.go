@@ -60,7 +60,7 @@ func (s *workerSettings) addFlags(flags *pflag.FlagSet) {
 // addServiceFlags adds what matters only to a worker that lasts.
 func (s *workerSettings) addServiceFlags(flags *pflag.FlagSet) {
 	s.addFlags(flags)
-	flags.StringVar(&s.metricsAddress, "metrics-listen", "", "serve this worker's own /metrics at `ADDRESS` (default no port)")
+	flags.StringVar(&s.metricsAddress, "metrics-listen", "", "serve this worker's own /metrics and /readyz at `ADDRESS` (default no port)")
 	flags.DurationVar(&s.drain, "drain", 25*time.Second, "how long running jobs may go on after SIGTERM, before they are handed back")
 	flags.DurationVar(&s.retention.Results, "keep-results", s.retention.Results, "how long results are kept")
 	flags.DurationVar(&s.retention.Artifacts, "keep-artifacts", s.retention.Artifacts, "how long artifacts are kept")
@@ -86,6 +86,10 @@ func (s *workerSettings) open(ctx context.Context, term *terminal, languages *jo
 		return nil, badInput(errors.New("--egress-requests-per-second, --egress-mb and --setup-cache-mb must be above 0"))
 	case os.Geteuid() != 0:
 		return nil, errors.New("sandboxes need root, to set their limits; run kiln with sudo, or set KILN_URL to use a server")
+	case s.backend.name != jobs.IsolationDocker && s.backend.name != autoBackend:
+		if err := doctor.Privileges(); err != nil {
+			return nil, err
+		}
 	}
 	images, err := image.Open(s.backend.imageDir, logging.announcer(term))
 	if err != nil {
@@ -103,7 +107,7 @@ func (w *workshop) close() error { return errors.Join(w.backend.Close(), w.image
 func (w *workshop) isolation() jobs.Isolation { return jobs.Isolation(w.backend.Name()) }
 
 // run works until ctx ends and the running jobs have drained. It closes working once it takes jobs.
-func (w *workshop) run(ctx context.Context, gate *admit.Gate, working chan<- struct{}) error {
+func (w *workshop) run(ctx context.Context, gate *admit.Gate, working chan struct{}) error {
 	proxies := w.settings.egress
 	proxies.MaxBytes = w.settings.egressMB << 20
 	sandboxes := jobrunner.New(jobrunner.Config{
@@ -112,7 +116,7 @@ func (w *workshop) run(ctx context.Context, gate *admit.Gate, working chan<- str
 	})
 	defer sandboxes.Close()
 	meter := worker.NewMeter(sandboxes)
-	stopMetrics, err := serveWorkerMetrics(w.settings.metricsAddress, meter.Handler(), w.log)
+	stopMetrics, err := serveWorkerMetrics(w.settings.metricsAddress, meter.Handler(), working, w.log)
 	if err != nil {
 		return err
 	}

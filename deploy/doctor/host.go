@@ -3,9 +3,7 @@
 package doctor
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -52,29 +50,6 @@ func Host(agent, imageDir string) []Finding {
 	return findings
 }
 
-func root() (string, error) {
-	if os.Geteuid() != 0 {
-		return "", errors.New("sandboxes need root, to set their limits; run kiln with sudo")
-	}
-	return "yes", nil
-}
-
-func cgroups() (string, error) {
-	const mount = "/sys/fs/cgroup"
-	version, dir := "v1", mount+"/memory"
-	if _, err := os.Stat(mount + "/cgroup.controllers"); err == nil {
-		version, dir = "v2", mount
-	}
-	var stat unix.Statfs_t
-	switch err := unix.Statfs(dir, &stat); {
-	case err != nil:
-		return "", fmt.Errorf("%s is not mounted; boot with the memory, cpu and pids controllers", dir)
-	case stat.Flags&unix.ST_RDONLY != 0:
-		return "", fmt.Errorf("%s is read-only; in a container, run kiln privileged", dir)
-	}
-	return version, nil
-}
-
 func tool(name, debianPackage string) (string, error) {
 	path, err := exec.LookPath(name)
 	if err != nil {
@@ -90,6 +65,9 @@ func freeSpace(dir string) (string, error) {
 	var stat unix.Statfs_t
 	for unix.Statfs(dir, &stat) != nil && dir != filepath.Dir(dir) {
 		dir = filepath.Dir(dir)
+	}
+	if stat.Flags&unix.ST_NOEXEC != 0 {
+		return "", fmt.Errorf("%s is mounted noexec, so no image there can run; choose another place with --image-dir", dir)
 	}
 	free := float64(stat.Bavail) * float64(stat.Bsize)
 	detail := fmt.Sprintf("%.1f GiB free in %s", free/(1<<30), dir)

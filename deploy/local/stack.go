@@ -25,6 +25,8 @@ type Stack struct {
 	lock     *os.File
 }
 
+var errInUse = errors.New("another kiln is using the data directory")
+
 // Start starts both servers in dir, which it creates if need be, and returns once they answer.
 func Start(ctx context.Context, dir string) (*Stack, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -32,7 +34,7 @@ func Start(ctx context.Context, dir string) (*Stack, error) {
 	}
 	lock, err := tryLock(filepath.Join(dir, "lock"))
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, fmt.Errorf("another kiln is using the data directory %s: stop it, or choose another with --data-dir", dir)
+		return nil, fmt.Errorf("%w %s; stop it, or choose another with --data-dir", errInUse, dir)
 	} else if err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
 	}

@@ -18,6 +18,8 @@ type Command struct {
 	// Env holds NAME=value settings. Of the caller's own KILN_ variables, only those that locate tools and images apply.
 	Env   []string
 	Stdin string
+	// Under is a command, such as setpriv with its flags, that is given kiln's to run.
+	Under []string
 }
 
 // Output is what a command came to. Code is -1 if a signal ended it.
@@ -45,7 +47,8 @@ func (c Command) Run(t testing.TB) Output {
 // Start starts the command.
 func (c Command) Start(t testing.TB) *Process {
 	t.Helper()
-	p := &Process{t: t, cmd: exec.Command(Binary(t), c.Args...), ended: make(chan struct{})}
+	argv := slices.Concat(c.Under, []string{Binary(t)}, c.Args)
+	p := &Process{t: t, cmd: exec.Command(argv[0], argv[1:]...), ended: make(chan struct{})}
 	p.cmd.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
 		return strings.HasPrefix(name, "KILN_") && !slices.Contains(hostVariables, name)
