@@ -44,9 +44,14 @@ func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
 		return nil, fmt.Errorf("it has %d tests; it must have from 1 to %d", count, jobs.MaxCases)
 	}
 
+	cases := append(public, private...)
+	limits := jobs.Limits{OutputBytes: roomForOutput(cases)}
 	p.entryPoint, p.cpuSeconds = metadata.Function, liveCodeBenchSeconds
 	p.job = func(program, testsBlob string) jobs.Job {
-		job := jobs.Job{Language: "python", Code: jobs.Text(withPrelude(livePrelude, program)), Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true)}
+		job := jobs.Job{
+			Language: "python", Code: jobs.Text(withPrelude(livePrelude, program)),
+			Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true), Limits: limits,
+		}
 		switch {
 		case metadata.Function == "":
 			job.Compare = jobs.CompareDecimalLines
@@ -57,7 +62,22 @@ func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
 		}
 		return job
 	}
-	return jobs.AppendCases(nil, append(public, private...))
+	return jobs.AppendCases(nil, cases)
+}
+
+// roomForOutput is zero, for the default, unless a right answer could go over that.
+func roomForOutput(cases []jobs.Case) jobs.Count {
+	const large = 4 << 20
+	longest := 0
+	for _, c := range cases {
+		if longest = max(longest, len(c.Expected)); c.ExpectedStdout != nil {
+			longest = max(longest, len(c.ExpectedStdout.Data))
+		}
+	}
+	if longest < large {
+		return 0
+	}
+	return min(jobs.Count(2*longest), jobs.DefaultMaximums.OutputBytes)
 }
 
 // livePrelude gives a sample the names that the harness does. Where two modules

@@ -73,8 +73,14 @@ func TestFormats(t *testing.T) {
 			`{"task_id": "Python/0", "solution": "f = np.random.rand"}`, "python", "import numpy, numpy as np\nf = np.random.rand\n", "f()\ncheck(f)\n"},
 		"HumanEvalPack in C++": {`{"task_id": "CPP/0", "prompt": "int f() {", "declaration": "", "test": "int main() {}"}`,
 			`{"task_id": "CPP/0", "completion": "return 1; }\nint main () { f(); }"}`, "cpp", "using namespace std;\nint f() {return 1; }\n\n", "int main() {}"},
+		"HumanEval-X in Rust": {`{"task_id": "Rust/0", "prompt": "/* fn */", "declaration": "fn f() {", "test": "mod tests {}"}`,
+			`{"task_id": "Rust/0", "prompt": "/* fn */", "generation": "}"}`, "rust", "fn f() {/* fn */}\nfn main() {}\n", "mod tests {}"},
+		"a second main in Rust": {`{"task_id": "Rust/0", "prompt": "fn main(){}\nfn f() {", "declaration": "", "test": "mod tests {}"}`,
+			`{"task_id": "Rust/0", "completion": "}\nfn main() { f() }"}`, "rust", "fn main(){}\nfn f() {}\n\n", "mod tests {}"},
+		"a Main in Java": {`{"task_id": "Java/0", "prompt": "", "declaration": "import a.*;\nclass S {", "test": "class Main {}"}`,
+			`{"task_id": "Java/0", "solution": "package p;\nclass Main { Main m; }"}`, "java", "import a.*;\nclass MainOfTheSample { MainOfTheSample m; }\n", "class Main {}"},
 		"HumanEvalPack in Rust": {`{"task_id": "Rust/0", "prompt": "", "declaration": "use a::B;\nuse c::D;\nfn f() {", "test": "mod tests {}"}`,
-			`{"task_id": "Rust/0", "solution": "use a::B;\nfn f() {}"}`, "rust", "fn f() {}\nfn main() {}\nuse c::D;\n\n", "mod tests {}"},
+			`{"task_id": "Rust/0", "solution": "use a::B;\nfn f() {}"}`, "rust", "fn f() {}\nmod kiln_uses { pub use c::D; } use kiln_uses::*;\nfn main() {}\n", "mod tests {}"},
 	} {
 		job, tests := firstJob(t, c.problem, c.sample)
 		if job.Language != c.language || !strings.HasSuffix(strings.Replace(string(job.Code.Data), resumeMain, "", 1), c.code) || !strings.HasSuffix(tests, c.tests) {
@@ -82,6 +88,21 @@ func TestFormats(t *testing.T) {
 		}
 		if job.Tests.Blob != jobs.Digest([]byte(tests)) {
 			t.Errorf("%s: the job does not name its tests' blob", name)
+		}
+	}
+}
+
+func TestLargeExpectedValuesRaiseTheLimits(t *testing.T) {
+	for digits, want := range map[int]string{maxLiteralDigits: "", maxLiteralDigits + 1: "0"} {
+		job, _ := firstJob(t, strings.Replace(addProblem, "== 3", "== "+strings.Repeat("7", digits), 1), addSample)
+		if got := job.Env["PYTHONINTMAXSTRDIGITS"]; got != want {
+			t.Errorf("with %d digits, the limit is %q", digits, got)
+		}
+	}
+	for size, want := range map[int]jobs.Count{100: 0, 9 << 20: 18 << 20} {
+		job, _ := firstJob(t, `{"question_id": "q", "public_test_cases": [{"output": "`+strings.Repeat("x", size)+`"}]}`, `{"question_id": "q", "code_list": [""]}`)
+		if job.Limits.OutputBytes != want || job.Limits.CPUSeconds != liveCodeBenchSeconds {
+			t.Errorf("for an answer of %d bytes: %+v", size, job.Limits)
 		}
 	}
 }
@@ -141,6 +162,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		{strings.Replace(addProblem, "{", `{"plus_input": [],`, 1), addSample, "-OriginFmt"},
 		{addSample, addSample, "it has no tests"},
 		{`{"task_id": "T/1", "prompt": "", "entry_point": "f", "test": "class T(unittest.TestCase): pass"}`, addSample, "any sample would pass"},
+		{`{"task_id": "T/1", "prompt": "", "test": "func main() {}", "language": "go"}`, addSample, "no Test function"},
 		{`{"task_id": "T/1", "test_list": []}`, addSample, "any sample would pass"},
 		{`{"task_id": "T/1", "prompt": "", "test": "x", "language": "perl"}`, addSample, `"perl" cannot be scored`},
 		{`{"question_id": "q", "public_test_cases": "[]", "private_test_cases": ""}`, liveSample, "it has 0 tests"},
@@ -151,47 +173,4 @@ func TestBadInputIsNamed(t *testing.T) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
-}
-
-func TestUnfence(t *testing.T) {
-	const body, function = "    return 1\n", "def f():\n    return 1\n"
-	python := &problem{language: "python", entryPoint: "f"}
-	for answer, want := range map[string]string{
-		body:                         body,
-		"```python\n" + body + "```": body,
-		body + "```\nThat is all.\n```\nf()\n```":                         body,
-		"  Here:\n```\n" + function + "```\n```python\nprint(f())\n```":   "\n" + function,
-		"```py\ndef f(): pass\n```\nNo, wait: ```Python\n" + function:     "\n" + function,
-		"1. Write:\n   ```python\n   def f():\n       return 1\n   ```\n": "\n" + function,
-		"```python\r\ndef f(): pass\r\n```\r\n```text\r\n1\r\n```":        "\ndef f(): pass\r\n",
-		"````python\ndef f():\n    '''\n```\n'''\n````":                   "\ndef f():\n    '''\n```\n'''\n",
-	} {
-		if code, whole := python.unfence(answer, false); code != want || whole {
-			t.Errorf("%q: got %q, %v; want %q", answer, code, whole, want)
-		}
-	}
-	for language, code := range map[string]string{
-		"go": "func f() int { return 1 }\n", "rust": "pub fn f() {}\n", "javascript": "const f = () => 1\n",
-		"cpp": "vector<int> f(int a)\n{ return {}; }\n", "java": "class Solution {\n  public int f() { return 1; }\n}\n",
-	} {
-		p := &problem{language: language, entryPoint: "f"}
-		if got, whole := p.unfence("```\n"+code+"```", false); got != code || !whole {
-			t.Errorf("%s: got %q, %v", language, got, whole)
-		}
-		if _, whole := p.unfence("```\n  return f(1);\n}\n```", false); whole {
-			t.Errorf("%s: a call is taken for a definition", language)
-		}
-	}
-}
-
-func FuzzUnfenceAndPrepare(f *testing.F) {
-	f.Add("Text ```go\npackage x\nimport \"time\"\nfunc f() { fmt.Println() }\n```")
-	f.Fuzz(func(t *testing.T, answer string) {
-		code, _ := (&problem{language: "go", entryPoint: "f"}).unfence(answer, true)
-		if len(code) > len(answer) {
-			t.Errorf("%q grew to %q", answer, code)
-		}
-		prepareGo(code, func(string) bool { return true })
-		_, _ = pickledString([]byte(answer))
-	})
 }

@@ -21,9 +21,10 @@ func packLanguage(id, language string) string {
 // packSeconds leaves room for a runtime's start.
 const packSeconds = 20
 
-// humanEvalPack gives a sample the help that bigcode-evaluation-harness gives it.
+// humanEvalPack gives a sample the help that bigcode-evaluation-harness gives it. HumanEval-X has the same form.
 func (r *problemRecord) humanEvalPack(p *problem) (tests []byte, err error) {
-	p.language, p.prompt, p.entryPoint, p.cpuSeconds = packLanguage(p.id, r.Language), *r.Prompt, r.EntryPoint, packSeconds
+	p.language, p.prompt, p.cpuSeconds = packLanguage(p.id, r.Language), *r.Prompt, packSeconds
+	declaration := *cmp.Or(r.Declaration, r.Prompt)
 	test, prepare := r.Test, func(program string) string { return program }
 	switch p.language {
 	case "":
@@ -32,17 +33,28 @@ func (r *problemRecord) humanEvalPack(p *problem) (tests []byte, err error) {
 		test, err = r.callCheck()
 		prepare = func(program string) string { return preparePython(program, test) }
 	case "cpp":
-		prepare = prepareCPP
+		// The harness does not optimise, and what a faulty program does can depend on that.
+		p.env, prepare = map[string]string{"CXXFLAGS": "-O0"}, prepareCPP
 	case "java":
-		prepare = func(program string) string { return emptyMainClass.ReplaceAllString(program, "") }
+		prepare = func(program string) string { return prepareJava(program, declaration) }
 	case "rust":
-		declaration := *cmp.Or(r.Declaration, r.Prompt)
+		if definitionsIn("rust", p.prompt) == nil {
+			p.prompt = declaration + p.prompt // HumanEval-X's prompt is only a comment.
+		}
 		prepare = func(program string) string { return prepareRust(program, declaration) }
 	case "go":
+		if !strings.Contains(test, "func Test") {
+			return nil, errors.New("its test has no Test function, so no sample could pass")
+		}
 		test = prepareGo(cmp.Or(r.TestSetup, goTestSetup)+"\n"+test, func(string) bool { return true })
 		prepare = func(program string) string {
 			return prepareGo(program, func(name string) bool { return strings.Contains(test, name+".") })
 		}
+	}
+	// The entry_point field is missing from HumanEval-X, and is Python's name for some problems of HumanEvalPack.
+	p.entryPoint = r.EntryPoint
+	if inPrompt := definitionsIn(p.language, p.prompt); inPrompt != nil {
+		p.entryPoint = inPrompt[len(inPrompt)-1].name
 	}
 	p.job = testsJob(p.language, prepare)
 	return []byte(test), err
@@ -63,8 +75,7 @@ func preparePython(program, test string) string {
 var (
 	cppHeaders = strings.Fields(`algorithm climits cmath cstring deque fstream iostream list map math.h
 		numeric queue set sstream stack stdio.h stdlib.h string vector`)
-	cppMain        = regexp.MustCompile(`\bint\s+main\s*\(`)
-	emptyMainClass = regexp.MustCompile(`public class Main \{\s*\}`)
+	cppMain = regexp.MustCompile(`\bint\s+main\s*\(`)
 )
 
 func prepareCPP(program string) string {
@@ -82,17 +93,44 @@ func prepareCPP(program string) string {
 	return source.String() + "using namespace std;\n" + program
 }
 
-// prepareRust adds main and the problem's use lines, where the program has left them out.
-func prepareRust(program, declaration string) string {
-	var added string
-	if !strings.Contains(program, "fn main()") {
-		added = "fn main() {}\n"
+var (
+	javaImport    = regexp.MustCompile(`(?m)^import [^;\n]*;`)
+	javaClass     = regexp.MustCompile(`(?m)^(?:\w+ )*class \w`)
+	javaMainClass = regexp.MustCompile(`\bclass Main\b`)
+	javaMainName  = regexp.MustCompile(`\bMain\b`)
+	javaPackage   = regexp.MustCompile(`(?m)^package [\w.]+;`)
+)
+
+func javaImports(code string) string { return strings.Join(javaImport.FindAllString(code, -1), "") }
+
+// prepareJava adds the problem's imports, which its tests need too, and leaves them the name Main.
+func prepareJava(program, declaration string) string {
+	if javaMainClass.MatchString(program) {
+		program = javaMainName.ReplaceAllString(program, "MainOfTheSample")
 	}
+	return javaImports(declaration) + javaPackage.ReplaceAllString(program, "")
+}
+
+var rustMain = regexp.MustCompile(`(?m)^(?:pub )?fn main\(\)`)
+
+// prepareRust leaves a program with one main, and adds the problem's use lines that it has left out.
+func prepareRust(program, declaration string) string {
+	if mains := rustMain.FindAllStringIndex(program, 2); len(mains) == 2 {
+		program = program[:mains[1][0]]
+	}
+	var uses string
 	for line := range strings.Lines(declaration) {
 		if line = strings.TrimSpace(line); strings.HasPrefix(line, "use ") && !strings.Contains(program, line) {
-			added += line + "\n"
+			uses += "pub " + line + " "
 		}
 	}
 	// Items may come in any order, and inner attributes must stay first.
-	return program + "\n" + added
+	if uses != "" {
+		// Names that come through a glob give way to the program's own, where others would clash.
+		program += "\nmod kiln_uses { " + uses + "} use kiln_uses::*;"
+	}
+	if !strings.Contains(program, "fn main()") {
+		program += "\nfn main() {}"
+	}
+	return program
 }

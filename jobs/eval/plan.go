@@ -4,13 +4,9 @@
 package eval
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
-	"os"
 	"strconv"
 	"strings"
 
@@ -121,96 +117,17 @@ func (p *Plan) nameSamples() error {
 const wallPerCPU = 4
 
 func (p *Plan) job(s *sample) jobs.Job {
-	problem := s.problem
-	code, whole := s.code, s.whole
+	problem, code := s.problem, s.code
 	if p.options.StripFences {
-		code, whole = problem.unfence(code, whole)
+		code = problem.unfence(code)
 	}
-	if !whole {
-		code = problem.prompt + code
+	if !s.whole {
+		code = problem.complete(code)
 	}
 	job := problem.job(code, problem.tests.digest)
-	job.Name, job.Output = problem.id, jobs.OutputFailed
+	job.Name, job.Env, job.Output = problem.id, problem.env, jobs.OutputFailed
 	if job.Limits.WallSeconds = jobs.Amount(p.options.TimeoutSeconds); job.Limits.WallSeconds == 0 {
-		job.Limits = jobs.Limits{CPUSeconds: problem.cpuSeconds, WallSeconds: wallPerCPU * problem.cpuSeconds}
+		job.Limits.CPUSeconds, job.Limits.WallSeconds = problem.cpuSeconds, wallPerCPU*problem.cpuSeconds
 	}
 	return job.Over(p.options.Defaults)
-}
-
-// problemIndex finds a problem by its id or, failing that, by another name that no other has.
-type problemIndex struct {
-	byID    map[string]*problem
-	byAlias map[string][]*problem
-}
-
-func (x problemIndex) add(p *problem) error {
-	if x.byID[p.id] != nil {
-		return fmt.Errorf("task %q is there twice; keep one", p.id)
-	}
-	x.byID[p.id] = p
-	for _, alias := range p.aliases {
-		x.byAlias[alias] = append(x.byAlias[alias], p)
-	}
-	return nil
-}
-
-func (x problemIndex) match(samples []*sample) error {
-	var unknown []string
-	line, seen := 0, map[string]bool{}
-	for _, s := range samples {
-		if s.problem = x.byID[s.taskID]; s.problem == nil && len(x.byAlias[s.taskID]) == 1 {
-			s.problem = x.byAlias[s.taskID][0]
-		}
-		switch {
-		case s.problem != nil:
-			s.problem.samples = append(s.problem.samples, s)
-		case !seen[s.taskID]:
-			unknown, line, seen[s.taskID] = append(unknown, s.taskID), cmp.Or(line, s.line), true
-		}
-	}
-	if unknown != nil {
-		return fmt.Errorf("line %d: unknown task ids: %s", line, ListIDs(unknown))
-	}
-	return nil
-}
-
-// ListIDs words task ids for a message: quoted, and no more than a screenful.
-func ListIDs(ids []string) string {
-	const most = 20
-	var quoted []string
-	for _, id := range ids[:min(len(ids), most)] {
-		quoted = append(quoted, fmt.Sprintf("%.80q", id))
-	}
-	if len(ids) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(ids)-most)
-	}
-	return strings.Join(quoted, ", ")
-}
-
-type reader func(io.Reader) iter.Seq2[records.Record, error]
-
-// eachRecord visits the records of a file, or of stdin for "-", and puts the place before any error.
-func eachRecord(ctx context.Context, path, what string, read reader, visit func(records.Record) error) error {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return err
-		}
-		defer file.Close()
-	}
-	empty := true
-	for record, err := range read(file) {
-		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		if err := visit(record); err != nil {
-			return fmt.Errorf("%s: line %d: %w", path, record.Line, err)
-		}
-		empty = false
-	}
-	if empty {
-		return fmt.Errorf("%s: holds no %s", path, what)
-	}
-	return nil
 }

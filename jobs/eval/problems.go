@@ -3,7 +3,6 @@ package eval
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,13 +20,12 @@ type problem struct {
 	// prompt is the code that a completion goes on from, and entryPoint the function under test. Both may be empty.
 	prompt, entryPoint string
 	cpuSeconds         jobs.Amount
+	env                map[string]string
 	// job makes the job that judges a whole program by the blob of tests.
 	job func(program, testsBlob string) jobs.Job
 
-	// definition matches where entryPoint is defined. It is compiled on first use.
-	definition *regexp.Regexp
-	tests      spooled
-	samples    []*sample
+	tests   spooled
+	samples []*sample
 }
 
 // problemRecord has the fields of every format.
@@ -116,86 +114,9 @@ func (r *problemRecord) format(id string) (func(*problem) ([]byte, error), error
 	return r.humanEval, nil
 }
 
-// The default limits on CPU time. EvalPlus runs up to a thousand inputs in one test.
-const (
-	unitTestSeconds = 10
-	evalPlusSeconds = 60
-)
-
-func pythonSeconds(tests string) jobs.Amount {
-	if strings.Contains(tests, "\ndef assertion(") {
-		return evalPlusSeconds
-	}
-	return unitTestSeconds
-}
-
-var (
-	definesCheck = regexp.MustCompile(`(?m)^def check\(`)
-	callsCheck   = regexp.MustCompile(`(?m)^check\(`)
-	asserts      = regexp.MustCompile(`(?m)^assert\b`)
-)
-
-// callCheck returns tests that run: most files only define check, and leave the call to the harness.
-func (r *problemRecord) callCheck() (string, error) {
-	switch defines := definesCheck.MatchString(r.Test); {
-	case callsCheck.MatchString(r.Test), !defines && asserts.MatchString(r.Test):
-		return r.Test + "\n", nil
-	case !defines:
-		return "", errors.New("its test neither defines check(candidate) nor asserts anything, so any sample would pass")
-	case strings.TrimSpace(r.EntryPoint) == "":
-		return "", errors.New("entry_point is missing")
-	}
-	return r.Test + "\ncheck(" + r.EntryPoint + ")\n", nil
-}
-
-func (r *problemRecord) humanEval(p *problem) ([]byte, error) {
-	tests, err := r.callCheck()
-	p.prompt, p.entryPoint, p.cpuSeconds = *r.Prompt, r.EntryPoint, pythonSeconds(tests)
-	p.job = testsJob("python", asModule)
-	return []byte(tests), err
-}
-
-var firstCall = regexp.MustCompile(`^assert\W+(?:(?:not|set|sorted|list|tuple|math\.isclose)\W+)*(\w+)\s*\(`)
-
-// mbpp has no prompt in code: every sample is a whole program.
-func (r *problemRecord) mbpp(p *problem) ([]byte, error) {
-	// EvalPlus's files keep MBPP's three asserts in test_list, and have the full tests in test.
-	tests := r.Test
-	if strings.TrimSpace(tests) == "" {
-		tests = strings.Join(r.TestList, "\n")
-	}
-	if strings.TrimSpace(tests) == "" {
-		return nil, errors.New("test_list is empty, so any sample would pass")
-	}
-	if call := firstCall.FindStringSubmatch(strings.Join(r.TestList, "\n")); call != nil {
-		p.entryPoint = call[1]
-	}
-	p.cpuSeconds, p.job = pythonSeconds(tests), testsJob("python", asModule)
-	return []byte(strings.Join(slices.Concat(r.TestImports, []string{r.TestSetupCode, tests, ""}), "\n")), nil
-}
-
 // testsJob is the job function of a problem that is judged by test code.
 func testsJob(language string, prepare func(program string) string) func(program, testsBlob string) jobs.Job {
 	return func(program, testsBlob string) jobs.Job {
 		return jobs.Job{Language: language, Code: jobs.Text(prepare(program) + "\n"), Tests: &jobs.Content{Blob: testsBlob}}
 	}
-}
-
-// A sample's `if __name__ == "__main__"` block must not run: the harnesses exec
-// it in an empty namespace, where the name is "builtins". Its tests are main again.
-const (
-	leaveMain  = "__kiln_name, __name__ = __name__, \"builtins\"\n"
-	resumeMain = "\n__name__ = __kiln_name"
-)
-
-func asModule(program string) string { return withPrelude(leaveMain, program) + resumeMain }
-
-var futureImport = regexp.MustCompile(`(?m)^from __future__ import [\w, ]+`)
-
-// withPrelude puts Python code before a program, but after the imports that must come first.
-func withPrelude(prelude, program string) string {
-	for _, future := range futureImport.FindAllString(program, -1) {
-		prelude = future + "\n" + prelude
-	}
-	return prelude + futureImport.ReplaceAllString(program, "")
 }

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/records"
 )
 
@@ -50,6 +46,7 @@ func parseSamples(record records.Record) ([]*sample, error) {
 		identity
 		Completion *string  `json:"completion"`
 		Solution   *string  `json:"solution"`
+		Generation *string  `json:"generation"`
 		CodeList   []string `json:"code_list"`
 	}
 	if err := decode(record.Data, &fields); err != nil {
@@ -63,7 +60,7 @@ func parseSamples(record records.Record) ([]*sample, error) {
 	if fields.Solution != nil && *fields.Solution == "" && fields.Completion != nil {
 		fields.Solution = nil
 	}
-	if code := cmp.Or(fields.Solution, fields.Completion); code != nil {
+	if code := cmp.Or(fields.Solution, fields.Completion, fields.Generation); code != nil {
 		return []*sample{{taskID: id, line: record.Line, code: *code, whole: fields.Solution != nil, record: slices.Clone(record.Data)}}, nil
 	}
 	if fields.CodeList == nil {
@@ -78,41 +75,4 @@ func parseSamples(record records.Record) ([]*sample, error) {
 		samples = append(samples, &sample{taskID: id, line: record.Line, code: code, whole: true, record: row})
 	}
 	return samples, nil
-}
-
-// identity is the part that problems and samples share.
-type identity struct {
-	TaskID     jsontext.Value `json:"task_id"`
-	QuestionID jsontext.Value `json:"question_id"`
-}
-
-// wholeNumber also matches the 11.0 that a table makes of 11.
-var wholeNumber = regexp.MustCompile(`^(\d+)(?:\.0+)?$`)
-
-func (i identity) id() (string, error) {
-	value := i.TaskID
-	if absent(value) {
-		value = i.QuestionID
-	}
-	if number := wholeNumber.FindSubmatch(value); number != nil {
-		return string(number[1]), nil
-	}
-	var id string
-	if absent(value) {
-		return "", errors.New("task_id is missing")
-	}
-	if err := json.Unmarshal(value, &id); err != nil || strings.TrimSpace(id) == "" {
-		return "", errors.New("task_id must be a name or a whole number")
-	}
-	return strings.TrimSpace(id), nil
-}
-
-func absent(value jsontext.Value) bool { return len(value) == 0 || value.Kind() == 'n' }
-
-// decode ignores unknown fields: these files carry whatever their makers found useful.
-func decode(data []byte, v any) error {
-	if err := json.Unmarshal(data, v); err != nil {
-		return jobs.Explain(err, reflect.TypeOf(v))
-	}
-	return nil
 }

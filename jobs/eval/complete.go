@@ -1,0 +1,113 @@
+package eval
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// complete returns the program that a completion makes with the prompt. Asked
+// to go on from a function's first line, a chat model writes all of it again.
+// Such a completion keeps only what it may be counting on: the prompt's helpers.
+func (p *problem) complete(code string) string {
+	switch {
+	case p.prompt == "":
+		return code
+	case p.language == "python":
+		return p.completePython(code)
+	case !p.defines(code) || closesOuterBlock(code):
+		return p.prompt + code
+	}
+	inPrompt := definitionsIn(p.language, p.prompt)
+	own := slices.IndexFunc(inPrompt, func(d definition) bool { return d.name == p.entryPoint })
+	if own < 0 {
+		return code
+	}
+	if p.language == "java" {
+		if javaClass.MatchString(code) {
+			return code
+		}
+		return javaImports(code) + p.prompt[:inPrompt[own].start] + javaImport.ReplaceAllString(code, "") + "\n}"
+	}
+	var helpers string
+	for i, helper := range inPrompt[:own] {
+		if !defines(p.language, code, helper.name) {
+			helpers += p.prompt[helper.start:inPrompt[i+1].start]
+		}
+	}
+	if p.language == "go" || p.language == "rust" {
+		return code + "\n" + helpers // Imports and inner attributes must stay first.
+	}
+	return helpers + code
+}
+
+// completePython relies on Python letting a function be defined again.
+func (p *problem) completePython(code string) string {
+	isBody := indented.MatchString(code)
+	switch {
+	case isBody || !p.defines(code):
+		return p.prompt + code
+	case strings.HasSuffix(strings.TrimSpace(p.prompt), ":"):
+		return strings.TrimRight(p.prompt, " \t\r\n") + " pass\n" + code
+	}
+	return p.prompt + "\n" + code
+}
+
+// definitionPatterns match the start of a function's first line, with its name as their group.
+var definitionPatterns = map[string]*regexp.Regexp{
+	"python":     regexp.MustCompile(`(?m)^[ \t]*def (\w+)\s*\(`),
+	"javascript": regexp.MustCompile(`(?m)^(?:function|const|let|var) +(\w+)\s*[(=]`),
+	"go":         regexp.MustCompile(`(?m)^func (\w+)\s*[(\[]`),
+	"rust":       regexp.MustCompile(`(?m)^[ \t]*(?:pub )?fn (\w+)\s*[(<]`),
+	"java":       regexp.MustCompile(`(?m)^[ \t]*(?:public|private|static) [^=;({\n]*\b(\w+)\s*\(`),
+	"cpp":        regexp.MustCompile(`(?m)^\w[^=;(\n]*\b(\w+)\s*\([^;{]*\{`),
+}
+
+// definition is a function, and the offset of its first line.
+type definition struct {
+	name  string
+	start int
+}
+
+// definitionsIn leaves out main, which is never under test.
+func definitionsIn(language, code string) []definition {
+	if language != "python" {
+		code = blankOutText(code)
+	}
+	var found []definition
+	for _, match := range definitionPatterns[language].FindAllStringSubmatchIndex(code, -1) {
+		if name := code[match[2]:match[3]]; name != "main" {
+			found = append(found, definition{name, match[0]})
+		}
+	}
+	return found
+}
+
+func defines(language, code, name string) bool {
+	return slices.ContainsFunc(definitionsIn(language, code), func(d definition) bool { return d.name == name })
+}
+
+func (p *problem) defines(code string) bool { return defines(p.language, code, p.entryPoint) }
+
+// commentOrLiteral is near enough for every language with braces.
+var commentOrLiteral = regexp.MustCompile(`//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`\n]*`")
+
+// blankOutText puts spaces in place of comments and literals. No offset changes.
+func blankOutText(code string) string {
+	return commentOrLiteral.ReplaceAllStringFunc(code, func(text string) string { return strings.Repeat(" ", len(text)) })
+}
+
+// closesOuterBlock says whether code has a closing brace that is not its own, as a function's body does.
+func closesOuterBlock(code string) bool {
+	depth := 0
+	for _, r := range blankOutText(code) {
+		if r == '{' {
+			depth++
+		} else if r == '}' {
+			if depth--; depth < 0 {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,85 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/records"
+)
+
+type reader func(io.Reader) iter.Seq2[records.Record, error]
+
+// eachRecord visits the records of a file, or of stdin for "-", and puts the place before any error.
+func eachRecord(ctx context.Context, path, what string, read reader, visit func(records.Record) error) error {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	empty := true
+	for record, err := range read(file) {
+		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if err := visit(record); err != nil {
+			return fmt.Errorf("%s: line %d: %w", path, record.Line, err)
+		}
+		empty = false
+	}
+	if empty {
+		return fmt.Errorf("%s: holds no %s", path, what)
+	}
+	return nil
+}
+
+// identity is the part that problems and samples share.
+type identity struct {
+	TaskID     jsontext.Value `json:"task_id"`
+	QuestionID jsontext.Value `json:"question_id"`
+}
+
+// wholeNumber also matches the 11.0 that a table makes of 11.
+var wholeNumber = regexp.MustCompile(`^(\d+)(?:\.0+)?$`)
+
+func (i identity) id() (string, error) {
+	value := i.TaskID
+	if absent(value) {
+		value = i.QuestionID
+	}
+	if number := wholeNumber.FindSubmatch(value); number != nil {
+		return string(number[1]), nil
+	}
+	var id string
+	if absent(value) {
+		return "", errors.New("task_id is missing")
+	}
+	if err := json.Unmarshal(value, &id); err != nil || strings.TrimSpace(id) == "" {
+		return "", errors.New("task_id must be a name or a whole number")
+	}
+	return strings.TrimSpace(id), nil
+}
+
+func absent(value jsontext.Value) bool { return len(value) == 0 || value.Kind() == 'n' }
+
+// decode ignores unknown fields: these files carry whatever their makers found useful.
+func decode(data []byte, v any) error {
+	if err := json.Unmarshal(data, v); err != nil {
+		return jobs.Explain(err, reflect.TypeOf(v))
+	}
+	return nil
+}
