@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type Language struct {
 	Image      string   `yaml:"image"`
 	// Env holds templates. It applies to commands too, and the job's own env wins.
 	Env map[string]string `yaml:"env"`
+	// OutOfMemory matches what the runtime writes on stderr when it ends a program whose heap is full.
+	OutOfMemory *regexp.Regexp `yaml:"out_of_memory"`
 
 	Recipe `yaml:",inline"`
 	// Tests and EntryPoint replace the parts of the recipe that they set.

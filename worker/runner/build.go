@@ -47,6 +47,8 @@ func (a *attempt) build(ctx context.Context, job *jobs.Job, image sandbox.Image,
 	program.files, program.proof = slices.Concat(files, sources), []byte(values.Proof)
 	if job.Command != nil {
 		program.argv = job.Command
+	} else {
+		program.outOfMemory = values.language.OutOfMemory
 	}
 	if inSession {
 		if err := program.enterSession(values.Code); err != nil {

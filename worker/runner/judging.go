@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -37,6 +38,11 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, wall
 	if err != nil {
 		result.Status, result.Message, result.ExitCode = "", "", nil
 		return result, err
+	}
+	// A runtime's word is enough here: a program that lies gains nothing over filling its memory.
+	if result.Status == jobs.StatusRuntimeError && program.outOfMemory != nil && program.outOfMemory.Match(ran.Stderr) {
+		result.Status = jobs.StatusMemoryLimit
+		result.Message = fmt.Sprintf("The program needed more heap than fits in %d MB of memory (limits.memory_mb).", limits.MemoryMB)
 	}
 	if a.job.EntryPoint != "" && jsontext.Value(ran.Reply).IsValid() {
 		result.Returned = ran.Reply

@@ -6,6 +6,7 @@ func java(code, more string) example { return example{job: program("java", code,
 
 func TestJavaRuns(t *testing.T) {
 	const main = "public static void main(String[] args)"
+	const small = `"limits": {"memory_mb": 128}`
 	checkAll(t, map[string]example{
 		"any class, any text": java("package a.b; // public class Wrong {\nclass Main { String s = \"public class No {\"; }\n"+
 			"public class Héllo { "+main+" { System.out.println(\"☃\" + \"☃\".length() + c.Lib.N); } }", ``).
@@ -13,6 +14,11 @@ func TestJavaRuns(t *testing.T) {
 		"compact source": java("void main() { IO.println(IO.readln()); }", `"stdin": "x\n"`).prints("x\n"),
 		"small limits, deep recursion": java("class M { static int f(int n) { return n == 0 ? 0 : 1 + f(n - 1); } "+main+
 			" { for (int i = 0; i < 99; i++) args = new String[1000000]; System.out.println(f(100000)); } }", `"limits": {"memory_mb": 128, "pids": 20}`).prints("100000\n"),
+		"array beyond the heap": java("class M { "+main+" { args = new String[1 << 28]; } }", small).gives(want{"status": "memory_limit"}),
+		"heap stays full": java("class M { static Object[] kept; "+main+" { while (true) kept = new Object[] {kept}; } }", small).
+			gives(want{"status": "memory_limit"}),
+		"survives a full heap": java("class M { "+main+" { try { args = new String[1 << 28]; } catch (Error e) { e.printStackTrace(); } System.exit(1); } }", small).
+			gives(want{"status": "runtime_error", "stderr": has("OutOfMemoryError")}),
 		"compile error": java("class M { int n = nowhere; }", ``).gives(want{"status": "compile_error", "compile_output": has("Main.java:1: error")}),
 		// With AOTMode=on, the JVM refuses to start unless it can use its cache.
 		"caches fit": java("class M { "+main+" {} }", `"env": {"JAVA_TOOL_OPTIONS": "-XX:AOTMode=on"}`).gives(want{"status": "ok"}),

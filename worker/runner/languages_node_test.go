@@ -17,6 +17,7 @@ func TestJavaScriptRuns(t *testing.T) {
 		"endless recursion":   js(`const f = n => 1 + f(n); f(0)`, `"limits": {"memory_mb": 128}`).gives(want{"exit_code": 1, "stderr": has("RangeError")}),
 		"collects garbage": js(`const live = []; for (let i = 0; i < 600; i++) live[i % 30] = Array(100000).fill(i / 3); console.log(live.length)`,
 			`"limits": {"memory_mb": 160}`).prints("30\n"),
+		"full heap":    js(`for (const kept = []; ; ) kept.push(Array(100000).fill(0.5))`, `"limits": {"memory_mb": 128}`).gives(want{"status": "memory_limit"}),
 		"small limits": js(`require("fs").promises.stat(".").then(() => console.log(1))`, `"limits": {"memory_mb": 48, "pids": 10}`).prints("1\n"),
 		"npm test": command("node", `["npm", "test"]`, map[string]string{
 			"package.json": `{"scripts": {"test": "node --test"}}`, "a.test.js": `require("node:test")("adds", () => {})`,

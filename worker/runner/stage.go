@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +38,8 @@ type stage struct {
 	support []sandbox.File
 	// proof is what the program's tests reply when they end. It is empty if there are none.
 	proof []byte
+	// outOfMemory, if set, matches the last words of a runtime whose heap is full.
+	outOfMemory *regexp.Regexp
 	// warm, if set, can stand in for a new process of argv.
 	warm  *sandbox.Warm
 	proxy *egress.Proxy // Nil without a network.

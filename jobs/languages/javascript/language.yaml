@@ -11,6 +11,7 @@ env:
     {{- if eq .Language "typescript"}} --enable-source-maps{{end}}
   UV_THREADPOOL_SIZE: "{{if lt .Pids 32}}1{{else}}4{{end}}"
   NPM_CONFIG_UPDATE_NOTIFIER: "false"
+out_of_memory: '(?m)^FATAL ERROR: .*JavaScript heap out of memory$'
 sources:
   main.js: "{{.Code}}"
 run: [node, &stack "--stack-size={{.ManagedStackKB}}", main.js]
