@@ -40,6 +40,8 @@ type call struct {
 	jobID  string
 	// holdable says that the job is running, or that it waits its turn for a client that cannot be shed.
 	holdable atomic.Bool
+	// held says that the answer has begun, so that it is too late to shed.
+	held atomic.Bool
 }
 
 var (
@@ -47,9 +49,11 @@ var (
 	errStopping = errors.New("the server is stopping")
 )
 
-// mayRetry is false for verl's last try, and for a request that is neither
-// verl's nor the SDK's: both always send compile_timeout.
-func (c *call) mayRetry() bool { return c.try < lastTry && c.request.CompileTimeout != 0 }
+// mayRetry is false for verl's last try, once the answer has begun, and for a
+// request that is neither verl's nor the SDK's: both always send compile_timeout.
+func (c *call) mayRetry() bool {
+	return c.try < lastTry && !c.held.Load() && c.request.CompileTimeout != 0
+}
 
 // deadlines returns when the job must have started, and when the client must have heard something.
 func (c *call) deadlines() (start, answer time.Time) {
@@ -75,10 +79,10 @@ func (c *call) serve(ctx context.Context, w http.ResponseWriter) {
 		defer close(done)
 		reply, err = c.run(ctx)
 	}()
-	held := c.keepAlive(w, done, giveUp)
+	c.keepAlive(w, done, giveUp)
 
 	problem, refused := errors.AsType[*jobs.Problem](err)
-	switch {
+	switch held := c.held.Load(); {
 	case err == nil && held:
 		write(w, reply)
 	case err == nil:
@@ -93,23 +97,24 @@ func (c *call) serve(ctx context.Context, w http.ResponseWriter) {
 	}
 }
 
-// keepAlive returns once done is closed, and says whether it had to begin the answer.
-func (c *call) keepAlive(w http.ResponseWriter, done <-chan struct{}, giveUp context.CancelCauseFunc) (held bool) {
+// keepAlive returns once done is closed. It begins the answer if the client would otherwise give up first.
+func (c *call) keepAlive(w http.ResponseWriter, done <-chan struct{}, giveUp context.CancelCauseFunc) {
 	_, deadline := c.deadlines()
 	for pause := time.Until(deadline); ; pause = c.slack / 2 {
 		select {
 		case <-done:
-			return held
+			return
 		case <-time.After(pause):
 		}
-		if !held && !c.holdable.Load() {
+		// On a starved host the store may not have answered yet, which must not cost the last try.
+		patient := (c.try >= lastTry || c.held.Load()) && time.Since(deadline) < maxHold
+		if !patient && !c.holdable.Load() {
 			giveUp(errBusy)
 			<-done
-			return false
+			return
 		}
-		if !held {
+		if !c.held.Swap(true) {
 			begin(w, http.StatusOK)
-			held = true
 		}
 		_, _ = io.WriteString(w, " ")
 		_ = http.NewResponseController(w).Flush()
@@ -193,12 +198,18 @@ func (c *call) submit(ctx context.Context) error {
 		if c.overdue(startBy) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(c.slack / 20):
+		if err := c.pause(ctx); err != nil {
+			return err
 		}
 	}
+}
+
+func (c *call) pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(c.slack / 20):
+	}
+	return context.Cause(ctx)
 }
 
 // mayPass says whether a refusal is about the server's state, not about the request.
@@ -206,10 +217,11 @@ func mayPass(problem *jobs.Problem) bool {
 	return problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable
 }
 
-// anyWorker says whether holding could help. If the store is away, it may.
+// anyWorker says whether holding could help. It may if the store is away, or if
+// a worker has only just let its lease run out, as a starved one does.
 func (c *call) anyWorker(ctx context.Context) bool {
 	fleet, err := c.Gate.Store.RecentWorkers(ctx)
-	return err != nil || len(fleet.Active()) > 0
+	return err != nil || len(fleet) > 0
 }
 
 func (c *call) overdue(startBy time.Time) bool {
@@ -232,8 +244,13 @@ func (c *call) await(ctx context.Context) (jobs.Result, error) {
 			return result, nil
 		case ctx.Err() != nil:
 			return result, context.Cause(ctx)
-		case err != nil:
+		case err != nil && c.overdue(startBy):
 			return result, err
+		case err != nil:
+			if err := c.pause(ctx); err != nil {
+				return result, err
+			}
+			continue
 		}
 		c.holdable.Store(result.State == jobs.StateRunning || !c.mayRetry() && c.anyWorker(ctx))
 		if result.State == jobs.StateQueued && c.overdue(startBy) {

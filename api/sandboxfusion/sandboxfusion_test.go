@@ -155,6 +155,22 @@ func TestNothingIsHeldWithoutAWorker(t *testing.T) {
 	}
 }
 
+func TestTheLastTryIsHeldForAWorkerWhoseLeaseHasJustRunOut(t *testing.T) {
+	const body = `{"language": "bash", "code": "", "compile_timeout": 0.1, "run_timeout": 0.1}`
+	stack := kilntest.Up(t, "--slots", "0")
+	db := must(store.Open(t.Context(), stack.Vars["KILN_DATABASE_URL"]))
+	defer db.Close()
+	profile := store.Profile{Backend: jobs.IsolationGVisor, Slots: 1, Resources: store.Resources{CPUs: 1, MemoryBytes: 4 << 30}, Images: []string{"base"}}
+	must(db.Heartbeat(t.Context(), "starved", profile, -time.Second, nil))
+
+	url := hastyServer(t, stack)
+	for try, want := range []int{http.StatusGatewayTimeout, http.StatusGatewayTimeout, http.StatusOK} {
+		if status, _ := post(t.Context(), t, url, body); status != want {
+			t.Fatalf("try %d: got %d, want %d", try+1, status, want)
+		}
+	}
+}
+
 func TestCompileStage(t *testing.T) {
 	for _, c := range []struct {
 		status   jobs.Status
