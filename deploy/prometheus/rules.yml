@@ -1,4 +1,4 @@
-# Alerting rules for kiln. docs/monitoring.md says what to do about each.
+# Alerting rules for kiln. docs/operations.md says what to do about each.
 #
 # They need only the API's /metrics. Every API node reports the whole fleet, so the rules
 # take the maximum over nodes, never the sum. Give each kiln a scrape job of its own.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"testing"
 
 	"example.com/kiln/cmd/kiln/kilntest"
@@ -48,15 +49,18 @@ func TestTheRulesAndTheManualNameWhatKilnServes(t *testing.T) {
 	served, _ := io.ReadAll(response.Body)
 	promtool(t, served, "check", "metrics")
 
-	rules, manual := read(t, "rules.yml"), read(t, "../../docs/monitoring.md")
+	rules := read(t, "rules.yml")
 	for _, use := range regexp.MustCompile(`(kiln_\w+)(?:\{(.*?)\})?`).FindAllSubmatch(rules, -1) {
 		if !regexp.MustCompile(`(?m)^` + string(use[1]) + `\b.*` + regexp.QuoteMeta(string(use[2]))).Match(served) {
 			t.Errorf("a rule uses %s, which is not served", use[0])
 		}
 	}
-	for _, name := range regexp.MustCompile(`(?:# TYPE |alert: )((?:kiln_|Kiln)\w+)`).FindAllSubmatch(append(served, rules...), -1) {
-		if !bytes.Contains(manual, name[1]) {
-			t.Errorf("docs/monitoring.md lacks %s", name[1])
+	for page, pattern := range map[string]string{"monitoring.md": `# TYPE (kiln_\w+)`, "operations.md": `alert: (\w+)`} {
+		manual := read(t, "../../docs/"+page)
+		for _, name := range regexp.MustCompile(pattern).FindAllSubmatch(slices.Concat(served, rules), -1) {
+			if !bytes.Contains(manual, name[1]) {
+				t.Errorf("docs/%s lacks %s", page, name[1])
+			}
 		}
 	}
 }
