@@ -20,9 +20,11 @@ endif
 PACKAGES ?= ./...
 TEST_FLAGS ?=
 
+VERSION ?= $(shell deploy/dist/version)
+
 # The agent runs in any image, so it must be static.
 build:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/kiln ./cmd/kiln-agent
+	CGO_ENABLED=0 go build -ldflags '-X main.release=$(VERSION)' -o bin/ ./cmd/kiln ./cmd/kiln-agent
 
 # All that running a job takes.
 setup: build
@@ -64,6 +66,6 @@ lint-shell:
 	shellcheck $(shell awk 'FNR == 1 && /^\043!.*[ \/](ba)?sh$$/ { print FILENAME } { nextfile }' $(FILES))
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
 
 include $(wildcard deploy/make/*.mk)
