@@ -17,7 +17,10 @@ import (
 
 // Start starts cmd in the group, so that it never runs outside it. The
 // process is killed if this one dies.
-func (g *Group) Start(cmd *exec.Cmd) error {
+func (g *Group) Start(cmd *exec.Cmd) error { return g.StartBy(cmd, cmd.Start) }
+
+// StartBy is Start for a caller with something to do around cmd.Start, which start must call.
+func (g *Group) StartBy(cmd *exec.Cmd, start func() error) error {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
@@ -29,7 +32,7 @@ func (g *Group) Start(cmd *exec.Cmd) error {
 		}
 		defer dir.Close()
 		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
-		return cmd.Start()
+		return start()
 	}
 	own, err := ownGroup()
 	if err != nil {
@@ -40,7 +43,7 @@ func (g *Group) Start(cmd *exec.Cmd) error {
 		// Moving only itself spares it the global lock that moving a process takes.
 		err := g.adoptThread()
 		if err == nil {
-			err = cmd.Start()
+			err = start()
 		}
 		if stuck := own.adoptThread(); stuck != nil {
 			// A thread that stays locked ends with its goroutine, and the child with it.

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/cgroup"
 )
@@ -100,11 +102,26 @@ func (in *instance) start(spec sandbox.Spec) error {
 	if err != nil {
 		return err
 	}
-	if err := in.cgroup.Start(runsc); err != nil {
+	if err := in.cgroup.StartBy(runsc, func() error { return startWithSlack(runsc) }); err != nil {
 		return fmt.Errorf("start runsc: %w", err)
 	}
 	in.runsc = runsc
 	return nil
+}
+
+// timerSlack is how late the host may wake a sandbox's timers. Go's monitor thread
+// sleeps 20 µs at a time, and waking it that often took a tenth of a short job's CPU.
+const timerSlack = 500 * time.Microsecond
+
+// startWithSlack starts cmd from a thread that has timerSlack, which all its descendants inherit.
+func startWithSlack(cmd *exec.Cmd) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const usual = 0
+	// Without it the sandbox is only slower.
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(timerSlack.Nanoseconds()), 0, 0, 0)
+	defer func() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, usual, 0, 0, 0) }()
+	return cmd.Start()
 }
 
 // apart keeps the Ctrl-C that drains a worker from reaching its sandboxes.
