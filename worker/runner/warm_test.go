@@ -69,6 +69,17 @@ os.system('env | sort')`, ``),
 	}
 }
 
+func TestEveryCaseFindsTheModulesOfANewPython(t *testing.T) {
+	job := python("import sys; print(sorted(sys.modules))", ``)
+	once := run(t, job).Outcome.Stdout
+	job.Cases = &jobs.Cases{List: make([]jobs.Case, 3)}
+	for i, c := range runWarm(t, job).Cases {
+		if c.Stdout != once || once == "" {
+			t.Errorf("case %d has %s, and a job alone %s", i, c.Stdout, once)
+		}
+	}
+}
+
 func TestClonesDrawDifferentRandomNumbers(t *testing.T) {
 	job := python(`import numpy, os, random, secrets, tempfile, uuid
 print(random.random(), numpy.random.rand(), numpy.random.default_rng().random(), uuid.uuid4(), os.urandom(16).hex(), secrets.token_hex(), tempfile.mktemp())`, ``)

@@ -11,6 +11,7 @@ import _socket
 import atexit
 import gc
 import os
+import resource
 import sys
 import time
 
@@ -29,7 +30,7 @@ def leave_no_trace() -> None:
     here = os.environ.pop("PYTHONPATH")
     sys.path.remove(here)
     sys.path_importer_cache.pop(here, None)
-    for name in ("sitecustomize", "kiln_shelf", "__future__", "atexit", "gc", "_socket", "_ctypes"):
+    for name in ("sitecustomize", "kiln_shelf", "__future__", "atexit", "gc", "resource", "_socket", "_ctypes"):
         sys.modules.pop(name, None)
 
 
@@ -63,6 +64,14 @@ def kill_all_others() -> None:
             time.sleep(0.001)
     except (ProcessLookupError, PermissionError):
         pass
+
+
+def wait_for(pid: int) -> tuple[int, resource.struct_rusage]:
+    # wait4 imports this module, which the next copy must not find imported.
+    sys.modules["resource"] = resource
+    _, status, usage = os.wait4(pid, 0)
+    del sys.modules["resource"]
+    return status, usage
 
 
 def find_prctl() -> Callable[..., int] | None:
@@ -100,7 +109,7 @@ def serve_forks(control: _socket.socket, prctl: Callable[..., int] | None) -> No
             return
         for pipe in pipes:
             os.close(pipe)
-        _, status, usage = os.wait4(pid, 0)
+        status, usage = wait_for(pid)
         kill_all_others()
         control.send(b"exit %d %d" % (status, usage.ru_maxrss))
 
