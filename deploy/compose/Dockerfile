@@ -10,9 +10,9 @@ ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-X main.release=${VERSION}" -o /out/ ./cmd/kiln ./cmd/kiln-agent
 
 FROM ${DEBIAN_IMAGE} AS runtime
-COPY deploy/setup deploy/setup-apt /usr/local/share/kiln/
+COPY deploy/setup deploy/setup-apt /src/deploy/
 # curl is for the health checks.
-RUN /usr/local/share/kiln/setup apt ca-certificates curl && rm -rf /var/lib/apt/lists/*
+RUN /src/deploy/setup apt ca-certificates curl && rm -rf /var/lib/apt/lists/*
 ENTRYPOINT ["kiln"]
 
 FROM runtime AS api
@@ -21,7 +21,7 @@ USER 65534:65534
 CMD ["serve", "--listen", ":8080"]
 
 FROM runtime AS image-tools
-RUN /usr/local/share/kiln/setup apt mmdebstrap erofs-utils mount && rm -rf /var/lib/apt/lists/*
+RUN /src/deploy/setup apt mmdebstrap erofs-utils mount && rm -rf /var/lib/apt/lists/*
 
 FROM ${GO_IMAGE} AS gvisor
 COPY deploy /src/deploy
@@ -33,13 +33,13 @@ COPY --from=build /out/ /usr/local/bin/
 CMD ["worker"]
 
 FROM runtime AS microvm
-COPY deploy/kernel /usr/local/share/kiln/kernel
-RUN /usr/local/share/kiln/kernel/install.sh /out/lib/kiln/vmlinux
-COPY deploy/firecracker/install.sh /usr/local/share/kiln/firecracker/
+COPY deploy/kernel /src/deploy/kernel
+RUN /src/deploy/kernel/install.sh /out/lib/kiln/vmlinux
+COPY deploy/firecracker/install.sh /src/deploy/firecracker/
 ARG FIRECRACKER_VERSION
 ARG FIRECRACKER_SHA256
 ARG FIRECRACKER_RELEASES
-RUN /usr/local/share/kiln/firecracker/install.sh /out/bin
+RUN /src/deploy/firecracker/install.sh /out/bin
 
 FROM image-tools AS firecracker
 COPY --from=microvm /out/ /usr/local/

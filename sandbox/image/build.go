@@ -97,7 +97,7 @@ path-include=/usr/share/man/man[1-9]`
 // bootstrap installs a minimal Debian with packages in the tree, from mmdebstrap's default mirror.
 func (st *stage) bootstrap(ctx context.Context, release string, packages []string) error {
 	if _, err := exec.LookPath("mmdebstrap"); err != nil {
-		return errors.New("mmdebstrap is not installed: run deploy/setup worker")
+		return errors.New("mmdebstrap is not installed: run `apt-get install mmdebstrap`")
 	}
 	keys := filepath.Join(st.dir, "keys")
 	if err := errors.Join(os.Mkdir(keys, 0o755), os.WriteFile(filepath.Join(keys, "debian.asc"), debianKeys, 0o644)); err != nil {

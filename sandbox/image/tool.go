@@ -22,7 +22,7 @@ func runTool(ctx context.Context, command *exec.Cmd) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, exec.ErrNotFound):
-		return fmt.Errorf("%s is not installed: run deploy/setup worker", command.Args[0])
+		return fmt.Errorf("%s is not installed; `kiln doctor` names the packages that making images needs", command.Args[0])
 	default:
 		return fmt.Errorf("%w:\n%s", err, output.String())
 	}
