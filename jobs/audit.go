@@ -1,6 +1,9 @@
 package jobs
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // AuditEvent is one row of the audit log.
 type AuditEvent struct {
@@ -34,3 +37,21 @@ const (
 	AuditCancelled     AuditKind = "cancel_requested"
 	AuditFinished      AuditKind = "finished"
 )
+
+// AuditStep records, in the trail of a held sandbox, that a step was sent to it.
+const AuditStep AuditKind = "step"
+
+// The audit events of webhooks and alerts.
+const (
+	AuditRedelivery    AuditKind = "redelivery_requested"
+	AuditSecretRotated AuditKind = "webhook_secret_rotated"
+	AuditAlert         AuditKind = "alert"
+)
+
+// SplitAuditKinds returns the kinds in lists that are separated by commas.
+func SplitAuditKinds(lists []string) (kinds []AuditKind) {
+	for _, kind := range strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == ' ' }) {
+		kinds = append(kinds, AuditKind(kind))
+	}
+	return kinds
+}

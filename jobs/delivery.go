@@ -77,10 +77,3 @@ const (
 	DefaultSecretOverlap = 24 * time.Hour
 	MaxSecretOverlap     = 30 * 24 * time.Hour
 )
-
-// The audit events of webhooks and alerts.
-const (
-	AuditRedelivery    AuditKind = "redelivery_requested"
-	AuditSecretRotated AuditKind = "webhook_secret_rotated"
-	AuditAlert         AuditKind = "alert"
-)

@@ -13,9 +13,6 @@ const (
 	defaultLifeSeconds = 3600
 )
 
-// AuditStep records, in the trail of a held sandbox, that a step was sent to it.
-const AuditStep AuditKind = "step"
-
 // Held says whether a resolved job is a held sandbox.
 func (j *Job) Held() bool { return j.IdleSeconds > 0 }
 

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -35,7 +34,7 @@ const notRoutine = "kind not in ('submitted', 'claimed', 'sandbox', 'command', '
 
 // SearchAudit returns a page of events in order of time. next is empty after the last page.
 func (s *Store) SearchAudit(ctx context.Context, query AuditQuery, page Page) (events []jobs.AuditEvent, next string, err error) {
-	limit := min(cmp.Or(max(page.Limit, 0), defaultPageRows), maxPageRows)
+	limit := page.rows()
 	where, args := "coalesce(tenant_id, 0) = t.id", []any{limit + 1}
 	param := func(value any) string {
 		args = append(args, value)
@@ -98,14 +97,7 @@ func (s *Store) SearchAudit(ctx context.Context, query AuditQuery, page Page) (e
 
 // AuditPages yields all that SearchAudit finds, a page at a time. The first may be empty.
 func (s *Store) AuditPages(ctx context.Context, query AuditQuery) iter.Seq2[[]jobs.AuditEvent, error] {
-	return func(yield func([]jobs.AuditEvent, error) bool) {
-		for page := (Page{Limit: maxPageRows}); ; {
-			events, next, err := s.SearchAudit(ctx, query, page)
-			if page.Cursor = next; !yield(events, err) || err != nil || next == "" {
-				return
-			}
-		}
-	}
+	return Pages(func(page Page) ([]jobs.AuditEvent, string, error) { return s.SearchAudit(ctx, query, page) })
 }
 
 func parseAuditCursor(cursor string) (at time.Time, id int64, err error) {

@@ -1,13 +1,10 @@
 package store
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"example.com/kiln/jobs"
 )
@@ -176,55 +173,4 @@ func (f Fleet) Hopeless(need Need) string {
 		return ""
 	}
 	return f.breakage(need)
-}
-
-type cachedFleet struct {
-	Fleet
-	readAt time.Time
-}
-
-const forgetWorkerAfter = "interval '1 minute'"
-
-// Workers returns the registered workers.
-func (s *Store) Workers(ctx context.Context) (Fleet, error) {
-	readAt := time.Now()
-	fleet, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (w Worker, err error) {
-		err = row.Scan(&w.ID, &w.Profile, &w.StartedAt, &w.Alive)
-		return w, err
-	}, "select id, profile, started_at, lease_until > now() from workers where lease_until > now() - "+forgetWorkerAfter+" order by id")
-	if err != nil {
-		return nil, err
-	}
-	s.fleet.Store(&cachedFleet{Fleet: fleet, readAt: readAt})
-	return fleet, nil
-}
-
-// RecentWorkers is Workers as of a second ago at most. The caller must not change it.
-func (s *Store) RecentWorkers(ctx context.Context) (Fleet, error) {
-	if cached := s.fleet.Load(); cached != nil && time.Since(cached.readAt) < time.Second {
-		return cached.Fleet, nil
-	}
-	return s.Workers(ctx)
-}
-
-// whyWaiting gives the first reason that one of the needs has, never on the word of an old reading.
-func (s *Store) whyWaiting(ctx context.Context, needs ...Need) (reason string, err error) {
-	for _, read := range []func(context.Context) (Fleet, error){s.RecentWorkers, s.Workers} {
-		fleet, err := read(ctx)
-		if err != nil {
-			return "", err
-		}
-		i := slices.IndexFunc(needs, func(need Need) bool { return fleet.waiting(need) != "" })
-		if i < 0 {
-			return "", nil
-		}
-		reason = fleet.waiting(needs[i])
-	}
-	return reason, nil
-}
-
-// Deregister takes a worker off the list.
-func (s *Store) Deregister(ctx context.Context, worker string) error {
-	_, err := s.pool.Exec(ctx, "delete from workers where id = $1", worker)
-	return err
 }

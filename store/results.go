@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -16,8 +15,6 @@ import (
 const (
 	maxPageRows  = 1000
 	maxPageBytes = 4 << 20
-	// defaultPageRows is for a listing that names no limit.
-	defaultPageRows = 100
 )
 
 // The columns of a result, from jobs j, results r and queue q.
@@ -118,23 +115,6 @@ func (s *Store) Job(ctx context.Context, tenant int32, id string) (jobs.Job, err
 		}
 		return decodeJob(name, metadata, spec)
 	}, "select name, metadata, spec from jobs where id = $2 and tenant_id = $1", tenant, toUUID(id)))
-}
-
-// Page says which part of a listing to return.
-type Page struct {
-	// Cursor is what the page before returned, or empty for the first.
-	Cursor string
-	// Limit is the most rows to return: 100 if zero, and never above 1,000.
-	Limit int
-}
-
-const lastUUID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
-
-func (p Page) bounds() (before pgtype.UUID, limit int, err error) {
-	if before = toUUID(cmp.Or(p.Cursor, lastUUID)); !before.Valid {
-		return before, 0, ErrBadCursor
-	}
-	return before, min(cmp.Or(max(p.Limit, 0), defaultPageRows), maxPageRows), nil
 }
 
 // JobFilter picks jobs. A zero field picks all.

@@ -105,11 +105,6 @@ func (s *Store) Tenants(ctx context.Context) ([]Tenant, error) {
 	return collect(ctx, s.pool, scanTenant, "select "+tenantColumns+" from tenants t order by name")
 }
 
-// WebhookSecret returns the tenant's signing secret, in the form that Standard Webhooks gives it.
-func (s *Store) WebhookSecret(ctx context.Context, tenant int32) (string, error) {
-	return first(collect(ctx, s.pool, pgx.RowTo[string], "select 'whsec_' || encode(webhook_secret, 'base64') from tenants where id = $1", tenant))
-}
-
 // Usage sums the tenant's jobs that finished on or after the day of since, in UTC. The zero time means all.
 func (s *Store) Usage(ctx context.Context, tenant int32, since time.Time) (jobs.UsageTotals, error) {
 	return first(collect(ctx, s.pool, pgx.RowToStructByPos[jobs.UsageTotals], `
