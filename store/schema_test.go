@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox/sandboxtest"
 	"example.com/kiln/store"
 	"example.com/kiln/store/storetest"
 )
@@ -165,10 +166,8 @@ func startPgBouncer(t *testing.T, database string) string {
 	if err != nil {
 		program, err = exec.LookPath("/usr/sbin/pgbouncer")
 	}
-	if err != nil && os.Getenv("CI") == "true" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("PgBouncer is not installed")
+	if err != nil {
+		sandboxtest.Missing(t, "PgBouncer is not installed")
 	}
 	target := must(url.Parse(database))
 	// It refuses to run as root, so it runs as the owner of Postgres's directory, and is handed that and its own.

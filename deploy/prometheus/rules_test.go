@@ -11,12 +11,13 @@ import (
 	"testing"
 
 	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 func promtool(t *testing.T, stdin []byte, args ...string) {
 	t.Helper()
 	if _, err := exec.LookPath("promtool"); err != nil {
-		kilntest.Missing(t, "promtool is not installed; `deploy/setup test` installs it")
+		sandboxtest.Missing(t, "promtool is not installed; `deploy/setup test` installs it")
 	}
 	cmd := exec.Command("promtool", args...)
 	cmd.Stdin = bytes.NewReader(stdin)

@@ -16,6 +16,7 @@ import (
 
 	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/sandbox/sandboxtest"
 	"example.com/kiln/store"
 )
 
@@ -52,10 +53,8 @@ func Require(t testing.TB) {
 	t.Helper()
 	_, postgresErr := local.FindPostgres()
 	_, redisErr := local.FindRedis()
-	if err := errors.Join(postgresErr, redisErr); err != nil && os.Getenv("CI") == "true" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
+	if err := errors.Join(postgresErr, redisErr); err != nil {
+		sandboxtest.Missing(t, "%v", err)
 	}
 }
 

@@ -59,15 +59,6 @@ var build = sync.OnceValues(func() (string, error) {
 	return dir, nil
 })
 
-// Missing skips a test for want of something. In CI it fails the test.
-func Missing(t testing.TB, why string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatal(why)
-	}
-	t.Skip(why)
-}
-
 // Eventually waits until condition holds.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()

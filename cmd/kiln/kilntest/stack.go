@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"example.com/kiln/client"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 // Stack is a `kiln up` on a free port and a private directory.
@@ -26,20 +27,23 @@ type Stack struct {
 // NeedSandboxes skips a test on a host that cannot start one. In CI it fails the test.
 func NeedSandboxes(t testing.TB) {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		Missing(t, "sandboxes need root; `make test` asks for it")
-	}
+	sandboxtest.NeedRoot(t)
 }
 
 // Up starts a stack with more flags, and waits until it is ready. With
 // "--slots", "0" it has no worker and needs no sandbox.
 func Up(t testing.TB, args ...string) *Stack {
 	t.Helper()
+	return UpIn(t, filepath.Join(TempDir(t), "data"), args...)
+}
+
+// UpIn is Up on a data directory that may hold something already. It must lie in a TempDir.
+func UpIn(t testing.TB, dir string, args ...string) *Stack {
+	t.Helper()
 	if at := slices.Index(args, "--slots"); at < 0 || args[at+1] != "0" {
 		NeedSandboxes(t)
 	}
-	dir := TempDir(t)
-	s := &Stack{t: t, Dir: filepath.Join(dir, "data"), StateDir: filepath.Join(dir, "state"), args: args}
+	s := &Stack{t: t, Dir: dir, StateDir: filepath.Join(filepath.Dir(dir), "state"), args: args}
 	s.start("127.0.0.1:0")
 	var err error
 	if s.Client, err = client.New(client.Config{URL: s.Vars["KILN_URL"], Token: s.Vars["KILN_TOKEN"]}); err != nil {
