@@ -3,11 +3,9 @@ package client
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -147,64 +145,4 @@ func (b *watchedBody) Read(buffer []byte) (int, error) {
 func (b *watchedBody) Close() error {
 	defer b.cancel(nil)
 	return b.body.Close()
-}
-
-// backoff paces one run of failures.
-type backoff struct {
-	client *Client
-	since  time.Time
-	step   time.Duration
-}
-
-// pause waits until it is time to try again after err, or returns the error to give up with.
-func (b *backoff) pause(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if b.since.IsZero() {
-		b.since = time.Now()
-	}
-	b.step = min(max(2*b.step, 100*time.Millisecond), 4*time.Second)
-	pause := b.step/2 + rand.N(b.step/2)
-	if problem := new(jobs.Problem); errors.As(err, &problem) {
-		pause += time.Duration(problem.RetryAfterSeconds) * time.Second
-	}
-	if !mayPass(err) || time.Since(b.since)+pause > b.client.patience() {
-		return err
-	}
-	if b.client.config.OnRetry != nil {
-		b.client.config.OnRetry(err, pause)
-	}
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (c *Client) patience() time.Duration {
-	switch {
-	case c.config.RetryFor != 0:
-		return c.config.RetryFor
-	case c.answered.Load():
-		return 5 * time.Minute
-	default:
-		// Most likely the URL is wrong.
-		return 3 * time.Second
-	}
-}
-
-func mayPass(err error) bool {
-	var problem *jobs.Problem
-	var certificate *tls.CertificateVerificationError
-	if !errors.As(err, &problem) {
-		return !errors.As(err, &certificate) && !errors.Is(err, http.ErrSchemeMismatch)
-	}
-	switch problem.Status {
-	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway,
-		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return true
-	}
-	return false
 }

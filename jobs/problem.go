@@ -2,6 +2,7 @@ package jobs
 
 // Problem is a refusal, as an RFC 9457 problem document.
 type Problem struct {
+	// Type is set where the status alone does not say what to do.
 	Type   string `json:"type,omitzero"`
 	Title  string `json:"title"`
 	Status int    `json:"status"`
@@ -12,5 +13,9 @@ type Problem struct {
 	// RetryAfterSeconds is set when the same request may succeed later.
 	RetryAfterSeconds int `json:"retry_after_seconds,omitzero"`
 }
+
+// ProblemBatchOverCap is the Type of a 429 for a batch that even an empty queue has no
+// room for. Waiting mends it only if the operator raises the tenant's cap.
+const ProblemBatchOverCap = "urn:kiln:problem:batch-over-cap"
 
 func (p *Problem) Error() string { return p.Detail }

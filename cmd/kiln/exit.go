@@ -66,6 +66,8 @@ func isBadInput(err error) bool {
 		case http.StatusBadRequest, http.StatusNotFound, http.StatusConflict,
 			http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 			return true
+		case http.StatusTooManyRequests:
+			return problem.Type == jobs.ProblemBatchOverCap
 		}
 	}
 	return errors.As(err, new(*jobfile.Fault)) || errors.As(err, new(*jobs.FieldError))

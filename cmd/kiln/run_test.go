@@ -170,3 +170,15 @@ func TestCommandsAgainstAServer(t *testing.T) {
 	expect(t, stack.Stop(), 0)
 	expectNothingLeft(t, kilntest.Traces{}, stack.StateDir)
 }
+
+func TestABatchOverTheTenantsCapFailsAtOnce(t *testing.T) {
+	stack := kilntest.Up(t, "--slots", "0")
+	stdoutOf(t, stack.Command("tenant", "update", "default", "--max-queued", "2"))
+	const job = `{"command": ["true"]}` + "\n"
+	if output := expect(t, stack.Command("run", "-").WithStdin(job+job+job).Run(t), exitBadInput, "send smaller batches"); strings.Contains(output.Stderr, "trying again") {
+		t.Errorf("it was sent again:\n%s", output.Stderr)
+	}
+	// One that only has to wait for room is no fault of the caller's.
+	stdoutOf(t, stack.Command("submit", "-").WithStdin(job))
+	expect(t, stack.Command("run", "--retry-for", "1ms", "-").WithStdin(job+job).Run(t), exitFailure, "try again later")
+}

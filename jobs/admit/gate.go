@@ -190,6 +190,9 @@ func asProblem(err error) error {
 	if full, ok := errors.AsType[*store.QueueFullError](err); ok {
 		refusal := problem(http.StatusTooManyRequests, "", full.Error())
 		refusal.RetryAfterSeconds = retryAfterSeconds
+		if full.Adding > full.Cap {
+			refusal.Type = jobs.ProblemBatchOverCap
+		}
 		return refusal
 	}
 	if errors.Is(err, store.ErrKeyReused) {
