@@ -13,25 +13,36 @@ BINARY = Path(__file__).parents[3] / "bin" / "kiln"
 
 
 @pytest.fixture(scope="session")
-def server():
-    """The URL and the token of a private `kiln up`."""
+def settings():
+    """The variables of a private `kiln up`."""
     if not BINARY.exists() or os.geteuid() != 0:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs bin/kiln and root; run `make test-python`")
     root = Path(tempfile.mkdtemp())
     root.chmod(0o755)  # Postgres runs as another user.
     env_file = root / "data" / "env"
-    process = subprocess.Popen([BINARY, "up", "--data-dir", env_file.parent, "--listen", "127.0.0.1:0", "--slots", "2"])
+    flags = ["--data-dir", env_file.parent, "--listen", "127.0.0.1:0", "--slots", "2", "--webhook-allow", "127.0.0.1"]
+    process = subprocess.Popen([BINARY, "up", *flags])
     try:
         deadline = time.monotonic() + 180
         while not env_file.exists():
             assert process.poll() is None and time.monotonic() < deadline, "kiln up did not become ready"
             time.sleep(0.05)
-        settings = dict(line.split("=", 1) for line in env_file.read_text().splitlines())
-        yield settings["KILN_URL"], settings["KILN_TOKEN"]
+        yield dict(line.split("=", 1) for line in env_file.read_text().splitlines())
     finally:
         process.terminate()
         process.wait()
         shutil.rmtree(root)
+
+
+@pytest.fixture(scope="session")
+def server(settings):
+    return settings["KILN_URL"], settings["KILN_TOKEN"]
+
+
+@pytest.fixture
+def command(settings):
+    """Runs kiln with the server's variables, and returns what it prints."""
+    return lambda *args: subprocess.check_output([BINARY, *args], env=settings, text=True).strip()
 
 
 @pytest.fixture

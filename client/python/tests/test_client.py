@@ -4,6 +4,7 @@ import re
 import socket
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import httpx
@@ -33,6 +34,35 @@ def test_a_refusal_names_its_field(client):
     with pytest.raises(kiln.APIError) as refusal:
         client.run(language="python", code="", limits={"memory_mb": 10**9})
     assert pickle.loads(pickle.dumps(refusal.value)).field == "limits.memory_mb"
+
+
+def test_a_batch_over_the_cap_is_sent_once(server, command):
+    class Counting(httpx.HTTPTransport):
+        def handle_request(self, request):
+            sent.append(request)
+            return super().handle_request(request)
+
+    sent = []
+    command("tenant", "create", "small", "--max-queued", "2")
+    client = kiln.Client(server[0], command("key", "create", "small"), transport=Counting(), retry_for=20)
+    with client, pytest.raises(kiln.APIError, match="send smaller batches") as refusal:
+        client.run_batch([SLEEP] * 3)
+    assert (len(sent), refusal.value.status) == (1, 429) and refusal.value.retry_after > 0
+
+
+def test_the_audit_log_is_read_across_pages(client, server):
+    async def newest_first():
+        async with kiln.AsyncClient(*server) as other:
+            return [event async for event in other.search_audit(**search, newest_first=True)]
+
+    began = datetime.now()
+    batch = client.submit_batch([SLEEP] * 120)
+    client.cancel_batch(batch.id)
+    search = {"batch_id": batch.id, "kinds": ["submitted", "alert"], "since": began}
+    events = list(client.search_audit(**search))
+    assert len({event["job_id"] for event in events}) == len(events) == 120
+    assert asyncio.run(newest_first()) == events[::-1]
+    assert list(client.search_audit(batch_id=batch.id, kinds="submitted", until=began)) == []
 
 
 def test_a_cancelled_job_has_no_score(client):

@@ -5,16 +5,18 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import math
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
 from ._errors import UnreachableError, WaitTimeoutError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Event, Result, parse
+from ._result import Batch, Delivery, Event, Result, parse
 
 T = TypeVar("T")
 
@@ -45,6 +47,14 @@ def _result(body: bytes) -> Result:
 
 def _batch(body: bytes) -> Batch:
     return parse(Batch, json.loads(body))
+
+
+def _delivery(body: bytes) -> Delivery:
+    return parse(Delivery, json.loads(body))
+
+
+def _secret(body: bytes) -> str:
+    return str(json.loads(body)["secret"])
 
 
 def _path(*parts: str) -> str:
@@ -132,6 +142,71 @@ def find_blob(data: bytes) -> Call[Blob]:
 def put_blob(data: bytes) -> Call[Blob]:
     request = Request("PUT", _path("blobs"), headers={"Content-Type": "application/octet-stream"}, body=data)
     return Call(request, lambda body: Blob(blob=json.loads(body)["blob"]))
+
+
+def delivery(id: str) -> Call[Delivery]:
+    return Call(Request("GET", _path("deliveries", id)), _delivery)
+
+
+def redeliver(id: str) -> Call[Delivery]:
+    return Call(Request("POST", _path("deliveries", id, "redeliver")), _delivery)
+
+
+def webhook_secret() -> Call[str]:
+    return Call(Request("GET", _path("webhook-secret")), _secret)
+
+
+def rotate_webhook_secret(overlap_seconds: float | None) -> Call[str]:
+    query = {} if overlap_seconds is None else {"overlap_seconds": str(math.ceil(overlap_seconds))}
+    return Call(Request("POST", _path("webhook-secret", "rotate"), query), _secret)
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    """Part of a listing, with the call that gets the next part if there is one."""
+
+    items: list[T]
+    next: Call[Page[T]] | None
+
+
+def _listing(request: Request, name: str, read_item: Callable[[dict[str, Any]], T]) -> Call[Page[T]]:
+    def read(body: bytes) -> Page[T]:
+        page = json.loads(body)
+        items = [read_item(item) for item in page[name]]
+        if "next_cursor" not in page:
+            return Page(items, None)
+        further = replace(request, query={**request.query, "cursor": page["next_cursor"]})
+        return Page(items, _listing(further, name, read_item))
+
+    return Call(request, read)
+
+
+def _given(**filters: str | None) -> dict[str, str]:
+    return {name: value for name, value in filters.items() if value is not None}
+
+
+def deliveries(job_id: str | None, batch_id: str | None, type: str | None, state: str | None) -> Call[Page[Delivery]]:
+    query = _given(job_id=job_id, batch_id=batch_id, type=type, state=state)
+    return _listing(Request("GET", _path("deliveries"), query), "deliveries", lambda raw: parse(Delivery, raw))
+
+
+def search_audit(
+    job_id: str | None,
+    batch_id: str | None,
+    kinds: str | Iterable[str],
+    since: datetime | None,
+    until: datetime | None,
+    newest_first: bool,
+) -> Call[Page[dict[str, Any]]]:
+    query = _given(
+        job_id=job_id,
+        batch_id=batch_id,
+        kind=(kinds if isinstance(kinds, str) else ",".join(kinds)) or None,
+        since=since.astimezone(timezone.utc).isoformat() if since else None,
+        until=until.astimezone(timezone.utc).isoformat() if until else None,
+        order="newest" if newest_first else None,
+    )
+    return _listing(Request("GET", _path("audit"), query), "events", dict)
 
 
 class Deadline:

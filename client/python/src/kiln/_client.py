@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import httpx
@@ -10,7 +11,7 @@ import httpx
 from . import _calls
 from ._errors import APIError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Event, Result
+from ._result import Batch, Delivery, DeliveryState, Event, Result
 from ._sandbox import Sandbox
 from ._transport import Server, Transport
 
@@ -170,3 +171,43 @@ class Client:
     def languages(self) -> list[dict[str, Any]]:
         """Returns the languages that the server knows."""
         return self._transport.call(_calls.languages())
+
+    def search_audit(
+        self,
+        *,
+        job_id: str | None = None,
+        batch_id: str | None = None,
+        kinds: str | Iterable[str] = (),
+        since: datetime | None = None,
+        until: datetime | None = None,
+        newest_first: bool = False,
+    ) -> Generator[dict[str, Any], None, None]:
+        """Yields the tenant's audit events in order of time. A time without a zone is local."""
+        return self._transport.each(_calls.search_audit(job_id, batch_id, kinds, since, until, newest_first))
+
+    def deliveries(
+        self,
+        *,
+        job_id: str | None = None,
+        batch_id: str | None = None,
+        type: str | None = None,
+        state: DeliveryState | None = None,
+    ) -> Generator[Delivery, None, None]:
+        """Yields the tenant's webhook deliveries, newest first."""
+        return self._transport.each(_calls.deliveries(job_id, batch_id, type, state))
+
+    def delivery(self, id: str) -> Delivery:
+        """Returns a delivery with its tries. id is the webhook-id that its receiver saw."""
+        return self._transport.call(_calls.delivery(id))
+
+    def redeliver(self, id: str) -> Delivery:
+        """Has an event sent again now, under the same id."""
+        return self._transport.call(_calls.redeliver(id))
+
+    def webhook_secret(self) -> str:
+        """Returns the secret that signs the tenant's webhooks. The key needs the scope admin."""
+        return self._transport.call(_calls.webhook_secret())
+
+    def rotate_webhook_secret(self, *, overlap_seconds: float | None = None) -> str:
+        """Makes a new secret and returns it. Earlier ones sign beside it for the overlap, by default a day."""
+        return self._transport.call(_calls.rotate_webhook_secret(overlap_seconds))

@@ -10,13 +10,17 @@ class KilnError(Exception):
 class APIError(KilnError):
     """The server refused a call."""
 
-    def __init__(self, status: int, detail: str, field: str | None = None, retry_after: float = 0) -> None:
-        super().__init__(status, detail, field, retry_after)
+    def __init__(
+        self, status: int, detail: str, field: str | None = None, retry_after: float = 0, type: str | None = None
+    ) -> None:
+        super().__init__(status, detail, field, retry_after, type)
         self.status = status
         self.detail = detail
         self.field = field
         """The path of the field at fault, such as jobs[3].limits.memory_mb."""
         self.retry_after = retry_after
+        self.type = type
+        """The problem's type, where the status alone does not say what to do."""
 
     def __str__(self) -> str:
         return f"{self.detail} (HTTP {self.status})"

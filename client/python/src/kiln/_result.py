@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from ._errors import KilnError
 
 State = Literal["queued", "running", "done"]
+DeliveryState = Literal["pending", "delivered", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +146,28 @@ class Event(Record):
         return base64.b64decode(self.raw["base64"]) if "base64" in self.raw else self.text.encode()
 
 
+@dataclass(frozen=True, kw_only=True)
+class DeliveryTry(Record):
+    time: str
+    duration_ms: int = 0
+    status: int | None = None
+    """The receiver's HTTP status, if it answered."""
+    error: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery(Record):
+    id: str
+    """The webhook-id header of every try."""
+    type: str
+    state: DeliveryState
+    url: str = ""
+    job_id: str | None = None
+    batch_id: str | None = None
+    tries: int = 0
+    history: list[DeliveryTry] = field(default_factory=list)
+
+
 R = TypeVar("R", bound=Record)
 
 _NESTED: dict[str, type[Record]] = {
@@ -154,6 +177,7 @@ _NESTED: dict[str, type[Record]] = {
     "report": Report,
     "tests": TestResult,
     "artifacts": Artifact,
+    "history": DeliveryTry,
 }
 
 

@@ -12,13 +12,15 @@ from typing import Any, Protocol, TypeVar
 
 import httpx
 
-from ._calls import Call, Request
+from ._calls import Call, Page, Request
 from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 _MAY_PASS = {408, 429, 502, 503, 504}
+# The type of a 429 that no wait can mend.
+_BATCH_OVER_CAP = "urn:kiln:problem:batch-over-cap"
 _FAILURES = (httpx.RequestError, APIError, UnreachableError)
 # A stream that stayed up this long has ended a run of failures, even if it brought nothing.
 _STEADY_SECONDS = 10
@@ -73,12 +75,13 @@ class Server:
             return
         try:
             problem = response.json()
-            detail, field = problem["detail"], problem.get("field")
+            detail = problem["detail"]
         except (ValueError, KeyError, TypeError):  # As from a proxy.
-            detail, field = f"{self.url} answered {response.reason_phrase}", None
+            problem, detail = {}, f"{self.url} answered {response.reason_phrase}"
         retry_after = response.headers.get("Retry-After", "")
         kind = SandboxGoneError if response.status_code == 410 else APIError
-        raise kind(response.status_code, detail, field, int(retry_after) if retry_after.isdecimal() else 0)
+        seconds = int(retry_after) if retry_after.isdecimal() else 0
+        raise kind(response.status_code, detail, problem.get("field"), seconds, problem.get("type"))
 
     def read(self, call: Call[T], response: httpx.Response) -> T:
         self.check(response)
@@ -108,7 +111,7 @@ class Backoff:
         # A generator of its own leaves a trainer's seeded one alone.
         pause = random.SystemRandom().uniform(self._step / 2, self._step)
         if isinstance(error, APIError):
-            if error.status not in _MAY_PASS:
+            if error.status not in _MAY_PASS or error.type == _BATCH_OVER_CAP:
                 raise error
             pause += error.retry_after
         if now + pause - self._since <= self._server.patience():
@@ -131,6 +134,12 @@ class Transport:
             except _FAILURES as error:
                 pause = backoff.pause(error)
             time.sleep(pause)
+
+    def each(self, call: Call[Page[T]] | None) -> Generator[T, None, None]:
+        while call:
+            page = self.call(call)
+            yield from page.items
+            call = page.next
 
     def follow(self, stream: Stream[T]) -> Generator[T, None, None]:
         backoff = Backoff(self._server)
@@ -164,6 +173,13 @@ class AsyncTransport:
             except _FAILURES as error:
                 pause = backoff.pause(error)
             await asyncio.sleep(pause)
+
+    async def each(self, call: Call[Page[T]] | None) -> AsyncGenerator[T, None]:
+        while call:
+            page = await self.call(call)
+            for item in page.items:
+                yield item
+            call = page.next
 
     async def follow(self, stream: Stream[T]) -> AsyncGenerator[T, None]:
         backoff = Backoff(self._server)
