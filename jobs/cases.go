@@ -64,10 +64,12 @@ func (c *Cases) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return nil
 }
 
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
 // ParseCases reads the JSON Lines of a cases blob.
 func ParseCases(data []byte) ([]Case, error) {
 	var cases []Case
-	for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))) {
+	for line := range bytes.Lines(bytes.TrimPrefix(data, byteOrderMark)) {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}

@@ -62,10 +62,13 @@ var (
 	errDigestForm  = errors.New(`a blob is named "sha256:" and 64 lower-case hex digits`)
 )
 
-// UnmarshalJSON reads any of the three forms.
+// UnmarshalJSON reads any of the three forms. Null is no bytes.
 func (c *Content) UnmarshalJSON(data []byte) (err error) {
 	*c = Content{}
-	if jsontext.Value(data).Kind() == '"' {
+	switch jsontext.Value(data).Kind() {
+	case 'n':
+		return nil
+	case '"':
 		c.Data, err = jsontext.AppendUnquote([]byte{}, data)
 		return err
 	}

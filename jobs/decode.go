@@ -18,8 +18,8 @@ func Parse(data []byte) (Job, error) {
 	if err := Decode(data, &job); err != nil {
 		return Job{}, err
 	}
-	if string(job.Metadata) == "null" {
-		job.Metadata = nil
+	if err := job.dropNulls(data); err != nil {
+		return Job{}, err
 	}
 	return job, nil
 }

@@ -59,6 +59,8 @@ var refusals = map[string]string{
 	python + `"stdin": {"blob": "sha256:x"}}`:           "stdin: a blob is named…",
 	python + `"stdin": "\ud800"}`:                       "stdin: is not Unicode text…base64",
 	python + "\"stdin\": \"\xff\"}":                     "stdin: is not Unicode text…",
+	python + `"args": ["a", null]}`:                     "args[1]: is null…",
+	python + `"cases": [null]}`:                         "cases[0]: is null…",
 	python + `"args": ["a", 1]}`:                        "args[1]: must be a string…",
 	python + `"args": ["\u0000"]}`:                      "args[0]: cannot hold a NUL…",
 	python + `"env": {"A=B": ""}}`:                      `env["A=B"]: …name`,
@@ -124,6 +126,14 @@ func TestNullIsAbsent(t *testing.T) {
 		fields = append(fields, `"`+name+`": null`)
 	}
 	if job, err := jobs.Parse([]byte("{" + strings.Join(fields, ",") + "}")); err != nil || !reflect.DeepEqual(job, jobs.Job{}) {
+		t.Errorf("got %+v, %v", job, err)
+	}
+}
+
+func TestNullIsAbsentInAMapAndAValueInTheCallersOwn(t *testing.T) {
+	job, err := jobs.Parse([]byte(`{"env": {"a": null, "b": "null"}, "secrets": {"a": null}, "files": {"a/b": null, "base64": {"base64": "", "blob": null}},
+		"setup": {"secrets": {"a": null}}, "metadata": {"a": [null]}, "cases": [{"call": [null], "expected": [null], "stdin": null}]}`))
+	if err != nil || len(job.Env) != 1 || len(job.Files) != 1 || len(job.Secrets)+len(job.Setup.Secrets) != 0 || string(job.Cases.List[0].Call[0]) != "null" {
 		t.Errorf("got %+v, %v", job, err)
 	}
 }

@@ -2,6 +2,7 @@ package jobs_test
 
 import (
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +16,7 @@ func loadLanguages(t *testing.T, definitions map[string]string) (*jobs.Languages
 	t.Helper()
 	files, dir := fstest.MapFS{}, t.TempDir()
 	for name, text := range definitions {
-		files[name+"/language.yaml"] = &fstest.MapFile{Data: []byte(text)}
+		files[path.Join(name, "language.yaml")] = &fstest.MapFile{Data: []byte(text)}
 	}
 	if err := os.CopyFS(dir, files); err != nil {
 		t.Fatal(err)
@@ -65,9 +66,30 @@ func TestALanguageExtendsAnother(t *testing.T) {
 	}
 }
 
+func TestALanguageSavedOnWindows(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{
+		"a/language.yaml": {Data: []byte("\ufeffname: a\r\nextends: bash\r\nextensions: [A, '*.b']\r\n---\r\n")},
+		"a/run.sh":        {Data: []byte("\ufeffset -e\r\ntrue\r\n")},
+		"a/table.csv":     {Data: []byte("1\r\n")},
+	}); err != nil {
+		t.Fatal(err)
+	}
+	languages, err := jobs.LoadLanguages(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a := findLanguage(t, languages, "a")
+	if !slices.Equal(a.Extensions, []string{".a", ".b"}) || string(a.Support["run.sh"]) != "set -e\ntrue\n" || string(a.Support["table.csv"]) != "1\r\n" {
+		t.Errorf("got %q and %q", a.Extensions, a.Support)
+	}
+}
+
 func TestBadLanguagesAreRefused(t *testing.T) {
 	for complaint, definitions := range map[string]map[string]string{
 		"needs a name":            {"a": "image: base"},
+		"has a second document":   {"a": "{name: a, extends: bash}\n---\n{name: b, extends: bash}"},
+		"name the one above it":   {".": "{name: a, extends: bash}"},
 		"needs image":             {"a": "name: a"},
 		"needs outputs":           {"a": "{name: a, extends: bash, compile: [make]}"},
 		"field runn not found":    {"a": "{name: a, runn: [a]}"},

@@ -21,7 +21,8 @@ func (t *Tree) Patch(ctx context.Context, diff []byte) error {
 	if err != nil || len(bytes.TrimSpace(diff)) == 0 {
 		return err // No change is a fair attempt.
 	}
-	if err := t.apply(ctx, diff); err != nil {
+	// The diff and the files may disagree only on how lines end.
+	if err := t.apply(ctx, diff, false); err != nil && t.apply(ctx, toLF(diff), true) != nil {
 		return fmt.Errorf("the patch does not apply: %w", err)
 	}
 	return nil
@@ -32,7 +33,7 @@ func asSaved(diff []byte) ([]byte, error) {
 	diff, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), diff)
 	// No tool ends the diff's own headers so, whatever the files' lines end in.
 	if regexp.MustCompile(`(?m)^(diff --git|\+\+\+) .*\r$`).Match(diff) {
-		diff = bytes.ReplaceAll(diff, []byte("\r\n"), []byte("\n"))
+		diff = toLF(diff)
 	}
 	if len(diff) > 0 && !bytes.HasSuffix(diff, []byte("\n")) {
 		diff = append(slices.Clip(diff), '\n')
@@ -40,23 +41,63 @@ func asSaved(diff []byte) ([]byte, error) {
 	return diff, err
 }
 
-func (t *Tree) apply(ctx context.Context, diff []byte) error {
+var lf, crlf = []byte("\n"), []byte("\r\n")
+
+func toLF(text []byte) []byte { return bytes.ReplaceAll(text, crlf, lf) }
+
+func isCRLF(text []byte) bool {
+	lines := bytes.Count(text, lf)
+	return lines > 0 && bytes.Count(text, crlf) == lines
+}
+
+var (
+	// namePair matches the two names in a file's header.
+	namePair = regexp.MustCompile(`(?m)^diff --git (\S+) (\S+)$|^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ `)
+	prefixed = regexp.MustCompile(`^"?\w/`)
+)
+
+// stripOption says whether a diff's names start with a part such as a/ and b/. Were one
+// assumed where there is none, a new file would be made outside its directory.
+func stripOption(diff []byte) string {
+	for _, pair := range namePair.FindAllStringSubmatch(string(diff), -1) {
+		before, after := pair[1]+pair[3], pair[2]+pair[4]
+		switch {
+		case prefixed.MatchString(before), prefixed.MatchString(after):
+			return "-p1"
+		case before == after, before == os.DevNull, after == os.DevNull, path.Dir(before) == path.Dir(after):
+			return "-p0"
+		}
+	}
+	return "-p1"
+}
+
+// apply patches the tree. With asLF, a file whose lines all end in CRLF is patched as if they did not.
+func (t *Tree) apply(ctx context.Context, diff []byte, asLF bool) error {
+	strip := stripOption(diff)
 	return inScratch(ctx, func(dir string) error {
 		root, err := os.OpenRoot(dir)
 		if err != nil {
 			return err
 		}
 		defer root.Close()
-		names, err := touchedBy(ctx, dir, diff)
+		names, err := touchedBy(ctx, dir, diff, strip)
 		if err != nil {
 			return err
 		}
+		converted := map[string]bool{}
 		for _, name := range names {
-			if err := t.store(root, name); err != nil {
+			before, exists := t.files[name]
+			if !exists {
+				continue
+			}
+			if asLF && isCRLF(before.data) {
+				before.data, converted[name] = toLF(before.data), true
+			}
+			if err := before.store(root, name); err != nil {
 				return err
 			}
 		}
-		if _, err := git(ctx, dir, diff, "apply", "--whitespace=nowarn", "-"); err != nil {
+		if _, err := git(ctx, dir, diff, "apply", strip, "--whitespace=nowarn", "-"); err != nil {
 			return err
 		}
 		room := int64(maxTreeBytes)
@@ -64,17 +105,20 @@ func (t *Tree) apply(ctx context.Context, diff []byte) error {
 			if err := t.load(root, name, &room); err != nil {
 				return err
 			}
+			if after, exists := t.files[name]; exists && converted[name] {
+				t.files[name] = file{mode: after.mode, data: bytes.ReplaceAll(after.data, lf, crlf)}
+			}
 		}
 		return nil
 	})
 }
 
 // touchedBy returns the names that a diff reads or writes.
-func touchedBy(ctx context.Context, dir string, diff []byte) ([]string, error) {
+func touchedBy(ctx context.Context, dir string, diff []byte, strip string) ([]string, error) {
 	var names []string
 	// Of a file that is renamed, each direction gives one name.
 	for _, direction := range []string{"--no-reverse", "--reverse"} {
-		output, err := git(ctx, dir, diff, "apply", direction, "--numstat", "-z", "-")
+		output, err := git(ctx, dir, diff, "apply", strip, direction, "--numstat", "-z", "-")
 		if err != nil {
 			return nil, err
 		}
@@ -88,17 +132,13 @@ func touchedBy(ctx context.Context, dir string, diff []byte) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
-// store writes one of the tree's files beneath root, if there is one of that name.
-func (t *Tree) store(root *os.Root, name string) error {
-	stored, exists := t.files[name]
-	if !exists {
-		return nil
-	}
+// store writes the file beneath root.
+func (f file) store(root *os.Root, name string) error {
 	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
-	if stored.mode.Type() == fs.ModeSymlink {
-		return root.Symlink(string(stored.data), name)
+	if f.mode.Type() == fs.ModeSymlink {
+		return root.Symlink(string(f.data), name)
 	}
-	return root.WriteFile(name, stored.data, stored.mode)
+	return root.WriteFile(name, f.data, f.mode)
 }

@@ -83,7 +83,10 @@ new file mode 100644
 func TestPatchHoweverItWasSaved(t *testing.T) {
 	dir := directory(t, "echo one >a; echo x >gone; touch old run same")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(diff, "\n", "\r\n"))
-	for name, saved := range map[string]string{"plain": diff, "no last newline": strings.TrimSpace(diff), "BOM": "\ufeff" + diff, "PowerShell": wide} {
+	for name, saved := range map[string]string{
+		"plain": diff, "no last newline": strings.TrimSpace(diff), "BOM": "\ufeff" + diff, "PowerShell": wide,
+		"no prefixes": strings.NewReplacer(" a/", " ", " b/", " ").Replace(diff), "in a chat": "Here it is:\n```diff\n" + diff + "```\n",
+	} {
 		tree := read(t, dir)
 		before := base{Sums: map[string]string{}}
 		for name, file := range tree.files {
@@ -100,6 +103,25 @@ func TestPatchHoweverItWasSaved(t *testing.T) {
 	}
 	if kept, _ := os.ReadFile(filepath.Join(dir, "a")); string(kept) != "one\n" {
 		t.Error("the directory was changed")
+	}
+}
+
+func TestPatchFindsItsFileAndKeepsItsLineEndings(t *testing.T) {
+	dir := directory(t, `mkdir src; printf 'one\n' >src/unix; printf 'one\r\n' >src/dos`)
+	const hunk, windowsHunk = "\n@@ -1 +1 @@\n-one\n+two\n", "\n@@ -1 +1 @@\n-one\r\n+two\r\n"
+	for _, c := range []struct{ diff, name, want string }{
+		{"--- a/src/dos\n+++ b/src/dos" + hunk, "src/dos", "two\r\n"},
+		{"--- a/src/dos\n+++ b/src/dos" + windowsHunk, "src/dos", "two\r\n"},
+		{strings.ReplaceAll("--- a/src/dos\n+++ b/src/dos"+hunk, "\n", "\r\n"), "src/dos", "two\r\n"},
+		{"--- a/src/unix\n+++ b/src/unix" + windowsHunk, "src/unix", "two\n"},
+		{"--- src/unix.orig\t2026-01-31\n+++ src/unix\t2026-02-01" + hunk, "src/unix", "two\n"},
+		{"--- old/src/unix\n+++ new/src/unix" + hunk, "src/unix", "two\n"},
+		{"--- /dev/null\n+++ src/new\n@@ -0,0 +1 @@\n+two\n", "src/new", "two\n"},
+	} {
+		tree := read(t, dir)
+		if err := tree.Patch(t.Context(), []byte(c.diff)); err != nil || string(tree.files[c.name].data) != c.want {
+			t.Errorf("%q: %v; %s holds %q", c.diff, err, c.name, tree.files[c.name].data)
+		}
 	}
 }
 

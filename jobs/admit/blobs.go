@@ -11,6 +11,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/archive"
+	"example.com/kiln/jobs/records"
 	"example.com/kiln/store"
 )
 
@@ -71,7 +72,7 @@ func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
 	}
 	var cases []jobs.Case
 	err := b.read(ctx, "cases", use.digest, func(data []byte) (err error) {
-		if cases, err = jobs.ParseCases(data); err != nil {
+		if cases, err = records.ParseCases(data); err != nil {
 			return err
 		}
 		err = job.CheckCases(cases)

@@ -51,6 +51,12 @@ func read(file io.Reader, python bool) iter.Seq2[Record, error] {
 		if python {
 			text = transform.NewReader(text, &pythonJSON{})
 		}
+		readText(text)(yield)
+	}
+}
+
+func readText(text io.Reader) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
 		lines := newLineReader(text)
 		r := reader{lines: lines, decoder: jsontext.NewDecoder(lines)}
 		for {

@@ -131,6 +131,26 @@ func TestAFailedReadIsNotTheEndOfTheFile(t *testing.T) {
 	}
 }
 
+func TestCasesAsPeopleSaveThem(t *testing.T) {
+	const a, b = `{"stdin": "é\r\n"}`, `{"name": "b", "args": null}`
+	for _, blob := range []string{
+		a + "\n" + b, gzipped(a + "\r\n" + b), "[\n" + a + ",\n" + b + "\n]", inUTF16("\ufeff"+a+"\r"+b, binary.LittleEndian), "{\n" + a[1:] + b,
+	} {
+		if cases, err := records.ParseCases([]byte(blob)); err != nil || len(cases) != 2 || string(cases[0].Stdin.Data) != "é\r\n" || cases[1].Name != "b" {
+			t.Errorf("%q: got %+v, %v", blob, cases, err)
+		}
+	}
+	for blob, want := range map[string]string{
+		"[" + a + `, {"stdn": ""}]`: "cases[1].stdn: unknown field",
+		a + "\n\n{oops}":            "cases: in the blob, line 3: is not valid JSON",
+		gzipped(a) + strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 66): "cases: in the blob, unpacking adds more than 64 MiB",
+	} {
+		if _, err := records.ParseCases([]byte(blob)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{clean, gzipped(clean), inUTF16(clean, binary.BigEndian), "[" + first + "]"} {
 		f.Add([]byte(seed))
@@ -145,8 +165,8 @@ func FuzzRead(f *testing.F) {
 }
 
 func TestAppendLineEscapesWhatTerminalsAndSplittersActOn(t *testing.T) {
-	got := string(records.AppendLine([]byte("x\n"), []byte("{\"a\":\"£\x7f\u009b2J\u0085€\u2028\u2029\"}")))
-	if want := "x\n" + `{"a":"£\u007f\u009b2J\u0085€\u2028\u2029"}` + "\n"; got != want {
+	got := string(records.AppendLine([]byte("x\n"), []byte("{\"a\":\"£\x7f\u009b2J\u0085€\u2028\u2029\u202e\u061cا\"}")))
+	if want := "x\n" + `{"a":"£\u007f\u009b2J\u0085€\u2028\u2029\u202e\u061cا"}` + "\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

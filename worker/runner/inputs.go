@@ -13,6 +13,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/archive"
+	"example.com/kiln/jobs/records"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/wire"
 )
@@ -107,7 +108,7 @@ func (a *attempt) loadCases(ctx context.Context) ([]jobs.Case, error) {
 		if err != nil {
 			return nil, err
 		}
-		if cases, err = jobs.ParseCases(data); err != nil {
+		if cases, err = records.ParseCases(data); err != nil {
 			return nil, err
 		}
 	}
