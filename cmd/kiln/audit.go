@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
@@ -50,7 +49,7 @@ With a key, kiln shows its tenant's. With KILN_DATABASE_URL, --tenant and --all-
 		case len(args) > 0 && (c.filter.JobID != "" || c.filter.BatchID != ""):
 			return badInput(errors.New("give either an id, or --job or --batch"))
 		case c.allTenants || c.filter.Tenant != "" && c.database.url != "":
-			return c.searchDatabase(cmd.Context(), args)
+			return c.database.with(cmd.Context(), func(db *store.Store) error { return c.searchDatabase(cmd.Context(), db, args) })
 		}
 		return byServer(cmd, args)
 	}
@@ -76,15 +75,7 @@ func (c *auditCommand) searchServer(ctx context.Context, kiln *client.Client, ar
 	})
 }
 
-func (c *auditCommand) searchDatabase(ctx context.Context, args []string) error {
-	if err := c.database.check(); err != nil {
-		return err
-	}
-	db, err := store.Open(ctx, c.database.url)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
+func (c *auditCommand) searchDatabase(ctx context.Context, db *store.Store, args []string) (err error) {
 	var tenant store.Tenant
 	if !c.allTenants {
 		if tenant, err = findTenant(ctx, db, c.filter.Tenant); err != nil {
@@ -92,27 +83,11 @@ func (c *auditCommand) searchDatabase(ctx context.Context, args []string) error 
 		}
 	}
 	return c.print(args, func(f client.AuditFilter) iter.Seq2[jobs.AuditEvent, error] {
-		return eachEvent(db.AuditPages(ctx, store.AuditQuery{
+		return eachOf(db.AuditPages(ctx, store.AuditQuery{
 			Tenant: tenant.ID, AllTenants: c.allTenants,
 			JobID: f.JobID, BatchID: f.BatchID, Kinds: f.Kinds, Since: f.Since, Until: f.Until, NewestFirst: f.NewestFirst,
 		}))
 	})
-}
-
-func eachEvent(pages iter.Seq2[[]jobs.AuditEvent, error]) iter.Seq2[jobs.AuditEvent, error] {
-	return func(yield func(jobs.AuditEvent, error) bool) {
-		for events, err := range pages {
-			if err != nil {
-				yield(jobs.AuditEvent{}, err)
-				return
-			}
-			for _, event := range events {
-				if !yield(event, nil) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // identify asks the log itself whether id is a job's or a batch's, since the log outlives both.
@@ -166,29 +141,4 @@ func pairs(object map[string]any) string {
 		words = append(words, fmt.Sprintf("%s=%s", name, shorten(string(value), 80)))
 	}
 	return strings.Join(words, " ")
-}
-
-// moment is a flag that takes a time, which is local unless it says otherwise, or an age.
-type moment struct{ at *time.Time }
-
-func (m moment) Type() string { return "TIME" }
-
-func (m moment) String() string { return localTime(*m.at) }
-
-func (m moment) Set(text string) error {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			*m.at = at
-			return nil
-		}
-	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		text = fmt.Sprintf("%dh", 24*days)
-	}
-	age, err := time.ParseDuration(text)
-	if err != nil || age < 0 {
-		return errors.New("must be a time such as 2026-01-31 or 2026-01-31T12:00:00Z, or an age such as 90m or 7d")
-	}
-	*m.at = time.Now().Add(-age)
-	return nil
 }

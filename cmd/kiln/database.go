@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,42 +26,17 @@ func (s *databaseSettings) check() error {
 	return nil
 }
 
-type migrateCommand struct {
-	term     *terminal
-	database databaseSettings
-	options  store.MigrateOptions
-}
-
-func newMigrateCommand(term *terminal) *cobra.Command {
-	c := &migrateCommand{term: term}
-	cmd := &cobra.Command{
-		Use:   "migrate",
-		Short: "Bring the database's schema up to date",
-		Long: `Bring the database's schema up to date. Run it as the role that owns the schema.
-It can be repeated, and several nodes may run it at once.`,
-		Example: "  kiln migrate\n  kiln migrate --role kiln --audit-retention 2160h",
-		Args:    cobra.NoArgs,
-		RunE:    runner(c.run).cobra,
-	}
-	c.database.addFlags(cmd.Flags())
-	cmd.Flags().StringVar(&c.options.Role, "role", "", "grant this Postgres role all that kiln needs, and no way to change the audit log")
-	addAuditRetentionFlag(cmd.Flags(), &c.options)
-	return cmd
-}
-
-func addAuditRetentionFlag(flags *pflag.FlagSet, options *store.MigrateOptions) {
-	flags.DurationVar(&options.AuditRetention, "audit-retention", 0, "how long audit rows are kept from now on (at first 365 days)")
-}
-
-func (c *migrateCommand) run(ctx context.Context, _ []string) error {
-	if err := c.database.check(); err != nil {
+// with calls use with the store.
+func (s *databaseSettings) with(ctx context.Context, use func(*store.Store) error) error {
+	if err := s.check(); err != nil {
 		return err
 	}
-	if err := store.Migrate(ctx, c.database.url, c.options); err != nil {
+	db, err := store.Open(ctx, s.url)
+	if err != nil {
 		return err
 	}
-	c.term.notef("The schema is up to date.")
-	return nil
+	defer db.Close()
+	return use(db)
 }
 
 // admin is what the commands that work on the database itself share.
@@ -83,15 +59,7 @@ func (a *admin) group(cmd *cobra.Command, children ...*cobra.Command) *cobra.Com
 // command completes cmd so that it calls run with the store.
 func (a *admin) command(cmd *cobra.Command, run func(ctx context.Context, db *store.Store, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := a.database.check(); err != nil {
-			return err
-		}
-		db, err := store.Open(cmd.Context(), a.database.url)
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		return run(cmd.Context(), db, args)
+		return a.database.with(cmd.Context(), func(db *store.Store) error { return run(cmd.Context(), db, args) })
 	}
 	return cmd
 }
@@ -102,4 +70,21 @@ func findTenant(ctx context.Context, db *store.Store, name string) (store.Tenant
 		err = badInput(fmt.Errorf("there is no tenant %q; `kiln tenant list` shows them", name))
 	}
 	return tenant, err
+}
+
+// eachOf yields the items of a listing's pages.
+func eachOf[T any](pages iter.Seq2[[]T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for items, err := range pages {
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -6,7 +6,10 @@ import (
 	"net/netip"
 	"os"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/pflag"
@@ -112,12 +115,41 @@ func (c choice[T]) String() string { return string(*c.value) }
 func (c choice[T]) Type() string { return "name" }
 
 func (c choice[T]) Set(text string) error {
-	var names []string
+	if !slices.Contains(c.allowed, T(text)) {
+		return fmt.Errorf("must be one of %s", strings.Join(c.words(), ", "))
+	}
+	*c.value = T(text)
+	return nil
+}
+
+func (c choice[T]) words() (words []string) {
 	for _, allowed := range c.allowed {
-		if names = append(names, string(allowed)); string(allowed) == text {
-			*c.value = allowed
+		words = append(words, string(allowed))
+	}
+	return words
+}
+
+// moment is a flag that takes a time, which is local unless it says otherwise, or an age.
+type moment struct{ at *time.Time }
+
+func (m moment) Type() string { return "TIME" }
+
+func (m moment) String() string { return localTime(*m.at) }
+
+func (m moment) Set(text string) error {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			*m.at = at
 			return nil
 		}
 	}
-	return fmt.Errorf("must be one of %s", strings.Join(names, ", "))
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		text = fmt.Sprintf("%dh", 24*days)
+	}
+	age, err := time.ParseDuration(text)
+	if err != nil || age < 0 {
+		return errors.New("must be a time such as 2026-01-31 or 2026-01-31T12:00:00Z, or an age such as 90m or 7d")
+	}
+	*m.at = time.Now().Add(-age)
+	return nil
 }

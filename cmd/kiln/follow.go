@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 
 	"example.com/kiln/client"
 	"example.com/kiln/jobs"
@@ -56,15 +54,15 @@ func (t *terminal) follow(ctx context.Context, kiln *client.Client, id string) (
 func (t *terminal) showEvent(event jobs.Event) error {
 	switch event.Type {
 	case jobs.EventStdout:
-		return t.output(harmless(t.stdout, event.Bytes()))
+		return t.output(t.harmless(t.stdout, event.Bytes()))
 	case jobs.EventStderr:
-		_, _ = t.write(t.stderr, harmless(t.stderr, event.Bytes()))
+		_, _ = t.write(t.stderr, t.harmless(t.stderr, event.Bytes()))
 	case jobs.EventRestart:
 		t.notef("kiln: that attempt came to no result; the job's output starts again")
 	case jobs.EventState:
 		t.noteWaiting(event.Result)
 	case jobs.EventDone:
-		_, _ = t.write(t.stderr, harmless(t.stderr, []byte(event.Result.CompileOutput)))
+		_, _ = t.write(t.stderr, t.harmless(t.stderr, []byte(event.Result.CompileOutput)))
 	}
 	return nil
 }
@@ -74,19 +72,3 @@ func (t *terminal) noteWaiting(job *jobs.Result) {
 		t.notef("Waiting: %s", printable(job.Waiting))
 	}
 }
-
-// harmless keeps a job's bytes from giving orders to a terminal. A file or a pipe gets them as they are.
-func harmless(stream io.Writer, data []byte) []byte {
-	if !isTerminal(stream) {
-		return data
-	}
-	return controls.ReplaceAllFunc([]byte(jobs.AsText(data)), func(control []byte) []byte {
-		if len(control) > 2 { // A colour.
-			return control
-		}
-		return []byte(printable(string(control)))
-	})
-}
-
-// controls matches a change of colour, or a control character that does more than lay out lines.
-var controls = regexp.MustCompile(`\x1b\[[0-9;]*m|[^\P{Cc}\t\n\r]`)

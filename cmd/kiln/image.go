@@ -24,12 +24,13 @@ type imageCommands struct {
 func newImageCommand(term *terminal) *cobra.Command {
 	c := &imageCommands{term: term}
 	cmd := &cobra.Command{
-		Use:   "image",
-		Short: "Manage the images that jobs run on, on this host",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "image",
+		Short:   "Manage the images that jobs run on, on this host",
+		Example: "  kiln image list\n  kiln image build science --pip sympy\n  kiln image add app app.tar",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.PersistentFlags().StringVar(&c.dir, "image-dir", image.DefaultDir, "where images are kept")
+	cmd.PersistentFlags().StringVar(&c.dir, "image-dir", image.DefaultDir, "the `DIR` that holds images")
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON Lines")
 	c.logs.addFlags(cmd.PersistentFlags(), "info")
 	cmd.AddCommand(c.newAdd(), c.newBuild(), c.newList(), c.newRemove())
@@ -156,6 +157,7 @@ func (c *imageCommands) newList() *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List the images that are here, and the built-in ones",
+		Example: "  kiln image list --json",
 		Args:    cobra.NoArgs,
 		RunE: c.withStore(func(_ context.Context, store *image.Store, _ []string) error {
 			infos, err := store.List()
@@ -183,6 +185,7 @@ func (c *imageCommands) newRemove() *cobra.Command {
 		Use:     "rm NAME...",
 		Aliases: []string{"remove"},
 		Short:   "Remove images; jobs that are running on them go on",
+		Example: "  kiln image rm science",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: c.withStore(func(ctx context.Context, store *image.Store, names []string) error {
 			var errs []error

@@ -20,6 +20,7 @@ func newKeyCommand(term *terminal) *cobra.Command {
 	c := &keyCommand{admin: admin{term: term}}
 	create := c.command(&cobra.Command{
 		Use: "create [TENANT]", Short: "Make a key and print its token, which cannot be read again", Args: cobra.MaximumNArgs(1),
+		Example: "  token=$(kiln key create acme --name ci)\n  kiln key create acme --scopes read",
 	}, c.create)
 	create.Flags().StringVar(&c.name, "name", "", "a label for the key")
 	create.Flags().StringSliceVar(&c.scopes, "scopes", []string{"submit", "read"}, "what the key may do: submit, read or admin")
@@ -29,10 +30,12 @@ func newKeyCommand(term *terminal) *cobra.Command {
 		Example: `  token=$(kiln key create acme --name ci)
   kiln key create acme --scopes read
   kiln key list
-  kiln key revoke ID`,
+  kiln key revoke $id`,
 	}, create,
-		c.command(&cobra.Command{Use: "list [TENANT]", Short: "List keys, without their tokens", Args: cobra.MaximumNArgs(1)}, c.list),
-		c.command(&cobra.Command{Use: "revoke ID", Short: "End a key on every node", Args: cobra.ExactArgs(1)}, c.revoke))
+		c.command(&cobra.Command{
+			Use: "list [TENANT]", Short: "List keys, without their tokens", Args: cobra.MaximumNArgs(1), Example: "  kiln key list acme",
+		}, c.list),
+		c.command(&cobra.Command{Use: "revoke ID", Short: "End a key on every node", Args: cobra.ExactArgs(1), Example: "  kiln key revoke $id"}, c.revoke))
 	cmd.PersistentFlags().StringVar(&c.tenant, "tenant", "", "the tenant, if no argument names it (for create, by default \"default\")")
 	return cmd
 }

@@ -46,7 +46,7 @@ func (c *logsCommand) run(ctx context.Context, kiln *client.Client, args []strin
 		default:
 			if err = c.term.showEvent(event); event.Type == jobs.EventDone && !event.Result.Good() {
 				if event.Result.Status == jobs.StatusSetupError {
-					_, _ = c.term.write(c.term.stderr, harmless(c.term.stderr, []byte(event.Result.SetupOutput)))
+					_, _ = c.term.write(c.term.stderr, c.term.harmless(c.term.stderr, []byte(event.Result.SetupOutput)))
 				}
 				c.term.notef("kiln: %s: %s", printable(string(event.Result.Status)), printable(event.Result.Message))
 			}

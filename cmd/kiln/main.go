@@ -40,6 +40,7 @@ func execute(ctx context.Context, term *terminal, args []string) int {
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)
+	term.untint()
 	if err != nil && !started {
 		term.printError(err)
 		term.notef("See `%s --help`.", cmd.CommandPath())
@@ -71,6 +72,7 @@ func newRootCommand(term *terminal) *cobra.Command {
 	addGroup(root, "Run a server:", newUpCommand(term), newServeCommand(term), newWorkerCommand(term), newMigrateCommand(term))
 	addGroup(root, "Administer:", newDoctorCommand(term), newImageCommand(term), newTenantCommand(term), newKeyCommand(term))
 	root.AddCommand(newVersionCommand(term))
+	addCompletion(root, term)
 	return root
 }
 

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -89,14 +91,25 @@ func TestAVariableSetsItsFlagAndTheFlagWins(t *testing.T) {
 	expect(t, inProcess(t, job, "run", "-"), exitBadInput, "KILN_MAX_PIDS")
 }
 
-func TestHelpHasExamplesAndShowsNoSecret(t *testing.T) {
+var exampleCall, quoted = regexp.MustCompile(`(?m)(?:^ +|\(|\| |sudo )kiln ([^\n#|&<>)]*)`), regexp.MustCompile(`'[^']*'`)
+
+func TestHelpHasExamplesThatParseAndShowsNoSecret(t *testing.T) {
 	t.Setenv("KILN_TOKEN", "hunter2")
 	t.Setenv("KILN_DATABASE_URL", "hunter2")
 	var visit func(cmd *cobra.Command)
 	visit = func(cmd *cobra.Command) {
 		help := expect(t, inProcess(t, "", append(strings.Fields(cmd.CommandPath())[1:], "--help")...), 0).Stdout
-		if strings.Contains(help, "hunter2") || cmd.GroupID != "" && !cmd.HasSubCommands() && !strings.Contains(help, "Examples:") {
+		if strings.Contains(help, "hunter2") || !strings.Contains(help, "Examples:") {
 			t.Errorf("the help of %s is:\n%s", cmd.CommandPath(), help)
+		}
+		for _, example := range exampleCall.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", ""), -1) {
+			called, rest, err := newRootCommand(&terminal{}).Find(strings.Fields(quoted.ReplaceAllString(example[1], "quoted")))
+			if err == nil {
+				err = cmp.Or(called.ParseFlags(rest), called.ValidateArgs(called.Flags().Args()))
+			}
+			if err != nil {
+				t.Errorf("the example %q: %v", example[0], err)
+			}
 		}
 		for _, child := range cmd.Commands() {
 			visit(child)

@@ -26,12 +26,20 @@ type tenantCommand struct {
 
 func newTenantCommand(term *terminal) *cobra.Command {
 	c := &tenantCommand{admin: admin{term: term}}
-	create := c.command(&cobra.Command{Use: "create NAME", Short: "Add a tenant", Args: cobra.ExactArgs(1)}, c.create)
-	update := &cobra.Command{Use: "update NAME", Short: "Change the settings that are given", Args: cobra.ExactArgs(1)}
+	create := c.command(&cobra.Command{
+		Use: "create NAME", Short: "Add a tenant", Args: cobra.ExactArgs(1),
+		Example: "  kiln tenant create acme --max-queued 100000 --max-running 16 --max-wall-seconds 60",
+	}, c.create)
+	update := &cobra.Command{
+		Use: "update NAME", Short: "Change the settings that are given", Args: cobra.ExactArgs(1),
+		Example: "  kiln tenant update acme --max-running 32\n  kiln tenant update default --network-allow packages.example.com",
+	}
 	c.command(update, func(ctx context.Context, db *store.Store, args []string) error {
 		return c.update(ctx, db, args[0], update.Flags())
 	})
-	usage := c.command(&cobra.Command{Use: "usage [NAME]", Short: "Sum the usage of finished jobs", Args: cobra.MaximumNArgs(1)}, c.usage)
+	usage := c.command(&cobra.Command{
+		Use: "usage [NAME]", Short: "Sum the usage of finished jobs", Args: cobra.MaximumNArgs(1), Example: "  kiln tenant usage acme --since 2026-01-01",
+	}, c.usage)
 	c.addSettingFlags(create.Flags())
 	c.addSettingFlags(update.Flags())
 	update.Flags().BoolVar(&c.resetLimits, "reset-limits", false, "first drop the tenant's own maximum limits")
@@ -43,7 +51,7 @@ func newTenantCommand(term *terminal) *cobra.Command {
 		Example: `  kiln tenant create acme --max-queued 100000 --max-running 16 --max-wall-seconds 60
   kiln tenant update acme --isolation firecracker
   kiln tenant usage --since 2026-01-01`,
-	}, create, update, usage, c.command(&cobra.Command{Use: "list", Short: "List the tenants", Args: cobra.NoArgs}, c.list))
+	}, create, update, usage, c.command(&cobra.Command{Use: "list", Short: "List the tenants", Args: cobra.NoArgs, Example: "  kiln tenant list --json"}, c.list))
 }
 
 func (c *tenantCommand) addSettingFlags(flags *pflag.FlagSet) {

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,6 +26,8 @@ type terminal struct {
 	// mu keeps lines from landing in the middle of the bar.
 	mu  sync.Mutex
 	bar *progressbar.ProgressBar
+	// tinted is a stream on which a job has set a colour, or nil.
+	tinted io.Writer
 }
 
 func isTerminal(stream any) bool {
@@ -40,6 +40,7 @@ func drawable(stream io.Writer) bool { return isTerminal(stream) && os.Getenv("T
 
 // notef prints a line on stderr. Text that comes from a job must be made printable first.
 func (t *terminal) notef(format string, args ...any) {
+	t.untint()
 	_, _ = t.write(t.stderr, fmt.Appendf(nil, format+"\n", args...))
 }
 
@@ -89,48 +90,4 @@ func (t *terminal) printTable(rows [][]string) error {
 	}
 	_ = table.Flush()
 	return t.output([]byte(text.String()))
-}
-
-// printable spells out whatever could move the cursor, change colours, or hide or reorder text.
-func printable(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			shown.WriteRune(r)
-		} else {
-			shown.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return shown.String()
-}
-
-// shorten cuts text to at most limit characters.
-func shorten(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return text
-}
-
-type colour string
-
-const (
-	red    colour = "31"
-	green  colour = "32"
-	yellow colour = "33"
-)
-
-// paint colours text that is bound for stream.
-func paint(stream io.Writer, c colour, text string) string {
-	if !drawable(stream) || os.Getenv("NO_COLOR") != "" {
-		return text
-	}
-	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(count) + " " + noun + "s"
 }

@@ -23,9 +23,10 @@ func version() string {
 
 func newVersionCommand(term *terminal) *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print kiln's version",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print kiln's version",
+		Example: "  kiln version",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			_, err := fmt.Fprintf(term.stdout, "kiln %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err

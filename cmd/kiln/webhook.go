@@ -12,6 +12,7 @@ import (
 
 	"example.com/kiln/client"
 	"example.com/kiln/jobs"
+	"example.com/kiln/store"
 )
 
 type webhookCommand struct {
@@ -20,18 +21,35 @@ type webhookCommand struct {
 	limit   int
 	failed  bool
 	overlap time.Duration
+
+	alerts   bool
+	database databaseSettings
 }
 
 func newWebhookCommand(term *terminal) *cobra.Command {
 	c := &webhookCommand{verb: verb{term: term}}
-	list := c.command(&cobra.Command{
+	list := c.outboxCommand(&cobra.Command{
 		Use: "list [ID]", Short: "List deliveries, newest first: all, or those of a job or a batch", Args: cobra.MaximumNArgs(1),
+		Example: "  kiln webhook list $batch\n  kiln webhook list --alerts --state failed",
 	}, c.list)
 	list.Flags().Var(oneOf(&c.state, "", jobs.DeliveryPending, jobs.DeliveryDelivered, jobs.DeliveryFailed), "state", "only pending, delivered or failed ones")
 	list.Flags().IntVar(&c.limit, "limit", 20, "how many to list; 0 lists all")
-	redeliver := c.command(&cobra.Command{Use: "redeliver [DELIVERY…]", Short: "Send events again now, under the same ids"}, c.redeliver)
+	show := c.outboxCommand(&cobra.Command{
+		Use: "show DELIVERY", Short: "Show a delivery's tries", Args: cobra.ExactArgs(1), Example: "  kiln webhook show $delivery",
+	}, c.showTries)
+	redeliver := c.outboxCommand(&cobra.Command{
+		Use: "redeliver [DELIVERY...]", Short: "Send events again now, under the same ids",
+		Example: "  kiln webhook redeliver $delivery\n  kiln webhook redeliver --alerts --failed",
+	}, c.redeliver)
 	redeliver.Flags().BoolVar(&c.failed, "failed", false, "send every event that was given up")
-	rotate := c.command(&cobra.Command{Use: "rotate", Short: "Make a new signing secret and print it", Args: cobra.NoArgs}, c.rotate)
+	secret := c.command(&cobra.Command{
+		Use: "secret", Short: "Print the signing secret", Args: cobra.NoArgs, Example: "  secret=$(kiln webhook secret)",
+	}, func(ctx context.Context, kiln *client.Client, _ []string) error {
+		return c.printSecret(kiln.WebhookSecret(ctx))
+	})
+	rotate := c.command(&cobra.Command{
+		Use: "rotate", Short: "Make a new signing secret and print it", Args: cobra.NoArgs, Example: "  kiln webhook rotate --overlap 1h",
+	}, c.rotate)
 	rotate.Flags().DurationVar(&c.overlap, "overlap", jobs.DefaultSecretOverlap, "how long earlier secrets go on signing beside it; 0 ends them now")
 
 	cmd := &cobra.Command{
@@ -44,18 +62,31 @@ func newWebhookCommand(term *terminal) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(list, redeliver, rotate,
-		c.command(&cobra.Command{Use: "show DELIVERY", Short: "Show a delivery's tries", Args: cobra.ExactArgs(1)}, c.showTries),
-		c.command(&cobra.Command{Use: "secret", Short: "Print the signing secret", Args: cobra.NoArgs},
-			func(ctx context.Context, kiln *client.Client, _ []string) error {
-				return c.printSecret(kiln.WebhookSecret(ctx))
-			}))
+	cmd.AddCommand(list, show, redeliver, secret, rotate)
 	return cmd
 }
 
-func (c *webhookCommand) list(ctx context.Context, kiln *client.Client, args []string) error {
+// outboxCommand completes cmd so that it calls run with the tenant's outbox or, with --alerts, the operator's.
+func (c *webhookCommand) outboxCommand(cmd *cobra.Command, run func(context.Context, outbox, []string) error) *cobra.Command {
+	byServer := c.command(cmd, func(ctx context.Context, kiln *client.Client, args []string) error { return run(ctx, kiln, args) }).RunE
+	cmd.Flags().BoolVar(&c.alerts, "alerts", false, "the operator's deliveries to --alert-webhook; needs KILN_DATABASE_URL and no key")
+	c.database.addFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !c.alerts {
+			return byServer(cmd, args)
+		}
+		return c.database.with(cmd.Context(), func(db *store.Store) error { return run(cmd.Context(), alertOutbox{db}, args) })
+	}
+	return cmd
+}
+
+func (c *webhookCommand) list(ctx context.Context, box outbox, args []string) error {
 	filter := client.DeliveryFilter{State: c.state}
 	if len(args) > 0 {
+		kiln, ofTenant := box.(*client.Client)
+		if !ofTenant {
+			return badInput(errors.New("an alert belongs to no job or batch; give either an id or --alerts"))
+		}
 		found, err := lookUp(ctx, kiln, args[0])
 		switch {
 		case err != nil:
@@ -67,7 +98,7 @@ func (c *webhookCommand) list(ctx context.Context, kiln *client.Client, args []s
 		}
 	}
 	list := c.newListing()
-	for delivery, err := range kiln.Deliveries(ctx, filter) {
+	for delivery, err := range box.Deliveries(ctx, filter) {
 		if err == nil {
 			err = addDelivery(list, delivery)
 		}
@@ -94,14 +125,14 @@ func addDelivery(list *listing, d jobs.Delivery) error {
 }
 
 func explainDelivery(id string, err error) error {
-	if isNotFound(err) {
+	if isNotFound(err) || errors.Is(err, store.ErrNotFound) {
 		return badInput(fmt.Errorf("there is no delivery %q; `kiln webhook list` shows them", id))
 	}
 	return err
 }
 
-func (c *webhookCommand) showTries(ctx context.Context, kiln *client.Client, args []string) error {
-	d, err := kiln.Delivery(ctx, args[0])
+func (c *webhookCommand) showTries(ctx context.Context, box outbox, args []string) error {
+	d, err := box.Delivery(ctx, args[0])
 	switch {
 	case err != nil:
 		return explainDelivery(args[0], err)
@@ -119,12 +150,12 @@ func (c *webhookCommand) showTries(ctx context.Context, kiln *client.Client, arg
 	return c.term.printTable(rows)
 }
 
-func (c *webhookCommand) redeliver(ctx context.Context, kiln *client.Client, ids []string) error {
+func (c *webhookCommand) redeliver(ctx context.Context, box outbox, ids []string) error {
 	if c.failed == (len(ids) > 0) {
 		return badInput(errors.New("give either the ids of deliveries, or --failed"))
 	}
 	if c.failed {
-		for delivery, err := range kiln.Deliveries(ctx, client.DeliveryFilter{State: jobs.DeliveryFailed}) {
+		for delivery, err := range box.Deliveries(ctx, client.DeliveryFilter{State: jobs.DeliveryFailed}) {
 			if err != nil {
 				return err
 			}
@@ -133,7 +164,7 @@ func (c *webhookCommand) redeliver(ctx context.Context, kiln *client.Client, ids
 	}
 	list := c.newListing()
 	for _, id := range ids {
-		delivery, err := kiln.Redeliver(ctx, id)
+		delivery, err := box.Redeliver(ctx, id)
 		if err == nil {
 			err = addDelivery(list, delivery)
 		}

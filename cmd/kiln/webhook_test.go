@@ -17,6 +17,7 @@ import (
 
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 // hookCall is a request that a receiver holds until it is given a status.
@@ -51,14 +52,20 @@ func receiveHooks(t *testing.T) (url string, next func() hookCall) {
 	}
 }
 
-// verifiesInPython asks the published library, as a receiver would.
-func (c hookCall) verifiesInPython(t *testing.T, secret string) bool {
+// pythonTool returns the Python that has the tests' packages.
+func pythonTool(t *testing.T) string {
 	t.Helper()
 	python, _ := filepath.Abs("../../bin/tools/python/bin/python")
 	if _, err := os.Stat(python); err != nil {
-		kilntest.Missing(t, "the Python tools are not installed; `deploy/setup test` installs them")
+		sandboxtest.Missing(t, "the Python tools are not installed; `deploy/setup test` installs them")
 	}
-	cmd := exec.Command(python, "-c", `
+	return python
+}
+
+// verifiesInPython asks the published library, as a receiver would.
+func (c hookCall) verifiesInPython(t *testing.T, secret string) bool {
+	t.Helper()
+	cmd := exec.Command(pythonTool(t), "-c", `
 import sys
 from standardwebhooks import Webhook, WebhookVerificationError
 try:
@@ -178,6 +185,14 @@ func TestAFleetApartCallsBackAlertsAndCounts(t *testing.T) {
 	logged := stdoutOf(t, stack.Command("audit", "--all-tenants", "--kind", "alert", "--since", "1d"))
 	if alert.URL.Path != "/alert" || !bytes.Contains(alert.body, []byte(`"cause":"timeouts"`)) || !strings.Contains(logged, `cause="timeouts" count=2`) {
 		t.Errorf("the alert is %s, and the log has\n%s", alert.body, logged)
+	}
+	id := alert.Header.Get("Webhook-Id")
+	expect(t, stack.Command("webhook", "redeliver", id).Run(t), exitBadInput, "there is no delivery")
+	stdoutOf(t, stack.Command("webhook", "redeliver", "--alerts", id))
+	again := next()
+	again.answer <- http.StatusOK
+	if listed := stdoutOf(t, stack.Command("webhook", "list", "--alerts")); !bytes.Equal(again.body, alert.body) || !strings.Contains(listed, id) || strings.Contains(listed, "judge0") {
+		t.Errorf("the alert came again as %s, and the list is\n%s", again.body, listed)
 	}
 	own := regexp.MustCompile(`http://\S+/metrics`).FindString(worker.Stderr())
 	for url, line := range map[string]string{
