@@ -123,6 +123,7 @@ type schema struct {
 	Enum       []any
 	Items      *schema
 	OneOf      []*schema
+	AnyOf      []*schema
 	Properties map[string]*schema
 	// AdditionalProperties is a schema or a boolean.
 	AdditionalProperties json.RawMessage
@@ -143,7 +144,7 @@ func (s surface) addSchema(place string, of *schema) {
 	for _, value := range of.Enum {
 		s.add("%s may be %v", place, value)
 	}
-	for _, form := range of.OneOf {
+	for _, form := range slices.Concat(of.OneOf, of.AnyOf) {
 		s.addSchema(place, form)
 	}
 	s.addSchema(place+"[]", of.Items)
@@ -152,8 +153,9 @@ func (s surface) addSchema(place string, of *schema) {
 		s.addSchema(place+".*", values)
 	}
 	for name, property := range of.Properties {
-		if s.addSchema(place+"."+name, property); property.Ref == "" && property.Type == nil {
-			s.add("%s.%s is there", place, name)
+		before := len(s)
+		if s.addSchema(place+"."+name, property); len(s) == before {
+			s.add("%s.%s is anything", place, name)
 		}
 	}
 }

@@ -9,11 +9,12 @@ import (
 	"testing"
 
 	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 func TestTheUnitsAreSoundAndWorkersCanDrain(t *testing.T) {
 	if _, err := exec.LookPath("systemd-analyze"); err != nil {
-		kilntest.Missing(t, "systemd-analyze is not installed; `deploy/setup test` installs it")
+		sandboxtest.Missing(t, "systemd-analyze is not installed; `deploy/setup test` installs it")
 	}
 	for name, runsSandboxes := range map[string]bool{"kiln.service": true, "kiln-worker.service": true, "kiln-api.service": false} {
 		t.Run(name, func(t *testing.T) {
