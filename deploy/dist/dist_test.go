@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 // shell runs a script in dir, with args as $1 and on, and returns what it printed.
@@ -30,7 +31,7 @@ func shell(t *testing.T, dir, script string, args ...string) string {
 func TestThePackagesRunJobsWithNothingElseOfKilns(t *testing.T) {
 	kilntest.NeedSandboxes(t)
 	if _, err := exec.LookPath("dpkg-deb"); err != nil {
-		kilntest.Missing(t, "packing needs dpkg-deb")
+		sandboxtest.Missing(t, "packing needs dpkg-deb")
 	}
 	dir := kilntest.TempDir(t)
 	kilntest.Binary(t) // This compiles what is linked next, once for all test packages.
