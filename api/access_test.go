@@ -51,6 +51,15 @@ var routes = map[string]store.Scope{
 	"POST /v1/deliveries/{id}/redeliver": store.ScopeSubmit,
 	"GET /v1/webhook-secret":             store.ScopeAdmin,
 	"POST /v1/webhook-secret/rotate":     store.ScopeAdmin,
+	"GET /v1/jobs/{id}/spec":             store.ScopeRead,
+	"POST /v1/jobs/{id}/rerun":           store.ScopeSubmit,
+	"POST /v1/batches/{id}/rerun":        store.ScopeSubmit,
+	"GET /v1/batches/{id}/grid":          store.ScopeRead,
+	"GET /v1/batches/{id}/jobs":          store.ScopeRead,
+	"GET /v1/blobs/{digest}":             store.ScopeRead,
+	"GET /v1/activity":                   store.ScopeRead,
+	"GET /v1/workers":                    store.ScopeRead,
+	"GET /v1/key":                        anyKey,
 	"GET /metrics":                       public,
 	"GET /healthz":                       public,
 	"GET /readyz":                        public,
@@ -105,6 +114,7 @@ func (s *site) furnish() (fill filler, job string) {
 	}
 	_, token, err := s.Store.CreateKey(s.t.Context(), s.Caller.Tenant.ID, "", []store.Scope{store.ScopeSubmit})
 	return filler{s, must(token, err), strings.NewReplacer(
+		"batches/{id}/jobs", "batches/"+batch+"/jobs?index=0",
 		"jobs/{id}", "jobs/"+job, "batches/{id}", "batches/"+batch, "deliveries/{id}", "deliveries/"+delivery.ID,
 		"{path}", url.PathEscape(artifactPath), "{digest}", digest,
 	)}, job

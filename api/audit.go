@@ -2,17 +2,13 @@ package api
 
 import (
 	"context"
-	"iter"
 	"net/http"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/records"
 	"example.com/kiln/store"
 )
 
@@ -73,43 +69,22 @@ func (s *Server) exportAudit(ctx context.Context, r *request, in *AuditParams) (
 	if err != nil {
 		return nil, err
 	}
-	return &huma.StreamResponse{Body: func(stream huma.Context) {
-		ctx, cancel := s.whileServing(ctx)
-		defer cancel()
-		_, w := humago.Unwrap(stream)
-		if w.Header().Set("Content-Type", linesType); r.Method == http.MethodHead {
-			return
-		}
-		if err := s.writeEvents(w, r, s.store.AuditPages(ctx, query)); err != nil {
-			if ctx.Err() == nil {
-				s.log.Warn("an export of the audit log broke off", "error", err)
+	return s.stream(r, linesType, func(ctx context.Context, w http.ResponseWriter) error {
+		for events, err := range s.store.AuditPages(ctx, query) {
+			var text []byte
+			if err == nil {
+				text, err = encodeLines(events, json.Deterministic(true))
 			}
-			// Breaking the connection is the only way left to say that this is not the end.
-			panic(http.ErrAbortHandler)
-		}
-	}}, nil
-}
-
-// writeEvents checks the key again after each page.
-func (s *Server) writeEvents(w http.ResponseWriter, r *request, pages iter.Seq2[[]jobs.AuditEvent, error]) error {
-	for events, err := range pages {
-		if err != nil {
-			return err
-		}
-		var text []byte
-		for _, event := range events {
-			value, err := json.Marshal(event, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+			if err == nil {
+				_, err = w.Write(text)
+			}
+			if err == nil {
+				_, err = s.authorize(r.Request, store.ScopeRead)
+			}
 			if err != nil {
 				return err
 			}
-			text = records.AppendLine(text, value)
 		}
-		if _, err := w.Write(text); err != nil {
-			return err
-		}
-		if _, err := s.authorize(r.Request, store.ScopeRead); err != nil {
-			return err
-		}
-	}
-	return nil
+		return nil
+	}), nil
 }

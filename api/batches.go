@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"io"
 	"net/http"
 
 	"example.com/kiln/jobs"
@@ -40,16 +41,20 @@ func (s *Server) submitBatch(ctx context.Context, r *request, in *submitInput) (
 	if r.ContentLength > jobs.MaxBatchBytes {
 		return nil, tooLarge("batch", jobs.MaxBatchBytes, "split it, or upload large inputs as blobs")
 	}
-	receipt, err := s.gate.Batch(ctx, r.caller, in.IdempotencyKey, withoutMark(r.Body))
+	return reply(s.admitBatch(ctx, r, in.IdempotencyKey, withoutMark(r.Body), in.Wait))
+}
+
+func (s *Server) admitBatch(ctx context.Context, r *request, idempotencyKey string, body io.Reader, limit wait) (jobs.BatchStatus, error) {
+	receipt, err := s.gate.Batch(ctx, r.caller, idempotencyKey, body)
 	if err != nil {
-		return nil, err
+		return jobs.BatchStatus{}, err
 	}
-	batch, err := s.awaitBatch(ctx, r, receipt.ID, in.Wait)
+	batch, err := s.awaitBatch(ctx, r, receipt.ID, limit)
 	if err != nil && !receipt.Repeat {
 		// The batch is in. An error would have the caller submit it again.
-		return reply(jobs.BatchStatus{ID: receipt.ID, State: jobs.StateQueued, Total: receipt.Jobs}, nil)
+		return jobs.BatchStatus{ID: receipt.ID, State: jobs.StateQueued, Total: receipt.Jobs}, nil
 	}
-	return reply(batch, err)
+	return batch, err
 }
 
 func (s *Server) awaitBatch(ctx context.Context, r *request, id string, limit wait) (jobs.BatchStatus, error) {
@@ -66,8 +71,5 @@ func (s *Server) cancelBatch(ctx context.Context, r *request, in *waitInput) (*a
 		return nil, err
 	}
 	batch, err := s.awaitBatch(ctx, r, in.ID, in.Wait)
-	if !r.caller.Key.Allows(store.ScopeRead) {
-		batch.Name, batch.Statuses, batch.Verdicts, batch.Usage = "", nil, nil, jobs.UsageTotals{}
-	}
-	return reply(batch, err)
+	return reply(r.visibleBatch(batch), err)
 }

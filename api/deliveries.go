@@ -66,7 +66,7 @@ func (s *Server) redeliver(ctx context.Context, r *request, in *IDParam) (*answe
 	if err == nil {
 		s.gate.Queue.Announce(queue.Outbox)
 	}
-	if !r.caller.Key.Allows(store.ScopeRead) {
+	if !r.mayRead() {
 		// A URL may hold a receiver's token.
 		delivery.URL, delivery.History = "", nil
 	}

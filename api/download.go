@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
@@ -44,13 +45,18 @@ func (s *Server) getArtifact(ctx context.Context, r *request, in *artifactInput)
 	return download(path.Base(in.Path), data), err
 }
 
-// download sends a job's bytes so that a browser saves them and never renders them.
 func download(name string, data []byte) *huma.StreamResponse {
-	return &huma.StreamResponse{Body: func(ctx huma.Context) {
-		ctx.SetHeader("Content-Type", rawBytes.contentType)
-		ctx.SetHeader("Content-Length", strconv.Itoa(len(data)))
-		ctx.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-		ctx.SetHeader("Content-Security-Policy", "default-src 'none'; sandbox")
-		_, _ = ctx.BodyWriter().Write(data) // Only the caller can be at fault.
+	return &huma.StreamResponse{Body: func(stream huma.Context) {
+		_, w := humago.Unwrap(stream)
+		asDownload(w.Header(), name, int64(len(data)))
+		_, _ = w.Write(data) // Only the caller can be at fault.
 	}}
+}
+
+// asDownload has a browser save a job's bytes and never render them.
+func asDownload(header http.Header, name string, size int64) {
+	header.Set("Content-Type", rawBytes.contentType)
+	header.Set("Content-Length", strconv.FormatInt(size, 10))
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	header.Set("Content-Security-Policy", "default-src 'none'; sandbox")
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -48,20 +47,9 @@ func (s *Server) getEvents(ctx context.Context, r *request, in *eventsInput) (*h
 	if err != nil {
 		return nil, fieldProblem("cursor", "is not the id of one of this job's events")
 	}
-	return &huma.StreamResponse{Body: func(stream huma.Context) {
-		ctx, cancel := s.whileServing(ctx)
-		defer cancel()
-		_, w := humago.Unwrap(stream)
-		w.Header().Set("Content-Type", eventsType)
-		w.Header().Set("X-Accel-Buffering", "no")
-		if r.Method == http.MethodHead {
-			return
-		}
-		if err := s.sendEvents(w, r, s.watcher.Events(ctx, r.tenant(), in.ID, from, in.Follow)); err != nil {
-			s.log.Debug("a stream of events broke off", "error", err)
-			panic(http.ErrAbortHandler) // The reader resumes.
-		}
-	}}, nil
+	return s.stream(r, eventsType, func(ctx context.Context, w http.ResponseWriter) error {
+		return s.sendEvents(w, r, s.watcher.Events(ctx, r.tenant(), in.ID, from, in.Follow))
+	}), nil
 }
 
 func (s *Server) sendEvents(w http.ResponseWriter, r *request, events iter.Seq2[jobs.Event, error]) error {
@@ -78,10 +66,7 @@ func (s *Server) sendEvents(w http.ResponseWriter, r *request, events iter.Seq2[
 			_, err = s.authorize(r.Request, store.ScopeRead)
 		}
 		if err == nil {
-			_, err = w.Write(text)
-		}
-		if err == nil {
-			err = http.NewResponseController(w).Flush()
+			err = send(w, text)
 		}
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/admit"
 	"example.com/kiln/store"
 )
 
@@ -56,17 +57,24 @@ func (s *Server) submitJob(ctx context.Context, r *request, in *submitInput) (*a
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := s.gate.Job(ctx, r.caller, in.IdempotencyKey, job)
+	return reply(s.admitJob(ctx, r, in.IdempotencyKey, job, in.Wait))
+}
+
+func (s *Server) admitJob(ctx context.Context, r *request, idempotencyKey string, job jobs.Job, limit wait) (jobs.Result, error) {
+	receipt, err := s.gate.Job(ctx, r.caller, idempotencyKey, job)
 	if err != nil {
-		return nil, err
+		return jobs.Result{}, err
 	}
-	admitted := jobs.Progress{ID: receipt.ID, Name: job.Name, Metadata: job.Metadata, State: jobs.StateQueued}
-	result, err := s.awaitJob(ctx, r, receipt.ID, in.Wait)
+	result, err := s.awaitJob(ctx, r, receipt.ID, limit)
 	if err != nil && !receipt.Repeat {
-		// The job is in. An error would have the caller submit it again.
-		return reply(jobs.Result{Progress: admitted}, nil)
+		return admitted(receipt, job), nil
 	}
-	return reply(result, err)
+	return result, err
+}
+
+// admitted stands for a job that is in but cannot be read. An error would have the caller send it again.
+func admitted(receipt admit.Receipt, job jobs.Job) jobs.Result {
+	return jobs.Result{Progress: jobs.Progress{ID: receipt.ID, Name: job.Name, Metadata: job.Metadata, State: jobs.StateQueued}}
 }
 
 func readJob(r *request) (jobs.Job, error) {
@@ -110,14 +118,7 @@ func (s *Server) cancelJob(ctx context.Context, r *request, in *waitInput) (*ans
 		return nil, err
 	}
 	result, err := s.awaitJob(ctx, r, in.ID, in.Wait)
-	if !r.caller.Key.Allows(store.ScopeRead) {
-		// Cancelling a finished job must be no way to read it.
-		result = jobs.Result{
-			Progress: jobs.Progress{ID: result.ID, State: result.State},
-			Outcome:  jobs.Outcome{Execution: jobs.Execution{Status: result.Status}},
-		}
-	}
-	return reply(result, err)
+	return reply(r.visibleJob(result), err)
 }
 
 type listJobsInput struct {

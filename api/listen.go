@@ -9,8 +9,11 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"syscall"
 	"time"
+
+	"example.com/kiln/api/dashboard"
 )
 
 // Listener is an open port.
@@ -56,6 +59,9 @@ func (l *Listener) URL() string {
 	return "http://" + net.JoinHostPort(host, port)
 }
 
+// DashboardURL is where a browser on this host finds the dashboard.
+func (l *Listener) DashboardURL() string { return l.URL() + dashboard.Path }
+
 // Exposed says whether keys could cross a network in the clear.
 func (l *Listener) Exposed() bool {
 	host, _, _ := net.SplitHostPort(l.Addr().String())
@@ -76,6 +82,11 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 	}
+	var sampling sync.WaitGroup
+	defer sampling.Wait()
+	defer s.stop()
+	sampling.Go(func() { s.sampleActivity(s.serving) })
+
 	failed := make(chan error, 1)
 	go func() {
 		if listener.tls != nil {

@@ -86,14 +86,11 @@ func workerMetrics(fleet store.Fleet) (all []prometheus.Metric) {
 	for _, backend := range jobs.Isolations {
 		states, slots := map[string]float64{"active": 0, "draining": 0, "lost": 0}, 0
 		for _, worker := range fleet {
-			switch {
-			case worker.Backend != backend:
-			case !worker.Alive:
-				states["lost"]++
-			case worker.Draining:
-				states["draining"]++
-			default:
-				states["active"]++
+			if worker.Backend != backend {
+				continue
+			}
+			state := stateOf(worker)
+			if states[state]++; state == "active" {
 				slots += worker.Slots
 			}
 		}

@@ -8,19 +8,9 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/records"
 	"example.com/kiln/store"
-)
-
-const (
-	linesType = "application/x-ndjson"
-	// heartbeat is how often an idle stream shows that it lives, and any stream checks its key again.
-	heartbeat = 15 * time.Second
 )
 
 func (s *Server) addResultRoutes() {
@@ -62,32 +52,18 @@ func (s *Server) getResults(ctx context.Context, r *request, in *resultsInput) (
 	if from > batch.Total {
 		return nil, store.ErrBadCursor
 	}
-	return &huma.StreamResponse{Body: func(stream huma.Context) {
-		ctx, cancel := s.whileServing(ctx)
-		defer cancel()
-		_, w := humago.Unwrap(stream)
-		var pages iter.Seq2[[]resultLine, error]
+	return s.stream(r, linesType, func(ctx context.Context, w http.ResponseWriter) error {
 		switch {
 		case in.Order == "finished":
-			pages = s.asFinished(ctx, r.tenant(), batch.ID, from)
+			return s.sendLines(w, r, s.asFinished(ctx, r.tenant(), batch.ID, from))
 		case in.Follow:
-			pages = numbered(s.watcher.InOrder(ctx, r.tenant(), batch.ID, from), from)
-		default:
-			pages = numbered(s.asTheyStand(ctx, r.tenant(), batch, from), from)
+			return s.sendLines(w, r, numbered(s.watcher.InOrder(ctx, r.tenant(), batch.ID, from), from))
 		}
-		if !s.writeLines(ctx, w, r, pages) {
-			// Breaking the connection is the only way left to say that this is not the end.
-			panic(http.ErrAbortHandler)
-		}
-	}}, nil
+		return s.sendLines(w, r, numbered(s.asTheyStand(ctx, r.tenant(), batch, from), from))
+	}), nil
 }
 
-func (s *Server) writeLines(ctx context.Context, w http.ResponseWriter, r *request, pages iter.Seq2[[]resultLine, error]) (complete bool) {
-	w.Header().Set("Content-Type", linesType)
-	w.Header().Set("X-Accel-Buffering", "no")
-	if r.Method == http.MethodHead {
-		return true
-	}
+func (s *Server) sendLines(w http.ResponseWriter, r *request, pages iter.Seq2[[]resultLine, error]) error {
 	lastBeat := time.Now()
 	for page, err := range pages {
 		var text []byte
@@ -101,28 +77,14 @@ func (s *Server) writeLines(ctx context.Context, w http.ResponseWriter, r *reque
 				text = []byte(" ")
 			}
 		}
-		if err != nil {
-			if ctx.Err() == nil {
-				s.log.Warn("a stream of results broke off", "error", err)
-			}
-			return false
+		if err == nil {
+			err = send(w, text)
 		}
-		if _, err := w.Write(text); err != nil || http.NewResponseController(w).Flush() != nil {
-			return false
+		if err != nil {
+			return err
 		}
 	}
-	return true
-}
-
-func encodeLines(page []resultLine) (text []byte, err error) {
-	for _, line := range page {
-		value, err := json.Marshal(line, jsontext.AllowInvalidUTF8(true))
-		if err != nil {
-			return nil, err
-		}
-		text = records.AppendLine(text, value)
-	}
-	return text, nil
+	return nil
 }
 
 func (s *Server) asFinished(ctx context.Context, tenant int32, batch string, after int) iter.Seq2[[]resultLine, error] {

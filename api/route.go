@@ -2,13 +2,11 @@ package api
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
@@ -25,25 +23,10 @@ type route struct {
 	refusals []int
 }
 
-const (
-	anyKey store.Scope = "any"
-	noKey  store.Scope = "none"
-)
-
 type media struct {
 	contentType string
 	schema      func(huma.Registry) *huma.Schema
 }
-
-// request is an HTTP request with who sent it.
-type request struct {
-	*http.Request
-	caller store.Caller
-}
-
-func (r *request) tenant() int32 { return r.caller.Tenant.ID }
-
-type requestKey struct{}
 
 // answer is a JSON body with status 200.
 type answer[T any] struct{ Body T }
@@ -108,37 +91,4 @@ func (s *Server) responses(rt route) map[string]*huma.Response {
 		responses[strconv.Itoa(status)] = response
 	}
 	return responses
-}
-
-func (s *Server) guard(scope store.Scope) func(huma.Context, func(huma.Context)) {
-	return func(ctx huma.Context, next func(huma.Context)) {
-		r, w := humago.Unwrap(ctx)
-		caller, err := s.authorize(r, scope)
-		if err == nil {
-			err = s.refuseEmptyParams(ctx, r.URL.Query())
-		}
-		if err != nil {
-			writeProblem(w, s.explain(r, err))
-			return
-		}
-		next(huma.WithValue(ctx, requestKey{}, &request{Request: r, caller: caller}))
-	}
-}
-
-func (s *Server) authorize(r *http.Request, scope store.Scope) (store.Caller, error) {
-	if scope == noKey {
-		return store.Caller{}, nil
-	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return store.Caller{}, problem(http.StatusUnauthorized, "send an API key, as Authorization: Bearer KEY")
-	}
-	caller, err := s.store.Authenticate(r.Context(), token)
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		err = problem(http.StatusUnauthorized, "the API key is unknown or revoked")
-	case err == nil && scope != anyKey && !caller.Key.Allows(scope):
-		err = problem(http.StatusForbidden, "the API key lacks the scope %q", scope)
-	}
-	return caller, err
 }

@@ -55,17 +55,12 @@ func (s *Server) openSandbox(ctx context.Context, r *request, in *openInput) (*a
 	for deadline := time.Now().Add(in.Wait.Duration); ; {
 		result, err := s.watcher.Job(ctx, r.tenant(), receipt.ID, min(openingPoll, time.Until(deadline)))
 		if err != nil && !receipt.Repeat {
-			return admitted(receipt, job)
+			return reply(admitted(receipt, job), nil)
 		}
 		if err != nil || result.State != jobs.StateQueued || time.Now().After(deadline) || waiting.Err() != nil {
 			return reply(result, err)
 		}
 	}
-}
-
-// admitted answers for a job that is in but cannot be read. An error would have the caller send it again.
-func admitted(receipt admit.Receipt, job jobs.Job) (*answer[jobs.Result], error) {
-	return reply(jobs.Result{Progress: jobs.Progress{ID: receipt.ID, Name: job.Name, Metadata: job.Metadata, State: jobs.StateQueued}}, nil)
 }
 
 type execInput struct {
@@ -89,7 +84,7 @@ func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answ
 	result, err := s.awaitIn(ctx, r, in.ID, receipt.ID, in.Wait.Duration)
 	switch {
 	case err != nil && !receipt.Repeat:
-		return admitted(receipt, step)
+		return reply(admitted(receipt, step), nil)
 	case err == nil && result.State == jobs.StateDone && result.Attempts == 0:
 		// It never began, so the answer is the one that a moment later would have given.
 		sandbox, err := s.store.Result(ctx, r.tenant(), in.ID)
@@ -112,13 +107,7 @@ func (s *Server) closeSandbox(ctx context.Context, r *request, in *IDParam) (*an
 	if err == nil {
 		err = s.gate.Settle(ctx, r.caller, in.ID)
 	}
-	if !r.caller.Key.Allows(store.ScopeRead) {
-		result = jobs.Result{
-			Progress: jobs.Progress{ID: result.ID, State: result.State},
-			Outcome:  jobs.Outcome{Execution: jobs.Execution{Status: result.Status}},
-		}
-	}
-	return reply(result, err)
+	return reply(r.visibleJob(result), err)
 }
 
 // awaitIn waits for a held sandbox or one of its steps, and notices if the sandbox is lost.

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/api/dashboard"
 	"example.com/kiln/jobs/admit"
 	"example.com/kiln/jobs/await"
 	"example.com/kiln/store"
@@ -67,9 +68,17 @@ func New(config Config) *Server {
 	s.addBlobRoutes()
 	s.addEventRoutes()
 	s.addSandboxRoutes()
+	s.addInputRoutes()
+	s.addRerunRoutes()
+	s.addGridRoutes()
+	s.addActivityRoutes()
+	s.addAuditRoutes()
+	s.addDeliveryRoutes()
+	s.addMetricsRoute()
 	s.addServiceRoutes()
 	finishSchemas(s.huma.OpenAPI().Components.Schemas)
 
+	dashboard.Mount(s.mux)
 	for prefix, handler := range config.Mounts {
 		s.mux.HandleFunc(prefix, func(w http.ResponseWriter, r *http.Request) {
 			ctx, cancel := s.whileServing(r.Context())

@@ -16,6 +16,11 @@ func (s *Server) addServiceRoutes() {
 		id: "list-languages", method: http.MethodGet, path: "/v1/languages", scope: anyKey, summary: "List the languages",
 	}, s.listLanguages)
 	handle(s, route{
+		id: "get-key", method: http.MethodGet, path: "/v1/key", scope: anyKey, summary: "Get the tenant and the scopes of the key that asks",
+	}, func(_ context.Context, r *request, _ *struct{}) (*answer[store.Key], error) {
+		return reply(r.caller.Key, nil)
+	})
+	handle(s, route{
 		id: "get-usage", method: http.MethodGet, path: "/v1/usage", scope: store.ScopeRead, summary: "Sum the usage of the tenant's finished jobs",
 	}, func(ctx context.Context, r *request, in *usageInput) (*answer[jobs.UsageTotals], error) {
 		since, err := time.Parse(time.DateOnly, in.Since)
@@ -32,9 +37,6 @@ func (s *Server) addServiceRoutes() {
 	handle(s, route{
 		id: "get-readiness", method: http.MethodGet, path: "/readyz", scope: noKey, summary: "Ask whether Postgres and Redis answer",
 	}, s.getReadiness)
-	s.addMetricsRoute()
-	s.addAuditRoutes()
-	s.addDeliveryRoutes()
 
 	document := sync.OnceValues(func() ([]byte, error) { return json.Marshal(s.huma.OpenAPI()) })
 	s.mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, r *http.Request) {

@@ -92,7 +92,7 @@ func (c *serveCommand) run(ctx context.Context, _ []string) error {
 	}
 	defer service.listener.Close()
 	return service.run(ctx, func(context.Context, *store.Store) error {
-		service.log.Info("ready", "url", service.listener.URL())
+		service.log.Info("ready", "url", service.listener.URL(), "dashboard", service.listener.DashboardURL())
 		return nil
 	})
 }

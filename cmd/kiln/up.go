@@ -115,7 +115,7 @@ func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 		if backend == jobs.IsolationDocker {
 			service.log.Warn("jobs run in containers that share this host's kernel; submit only code that you trust")
 		}
-		service.log.Info("ready", "url", service.listener.URL(), "env", envFile, "backend", backend, "slots", c.worker.slots)
+		service.log.Info("ready", "url", service.listener.URL(), "dashboard", service.listener.DashboardURL(), "env", envFile, "backend", backend, "slots", c.worker.slots)
 		return nil
 	})
 }

@@ -1,0 +1,87 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+func (s *Server) addActivityRoutes() {
+	handle(s, route{
+		id: "get-activity", method: http.MethodGet, path: "/v1/activity", scope: store.ScopeRead, summary: "Get the tenant's throughput and queue over time",
+	}, func(ctx context.Context, r *request, in *activityInput) (*answer[store.Activity], error) {
+		span, _ := time.ParseDuration(in.Range) // It is one of the enumeration.
+		return reply(s.store.Activity(ctx, r.tenant(), span/activitySteps, activitySteps))
+	})
+	handle(s, route{
+		id: "list-workers", method: http.MethodGet, path: "/v1/workers", scope: store.ScopeRead, summary: "List the workers",
+	}, s.listWorkers)
+}
+
+// activitySteps divides every range into multiples of store.SampleInterval.
+const activitySteps = 60
+
+type activityInput struct {
+	Range string `query:"range" enum:"5m,15m,1h,6h,24h" default:"15m" doc:"How far back to look."`
+}
+
+// sampleActivity feeds /v1/activity until ctx ends.
+func (s *Server) sampleActivity(ctx context.Context) {
+	for rest, failing := time.Duration(0), false; ; {
+		pause(ctx, time.Until(time.Now().Add(rest).Truncate(store.SampleInterval).Add(store.SampleInterval)))
+		began := time.Now()
+		call, cancel := context.WithTimeout(ctx, time.Minute)
+		err := s.store.SampleActivity(call)
+		if cancel(); ctx.Err() != nil {
+			return
+		}
+		if err != nil && !failing {
+			s.log.Warn("cannot sample the tenants' activity; trying again", "error", err)
+		}
+		// Counting a very long queue must not become a load of its own.
+		rest, failing = min(20*time.Since(began), time.Minute), err != nil
+	}
+}
+
+// workerInfo is what any tenant may know of a worker. Its images and its whole load would tell of other tenants.
+type workerInfo struct {
+	ID      string         `json:"id"`
+	State   string         `json:"state" enum:"active,draining,lost" doc:"One that fell silent is listed as lost for a minute."`
+	Backend jobs.Isolation `json:"backend"`
+	Slots   int            `json:"slots"`
+	store.Resources
+	Running   int       `json:"running" doc:"The jobs of the key's tenant that it runs."`
+	StartedAt time.Time `json:"started_at"`
+}
+
+type workerList struct {
+	Workers []workerInfo `json:"workers"`
+}
+
+func (s *Server) listWorkers(ctx context.Context, r *request, _ *struct{}) (*answer[workerList], error) {
+	fleet, err := s.store.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	running, err := s.store.RunningByWorker(ctx, r.tenant())
+	var list workerList
+	for _, w := range fleet {
+		list.Workers = append(list.Workers, workerInfo{
+			ID: w.ID, State: stateOf(w), Backend: w.Backend, Slots: w.Slots, Resources: w.Resources, Running: running[w.ID], StartedAt: w.StartedAt.UTC(),
+		})
+	}
+	return reply(list, err)
+}
+
+func stateOf(worker store.Worker) string {
+	switch {
+	case !worker.Alive:
+		return "lost"
+	case worker.Draining:
+		return "draining"
+	}
+	return "active"
+}

@@ -1,0 +1,35 @@
+// Reads a job's inputs, which may be text, base64 or blobs.
+
+import { call, linesOf, parseExact } from "./api.js";
+
+/** The most of one text that is fetched and shown. */
+export const maxShown = 256 * 1024;
+
+export const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+
+/** Returns a content as text. Of a large blob, it reads only a little more than maxShown. */
+export async function textOf(content, signal) {
+  if (typeof content === "string") return content;
+  if (content.blob == null) return new TextDecoder().decode(fromBase64(content.base64));
+  const response = await call(`blobs/${content.blob}`, { signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let text = "";
+  for (let read; text.length <= maxShown && !(read = await reader.read()).done; ) text += read.value;
+  await reader.cancel();
+  return text;
+}
+
+/** Returns all the bytes of a content. */
+export async function bytesOf(content) {
+  if (typeof content === "string") return content;
+  return content.blob == null ? fromBase64(content.base64) : (await call(`blobs/${content.blob}`)).blob();
+}
+
+/** Returns one of a job's cases. Of a blob, it reads no further than that line. */
+export async function caseOf(spec, index, signal) {
+  if (Array.isArray(spec.cases)) return spec.cases[index];
+  for await (const line of linesOf(await call(`blobs/${spec.cases.blob}`, { signal }))) {
+    if (line.trim() && index-- === 0) return parseExact(line);
+  }
+  throw new Error("The blob of the job's cases has no such line.");
+}

@@ -1,0 +1,66 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+func (s *Server) addInputRoutes() {
+	handle(s, route{
+		id: "get-job-spec", method: http.MethodGet, path: "/v1/jobs/{id}/spec", scope: store.ScopeRead,
+		summary: "Get a job as it was admitted, with its large contents as blobs and without the values of its secrets",
+	}, s.getSpec)
+	handle(s, route{
+		id: "get-blob", method: http.MethodGet, path: "/v1/blobs/{digest}", scope: store.ScopeRead, gives: rawBytes,
+		summary: "Download a blob",
+	}, s.getBlob)
+}
+
+func (s *Server) getSpec(ctx context.Context, r *request, in *IDParam) (*answer[jobs.Job], error) {
+	job, err := s.store.Job(ctx, r.tenant(), in.ID)
+	if err != nil {
+		return nil, err
+	}
+	hideValues(job.Secrets)
+	if job.Setup != nil {
+		hideValues(job.Setup.Secrets)
+	}
+	if job.Webhook != nil {
+		if target, err := url.Parse(job.Webhook.URL); err == nil && target.User != nil {
+			job.Webhook.URL = target.Redacted()
+		}
+	}
+	return reply(job, nil)
+}
+
+// hideValues leaves not even the sealed value, whose length is the secret's.
+func hideValues(secrets map[string]string) {
+	for name := range secrets {
+		secrets[name] = "[hidden]"
+	}
+}
+
+func (s *Server) getBlob(ctx context.Context, r *request, in *blobInput) (*huma.StreamResponse, error) {
+	size, chunks, err := s.store.BlobChunks(ctx, r.tenant(), in.Digest)
+	if err != nil {
+		return nil, err
+	}
+	return s.stream(r, rawBytes.contentType, func(_ context.Context, w http.ResponseWriter) error {
+		asDownload(w.Header(), "blob", size)
+		for chunk, err := range chunks {
+			if err == nil {
+				_, err = w.Write(chunk)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}), nil
+}

@@ -1,0 +1,116 @@
+package api
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+// A rerun is a new submission, which passes today's checks like any other.
+func (s *Server) addRerunRoutes() {
+	refusals := append([]int{http.StatusRequestEntityTooLarge}, submissionRefusals...)
+	handle(s, route{
+		id: "rerun-job", method: http.MethodPost, path: "/v1/jobs/{id}/rerun", scope: store.ScopeSubmit,
+		summary: "Submit a job again, as a new job without a webhook", refusals: refusals,
+	}, s.rerunJob)
+	handle(s, route{
+		id: "rerun-batch", method: http.MethodPost, path: "/v1/batches/{id}/rerun", scope: store.ScopeSubmit,
+		summary: "Submit the jobs of a finished batch again, as a new batch without webhooks", refusals: refusals,
+	}, s.rerunBatch)
+}
+
+type rerunJobInput struct {
+	IDParam
+	IdempotencyParam
+	WaitParam
+}
+
+func (s *Server) rerunJob(ctx context.Context, r *request, in *rerunJobInput) (*answer[jobs.Result], error) {
+	job, err := s.store.Job(ctx, r.tenant(), in.ID)
+	if err != nil {
+		return nil, err
+	}
+	trail, err := s.store.Audit(ctx, r.tenant(), in.ID)
+	if err != nil {
+		return nil, err
+	}
+	isStep := slices.ContainsFunc(trail, func(e jobs.AuditEvent) bool { return e.Kind == jobs.AuditSubmitted && e.Detail["sandbox"] != nil })
+	if job.Held() || isStep {
+		return nil, problem(http.StatusConflict, "a held sandbox or one of its steps cannot be rerun; open a new sandbox")
+	}
+	if err := s.makeSubmittable(r, &job); err != nil {
+		return nil, err
+	}
+	result, err := s.admitJob(ctx, r, in.IdempotencyKey, job, in.Wait)
+	return reply(r.visibleJob(result), err)
+}
+
+// makeSubmittable opens a stored job's secrets, and drops its webhook, whose receiver expects no second result.
+func (s *Server) makeSubmittable(r *request, job *jobs.Job) error {
+	job.Webhook = nil
+	if s.gate.Secrets.Open(r.caller.Tenant.Name, job) != nil {
+		return problem(http.StatusConflict, "this server no longer has the key of the job's secrets; submit the job anew")
+	}
+	return nil
+}
+
+type rerunBatchInput struct {
+	IDParam
+	IdempotencyParam
+	WaitParam
+	Jobs string `query:"jobs" enum:"all,unsuccessful" default:"all" doc:"unsuccessful picks those whose status is not ok or whose verdict is failed."`
+}
+
+func (s *Server) rerunBatch(ctx context.Context, r *request, in *rerunBatchInput) (*answer[jobs.BatchStatus], error) {
+	batch, err := s.store.Batch(ctx, r.tenant(), in.ID)
+	if err != nil {
+		return nil, err
+	}
+	if batch.State != jobs.StateDone {
+		return nil, problem(http.StatusConflict, "the batch is still %s; wait for it, or cancel it first", batch.State)
+	}
+	body, writer := io.Pipe()
+	defer body.Close()
+	go func() { writer.CloseWithError(s.writeRerun(ctx, r, writer, batch, in.Jobs == "unsuccessful")) }()
+	rerun, err := s.admitBatch(ctx, r, in.IdempotencyKey, body, in.Wait)
+	return reply(r.visibleBatch(rerun), err)
+}
+
+// writeRerun writes the JSON of the new batch, in bounded memory.
+func (s *Server) writeRerun(ctx context.Context, r *request, to io.Writer, batch jobs.BatchStatus, onlyBad bool) error {
+	const suffix = " (rerun)"
+	name := strings.TrimSpace(strings.TrimSuffix(batch.Name, suffix) + suffix)
+	if jobs.CheckName("name", name) != nil {
+		name = batch.Name
+	}
+	quoted, err := json.Marshal(name)
+	if err != nil {
+		return err
+	}
+	out, before := bufio.NewWriter(to), `{"name":`+string(quoted)+`,"jobs":[`
+	for job, err := range s.store.JobsOfBatch(ctx, r.tenant(), batch.ID, onlyBad) {
+		if err == nil {
+			err = s.makeSubmittable(r, &job)
+		}
+		if err == nil {
+			_, _ = out.WriteString(before) // A failure comes back from the next write too.
+			err = json.MarshalWrite(out, job, json.Deterministic(true))
+		}
+		if before = ","; err != nil {
+			return err
+		}
+	}
+	if before != "," {
+		return problem(http.StatusConflict, "every job of the batch succeeded, so there is none to rerun")
+	}
+	_, _ = out.WriteString("]}")
+	return out.Flush()
+}

@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+	"iter"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/kiln/jobs"
+)
+
+// specsPerPage bounds what JobsOfBatch holds in memory.
+const specsPerPage = 200
+
+// JobsOfBatch yields the jobs of one of the tenant's batches as they were admitted, in input
+// order. With onlyBad, it leaves out those that ended well and were not judged wrong.
+func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onlyBad bool) iter.Seq2[jobs.Job, error] {
+	return func(yield func(jobs.Job, error) bool) {
+		for last := -1; ; {
+			page, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (jobs.Job, error) {
+				var name, metadata, spec []byte
+				if err := row.Scan(&last, &name, &metadata, &spec); err != nil {
+					return jobs.Job{}, err
+				}
+				return decodeJob(name, metadata, spec)
+			}, `
+				select position, name, metadata, spec from jobs j
+				where batch_id = $2 and position > $3 and tenant_id + 0 = $1
+					and not ($4 and coalesce((select status = $5 and verdict <> $6 from results where job_id = j.id), false))
+				order by position limit $7`, tenant, toUUID(batch), last, onlyBad, jobs.StatusOK, jobs.VerdictFailed, specsPerPage)
+			if err != nil {
+				yield(jobs.Job{}, err)
+				return
+			}
+			for _, job := range page {
+				if !yield(job, nil) {
+					return
+				}
+			}
+			if len(page) < specsPerPage {
+				return
+			}
+		}
+	}
+}
+
+// BlobChunks returns the size of one of the tenant's blobs, and its bytes piece by piece.
+// No connection is held between pieces, and reading does not count as a use.
+func (s *Store) BlobChunks(ctx context.Context, tenant int32, digest string) (int64, iter.Seq2[[]byte, error], error) {
+	type row struct{ ID, Size int64 }
+	blob, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[row], "select id, size from blobs where tenant_id = $1 and digest = $2", tenant, toText(digest)))
+	return blob.Size, func(yield func([]byte, error) bool) {
+		for position, left := 0, blob.Size; left > 0; position++ {
+			chunk, err := first(collect(ctx, s.pool, pgx.RowTo[[]byte], "select data from blob_chunks where blob_id = $1 and position = $2", blob.ID, position))
+			if left -= int64(len(chunk)); !yield(chunk, err) || err != nil {
+				return
+			}
+		}
+	}, err
+}
