@@ -66,7 +66,7 @@ type rerunBatchInput struct {
 	IDParam
 	IdempotencyParam
 	WaitParam
-	Jobs string `query:"jobs" enum:"all,unsuccessful" default:"all" doc:"unsuccessful picks those whose status is not ok or whose verdict is failed."`
+	Jobs string `query:"jobs" enum:"all,unsuccessful" default:"all" doc:"unsuccessful leaves out those that passed, and those that were ok with nothing to judge."`
 }
 
 func (s *Server) rerunBatch(ctx context.Context, r *request, in *rerunBatchInput) (*answer[jobs.BatchStatus], error) {

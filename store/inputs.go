@@ -13,7 +13,7 @@ import (
 const specsPerPage = 200
 
 // JobsOfBatch yields the jobs of one of the tenant's batches as they were admitted, in input
-// order. With onlyBad, it leaves out those that ended well and were not judged wrong.
+// order. With onlyBad, it leaves out those that passed, and those that were ok with nothing to judge.
 func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onlyBad bool) iter.Seq2[jobs.Job, error] {
 	return func(yield func(jobs.Job, error) bool) {
 		for last := -1; ; {
@@ -26,8 +26,8 @@ func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onl
 			}, `
 				select position, name, metadata, spec from jobs j
 				where batch_id = $2 and position > $3 and tenant_id + 0 = $1
-					and not ($4 and coalesce((select status = $5 and verdict <> $6 from results where job_id = j.id), false))
-				order by position limit $7`, tenant, toUUID(batch), last, onlyBad, jobs.StatusOK, jobs.VerdictFailed, specsPerPage)
+					and not ($4 and coalesce((select verdict = $6 or status = $5 and verdict = '' from results where job_id = j.id), false))
+				order by position limit $7`, tenant, toUUID(batch), last, onlyBad, jobs.StatusOK, jobs.VerdictPassed, specsPerPage)
 			if err != nil {
 				yield(jobs.Job{}, err)
 				return

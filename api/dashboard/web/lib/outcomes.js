@@ -22,10 +22,10 @@ const known = {
   queued: ["Queued", "idle"],
 };
 
-/** The kind of a job or a case: its state, else a status that is not ok, else its verdict. */
+/** The kind of a job or a case: its state, else that it passed, else a status that is not ok, else its verdict. */
 export function kindOf({ state, status, verdict }) {
   if (state && state !== "done") return state;
-  return status === "ok" ? (verdict ?? "ok") : status;
+  return status === "ok" || verdict === "passed" ? (verdict ?? "ok") : status;
 }
 
 /** A status that a later version adds is shown by its name. */

@@ -2,7 +2,7 @@ import { get, post } from "../lib/api.js";
 import { BatchCells } from "../lib/batchcells.js";
 import { fill, h, update } from "../lib/dom.js";
 import { compact, count, duration, nameOf, percent, plural, visible } from "../lib/format.js";
-import { describe } from "../lib/outcomes.js";
+import { describe, isGood } from "../lib/outcomes.js";
 import { poll, remember, report, sleep } from "../lib/page.js";
 import { action, confirmed, toast } from "../parts/actions.js";
 import { badge, callout, card, heading, pager, stat, when } from "../parts/blocks.js";
@@ -54,7 +54,9 @@ export async function batchPage({ view, id, query, key, signal, setTitle }) {
 
   function draw() {
     const counts = model.counts().filter(([kind]) => !(model.behind && kind === "queued"));
-    update(top, header(model.batch, key), callout(model.batch.waiting, "limit"), stats(model.batch), progressBar(counts, model.batch.total));
+    const parts = counts.filter(([kind]) => kind !== "queued").map(([kind, n]) => ({ ...describe(kind), n }));
+    const anyUnsuccessful = counts.some(([kind]) => !isGood(kind));
+    update(top, header(model.batch, key, anyUnsuccessful), callout(model.batch.waiting, "limit"), stats(model.batch), progressBar(parts, model.batch.total));
     update(legend, [["", model.batch.total], ...counts].map(([kind, n]) => {
       const { label, tone } = kind ? describe(kind) : { label: "All" };
       return h("button.chip", { "data-tone": tone, "aria-pressed": kind === only, onclick: () => choose(kind, 0) }, label, h("b", count(n)));
@@ -80,27 +82,24 @@ export async function batchPage({ view, id, query, key, signal, setTitle }) {
   point(null);
   draw();
   grid.layOut();
-  await drawList();
-  const pause = () => (model.behind ? 0 : model.batch.state !== "done" && 1000);
-  let fresh = true;
   await poll(signal, 1000, async () => {
-    if (fresh) return (fresh = false), pause();
     await model.refresh(signal);
     draw();
-    if (!model.behind) await drawList();
-    return pause();
+    if (model.behind) return 0;
+    await drawList();
+    return model.batch.state !== "done";
   });
 }
 
-function header(batch, key) {
-  const unsuccessful = batch.done - (batch.statuses.ok ?? 0) + (batch.verdicts.failed ?? 0);
+function header(batch, key, anyUnsuccessful) {
   const cancel = async () => {
     if (!(await confirmed("Cancel this batch?", `${plural(batch.total - batch.done, "job")} will be stopped. Those that are done keep their results.`, "Cancel the batch"))) return;
+    toast("Cancelling…");
     await post(`batches/${batch.id}/cancel`);
-    toast("The batch was cancelled.");
   };
   const rerun = (jobs, which) => async () => {
     if (!(await confirmed("Rerun these jobs?", `${which} will be submitted as a new batch, without webhooks.`, "Rerun"))) return;
+    toast("Submitting…");
     location.hash = `/batches/${(await post(`batches/${batch.id}/rerun`, { jobs })).id}`;
     toast("This is the new batch.");
   };
@@ -108,7 +107,7 @@ function header(batch, key) {
     title: nameOf(batch, "Batch"), trail: [["Batches", "#/batches"]], status: batchBadge(batch),
     subtitle: [h("span.mono", batch.id), " · submitted ", when(batch.created_at)],
     actions: batch.state !== "done" ? action({ label: "Cancel", symbol: "cancel", danger: true, key, act: cancel }) : [
-      unsuccessful > 0 && action({ label: "Rerun unsuccessful", symbol: "rerun", key, act: rerun("unsuccessful", "The jobs that did not end well or were wrong") }),
+      anyUnsuccessful && action({ label: "Rerun unsuccessful", symbol: "rerun", key, act: rerun("unsuccessful", "The jobs that did not end well or were wrong") }),
       action({ label: "Rerun all", symbol: "rerun", key, act: rerun("all", plural(batch.total, "job")) }),
     ],
   });

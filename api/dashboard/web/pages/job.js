@@ -42,6 +42,7 @@ function header(job, spec, batch, key) {
     await post(`jobs/${job.id}/cancel`);
   };
   const rerun = async () => {
+    if (!(await confirmed("Rerun this job?", "It will be submitted as a new job, without a webhook.", "Rerun"))) return;
     location.hash = `/jobs/${(await post(`jobs/${job.id}/rerun`)).id}`;
     toast("This is the new job.");
   };

@@ -28,18 +28,18 @@ export function chart(label, series, { leastTop = 4 } = {}) {
   function draw(latest) {
     steps = latest;
     const top = roundUp(Math.max(leastTop, ...series.flatMap((one) => steps.map(one.value))));
-    const shown = steps[picked ?? steps.length - 1];
-    const brief = new Date(steps.at(-1).time) - new Date(steps[0].time) < 3_000_000;
+    const shown = steps[picked];
+    const withSeconds = new Date(steps[1].time) - new Date(steps[0].time) < 60_000;
     update(element,
       h(".legend", { "aria-live": picked == null ? "off" : "polite" },
         series.map((one) => h("span.key", { "data-tone": one.tone }, one.label, picked != null && h("b", one.format(one.value(shown))))),
-        picked != null && h("span.muted", clock(shown.time, brief))),
+        picked != null && h("span.muted", clock(shown.time, withSeconds))),
       h(".y-axis", [1, 0.5, 0].map((share) => h("span", compact(top * share)))),
       svg("svg.plot", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": true },
         svg("path.rules", { d: [0, 0.5, 1].map((share) => `M0 ${share * height}H${width}`).join("") }),
         series.map((one) => shape(one, steps.map((step) => height * (1 - one.value(step) / top)))),
         picked != null && svg("rect.picked", { x: (picked * width) / steps.length, width: width / steps.length, height })),
-      h(".x-axis", [0, 1 / 3, 2 / 3, 1].map((share) => h("span", clock(steps[Math.round(share * (steps.length - 1))].time)))));
+      h(".x-axis", [steps[0], steps[steps.length >> 1], steps.at(-1)].map((step) => h("span", clock(step.time, withSeconds)))));
   }
   return { element, draw };
 }

@@ -10,7 +10,7 @@ const sections = [["/", "Overview"], ["/batches", "Batches"], ["/jobs", "Jobs"],
 /** Takes over the document. Its open(path) returns the element for a new page to fill. */
 export function shell(key, signOut) {
   const links = sections.map(([path, label]) => h("a", { href: `#${path}` }, label));
-  const search = h("input", { type: "search", placeholder: "Go to a job or batch id", "aria-label": "Go to a job or batch id", spellcheck: "false" });
+  const search = h("input", { type: "search", placeholder: "Go to an id", "aria-label": "Go to a job or batch id", spellcheck: "false" });
   const find = (event) => {
     event.preventDefault();
     if (search.value.trim()) location.hash = `/find?${new URLSearchParams({ id: search.value.trim() })}`;

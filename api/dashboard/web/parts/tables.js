@@ -2,31 +2,30 @@
 
 import { h } from "../lib/dom.js";
 import { bytes, count, duration, nameOf, percent, sentence, visible } from "../lib/format.js";
-import { describe, inOrder } from "../lib/outcomes.js";
 import { badge, outcomeBadge, table, when } from "./blocks.js";
 import { empty } from "./states.js";
 
 export const batchBadge = ({ state }) => badge(sentence(state), { queued: "idle", running: "busy", done: "off" }[state]);
 
-/** counts holds [kind, count]. What they leave of total stays empty. */
-export function progressBar(counts, total) {
-  const shown = counts.filter(([kind, n]) => n > 0 && kind !== "queued");
-  const label = shown.map(([kind, n]) => `${describe(kind).label}: ${count(n)}`).join(", ") || "Nothing has finished";
-  return h(".progress", { role: "img", "aria-label": label, title: label },
-    shown.map(([kind, n]) => h("span", { "data-tone": describe(kind).tone, style: { width: `${(100 * n) / total}%` } })));
+/** parts holds {label, tone, n}. What they leave of total stays empty. */
+export function progressBar(parts, total) {
+  const shown = parts.filter(({ n }) => n > 0);
+  const text = shown.map(({ label, n }) => `${label}: ${count(n)}`).join(", ") || "None";
+  return h(".progress", { role: "img", "aria-label": text, title: text },
+    shown.map(({ tone, n }) => h("span", { "data-tone": tone, style: { width: `${(100 * n) / total}%` } })));
 }
 
 export function passRate({ verdicts: { passed = 0, failed = 0 } }) {
   return passed + failed > 0 ? percent(passed, passed + failed) : "–";
 }
 
-// A batch's totals do not say which of the jobs that ended ok were wrong, and which were not judged.
-// The bar takes those that did not pass for wrong, as far as the failed verdicts reach beyond the other statuses.
-function countsOf({ statuses: { ok = 0, ...others }, verdicts: { passed = 0, failed = 0 } }) {
-  const unjudged = ["cancelled", "infra_error", "checker_error"];
-  const faults = Object.entries(others).reduce((sum, [status, n]) => sum + (unjudged.includes(status) ? 0 : n), 0);
-  const wrong = Math.min(Math.max(failed - faults, 0), ok - passed);
-  return Object.entries({ ...others, passed, failed: wrong, ok: ok - passed - wrong }).sort(([a], [b]) => inOrder(a, b));
+function batchBar({ total, done, statuses: { cancelled = 0 }, verdicts: { passed = 0, failed = 0 } }) {
+  return progressBar([
+    { label: "Passed", tone: "good", n: passed },
+    { label: "Failed", tone: "bad", n: failed },
+    { label: "Not judged", tone: "plain", n: done - passed - failed - cancelled },
+    { label: "Cancelled", tone: "off", n: cancelled },
+  ], total);
 }
 
 export function batchTable(batches) {
@@ -34,7 +33,7 @@ export function batchTable(batches) {
   return table([
     ["Batch", "name", (batch) => h("a.row-link", { href: `#/batches/${batch.id}` }, nameOf(batch, "Batch"))],
     ["State", "wide", batchBadge],
-    ["Progress", "bar-cell", (batch) => progressBar(countsOf(batch), batch.total)],
+    ["Progress", "bar-cell", batchBar],
     ["Done", "number wide", (batch) => [count(batch.done), h("span.muted", ` / ${count(batch.total)}`)]],
     ["Passed", "number", passRate],
     ["Submitted", "number wide muted", (batch) => when(batch.created_at)],
@@ -63,7 +62,7 @@ export function workerTable(workers) {
     ["Worker", "name mono", (worker) => worker.id],
     ["State", "", (worker) => badge(sentence(worker.state), { active: "good", draining: "limit", lost: "bad" }[worker.state])],
     ["Backend", "", (worker) => backendName(worker.backend)],
-    ["Your jobs", "bar-cell wide", (worker) => progressBar([["running", worker.running]], worker.slots)],
+    ["Your jobs", "bar-cell wide", (worker) => progressBar([{ label: "Running", tone: "busy", n: worker.running }], worker.slots)],
     ["Slots", "number", (worker) => [count(worker.running), h("span.muted", ` / ${count(worker.slots)}`)]],
     ["CPUs", "number wide", (worker) => count(worker.cpus) + (worker.gpus ? ` + ${worker.gpus} GPU` : "")],
     ["Memory", "number wide", (worker) => bytes(worker.memory_bytes)],
