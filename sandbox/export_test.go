@@ -6,6 +6,6 @@ import "time"
 func (p *Pool) Settle() {
 	for _, s := range p.spares {
 		<-s.ready
-		s.since = time.Time{}
+		s.started.Store(&time.Time{})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -30,13 +31,43 @@ type Pool struct {
 	seen   *simplelru.LRU[string, struct{}]
 }
 
-// spare is a sandbox that is starting or waiting. Its other fields are set once ready is closed.
+// spare is a sandbox that is starting or waiting.
 type spare struct {
-	key   string
+	key string
+	// wanted is closed when it leaves the pool, which ends any wait in its preparing.
+	wanted chan struct{}
+	// started is when its agent first answered. It is nil until then.
+	started atomic.Pointer[time.Time]
+	// box and err are set once ready is closed.
 	ready chan struct{}
 	box   *Sandbox
 	err   error
-	since time.Time
+}
+
+const (
+	// A spare that has waited this long shows that the worker has time to spare too.
+	// It then rehearses, and its replacement waits as long, out of the way of a short job.
+	leisure = 40 * time.Millisecond
+	// A spare that has waited longer than this is asked whether it still lives.
+	fresh = time.Second
+)
+
+// waited is how long the spare has been started, or zero.
+func (s *spare) waited() time.Duration {
+	if started := s.started.Load(); started != nil {
+		return time.Since(*started)
+	}
+	return 0
+}
+
+// unwantedFor waits, and says whether the spare stayed in the pool all that time.
+func (s *spare) unwantedFor(span time.Duration) bool {
+	select {
+	case <-s.wanted:
+		return false
+	case <-time.After(span):
+		return true
+	}
 }
 
 // NewPool returns a pool for a worker that runs slots jobs at a time.
@@ -58,8 +89,7 @@ func (p *Pool) Take(ctx context.Context, spec Spec) (box *Sandbox, hit bool, err
 			return nil, false, context.Cause(ctx)
 		}
 		// A sandbox that died while it waited must not pass for one that the job killed.
-		const fresh = time.Second
-		if next.err == nil && (time.Since(next.since) < fresh || next.box.greet(ctx) == nil) {
+		if next.err == nil && (next.waited() < fresh || next.box.greet(ctx) == nil) {
 			return next.box, hit, nil
 		}
 		p.drop(next)
@@ -80,35 +110,44 @@ func (p *Pool) next(spec Spec) (next *spare, ready bool) {
 	}
 
 	same := func(s *spare) bool { return s.key == key }
+	var delay time.Duration
 	if i := slices.IndexFunc(p.spares, same); i >= 0 {
-		next = p.spares[i]
-		p.spares = slices.Delete(p.spares, i, i+1)
-		select {
-		case <-next.ready:
-			ready = true
-		default:
+		next = p.remove(i)
+		if ready = next.started.Load() != nil; next.waited() > leisure {
+			delay = leisure
 		}
 	}
-	p.add(key, spec)
+	p.add(key, spec, delay)
 	// Having to wait shows that demand has outrun the spares.
 	if next != nil && !ready && len(slices.DeleteFunc(slices.Clone(p.spares), func(s *spare) bool { return !same(s) })) < p.slots {
-		p.add(key, spec)
+		p.add(key, spec, 0)
 	}
 	return next, ready
 }
 
-func (p *Pool) add(key string, spec Spec) {
+func (p *Pool) remove(index int) *spare {
+	s := p.spares[index]
+	p.spares = slices.Delete(p.spares, index, index+1)
+	close(s.wanted)
+	return s
+}
+
+func (p *Pool) add(key string, spec Spec, delay time.Duration) {
 	if len(p.spares) >= 2*p.slots+1 {
-		oldest := p.spares[0]
-		p.spares = slices.Delete(p.spares, 0, 1)
+		oldest := p.remove(0)
 		p.work.Go(func() { p.drop(oldest) })
 	}
-	next := &spare{key: key, ready: make(chan struct{})}
+	next := &spare{key: key, wanted: make(chan struct{}), ready: make(chan struct{})}
 	p.spares = append(p.spares, next)
 	p.work.Go(func() {
 		defer close(next.ready)
-		next.box, next.err = Start(p.ctx, p.backend, spec)
-		next.since = time.Now()
+		next.unwantedFor(delay)
+		if next.box, next.err = Start(p.ctx, p.backend, spec); next.err != nil {
+			return
+		}
+		if next.started.Store(new(time.Now())); next.box.Warm() && next.unwantedFor(leisure) {
+			next.err = next.box.rehearse(p.ctx)
+		}
 	})
 }
 
@@ -137,11 +176,10 @@ func (p *Pool) destroy(box *Sandbox) {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.cancel()
-	spares := p.spares
-	p.spares = nil
-	p.mu.Unlock()
-	for _, s := range spares {
+	for len(p.spares) > 0 {
+		s := p.remove(0)
 		p.work.Go(func() { p.drop(s) })
 	}
+	p.mu.Unlock()
 	p.work.Wait()
 }

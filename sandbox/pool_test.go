@@ -11,6 +11,7 @@ import (
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/gvisor"
 	"example.com/kiln/sandbox/sandboxtest"
+	"example.com/kiln/sandbox/wire"
 )
 
 // recording is a real backend that remembers its instances.
@@ -41,14 +42,18 @@ func (r *recording) alive() (alive []sandbox.Instance) {
 	return alive
 }
 
-func TestPool(t *testing.T) {
+func newRecording(t *testing.T) (*recording, sandbox.Spec) {
 	spec := sandbox.Spec{Image: sandboxtest.Image(t, "base"), MemoryBytes: 64 << 20, CPUs: 1, Pids: 8, DiskBytes: 1 << 20}
 	gVisor, err := gvisor.New(gvisor.Config{Agent: sandboxtest.Agent(t), StateDir: t.TempDir()})
 	if err != nil {
 		sandboxtest.Missing(t, "%v", err)
 	}
-	defer gVisor.Close()
-	backend := &recording{Backend: gVisor}
+	t.Cleanup(func() { gVisor.Close() })
+	return &recording{Backend: gVisor}, spec
+}
+
+func TestPool(t *testing.T) {
+	backend, spec := newRecording(t)
 	pool := sandbox.NewPool(backend, 1, slog.Default())
 	use := func() (hit bool) {
 		t.Helper()
@@ -83,6 +88,36 @@ func TestPool(t *testing.T) {
 
 	if pool.Close(); len(backend.alive()) > 0 {
 		t.Error("a spare outlived its pool")
+	}
+}
+
+func TestAWaitingSpareRehearsesOnlyIfItCan(t *testing.T) {
+	const interpreter = `import os, sys
+heard = []
+while b"resume" not in heard:
+    os.write(3, sys.argv[1].encode())
+    heard.append(os.read(3, 64))
+print(b" ".join(heard).decode(), end="")`
+	backend, spec := newRecording(t)
+	for paused, want := range map[string]string{"paused": "resume", "paused, can rehearse": "rehearse resume"} {
+		spec.Warm = &sandbox.Warm{Argv: []string{"/usr/bin/python3", "-c", interpreter, paused}, Dir: "/"}
+		pool := sandbox.NewPool(backend, 1, slog.Default())
+		var heard []byte
+		for range sandbox.SnapshotAfter + 2 {
+			pool.Settle()
+			box, _, err := pool.Take(t.Context(), spec)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if box.Warm() {
+				result, _ := box.Run(t.Context(), sandbox.Command{Start: wire.StartResume, Wall: time.Minute, CPU: time.Minute, OutputBytes: 100})
+				heard = result.Stdout
+			}
+			pool.Discard(box)
+		}
+		if pool.Close(); string(heard) != want {
+			t.Errorf("after %q the interpreter heard %q, want %q", paused, heard, want)
+		}
 	}
 }
 

@@ -77,6 +77,13 @@ func (s *Sandbox) greet(ctx context.Context) error {
 	return err
 }
 
+// rehearse has a paused process touch the memory that its program will need. In a restored sandbox, each first touch is slow.
+func (s *Sandbox) rehearse(ctx context.Context) error {
+	done, err := s.request(ctx, func() error { return s.conn.Write(wire.KindRehearse, nil) }, nil)
+	s.warm = done.Warm
+	return err
+}
+
 // Spec returns what the sandbox was started with.
 func (s *Sandbox) Spec() Spec { return s.spec }
 

@@ -9,7 +9,8 @@ import (
 // control is the socket of an interpreter that pauses before it reads its
 // program. The interpreter has the other end as descriptor 3. Each packet is one message:
 //
-//	interpreter: "paused"
+//	interpreter: "paused", or "paused, can rehearse"
+//	agent:       "rehearse"           it does harmless work like a program's, and says that it is paused; or
 //	agent:       "resume"             it closes the socket and goes on; or
 //	agent:       "fork" + 3 streams   it forks, and the copy takes them as its streams
 //	the copy:    "pid N"              it then closes the socket and goes on
@@ -17,15 +18,18 @@ import (
 type control struct {
 	socket *os.File
 	// messages is closed when the socket is.
-	messages chan string
+	messages    chan string
+	canRehearse bool
 }
 
 const (
-	messagePaused = "paused"
-	messageResume = "resume"
-	messageFork   = "fork"
-	messagePid    = "pid %d"
-	messageExit   = "exit %d %d"
+	messagePaused      = "paused"
+	messageCanRehearse = "paused, can rehearse"
+	messageRehearse    = "rehearse"
+	messageResume      = "resume"
+	messageFork        = "fork"
+	messagePid         = "pid %d"
+	messageExit        = "exit %d %d"
 )
 
 func newControl() (ours *control, theirs int, err error) {
@@ -62,6 +66,11 @@ func (c *control) send(message string, fds ...int) error {
 		return err
 	}
 	return os.NewSyscallError("sendmsg", sendErr)
+}
+
+// rehearse returns once the interpreter is paused again, and says whether it is.
+func (c *control) rehearse() bool {
+	return !c.canRehearse || c.send(messageRehearse) == nil && <-c.messages == messageCanRehearse
 }
 
 func (c *control) close() {

@@ -208,7 +208,8 @@ func (s *supervision) hear(message string, open bool) {
 			s.kill()
 		}
 	case s.run.Start == wire.StartAndPause:
-		s.settled = message == messagePaused
+		s.main.control.canRehearse = message == messageCanRehearse
+		s.settled = message == messagePaused || message == messageCanRehearse
 	case s.main.pid == 0:
 		_, _ = fmt.Sscanf(message, messagePid, &s.main.pid)
 		s.reap(s.main)

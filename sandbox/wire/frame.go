@@ -6,7 +6,7 @@
 //	Hello                          -> Done
 //	Put (Entry Data*)* End         -> Done
 //	Get                            -> (Entry Data*)* Done
-//	Mark | Reset                   -> Done
+//	Mark | Reset | Rehearse        -> Done
 //	Run (Stdin | End | Kill)*      -> (Stdout | Stderr | Reply | More)* Exit
 //
 // The host trusts nothing that it reads here.
@@ -47,6 +47,7 @@ const (
 	KindDone
 	// KindTunnel goes both ways while a command with a proxy runs.
 	KindTunnel
+	KindRehearse
 	kindLimit
 )
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
@@ -54,6 +55,10 @@ os.system('env | sort')`, ``),
 	} {
 		t.Run(name, func(t *testing.T) {
 			warm := runWarm(t, job)
+			if name == "identity" || name == "streams" || name == "exit hooks" {
+				time.Sleep(time.Second) // A spare that waits rehearses.
+				warm = runWarm(t, job)
+			}
 			files := map[string]jobs.Content{"main.py": *job.Code}
 			for path, content := range job.Files {
 				files[path] = content

@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 CONTROL = 3
 SIGKILL = 9
 PR_SET_DUMPABLE = 4
+REHEARSAL = """
+def f(items: list) -> dict:
+    return {str(x): x * 0.5 for x in sorted(items) if x % 2}
+assert f([3, 1, 2]) != {}
+print(f"{f(range(9))}", 1, file=out, flush=True)
+"""
 
 
 def leave_no_trace() -> None:
@@ -114,10 +120,24 @@ def serve_forks(control: _socket.socket, prctl: Callable[..., int] | None) -> No
         control.send(b"exit %d %d" % (status, usage.ru_maxrss))
 
 
+def rehearse() -> None:
+    """Reads, compiles and runs a little, so that the pages for that are mapped before the program needs them."""
+    with open(os.devnull, "r+") as null:
+        exec(compile(REHEARSAL + null.read(), os.path.realpath("rehearsal"), "exec"), {"out": null})
+    gc.get_objects()
+    gc.collect()  # `finish` must find nothing of this.
+
+
 def pause(prctl: Callable[..., int] | None) -> None:
     control = _socket.socket(fileno=CONTROL)
-    control.send(b"paused")
-    if control.recv(64, _socket.MSG_PEEK) == b"resume":
+    while True:
+        control.send(b"paused, can rehearse")
+        request = control.recv(64, _socket.MSG_PEEK)
+        if request != b"rehearse":
+            break
+        control.recv(64)
+        rehearse()
+    if request == b"resume":
         control.close()
     else:
         serve_forks(control, prctl)
