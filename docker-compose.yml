@@ -36,6 +36,7 @@ x-connections: &connections
 x-unprivileged: &unprivileged
   build: { <<: *build, target: api }
   read_only: true
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 

@@ -24,7 +24,8 @@ FROM runtime AS image-tools
 RUN /src/deploy/setup apt mmdebstrap erofs-utils mount && rm -rf /var/lib/apt/lists/*
 
 FROM ${GO_IMAGE} AS gvisor
-COPY deploy /src/deploy
+COPY deploy/setup deploy/setup-apt /src/deploy/
+COPY deploy/gvisor /src/deploy/gvisor
 RUN /src/deploy/setup worker
 
 FROM image-tools AS worker
