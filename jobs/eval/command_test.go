@@ -36,6 +36,14 @@ func TestExamples(t *testing.T) {
 		}
 	}
 
+	deep := stack.Command("eval",
+		"--problems", writeFile(t, "p", `{"question_id": "q", "public_test_cases": [{"input": "20000", "output": "20000"}, {"input": "1", "output": "1"}]}`),
+		"--samples", writeFile(t, "s", `{"question_id": "q", "code_list": ["@cache\ndef f(n): return n and 1 + max(f(m) for m in [n - 1])\nprint(f(int(input())))"]}`),
+	).Run(t)
+	if !strings.HasPrefix(deep.Stdout, `{"pass@1":1.0,`) {
+		t.Errorf("with deep recursion through C: %+v", deep)
+	}
+
 	if output := stack.Command("tenant", "update", "default", "--max-queued", "2").Run(t); output.Code != 0 {
 		t.Fatalf("%+v", output)
 	}

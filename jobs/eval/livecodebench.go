@@ -3,11 +3,13 @@ package eval
 import (
 	"bytes"
 	"compress/zlib"
+	_ "embed"
 	"encoding/base64"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -88,8 +90,12 @@ var livePrelude = func() string {
 	for _, module := range append(modules, "builtins", "typing") {
 		prelude.WriteString("from " + module + " import *; ")
 	}
-	return prelude.String() + "import " + strings.Join(modules, ", ") + "; sys.setrecursionlimit(50000); sys.set_int_max_str_digits(50000)\n"
+	return prelude.String() + "import " + strings.Join(modules, ", ") +
+		"; sys.setrecursionlimit(50000); sys.set_int_max_str_digits(50000); exec(" + strconv.Quote(deepRecursion) + ", {})\n"
 }()
+
+//go:embed deep_recursion.py
+var deepRecursion string
 
 func liveCases(kind string, field jsontext.Value, function string) ([]jobs.Case, error) {
 	var tests []liveTest
