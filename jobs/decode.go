@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"reflect"
@@ -27,8 +28,11 @@ func Parse(data []byte) (Job, error) {
 // Decode reads one JSON object into the struct that v points to. It refuses
 // unknown and repeated fields and text that is not Unicode, with a *FieldError.
 func Decode(data []byte, v any) error {
-	if jsontext.Value(data).Kind() == 'n' {
+	switch {
+	case jsontext.Value(data).Kind() == 'n':
 		return fieldError("", "must be an object, not null")
+	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
+		return fieldError("", "is not valid JSON: it is UTF-16; send it as UTF-8")
 	}
 	if err := json.Unmarshal(data, v, json.RejectUnknownMembers(true)); err != nil {
 		return Explain(err, reflect.TypeOf(v))

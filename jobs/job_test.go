@@ -35,6 +35,7 @@ const python = `{"language": "python", "code": "", `
 var refusals = map[string]string{
 	`{"language": "python", "code": "`:                  "code: is not valid JSON…ends too early",
 	`{"language": "python", "code": ""} x`:              "is not valid JSON…",
+	"\xff\xfe{\x00}\x00":                                "is not valid JSON…UTF-16",
 	`[]`:                                                "must be an object…",
 	`null`:                                              "must be an object…",
 	`{}`:                                                "code: is missing…",
@@ -53,7 +54,7 @@ var refusals = map[string]string{
 	python + `"limits": {"memory_mb": 1}}`:              "limits.memory_mb: 1 is below…16",
 	python + `"limits": {"pids": 1.5}}`:                 "limits.pids: must be a whole number…",
 	python + `"limits": {"wall_seconds": 0}}`:           "limits.wall_seconds: must be a number above 0…",
-	python + `"limits": {"wall_seconds": "5"}}`:         "limits.wall_seconds: must be a number…",
+	python + `"limits": {"wall_seconds": "5"}}`:         "limits.wall_seconds: must be a number…without quotes",
 	python + `"stdin": 5}`:                              "stdin: must be a string…base64",
 	python + `"stdin": {"base64": "%"}}`:                "stdin: is not valid base64…",
 	python + `"stdin": {"blob": "sha256:x"}}`:           "stdin: a blob is named…",

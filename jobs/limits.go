@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"math"
@@ -37,10 +38,15 @@ func (a Amount) Duration() time.Duration { return time.Duration(float64(a) * flo
 // Bytes reads the count as mebibytes.
 func (c Count) Bytes() int64 { return int64(c) << 20 }
 
+var errQuotedNumber = errors.New("must be a number, not a string; write it without quotes or a unit")
+
 // UnmarshalJSON refuses zero, which would otherwise be taken for the default.
 func (a *Amount) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil
+	}
+	if bytes.HasPrefix(data, []byte(`"`)) {
+		return errQuotedNumber
 	}
 	value, err := strconv.ParseFloat(string(data), 64)
 	if err != nil || value <= 0 {
@@ -53,7 +59,9 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 // UnmarshalJSON refuses zero, and takes 256.0 for 256.
 func (c *Count) UnmarshalJSON(data []byte) error {
 	var amount Amount
-	if err := amount.UnmarshalJSON(data); err != nil || float64(amount) != math.Trunc(float64(amount)) {
+	if err := amount.UnmarshalJSON(data); errors.Is(err, errQuotedNumber) {
+		return err
+	} else if err != nil || float64(amount) != math.Trunc(float64(amount)) {
 		return errors.New("must be a whole number above 0; leave it out for the default")
 	}
 	*c = Count(min(amount, 1<<53))

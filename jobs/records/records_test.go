@@ -123,6 +123,17 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 	}
 }
 
+func TestUsualSlipsGetTheirRemedy(t *testing.T) {
+	for file, want := range map[string]string{
+		"```json\n" + clean: "Markdown fence", clean + "// done": "no comments", clean + `{"a":1, }`: "the comma", "[" + first + ",\n]": "the comma",
+		`{"a":[1,]}`: "the comma", `{"a": NaN}`: "write null", `{"a": True}`: "write true", clean + `{'a': 1}`: "quotation mark",
+	} {
+		if _, _, err := readAll(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", file, err, want)
+		}
+	}
+}
+
 func TestAFailedReadIsNotTheEndOfTheFile(t *testing.T) {
 	failure := errors.New("disk gone")
 	objects, _, err := readAll(io.MultiReader(strings.NewReader(clean), iotest.ErrReader(failure)))
