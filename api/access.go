@@ -54,7 +54,7 @@ func (s *Server) guard(scope store.Scope) func(huma.Context, func(huma.Context))
 		r, w := humago.Unwrap(ctx)
 		caller, err := s.authorize(r, scope)
 		if err == nil {
-			err = s.refuseEmptyParams(ctx, r.URL.Query())
+			err = s.checkQuery(ctx, r.URL.RawQuery)
 		}
 		if err != nil {
 			writeProblem(w, s.explain(r, err))

@@ -10,7 +10,7 @@ import (
 
 func (s *Server) addBlobRoutes() {
 	handle(s, route{
-		id: "put-blob", method: http.MethodPut, path: "/v1/blobs", scope: store.ScopeSubmit, takes: rawBytes,
+		id: "put-blob", method: http.MethodPut, path: "/v1/blobs", scope: store.ScopeSubmit, takes: rawBytes, bodyOptional: true,
 		summary: "Store bytes for jobs to refer to",
 	}, s.putBlob)
 	handle(s, route{

@@ -2,8 +2,10 @@ package api
 
 import (
 	"errors"
+	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -35,10 +37,22 @@ type (
 
 func (p PageParams) page() store.Page { return store.Page{Cursor: p.Cursor, Limit: p.Limit} }
 
-// refuseEmptyParams holds ?name= to the parameter's schema. huma would take it for absent.
-func (s *Server) refuseEmptyParams(ctx huma.Context, query url.Values) error {
+// checkQuery refuses what huma would pass over in silence: a pair that cannot be
+// decoded, a second value that differs, and an empty one that breaks the parameter's schema.
+func (s *Server) checkQuery(ctx huma.Context, raw string) error {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return problem(http.StatusBadRequest, "the query cannot be read (%v); percent-encode its values", err)
+	}
 	for _, param := range ctx.Operation().Parameters {
-		if param.In != "query" || !query.Has(param.Name) || ctx.Query(param.Name) != "" {
+		values := query[param.Name]
+		if param.In != "query" || len(values) == 0 {
+			continue
+		}
+		if param.Schema.Type != huma.TypeArray && len(slices.Compact(values)) > 1 {
+			return fieldProblem(param.Name, "is given twice; keep one")
+		}
+		if values[0] != "" {
 			continue
 		}
 		var verdict huma.ValidateResult

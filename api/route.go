@@ -19,6 +19,8 @@ type route struct {
 	scope store.Scope
 	// takes is a body that the handler reads for itself, and gives is an answer that it writes for itself.
 	takes, gives *media
+	// bodyOptional says that a request may come without what it takes.
+	bodyOptional bool
 	// refusals are the statuses beside those that any route may answer.
 	refusals []int
 }
@@ -58,7 +60,7 @@ func handle[I, O any](s *Server, rt route, handler func(context.Context, *reques
 		// Given a body's schema beforehand, huma would read the whole body and judge it itself.
 		item := s.huma.OpenAPI().Paths[rt.path]
 		registered := map[string]*huma.Operation{http.MethodPost: item.Post, http.MethodPut: item.Put}[rt.method]
-		registered.RequestBody = &huma.RequestBody{Required: rt.takes != rawBytes, Content: s.content(rt.takes)}
+		registered.RequestBody = &huma.RequestBody{Required: !rt.bodyOptional, Content: s.content(rt.takes)}
 	}
 }
 

@@ -22,7 +22,7 @@ func (s *Server) addSandboxRoutes() {
 	job := &media{"application/json", schemaOf[jobs.Job]}
 	handle(s, route{
 		id: "open-sandbox", method: http.MethodPost, path: "/v1/sandboxes", scope: store.ScopeSubmit,
-		summary: "Hold a sandbox for several steps: a job without a program", takes: job, refusals: submissionRefusals,
+		summary: "Hold a sandbox for several steps: a job without a program", takes: job, bodyOptional: true, refusals: submissionRefusals,
 	}, s.openSandbox)
 	handle(s, route{
 		id: "exec-step", method: http.MethodPost, path: "/v1/sandboxes/{id}/exec", scope: store.ScopeSubmit,

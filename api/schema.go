@@ -26,7 +26,7 @@ func newRegistry() huma.Registry {
 		Description: "UTF-8 text, any bytes as base64, or a blob that was uploaded before.",
 		OneOf: []*huma.Schema{
 			{Type: huma.TypeString},
-			objectOf("base64", &huma.Schema{Type: huma.TypeString, Pattern: "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"}),
+			contentObject("base64", "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$", "blob"),
 			blobSchema(),
 		},
 	}
@@ -37,13 +37,15 @@ func schemaOf[T any](registry huma.Registry) *huma.Schema {
 	return registry.Schema(reflect.TypeFor[T](), true, "")
 }
 
-func objectOf(name string, value *huma.Schema) *huma.Schema {
-	return &huma.Schema{Type: huma.TypeObject, Properties: map[string]*huma.Schema{name: value}, Required: []string{name}, AdditionalProperties: false}
+// contentObject has one of a content's two fields. The other may be there as null.
+func contentObject(name, pattern, other string) *huma.Schema {
+	return &huma.Schema{
+		Type: huma.TypeObject, Required: []string{name}, AdditionalProperties: false,
+		Properties: map[string]*huma.Schema{name: {Type: huma.TypeString, Pattern: pattern}, other: {Type: "null"}},
+	}
 }
 
-func blobSchema() *huma.Schema {
-	return objectOf("blob", &huma.Schema{Type: huma.TypeString, Pattern: digestPattern})
-}
+func blobSchema() *huma.Schema { return contentObject("blob", digestPattern, "base64") }
 
 func bytesSchema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeString, Format: "binary"}
@@ -81,24 +83,38 @@ func (countSchema) Schema(huma.Registry) *huma.Schema {
 // inputSchemas name what callers send. All else is an answer.
 var inputSchemas = []string{"Job", "Batch", "Case", "Checker", "Limits", "Network", "Setup", "Webhook"}
 
-// finishSchemas says what holds for every type: in a request null stands for an
-// absent field, and an answer may gain fields in a later version.
+// finishSchemas says what holds for every type: what a request may say in place of
+// leaving a field out, and that an answer may gain fields in a later version.
 func finishSchemas(registry huma.Registry) {
 	schemas := registry.Map()
 	schemas["Job"].Properties["metadata"].Type = huma.TypeObject
 	schemas["Batch"].Properties["jobs"].MinItems = new(1)
 	schemas["Batch"].Properties["jobs"].MaxItems = new(jobs.MaxBatchJobs)
+	schemas["Network"].Required = nil
 	for name, schema := range schemas {
 		isInput := slices.Contains(inputSchemas, name)
 		if !isInput {
 			schema.AdditionalProperties = nil
 		}
 		for field, property := range schema.Properties {
-			property.Nullable = false
-			if isInput && !slices.Contains(schema.Required, field) {
-				schema.Properties[field] = &huma.Schema{Description: property.Description, AnyOf: []*huma.Schema{property, {Type: "null"}}}
-				property.Description = ""
+			if property.Nullable = false; !isInput {
+				continue
+			}
+			if values, isMap := property.AdditionalProperties.(*huma.Schema); isMap {
+				property.AdditionalProperties = orAbsent(values)
+			}
+			if !slices.Contains(schema.Required, field) {
+				schema.Properties[field] = orAbsent(property)
 			}
 		}
 	}
+}
+
+// orAbsent adds null, and to an enumeration the empty string.
+func orAbsent(schema *huma.Schema) *huma.Schema {
+	either := &huma.Schema{Description: schema.Description, AnyOf: []*huma.Schema{schema, {Type: "null"}}}
+	if schema.Description = ""; schema.Enum != nil {
+		either.AnyOf = append(either.AnyOf, &huma.Schema{Type: huma.TypeString, MaxLength: new(0)})
+	}
+	return either
 }
