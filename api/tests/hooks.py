@@ -12,7 +12,8 @@ import schemathesis
 
 def ask(path: str, method: str = "GET", body: bytes | None = None) -> Any:
     headers = {"Authorization": "Bearer " + os.environ["KILN_TOKEN"]}
-    with urllib.request.urlopen(urllib.request.Request(os.environ["KILN_URL"] + path, body, headers, method=method)) as answer:
+    request = urllib.request.Request(os.environ["KILN_URL"] + path, body, headers, method=method)
+    with urllib.request.urlopen(request) as answer:
         return json.load(answer)
 
 
@@ -23,7 +24,8 @@ REAL = {
     "deliveries": [delivery["id"] for delivery in ask("/v1/deliveries")["deliveries"]],
     "blobs": [ask("/v1/blobs", "PUT", b"\0\xff")["blob"]],
 }
-WAIT = next(p["schema"]["pattern"] for p in ask("/openapi.json")["paths"]["/v1/jobs"]["post"]["parameters"] if p["name"] == "wait")
+SUBMIT = ask("/openapi.json")["paths"]["/v1/jobs"]["post"]
+WAIT = next(p["schema"]["pattern"] for p in SUBMIT["parameters"] if p["name"] == "wait")
 
 
 def is_wait(value: object) -> bool:
@@ -55,6 +57,7 @@ def before_call(_context: schemathesis.HookContext, case: schemathesis.Case, _op
     if dice % 3 and isinstance(case.body, dict) and case.meta and case.meta.generation.mode.is_positive:
         program = {} if path == "/v1/sandboxes" else {"language": "python", "code": "pass"}
         if kind == "batches":
-            case.body = {"name": case.body.get("name"), "jobs": [admissible(job, dice, program) for job in case.body["jobs"]]}
+            jobs = [admissible(job, dice, program) for job in case.body["jobs"]]
+            case.body = {"name": case.body.get("name"), "jobs": jobs}
         else:
             case.body = admissible(case.body, dice, program)
