@@ -11,11 +11,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 func TestImageCommands(t *testing.T) {
-	if _, err := exec.LookPath("mkfs.erofs"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("mkfs.erofs is not installed: run deploy/setup worker")
+	if _, err := exec.LookPath("mkfs.erofs"); err != nil {
+		sandboxtest.Missing(t, "mkfs.erofs is not installed: run deploy/setup worker")
 	}
 	root := t.TempDir()
 	if err := os.WriteFile(filepath.Join(root, "file"), nil, 0o644); err != nil {
@@ -34,6 +35,8 @@ func TestImageCommands(t *testing.T) {
 		{"add app ./absent", exitBadInput, "no such file"},
 		{"build app", exitBadInput, "not one of the built-in images"},
 		{"build new --recipe " + filepath.Join(root, "absent"), exitBadInput, "no such file"},
+		{"build new --recipe " + writeFile(t, "empty.yaml", "# Nothing.\n"), exitBadInput, "the file is empty"},
+		{"build new --recipe " + writeFile(t, "two.yaml", "from: app\n---\napt: [tree]\n"), exitBadInput, "a second document"},
 		{"rm app", 0, "^$"},
 		{"rm app", exitBadInput, "no such image: app"},
 		{"lsit", exitBadInput, "unknown command"},

@@ -86,8 +86,13 @@ func (t *terminal) printTable(rows [][]string) error {
 		for i, cell := range row {
 			cells[i] = printable(cell)
 		}
-		_, _ = fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		// An empty last cell keeps its tab: without it, the columns would start anew at that row.
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	_ = table.Flush()
-	return t.output([]byte(text.String()))
+	var trimmed []byte
+	for line := range strings.Lines(text.String()) {
+		trimmed = append(append(trimmed, strings.TrimRight(line, " \n")...), '\n')
+	}
+	return t.output(trimmed)
 }

@@ -41,6 +41,14 @@ func TestLiveOutputKeepsOnlyColoursAndTheyEndWithIt(t *testing.T) {
 	}
 }
 
+func TestAnEmptyLastCellKeepsTheColumns(t *testing.T) {
+	var screen strings.Builder
+	err := (&terminal{stdout: &screen}).printTable([][]string{{"A", "B"}, {"a", ""}, {"longer", "b"}})
+	if want := "A       B\na\nlonger  b\n"; err != nil || screen.String() != want {
+		t.Errorf("got %q, %v", screen.String(), err)
+	}
+}
+
 func TestCompletion(t *testing.T) {
 	stack := kilntest.Up(t, "--slots", "0")
 	batch := stdoutOf(t, stack.Command("submit", "--name", "a\x1b[2J\n", "-").WithStdin(`{"command": ["true"], "name": "only"}`))

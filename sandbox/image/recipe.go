@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -41,8 +43,14 @@ func ParseRecipe(data []byte) (Recipe, error) {
 	var recipe Recipe
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
-	if err := decoder.Decode(&recipe); err != nil {
+	if err := decoder.Decode(&recipe); errors.Is(err, io.EOF) {
+		return Recipe{}, errors.New("read recipe: the file is empty")
+	} else if err != nil {
 		return Recipe{}, fmt.Errorf("read recipe: %w", err)
+	}
+	var more any
+	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+		return Recipe{}, errors.New("read recipe: the file has a second document; keep one")
 	}
 	return recipe, nil
 }
