@@ -22,9 +22,20 @@ const eventsType = "text/event-stream"
 func (s *Server) addEventRoutes() {
 	handle(s, route{
 		id: "get-events", method: http.MethodGet, path: "/v1/jobs/{id}/events", scope: store.ScopeRead,
-		summary: "Follow a job's output as server-sent events", gives: &media{eventsType, schemaOf[jobs.Event]},
+		summary: "Follow a job's output as server-sent events", gives: &media{eventsType, eventSchema},
 	}, s.getEvents)
 	s.huma.OpenAPI().Paths["/v1/jobs/{id}/events"].Get.Responses["204"] = &huma.Response{Description: "The cursor is that of the last event."}
+}
+
+// eventSchema describes one server-sent event, whose data is the JSON of a jobs.Event.
+func eventSchema(registry huma.Registry) *huma.Schema {
+	data := &huma.Schema{Type: huma.TypeString, Extensions: map[string]any{
+		"contentMediaType": "application/json", "contentSchema": schemaOf[jobs.Event](registry),
+	}}
+	return &huma.Schema{
+		Type: huma.TypeObject, Required: []string{"id", "event", "data"},
+		Properties: map[string]*huma.Schema{"id": {Type: huma.TypeString}, "event": {Type: huma.TypeString}, "data": data},
+	}
 }
 
 type eventsInput struct {
