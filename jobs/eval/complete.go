@@ -101,9 +101,10 @@ func blankOutText(code string) string {
 func closesOuterBlock(code string) bool {
 	depth := 0
 	for _, r := range blankOutText(code) {
-		if r == '{' {
+		switch r {
+		case '{':
 			depth++
-		} else if r == '}' {
+		case '}':
 			if depth--; depth < 0 {
 				return true
 			}

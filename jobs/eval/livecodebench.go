@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,7 +47,7 @@ func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
 		return nil, fmt.Errorf("it has %d tests; it must have from 1 to %d", count, jobs.MaxCases)
 	}
 
-	cases := append(public, private...)
+	cases := slices.Concat(public, private)
 	limits := jobs.Limits{OutputBytes: roomForOutput(cases)}
 	p.entryPoint, p.cpuSeconds = metadata.Function, liveCodeBenchSeconds
 	p.job = func(program, testsBlob string) jobs.Job {
