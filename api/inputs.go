@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"net/url"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -32,9 +31,7 @@ func (s *Server) getSpec(ctx context.Context, r *request, in *IDParam) (*answer[
 		hideValues(job.Setup.Secrets)
 	}
 	if job.Webhook != nil {
-		if target, err := url.Parse(job.Webhook.URL); err == nil && target.User != nil {
-			job.Webhook.URL = target.Redacted()
-		}
+		job.Webhook.URL = store.WithoutCredentials(job.Webhook.URL)
 	}
 	return reply(job, nil)
 }

@@ -49,8 +49,17 @@ func (s *Server) rerunJob(ctx context.Context, r *request, in *rerunJobInput) (*
 	if err := s.makeSubmittable(r, &job); err != nil {
 		return nil, err
 	}
-	result, err := s.admitJob(ctx, r, in.IdempotencyKey, job, in.Wait)
+	result, err := s.admitJob(ctx, r, rerunKey(in.ID, in.IdempotencyKey), job, in.Wait)
 	return reply(r.visibleJob(result), err)
+}
+
+// rerunKey keeps a rerun's idempotency key to its source. Were it shared with other
+// submissions, a 409 would tell whether a guess at the source's secrets was right.
+func rerunKey(source, key string) string {
+	if key == "" {
+		return ""
+	}
+	return "rerun\n" + jobs.Digest([]byte(source+"\n"+key)) // No header holds a newline.
 }
 
 // makeSubmittable opens a stored job's secrets, and drops its webhook, whose receiver expects no second result.
@@ -80,7 +89,7 @@ func (s *Server) rerunBatch(ctx context.Context, r *request, in *rerunBatchInput
 	body, writer := io.Pipe()
 	defer body.Close()
 	go func() { writer.CloseWithError(s.writeRerun(ctx, r, writer, batch, in.Jobs == "unsuccessful")) }()
-	rerun, err := s.admitBatch(ctx, r, in.IdempotencyKey, body, in.Wait)
+	rerun, err := s.admitBatch(ctx, r, rerunKey(in.ID, in.IdempotencyKey), body, in.Wait)
 	return reply(r.visibleBatch(rerun), err)
 }
 

@@ -138,6 +138,18 @@ func TestASpecHidesSecretsAndARerunKeepsThem(t *testing.T) {
 	if diff := cmp.Diff(want, opened(rerun)); diff != "" {
 		t.Error(diff)
 	}
+	if guess := s.ok("POST /v1/jobs", trivial, "Idempotency-Key", "k").id(); guess == rerun {
+		t.Error("a submission shares its idempotency key with a rerun")
+	}
+
+	batch := s.ok("POST /v1/batches", `{"jobs":[{"command":["true"],"secrets":{"A":"hunter2"},"webhook":{"url":"https://hunter2@hooks.example.com"}}]}`).id()
+	if got := s.ok("GET /v1/jobs/"+s.jobsOf(batch)[0]+"/spec", ""); strings.Contains(got.body, "hunter2") {
+		t.Errorf("got %s", got.body)
+	}
+	s.ok("POST /v1/batches/"+batch+"/cancel", "")
+	if again := opened(s.jobsOf(s.ok("POST /v1/batches/"+batch+"/rerun", "").id())[0]); again.Secrets["A"] != "hunter2" || again.Webhook != nil {
+		t.Errorf("a batch was rerun as %+v", again)
+	}
 }
 
 func TestWhatCanBeRerun(t *testing.T) {

@@ -18,10 +18,18 @@ func scanDelivery(row pgx.CollectableRow) (d jobs.Delivery, err error) {
 	var next pgtype.Timestamptz
 	err = row.Scan(&d.ID, &d.Type, &d.URL, &job, &batch, &d.State, &d.CreatedAt, &next, &d.Tries, &d.History)
 	d.JobID, d.BatchID, d.CreatedAt, d.NextTryAt = job.String(), batch.String(), d.CreatedAt.UTC(), next.Time.UTC()
-	if target, err := url.Parse(d.URL); err == nil && target.User != nil {
-		d.URL = target.Redacted()
-	}
+	d.URL = WithoutCredentials(d.URL)
 	return d, err
+}
+
+// WithoutCredentials masks the user part of a webhook's URL. A name alone may be a token.
+func WithoutCredentials(address string) string {
+	target, err := url.Parse(address)
+	if err != nil || target.User == nil {
+		return address
+	}
+	target.User = url.User("xxxxx")
+	return target.String()
 }
 
 // Delivery returns one of the tenant's deliveries.

@@ -9,8 +9,8 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// specsPerPage bounds what JobsOfBatch holds in memory.
-const specsPerPage = 200
+// JobsOfBatch holds one page in memory. A page ends with the job that reaches either bound.
+const specsPerPage, specBytesPerPage = 200, 8 << 20
 
 // JobsOfBatch yields the jobs of one of the tenant's batches as they were admitted, in input
 // order. With onlyBad, it leaves out those that passed, and those that were ok with nothing to judge.
@@ -24,10 +24,14 @@ func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onl
 				}
 				return decodeJob(name, metadata, spec)
 			}, `
-				select position, name, metadata, spec from jobs j
-				where batch_id = $2 and position > $3 and tenant_id + 0 = $1
-					and not ($4 and coalesce((select verdict = $6 or status = $5 and verdict = '' from results where job_id = j.id), false))
-				order by position limit $7`, tenant, toUUID(batch), last, onlyBad, jobs.StatusOK, jobs.VerdictPassed, specsPerPage)
+				select position, name, metadata, spec from (
+					select position, name, metadata, spec, sum(octet_length(spec)) over (order by position rows unbounded preceding) - octet_length(spec) as before
+					from jobs j
+					where batch_id = $2 and position > $3 and tenant_id + 0 = $1
+						and not ($4 and coalesce((select verdict = $6 or status = $5 and verdict = '' from results where job_id = j.id), false))
+					order by position limit $7
+				) page where before < $8 order by position`,
+				tenant, toUUID(batch), last, onlyBad, jobs.StatusOK, jobs.VerdictPassed, specsPerPage, specBytesPerPage)
 			if err != nil {
 				yield(jobs.Job{}, err)
 				return
@@ -37,7 +41,7 @@ func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onl
 					return
 				}
 			}
-			if len(page) < specsPerPage {
+			if len(page) == 0 {
 				return
 			}
 		}

@@ -16,12 +16,12 @@ export class Problem extends Error {
 }
 
 /** Returns the response to a path under /v1/, or throws a Problem. Empty values of query are left out. */
-export async function call(path, { method, query = {}, signal } = {}) {
+export async function call(path, { method, query = {}, signal, headers: more } = {}) {
   const url = new URL(`../v1/${path}`, location.href);
   for (const [name, values] of Object.entries(query)) {
     for (const value of [values].flat()) if (value != null && value !== "") url.searchParams.append(name, value);
   }
-  const headers = { Authorization: `Bearer ${sessionStorage.getItem(keyItem)}` };
+  const headers = { Authorization: `Bearer ${sessionStorage.getItem(keyItem)}`, ...more };
   const response = await fetch(url, { method, headers, signal }).catch((error) => {
     throw signal?.aborted ? error : new Problem(0, "the server does not answer");
   });
@@ -33,6 +33,17 @@ export async function call(path, { method, query = {}, signal } = {}) {
 
 export const get = async (path, query, signal) => (await call(path, { query, signal })).json();
 export const post = async (path, query) => (await call(path, { method: "POST", query })).json();
+
+const unanswered = new Map();
+
+/** Like post, for a submission. Until one is answered, each try has the same idempotency key. */
+export async function submit(path, query) {
+  const request = JSON.stringify([path, query]);
+  if (!unanswered.has(request)) unanswered.set(request, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const answer = await (await call(path, { method: "POST", query, headers: { "Idempotency-Key": unanswered.get(request) } })).json();
+  unanswered.delete(request);
+  return answer;
+}
 
 /** Like get, for an answer that holds a job's own JSON. */
 export const getExact = async (path, query, signal) => parseExact(await (await call(path, { query, signal })).text());

@@ -29,7 +29,9 @@ export async function bytesOf(content) {
 export async function caseOf(spec, index, signal) {
   if (Array.isArray(spec.cases)) return spec.cases[index];
   for await (const line of linesOf(await call(`blobs/${spec.cases.blob}`, { signal }))) {
-    if (line.trim() && index-- === 0) return parseExact(line);
+    if (!line.trim()) continue;
+    if (!/^\{.*\}$/s.test(line.trim())) throw new Error("The blob of the job's cases is not plain JSON Lines, which is all that this page reads.");
+    if (index-- === 0) return parseExact(line);
   }
   throw new Error("The blob of the job's cases has no such line.");
 }

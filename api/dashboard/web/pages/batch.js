@@ -1,4 +1,4 @@
-import { get, post } from "../lib/api.js";
+import { get, post, submit } from "../lib/api.js";
 import { BatchCells } from "../lib/batchcells.js";
 import { fill, h, update } from "../lib/dom.js";
 import { compact, count, duration, nameOf, percent, plural, visible } from "../lib/format.js";
@@ -100,7 +100,7 @@ function header(batch, key, anyUnsuccessful) {
   const rerun = (jobs, which) => async () => {
     if (!(await confirmed("Rerun these jobs?", `${which} will be submitted as a new batch, without webhooks.`, "Rerun"))) return;
     toast("Submitting…");
-    location.hash = `/batches/${(await post(`batches/${batch.id}/rerun`, { jobs })).id}`;
+    location.hash = `/batches/${(await submit(`batches/${batch.id}/rerun`, { jobs })).id}`;
     toast("This is the new batch.");
   };
   return heading({

@@ -1,4 +1,4 @@
-import { get, getExact, post } from "../lib/api.js";
+import { get, getExact, post, submit } from "../lib/api.js";
 import { fill, h, update } from "../lib/dom.js";
 import { bytes, count, duration, moment, nameOf, visible } from "../lib/format.js";
 import { describe, kindOf } from "../lib/outcomes.js";
@@ -43,7 +43,7 @@ function header(job, spec, batch, key) {
   };
   const rerun = async () => {
     if (!(await confirmed("Rerun this job?", "It will be submitted as a new job, without a webhook.", "Rerun"))) return;
-    location.hash = `/jobs/${(await post(`jobs/${job.id}/rerun`)).id}`;
+    location.hash = `/jobs/${(await submit(`jobs/${job.id}/rerun`)).id}`;
     toast("This is the new job.");
   };
   return heading({
