@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"bytes"
+	"cmp"
 	stdjson "encoding/json"
 	"errors"
 
@@ -77,7 +78,7 @@ func ParseCases(data []byte) ([]Case, error) {
 			return nil, errTooManyCases()
 		}
 		var c Case
-		if err := Decode(line, &c); err != nil {
+		if err := cmp.Or(Decode(line, &c), checkNoNullArgs(line)); err != nil {
 			return nil, Within(element("cases", len(cases)), err)
 		}
 		cases = append(cases, c)

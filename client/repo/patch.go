@@ -61,8 +61,10 @@ var (
 func stripOption(diff []byte) string {
 	for _, pair := range namePair.FindAllStringSubmatch(string(diff), -1) {
 		before, after := pair[1]+pair[3], pair[2]+pair[4]
+		_, restBefore, _ := strings.Cut(before, "/")
+		_, restAfter, _ := strings.Cut(after, "/")
 		switch {
-		case prefixed.MatchString(before), prefixed.MatchString(after):
+		case prefixed.MatchString(before), prefixed.MatchString(after), before != after && restBefore != "" && restBefore == restAfter:
 			return "-p1"
 		case before == after, before == os.DevNull, after == os.DevNull, path.Dir(before) == path.Dir(after):
 			return "-p0"

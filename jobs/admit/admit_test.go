@@ -76,6 +76,7 @@ func TestABadBatchIsRefusedWholeWithItsField(t *testing.T) {
 		second(`,"limits":{"memory_mb":99999999}`):                      "jobs[1].limits.memory_mb",
 		second(`,"secrets":{"A":"b"}`):                                  "jobs[1].secrets",
 		second(`,"stdin":` + foreign):                                   "jobs[1].stdin",
+		second(`,"cases":` + blob(env.Caller, `{"args":["a",null]}`)):   "jobs[1].cases[0].args[1]",
 		second(`,"cases":` + foreign):                                   "jobs[1].cases",
 		second(`,"cases":` + blob(env.Caller, "")):                      "jobs[1].cases",
 		second(`,"cases":` + blob(env.Caller, "{}\n{\"stdinn\":\"\"}")): "jobs[1].cases[1].stdinn",

@@ -1,0 +1,14 @@
+package repo
+
+import "testing"
+
+func TestAPrefixOfAnyNameIsStripped(t *testing.T) {
+	for diff, want := range map[string]string{
+		"diff --git old/d/f new/d/f\n--- /dev/null\n+++ new/d/f\n@@ -0,0 +1 @@\n": "-p1",
+		"diff --git dir/f dir/f\n--- /dev/null\n+++ dir/f\n@@ -0,0 +1 @@\n":       "-p0",
+	} {
+		if got := stripOption([]byte(diff)); got != want {
+			t.Errorf("%q gave %s, want %s", diff, got, want)
+		}
+	}
+}
