@@ -15,7 +15,7 @@ func (p *problem) complete(code string) string {
 		return code
 	case p.language == "python":
 		return p.completePython(code)
-	case !p.defines(code) || closesOuterBlock(code):
+	case !p.defines(code) || closesOuterBlock(code) && !p.startsWithJavaMethod(code):
 		return p.prompt + code
 	}
 	inPrompt := definitionsIn(p.language, p.prompt)
@@ -23,22 +23,48 @@ func (p *problem) complete(code string) string {
 	if own < 0 {
 		return code
 	}
-	if p.language == "java" {
-		if javaClass.MatchString(code) {
-			return code
-		}
-		return javaImports(code) + p.prompt[:inPrompt[own].start] + javaImport.ReplaceAllString(code, "") + "\n}"
-	}
 	var helpers string
 	for i, helper := range inPrompt[:own] {
 		if !defines(p.language, code, helper.name) {
 			helpers += p.prompt[helper.start:inPrompt[i+1].start]
 		}
 	}
-	if p.language == "go" || p.language == "rust" {
+	preamble := p.prompt[:inPrompt[0].start]
+	switch p.language {
+	case "java":
+		return p.completeJava(preamble, helpers, code)
+	case "cpp":
+		return strings.Join(cppRepeatable.FindAllString(preamble, -1), "") + helpers + code
+	case "go", "rust":
 		return code + "\n" + helpers // Imports and inner attributes must stay first.
 	}
 	return helpers + code
+}
+
+// cppRepeatable matches the lines of a prompt's preamble that do no harm if the code has them too.
+var cppRepeatable = regexp.MustCompile(`(?m)^(?:# *include|using |typedef [^{\n]*;).*\n`)
+
+// completeJava puts the helpers beside the code's methods, and those in the prompt's class unless they have one.
+func (p *problem) completeJava(preamble, helpers, code string) string {
+	if javaClass.MatchString(code) {
+		methods := definitionsIn("java", code)
+		at := methods[slices.IndexFunc(methods, func(d definition) bool { return d.name == p.entryPoint })].start
+		return code[:at] + helpers + code[at:]
+	}
+	program := javaImports(code) + preamble + helpers + javaImport.ReplaceAllString(code, "")
+	if closesOuterBlock(code) {
+		return program
+	}
+	return program + "\n}"
+}
+
+// startsWithJavaMethod says whether code cannot be a method's body, though it may close the class as one does.
+func (p *problem) startsWithJavaMethod(code string) bool {
+	if p.language != "java" {
+		return false
+	}
+	before := blankOutText(code)[:definitionsIn("java", code)[0].start]
+	return strings.TrimSpace(javaImport.ReplaceAllString(before, "")) == ""
 }
 
 // completePython relies on Python letting a function be defined again.

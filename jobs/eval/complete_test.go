@@ -8,18 +8,22 @@ func TestComplete(t *testing.T) {
 		java = "class S {\n  public int g() { return 1; }\n  public int f() {\n"
 	)
 	for name, c := range map[string]struct{ language, prompt, code, want string }{
-		"a body":                   {"cpp", cpp, "return f(0); }", cpp + "return f(0); }"},
-		"a body with an overload":  {"cpp", cpp, "return '{'; }\nint f(int, int) { return 1; }", cpp + "return '{'; }\nint f(int, int) { return 1; }"},
-		"the prompt again":         {"cpp", cpp, cpp + "return '}'; }", cpp + "return '}'; }"},
-		"the function alone":       {"cpp", cpp, "int f(int n)\n{ return g(); }", "int g() { return 1; }\nint f(int n)\n{ return g(); }"},
-		"helpers follow imports":   {"go", "func g() {}\nfunc f() {\n", "import \"a\"\nfunc f() {}", "import \"a\"\nfunc f() {}\nfunc g() {}\n"},
-		"main is no helper":        {"rust", "fn main(){}\nfn f() {\n", "pub fn f() {}", "pub fn f() {}\n"},
-		"an arrow with no braces":  {"javascript", "const f = () => {\n", "const f = () => 1", "const f = () => 1"},
-		"a class":                  {"java", java, "class S {\npublic int f() { return 2; } }", "class S {\npublic int f() { return 2; } }"},
-		"a method":                 {"java", java, "import a.B;\npublic int f() { return g(); }", "import a.B;class S {\n  public int g() { return 1; }\n\npublic int f() { return g(); }\n}"},
-		"Python defines it again":  {"python", "def f():\n  'Doc.'", "def f(): return 1", "def f():\n  'Doc.'\ndef f(): return 1"},
-		"a prompt with no body":    {"python", "def f():\n", "def f(): return 1", "def f(): pass\ndef f(): return 1"},
-		"an inner function's name": {"python", "def f():\n", "  def f(): pass\n  return f", "def f():\n  def f(): pass\n  return f"},
+		"a body":                    {"cpp", cpp, "return f(0); }", cpp + "return f(0); }"},
+		"a body with an overload":   {"cpp", cpp, "return '{'; }\nint f(int, int) { return 1; }", cpp + "return '{'; }\nint f(int, int) { return 1; }"},
+		"the prompt again":          {"cpp", cpp, cpp + "return '}'; }", cpp + "return '}'; }"},
+		"the function alone":        {"cpp", cpp, "int f(int n)\n{ return g(); }", "int g() { return 1; }\nint f(int n)\n{ return g(); }"},
+		"helpers follow imports":    {"go", "func g() {}\nfunc f() {\n", "import \"a\"\nfunc f() {}", "import \"a\"\nfunc f() {}\nfunc g() {}\n"},
+		"main is no helper":         {"rust", "fn main(){}\nfn f() {\n", "pub fn f() {}", "pub fn f() {}\n"},
+		"an arrow with no braces":   {"javascript", "const f = () => {\n", "const f = () => 1", "const f = () => 1"},
+		"a class":                   {"java", java, "class S {\npublic int f() { return 2; } }", "class S {\n  public int g() { return 1; }\npublic int f() { return 2; } }"},
+		"a method ends the class":   {"java", java, "public int f() { return 2; }\n}", "class S {\n  public int g() { return 1; }\npublic int f() { return 2; }\n}"},
+		"a helper is written again": {"java", java, "public int g() {}\npublic int f() {}", "class S {\npublic int g() {}\npublic int f() {}\n}"},
+		"a Java body":               {"java", java, "return 1; }\npublic int f(int n) {}\n}", java + "return 1; }\npublic int f(int n) {}\n}"},
+		"the prompt's types stay":   {"cpp", "#include <a>\ntypedef int t;\nint n;\nint f(t n) {\n", "int f(t n) {}", "#include <a>\ntypedef int t;\nint f(t n) {}"},
+		"a method":                  {"java", java, "import a.B;\npublic int f() { return g(); }", "import a.B;class S {\n  public int g() { return 1; }\n\npublic int f() { return g(); }\n}"},
+		"Python defines it again":   {"python", "def f():\n  'Doc.'", "def f(): return 1", "def f():\n  'Doc.'\ndef f(): return 1"},
+		"a prompt with no body":     {"python", "def f():\n", "def f(): return 1", "def f(): pass\ndef f(): return 1"},
+		"an inner function's name":  {"python", "def f():\n", "  def f(): pass\n  return f", "def f():\n  def f(): pass\n  return f"},
 	} {
 		p := &problem{language: c.language, prompt: c.prompt, entryPoint: "f"}
 		if got := p.complete(c.code); got != c.want {
