@@ -10,7 +10,7 @@ set -euo pipefail
 
 cd "$(dirname "$(realpath "$0")")/../.."
 host=/var/cache/kiln-vmtest
-cases=${CASES:-../shared/cases}
+cases=${CASES:-}
 
 fail() {
 	echo "test-vm: $*" >&2

@@ -54,10 +54,10 @@ os.system('env | sort')`, ``),
 		"numpy":       python("import sys\nprint('numpy' in sys.modules)\nimport numpy.linalg, numpy.testing\nimport numpy as np\nprint(np.linalg.det(np.eye(3)), np.float64(1) / 0)", ``),
 	} {
 		t.Run(name, func(t *testing.T) {
-			warm := runWarm(t, job)
+			warms := []jobs.Outcome{runWarm(t, job)}
 			if name == "identity" || name == "streams" || name == "exit hooks" {
 				time.Sleep(time.Second) // A spare that waits rehearses.
-				warm = runWarm(t, job)
+				warms = append(warms, runWarm(t, job))
 			}
 			files := map[string]jobs.Content{"main.py": *job.Code}
 			for path, content := range job.Files {
@@ -67,8 +67,10 @@ os.system('env | sort')`, ``),
 			if cold.Stdout+cold.Stderr == "" {
 				t.Fatal("nothing to compare")
 			}
-			if warm.Stdout != cold.Stdout || warm.Stderr != cold.Stderr || warm.Message != cold.Message {
-				t.Errorf("warm: %s\n%s%s\ncold: %s\n%s%s", warm.Message, warm.Stdout, warm.Stderr, cold.Message, cold.Stdout, cold.Stderr)
+			for _, warm := range warms {
+				if warm.Stdout != cold.Stdout || warm.Stderr != cold.Stderr || warm.Message != cold.Message {
+					t.Errorf("warm: %s\n%s%s\ncold: %s\n%s%s", warm.Message, warm.Stdout, warm.Stderr, cold.Message, cold.Stdout, cold.Stderr)
+				}
 			}
 		})
 	}
