@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"slices"
 	"strconv"
@@ -33,6 +34,9 @@ func doNothing(ctx context.Context, task runner.Task) (runner.Run, error) {
 	}
 	return run, err
 }
+
+// unheard has a worker write its log, at the usual cost, to nobody.
+func unheard(config *worker.Config) { config.Log = slog.New(slog.NewTextHandler(io.Discard, nil)) }
 
 type bench struct {
 	*rig
@@ -64,7 +68,7 @@ func (b bench) admit(count int) string {
 // drain returns the jobs a second at which a worker finishes a batch that is waiting.
 func (b bench) drain(batch string) float64 {
 	began := time.Now()
-	_, stop := b.startWorker(doNothing, slots(benchSlots))
+	_, stop := b.startWorker(doNothing, slots(benchSlots), unheard)
 	defer stop()
 	status := must(b.watch.Batch(b.t.Context(), b.Caller.Tenant.ID, batch, time.Hour))
 	if status.Statuses[jobs.StatusOK] != status.Total {
@@ -161,7 +165,7 @@ func BenchmarkBatch(b *testing.B) {
 // BenchmarkOneAtATime is the time from submit to result on an idle service.
 func BenchmarkOneAtATime(b *testing.B) {
 	stack := newBench(b)
-	stack.startWorker(doNothing, slots(2), func(c *worker.Config) { c.Queue = stack.Queue })
+	stack.startWorker(doNothing, slots(2), unheard, func(c *worker.Config) { c.Queue = stack.Queue })
 	times := make([]float64, 2000)
 	stack.meter(b, "job", float64(len(times)), func() {
 		for i := range times {

@@ -60,7 +60,7 @@ func (s *notifySettings) webhookChecker(ctx context.Context, db *store.Store, se
 	return func(_ context.Context, url string) error { return webhook.CheckURL(s.addresses, url) }, db.SetWebhookRanges(ctx, s.addresses.Private)
 }
 
-const watchInterval = 2 * time.Second
+const watchInterval = 4 * time.Second
 
 // run sends webhooks, raises alerts and folds the fleet's counts, until ctx ends.
 func (s *notifySettings) run(ctx context.Context, db *store.Store, redis *queue.Queue, log *slog.Logger) {

@@ -39,7 +39,8 @@ func StartRedis(ctx context.Context, dir string) (*Redis, error) {
 	r.command = func(context.Context) (*exec.Cmd, error) {
 		cmd := exec.Command(program, //nolint:noctx // It outlives the call that starts it.
 			"--port", "0", "--unixsocket", "redis.sock", "--unixsocketperm", "600",
-			"--appendonly", "yes", "--appendfsync", "everysec", "--save", "", "--maxmemory-policy", "noeviction")
+			"--appendonly", "yes", "--appendfsync", "everysec", "--save", "", "--maxmemory-policy", "noeviction",
+			"--hz", "3") // Its housekeeping is most of what an idle Redis does.
 		cmd.Dir = r.dir
 		return cmd, nil
 	}

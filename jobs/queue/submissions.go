@@ -20,7 +20,7 @@ const Submit = "kiln:submit"
 
 const (
 	// Producers ring no bell, so their queue is polled.
-	submitPoll        = 250 * time.Millisecond
+	submitPoll        = 500 * time.Millisecond
 	submitConcurrency = 4
 	submitRetryPause  = 500 * time.Millisecond
 	// submitGrace is how long a stopping node goes on with a task before it puts it back.
