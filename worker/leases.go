@@ -109,8 +109,9 @@ func (w *Worker) heartbeat(ctx context.Context, profile store.Profile) error {
 	}
 	l.mu.Unlock()
 
-	// A silent connection must leave time to try another within the lease.
-	ctx, cancel := context.WithTimeout(ctx, w.Lease/3)
+	// A silent connection must leave time to try another within the lease. A stopping worker
+	// waits for the answer: an abandoned heartbeat could list it again after it has deregistered.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.Lease/3)
 	defer cancel()
 	good, err := w.Store.Heartbeat(ctx, w.id, profile, w.Lease, holds)
 	if err != nil {

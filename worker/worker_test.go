@@ -103,6 +103,10 @@ func TestDrainCostsNoAttempt(t *testing.T) {
 	id := r.submit(named("x"))
 	receive(t, s.started)
 	stop()
+	// This also replaces the store's reading of the fleet, which may be a second old.
+	if fleet := must(r.Store.Workers(t.Context())); len(fleet) != 0 {
+		t.Fatalf("after the drain, the fleet is %+v", fleet)
+	}
 	if job := r.now(id); job.State != jobs.StateQueued || job.Attempts != 0 || !strings.Contains(job.Waiting, "no worker") {
 		t.Fatalf("after the drain, the job is %+v", job.Progress)
 	}
