@@ -259,11 +259,19 @@ func (c *call) await(ctx context.Context) (jobs.Result, error) {
 	}
 }
 
-// cancel must not take so long that the answer comes late.
+// cancel goes on behind the answer if it is slow, as it is under the overload that it should relieve.
 func (c *call) cancel(ctx context.Context) {
-	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer stop()
-	if err := c.Gate.CancelJob(ctx, c.caller, c.jobID); err != nil {
-		c.Log.Warn("a job that nobody waits for will still run", "job", c.jobID, "error", err)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer stop()
+		if err := c.Gate.CancelJob(ctx, c.caller, c.jobID); err != nil {
+			c.Log.Warn("a job that nobody waits for will still run", "job", c.jobID, "error", err)
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(c.slack / 10):
 	}
 }

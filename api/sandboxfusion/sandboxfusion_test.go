@@ -20,6 +20,7 @@ import (
 	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/store"
+	"example.com/kiln/store/storetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -130,9 +131,10 @@ func TestRunCode(t *testing.T) {
 		kilntest.Eventually(t, "the job of a client that left is cancelled", func() bool { return count(t, stack.Client, cancelled) == 1 })
 
 		for try := 1; try < lastTry; try++ {
-			if status, _ := post(t.Context(), t, url, body); status != http.StatusGatewayTimeout || count(t, stack.Client, cancelled) != 1+try {
-				t.Fatalf("try %d: %d, with %d jobs cancelled", try, status, count(t, stack.Client, cancelled))
+			if status, _ := post(t.Context(), t, url, body); status != http.StatusGatewayTimeout {
+				t.Fatalf("try %d: %d", try, status)
 			}
+			kilntest.Eventually(t, "the job that was shed is cancelled", func() bool { return count(t, stack.Client, cancelled) == 1+try })
 		}
 		status, answer := post(t.Context(), t, url, body)
 		if status != http.StatusOK || must(answer.ReadByte()) != ' ' {
@@ -144,6 +146,24 @@ func TestRunCode(t *testing.T) {
 			t.Errorf("got %+v, %v", reply, err)
 		}
 	})
+}
+
+func TestASlowCancelNeitherDelaysTheAnswerNorIsGivenUp(t *testing.T) {
+	stack := kilntest.Up(t, "--slots", "0")
+	url, status := hastyServer(t, stack), make(chan int, 1)
+	tx := must(storetest.Connect(t, stack.Vars["KILN_DATABASE_URL"]).Begin(t.Context()))
+	go func() {
+		code, _ := post(t.Context(), t, url, `{"language": "bash", "code": "", "compile_timeout": 2}`)
+		status <- code
+	}()
+	kilntest.Eventually(t, "the job is in, and locked", func() bool {
+		return must(tx.Exec(t.Context(), "select from queue for update")).RowsAffected() == 1 || len(status) > 0
+	})
+	if got := <-status; got != http.StatusGatewayTimeout {
+		t.Fatalf("got %d", got)
+	}
+	must(0, tx.Rollback(t.Context()))
+	kilntest.Eventually(t, "the job is cancelled", func() bool { return count(t, stack.Client, client.JobFilter{Status: jobs.StatusCancelled}) == 1 })
 }
 
 func TestNothingIsHeldWithoutAWorker(t *testing.T) {
