@@ -61,9 +61,9 @@ func TestActivityAndWorkersCountOnlyTheTenantsOwnJobs(t *testing.T) {
 	ids := s.jobsOf(s.ok("POST /v1/batches", batchOf(6)).id())
 	holds := s.claim(3)
 	owner := storetest.Connect(t, s.OwnerURL)
-	// The server samples too. Ageing what there is makes room for a sample now.
+	// The server samples too: the lock waits for one that is under way. Ageing what there is makes room for a sample now.
 	sample := func() store.Activity {
-		must(owner.Exec(t.Context(), "with old as (delete from activity returning *) insert into activity "+
+		must(owner.Exec(t.Context(), "lock activity; with old as (delete from activity returning *) insert into activity "+
 			"select tenant_id, time - interval '10 minutes', queued, running, finished, day, day_jobs from old"))
 		if err := s.Store.SampleActivity(t.Context()); err != nil {
 			t.Fatal(err)
