@@ -25,8 +25,13 @@ func (s *Store) Workers(ctx context.Context) (Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.fleet.Store(&cachedFleet{Fleet: fleet, readAt: readAt})
-	return fleet, nil
+	// A slow reading must not replace one that began after it.
+	for {
+		kept := s.fleet.Load()
+		if kept != nil && kept.readAt.After(readAt) || s.fleet.CompareAndSwap(kept, &cachedFleet{Fleet: fleet, readAt: readAt}) {
+			return fleet, nil
+		}
+	}
 }
 
 // RecentWorkers is Workers as of a second ago at most. The caller must not change it.
@@ -38,6 +43,7 @@ func (s *Store) RecentWorkers(ctx context.Context) (Fleet, error) {
 }
 
 // whyWaiting gives the first reason that one of the needs has, never on the word of an old reading.
+// That there is none may be a second out of date.
 func (s *Store) whyWaiting(ctx context.Context, needs ...Need) (reason string, err error) {
 	for _, read := range []func(context.Context) (Fleet, error){s.RecentWorkers, s.Workers} {
 		fleet, err := read(ctx)

@@ -28,6 +28,30 @@ func startsBefore(t *testing.T, s turnstile, name string) (others int) {
 	return others
 }
 
+// dispatcherProbe gives a worker an image that is never ready. wait submits a job for it, and returns
+// when the worker is asked to prepare it: by then the dispatcher has seen all that was submitted before.
+func (r *rig) dispatcherProbe() (offer func(*worker.Config), wait func()) {
+	asked := make(chan struct{})
+	offer = func(c *worker.Config) {
+		c.Images = func(context.Context) (map[string]string, error) {
+			return map[string]string{"base": "1", "probe": ""}, nil
+		}
+		c.Prepare = func(ctx context.Context, name string) error {
+			if name == "probe" {
+				close(asked)
+				<-ctx.Done()
+			}
+			return nil
+		}
+	}
+	return offer, func() {
+		job := named("probe")
+		job.Image = "probe"
+		r.submit(job)
+		receive(r.t, asked)
+	}
+}
+
 func TestNewcomersDoNotWaitBehindABacklog(t *testing.T) {
 	urgent := named("newcomer")
 	urgent.Priority = jobs.PriorityHigh
@@ -42,11 +66,13 @@ func TestNewcomersDoNotWaitBehindABacklog(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, s := newRig(t), newTurnstile()
 			r.submitBatch(r.Caller, named("backlog"), 2000)
-			r.startWorker(s.run, quickLease)
+			unready, awaitDispatcher := r.dispatcherProbe()
+			r.startWorker(s.run, unready)
 			receive(t, s.started)
 			submit(r)
-			// The dispatcher hears of the newcomer by a hint, which a job or two may outrun.
-			if others := startsBefore(t, s, "newcomer"); others > 10 {
+			awaitDispatcher()
+			// One was released already. If it ends together with the first, the backlog may win one more place.
+			if others := startsBefore(t, s, "newcomer"); others > 2 {
 				t.Errorf("%d jobs of the backlog started first", others)
 			}
 		})
@@ -171,9 +197,7 @@ func TestImagesArePreparedWhenJobsWantThem(t *testing.T) {
 
 	slow, broken := on("slow"), on("broken")
 	r.result(on("base"))
-	if reason := r.now(slow).Waiting; !strings.Contains(reason, "being prepared") {
-		t.Errorf("during the build, the job waits because %q", reason)
-	}
+	eventually(t, "the build was reported", func() bool { return strings.Contains(r.now(slow).Waiting, "being prepared") })
 	eventually(t, "the failed check was reported", func() bool { return strings.Contains(r.now(broken).Waiting, "the good program failed") })
 	close(built)
 	offer("broken", "2")

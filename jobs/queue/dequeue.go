@@ -32,8 +32,10 @@ func (h dequeueHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		case <-h.bell:
 		default:
 		}
+		// The command holds the end of the task's lease, so rings must not keep it in use for long.
+		deadline := time.Now().Add(h.patience)
 		err := next(ctx, cmd)
-		for errors.Is(err, redis.Nil) && h.wait(h.bell, h.patience) {
+		for errors.Is(err, redis.Nil) && time.Now().Before(deadline) && h.wait(h.bell, time.Until(deadline)) {
 			cmd.SetErr(nil)
 			err = next(ctx, cmd)
 		}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
-	"net"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -16,14 +16,17 @@ import (
 	"time"
 
 	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
 	"example.com/kiln/deploy/local"
+	"example.com/kiln/store/storetest/porttest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const patience = time.Minute
+// patience outlasts the 30 seconds for which a sentinel that has been starved does nothing.
+const patience = 3 * time.Minute
 
 // must fails the test, by a panic that shows where, if a call did.
 func must[T any](value T, err error) T {
@@ -35,12 +38,6 @@ func check(err error) {
 	if err != nil {
 		panic(err)
 	}
-}
-
-func freePort() int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 // startRedis runs a server with the given configuration, and returns a way to kill it.
@@ -85,7 +82,7 @@ func open(t *testing.T, url string) (q *Queue) {
 }
 
 func plainRedis(t *testing.T) string {
-	port := freePort()
+	port := porttest.Reserve(t)
 	startRedis(t, fmt.Sprint("port ", port))
 	return fmt.Sprint("redis://127.0.0.1:", port)
 }
@@ -126,7 +123,7 @@ func TestTLSAndAnACLUser(t *testing.T) {
 	dir, certificate := t.TempDir(), web.TLS.Certificates[0]
 	check(os.WriteFile(dir+"/cert", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o600))
 	check(os.WriteFile(dir+"/key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))}), 0o600))
-	port := freePort()
+	port := porttest.Reserve(t)
 	startRedis(t, fmt.Sprintf(`port 0
 tls-port %d
 tls-cert-file %[2]s/cert
@@ -149,7 +146,7 @@ user kiln on >secret ~asynq:* ~kiln:* &asynq:* &kiln:* +@all -@dangerous`, port,
 }
 
 func TestSentinelFailover(t *testing.T) {
-	master, replica, sentinel := freePort(), freePort(), freePort()
+	master, replica, sentinel := porttest.Reserve(t), porttest.Reserve(t), porttest.Reserve(t)
 	killMaster := startRedis(t, fmt.Sprintf("port %d\nrequirepass secret\nrepl-diskless-sync-delay 0", master))
 	startRedis(t, fmt.Sprintf("port %d\nrequirepass secret\nmasterauth secret\nreplicaof 127.0.0.1 %d", replica, master))
 	follower := open(t, fmt.Sprintf("redis://:secret@127.0.0.1:%d", replica))
@@ -206,6 +203,21 @@ func TestAnIdleConsumerWaitsForItsBell(t *testing.T) {
 	case <-got:
 	case <-time.After(patience):
 		t.Fatal("the bell woke nobody")
+	}
+}
+
+func TestRingsCannotKeepOneDequeueInUse(t *testing.T) {
+	bell := make(chan struct{})
+	close(bell)
+	began := time.Now()
+	fetch := dequeueHook{bell: bell, patience: time.Millisecond}.ProcessHook(func(context.Context, redis.Cmder) error {
+		if time.Since(began) > patience {
+			t.Fatal("the command is still being sent, with the lease that it began with")
+		}
+		return redis.Nil
+	})
+	if err := fetch(t.Context(), redis.NewCmd(t.Context(), "evalsha", "hash", 4, "q:pending", "q:paused")); !errors.Is(err, redis.Nil) {
+		t.Errorf("an empty queue gave %v", err)
 	}
 }
 

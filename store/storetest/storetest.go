@@ -4,6 +4,7 @@ package storetest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,8 +31,12 @@ var shared struct {
 }
 
 // Main is the TestMain of a package that uses this one. It stops Postgres
-// afterwards, and fails the run if a goroutine was leaked.
+// afterwards, and fails the run if a goroutine was leaked. Property tests get a
+// fixed seed, unless -rapid.seed or RAPID_SEED gives another.
 func Main(m *testing.M, options ...goleak.Option) {
+	if seed := flag.Lookup("rapid.seed"); seed != nil && os.Getenv("RAPID_SEED") == "" {
+		_ = seed.Value.Set("1") // It is a number.
+	}
 	code := m.Run()
 	var err error
 	if shared.postgres != nil {
@@ -156,7 +161,20 @@ func startPostgres(ctx context.Context) (err error) {
 	if shared.postgres, err = local.StartPostgres(ctx, filepath.Join(shared.dir, "postgres")); err != nil {
 		return err
 	}
-	return store.Migrate(ctx, shared.postgres.OwnerURL(), store.MigrateOptions{Role: local.Role})
+	return errors.Join(skipSyncs(ctx), store.Migrate(ctx, shared.postgres.OwnerURL(), store.MigrateOptions{Role: local.Role}))
+}
+
+// skipSyncs keeps a busy disk from holding up a commit for longer than a test's lease. This server is never restarted.
+func skipSyncs(ctx context.Context) error {
+	conn, err := pgx.Connect(ctx, shared.postgres.URLFor(local.OwnerRole, "postgres"))
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	if _, err = conn.Exec(ctx, "alter system set fsync = off"); err == nil {
+		_, err = conn.Exec(ctx, "select pg_reload_conf()")
+	}
+	return err
 }
 
 func check(t testing.TB, err error) {

@@ -3,7 +3,6 @@ package chaos
 import (
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,6 +16,7 @@ import (
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/store"
 	"example.com/kiln/store/storetest"
+	"example.com/kiln/store/storetest/porttest"
 	"example.com/kiln/worker"
 )
 
@@ -66,9 +66,8 @@ func newCluster(t testing.TB) *cluster {
 		n.start(t)
 		return n
 	}
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	check(free.Close())
-	c.api, c.url, c.token = newNode("serve", "--listen", free.Addr().String()), fmt.Sprint("http://", free.Addr()), token
+	address := fmt.Sprint("127.0.0.1:", porttest.Reserve(t))
+	c.api, c.url, c.token = newNode("serve", "--listen", address), "http://"+address, token
 	for range 2 {
 		c.workers = append(c.workers, newNode("worker", "--slots", "2", "--drain", "200ms", "--gvisor-dir", c.sandboxDir))
 	}

@@ -36,12 +36,20 @@ var loopback = egress.AddressPolicy{Private: []netip.Prefix{netip.MustParsePrefi
 // rig is a real database. The test plays the API and the worker.
 type rig struct {
 	*storetest.Env
-	t *testing.T
+	t       *testing.T
+	servers *[]*httptest.Server
 }
 
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	return rig{storetest.New(t), t}
+	r := rig{storetest.New(t), t, new([]*httptest.Server)}
+	// Receivers outlast the senders. One that is still being called may never close, or leave its port to another test's.
+	t.Cleanup(func() {
+		for _, server := range *r.servers {
+			server.Close()
+		}
+	})
+	return r
 }
 
 // send starts a sender that retries quickly, and never times out or loses a lease by itself.
@@ -144,7 +152,7 @@ func (r rig) receive(answer func(w http.ResponseWriter, request *http.Request, n
 			answer(w, request, nth)
 		}
 	}))
-	r.t.Cleanup(func() { v.CloseClientConnections(); v.Close() })
+	*r.servers = append(*r.servers, v.Server)
 	return v
 }
 
