@@ -30,6 +30,14 @@ const (
 	Vacancy Topic = "vacancy"
 	// Images names images that waiting jobs need. With no names, it asks workers to list theirs again.
 	Images Topic = "images"
+	// Followed names jobs that someone follows. It is repeated for as long as they do.
+	Followed Topic = "followed"
+	// Printed names followed jobs whose output in Redis has been brought up to date.
+	Printed Topic = "printed"
+	// Stepped names held sandboxes that have been sent a step.
+	Stepped Topic = "stepped"
+	// Outbox says that there are webhooks to send.
+	Outbox Topic = "outbox"
 )
 
 const (

@@ -11,16 +11,6 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// The topics of live output and held sandboxes.
-const (
-	// Followed names jobs that someone follows. It is repeated for as long as they do.
-	Followed Topic = "followed"
-	// Printed names followed jobs whose output in Redis has been brought up to date.
-	Printed Topic = "printed"
-	// Stepped names held sandboxes that have been sent a step.
-	Stepped Topic = "stepped"
-)
-
 // outputLife is how long output stays in Redis after the last call of AppendOutput.
 const outputLife = 30 * time.Second
 
