@@ -86,12 +86,14 @@ func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answ
 	case err != nil && !receipt.Repeat:
 		return reply(admitted(receipt, step), nil)
 	case err == nil && result.State == jobs.StateDone && result.Attempts == 0:
-		// It never began, so the answer is the one that a moment later would have given.
+		// It never began. Unless it was cancelled alone, the answer is the one that a moment later would have given.
 		sandbox, err := s.store.Result(ctx, r.tenant(), in.ID)
 		if err != nil {
 			return nil, err
 		}
-		return nil, admit.Gone(sandbox)
+		if sandbox.State == jobs.StateDone {
+			return nil, admit.Gone(sandbox)
+		}
 	}
 	return reply(result, err)
 }

@@ -8,8 +8,8 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// cancelStep is how many of a batch's jobs one transaction cancels, so that no lock is held for long.
-const cancelStep = 250
+// endedAtOnce is how many jobs one transaction cancels or gives up, so that no lock is held for long.
+const endedAtOnce = 250
 
 // CancelledOutcome is the outcome of a job that was cancelled before it did anything.
 func CancelledOutcome() jobs.Outcome {
@@ -25,8 +25,13 @@ type Cancellation struct {
 
 // CancelJob ends one of the caller's jobs if it is queued, marks it if it is running, and else does nothing.
 // A job whose lease has run out counts as queued: there may be no worker left to stop it.
+// For a held sandbox's step that is running, it returns a *StepBegunError.
 func (s *Store) CancelJob(ctx context.Context, caller Caller, id string) (Cancellation, error) {
-	return s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
+	done, err := s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
+	if err == nil && len(done.Ended)+done.Running == 0 {
+		done.Ended, err = s.cancelStep(ctx, caller, id)
+	}
+	return done, err
 }
 
 // CancelBatch is CancelJob for each job of a batch, in steps that it reports as they commit.
@@ -35,9 +40,9 @@ func (s *Store) CancelBatch(ctx context.Context, caller Caller, id string, repor
 	if err != nil || batch.State == jobs.StateDone {
 		return err
 	}
-	for from := 0; from < batch.Total; from += cancelStep {
+	for from := 0; from < batch.Total; from += endedAtOnce {
 		step, err := s.cancel(ctx, caller,
-			"select id from jobs where batch_id = $2 and position >= $3 and position < $4 and tenant_id + 0 = $1", toUUID(id), from, from+cancelStep)
+			"select id from jobs where batch_id = $2 and position >= $3 and position < $4 and tenant_id + 0 = $1", toUUID(id), from, from+endedAtOnce)
 		if err != nil {
 			return err
 		}
@@ -91,7 +96,7 @@ func (s *Store) EndOrphans(ctx context.Context) ([]Ended, error) {
 	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Ending, error) {
 		hold, err := pgx.RowToStructByPos[Hold](row)
 		return Ending{Hold: hold, Outcome: CancelledOutcome()}, err
-	}, "select job_id, fence from queue where route is not null and cancelled and lease_until < now() limit $1", cancelStep)
+	}, "select job_id, fence from queue where route is not null and cancelled and lease_until < now() limit $1", endedAtOnce)
 	if err != nil || len(endings) == 0 {
 		return nil, err
 	}

@@ -132,7 +132,7 @@ func (s *Store) Abandon(ctx context.Context, worker string, lanes []string, reas
 	holds, err := collect(ctx, s.pool, pgx.RowToStructByPos[Hold], `
 		select head.* from unnest($1::uuid[]) wanted, lateral (
 			select job_id, fence from queue where lane = wanted and route is null order by lane, job_id limit $2) head
-		limit $2`, toUUIDs(lanes), cancelStep)
+		limit $2`, toUUIDs(lanes), endedAtOnce)
 	if err != nil || len(holds) == 0 {
 		return nil, err
 	}

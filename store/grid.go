@@ -73,7 +73,7 @@ func (s *Store) Summaries(ctx context.Context, tenant int32, batch string, index
 		line.Name, line.Message, line.Usage = string(name), execution.Message, execution.Usage
 		return line, err
 	}, `
-		select j.position, j.id, j.name, case when r.job_id is not null then 'done' when q.worker is null then 'queued' else 'running' end,
+		select j.position, j.id, j.name, `+stateColumn+`,
 			coalesce(r.status, ''), coalesce(r.verdict, ''), case when octet_length(r.outcome) <= $4 then r.outcome end
 		from (select distinct unnest($3::bigint[]) as place) wanted
 		join lateral (select * from jobs where batch_id = $2 and position = place limit 1) j on j.tenant_id = $1`+joinResult+joinQueue+`

@@ -26,6 +26,8 @@ const (
 		coalesce(q.isolation, '') as isolation, coalesce(q.images, '') as images,
 		coalesce(q.cpus, 0) as cpus, coalesce(q.memory_bytes, 0) as memory_bytes, coalesce(q.gpus, 0) as gpus,
 		coalesce(r.size, 0) + coalesce(octet_length(j.metadata), 0) as size`
+	stateColumn = `case when r.job_id is not null then 'done'
+		when coalesce(q.worker, (select worker from steps where job_id = j.id)) is null then 'queued' else 'running' end`
 	// Lateral joins keep these to one look-up a job, whatever the planner believes.
 	joinResult = " left join lateral (select * from results where job_id = j.id limit 1) r on true "
 	joinQueue  = " left join lateral (select * from queue where job_id = j.id and r.job_id is null limit 1) q on true "
@@ -126,8 +128,12 @@ type JobFilter struct {
 	Verdict jobs.Verdict
 }
 
-// Results lists the tenant's jobs, newest first. next is empty after the last
-// page. A page of large results may be short without being the last.
+// MaxSearchedJobs is how many jobs one page looks through for those that match a filter. No index has
+// names, statuses or verdicts, so a rare one would otherwise cost a reading of the tenant's whole history.
+const MaxSearchedJobs = 20_000
+
+// Results lists the tenant's jobs, newest first. next is empty after the last page.
+// A page of large results, or of rare ones, may be short or empty without being the last.
 func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, page Page) (results []jobs.Result, next string, err error) {
 	before, limit, err := page.bounds()
 	if err != nil {
@@ -144,7 +150,7 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 	and(filter.Name != "", "j.name", toBytes(filter.Name))
 	and(filter.Status != "", "r.status", toText(string(filter.Status)))
 	and(filter.Verdict != "", "r.verdict", toText(string(filter.Verdict)))
-	and(filter.State != "", "case when r.job_id is not null then 'done' when q.worker is null then 'queued' else 'running' end", toText(string(filter.State)))
+	and(filter.State != "", stateColumn, toText(string(filter.State)))
 	from := "jobs j"
 	switch {
 	case filter.BatchID != "":
@@ -153,9 +159,22 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 		order = "j.position desc"
 	case filter.State == jobs.StateRunning || filter.State == jobs.StateQueued:
 		// The few unfinished jobs are found without reading the many that are done.
-		from = `(select job_id from queue where tenant_id = $1 and job_id < $2 order by job_id desc) unfinished,
+		from = `(
+				select job_id from queue where tenant_id = $1 and job_id < $2
+				union all select job_id from steps where tenant_id = $1 and job_id < $2 order by job_id desc) unfinished,
 			lateral (select * from jobs where id = unfinished.job_id limit 1) j`
 		order = "unfinished.job_id desc"
+	case filter != JobFilter{}:
+		// The search's last job is found first, so that jobs which come or go meanwhile cannot move it.
+		last, err := collect(ctx, s.pool, pgx.RowTo[string],
+			"select id from jobs where tenant_id = $1 and id < $2 order by id desc offset $3 limit 1", tenant, before, MaxSearchedJobs-1)
+		if err != nil {
+			return nil, "", err
+		}
+		if len(last) > 0 {
+			next, args = last[0], append(args, toUUID(last[0]))
+			where += fmt.Sprintf(" and j.id >= $%d", len(args))
+		}
 	}
 	// Here a row's place is the number of rows found, which tells whether the page was cut.
 	rows, err := s.page(ctx, "select *, count(*) over () from (select "+resultColumns+" from "+from+joinResult+joinQueue+

@@ -176,3 +176,35 @@ func TestListingsPageThroughEveryMatch(t *testing.T) {
 		t.Errorf("a made-up cursor: %v", err)
 	}
 }
+
+func TestASearchForRareJobsGoesOnFromPageToPage(t *testing.T) {
+	env, ctx := storetest.New(t), t.Context()
+	db, tenant := env.Store, env.Caller.Tenant.ID
+	cancelled := func() string {
+		id := admit(t, db, submission(env.Caller, 1, false))
+		must(db.CancelJob(ctx, env.Caller, id))
+		return id
+	}
+	// The two lie on either side of the first search's end.
+	beyond, within := cancelled(), cancelled()
+	admit(t, db, submission(env.Caller, store.MaxSearchedJobs-1, true))
+	pages := func() (all [][]string) {
+		for results, err := range store.Pages(func(page store.Page) ([]jobs.Result, string, error) {
+			return db.Results(ctx, tenant, store.JobFilter{Status: jobs.StatusCancelled}, page)
+		}) {
+			var ids []string
+			for _, result := range must(results, err) {
+				ids = append(ids, result.ID)
+			}
+			all = append(all, ids)
+		}
+		return all
+	}
+	if diff := cmp.Diff([][]string{{within}, {beyond}}, pages()); diff != "" {
+		t.Error(diff)
+	}
+	admit(t, db, submission(env.Caller, 1, false))
+	if diff := cmp.Diff([][]string{nil, {within, beyond}}, pages()); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -115,10 +115,10 @@ const finishStepSQL = `
 
 // FinishStep writes the result of a step, unless it has one. The ending's fence does not count.
 func (s *Store) FinishStep(ctx context.Context, worker string, ending Ending) error {
-	return s.finishStep(ctx, "worker:"+worker, ending)
+	return finishStep(ctx, s.pool, "worker:"+worker, ending)
 }
 
-func (s *Store) finishStep(ctx context.Context, actor string, ending Ending) error {
+func finishStep(ctx context.Context, db querier, actor string, ending Ending) error {
 	outcome := ending.Outcome
 	stored, err := encodeOutcome(outcome)
 	var events eventColumns
@@ -132,10 +132,42 @@ func (s *Store) finishStep(ctx context.Context, actor string, ending Ending) err
 	}
 	var counts countColumns
 	counts.add(1, metrics.OfRun(&outcome, ending.Events))
-	_, err = s.pool.Exec(ctx, finishStepSQL, actor, toUUID(ending.JobID), outcome.Status, outcome.Verdict,
+	_, err = db.Exec(ctx, finishStepSQL, actor, toUUID(ending.JobID), outcome.Status, outcome.Verdict,
 		stored.size, stored.outcome, notNull(stored.stdout), notNull(stored.stderr), stored.cases,
 		events.times, events.kinds, events.details, jobs.AuditFinished, paths, files, counts.tallies[0], counts.causes, counts.incidents)
 	return err
+}
+
+// StepBegunError means that a step is running, and so can be stopped only with its sandbox.
+type StepBegunError struct{ Sandbox string }
+
+func (e *StepBegunError) Error() string {
+	return fmt.Sprintf("this step is running, and cannot be cancelled apart from its sandbox; wait for its time limit, or cancel the sandbox, %s", e.Sandbox)
+}
+
+// cancelStep ends one of the caller's steps if it has not begun. It does nothing for any other id.
+func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (ended []Ended, err error) {
+	type standing struct {
+		ID, Sandbox string
+		Begun       bool
+	}
+	err = s.transact(ctx, func(tx pgx.Tx) error {
+		// The lock keeps a worker from starting it meanwhile.
+		step, err := first(collect(ctx, tx, pgx.RowToStructByPos[standing],
+			"select job_id, sandbox_id, worker is not null from steps where job_id = $2 and tenant_id = $1 for update", caller.Tenant.ID, toUUID(id)))
+		switch {
+		case errors.Is(err, ErrNotFound):
+			return nil
+		case err != nil:
+			return err
+		case step.Begun:
+			return &StepBegunError{Sandbox: step.Sandbox}
+		}
+		ended = []Ended{{JobID: step.ID}}
+		asked := jobs.AuditEvent{Kind: jobs.AuditCancelled, Detail: map[string]any{"step": step.ID}}
+		return finishStep(ctx, tx, caller.Actor(), Ending{Hold: Hold{JobID: step.ID}, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{asked}})
+	})
+	return ended, err
 }
 
 // kilnActor stands in the audit log for whichever node tidied up.
@@ -164,7 +196,7 @@ func (s *Store) EndStrandedSteps(ctx context.Context) (ended []Ended, err error)
 		if step.Started {
 			outcome = jobs.Execution{Status: jobs.StatusInfraError, Message: "The sandbox ended during this step. " + sandbox.Message}
 		}
-		if err := s.finishStep(ctx, kilnActor, Ending{Hold: Hold{JobID: step.Step}, Outcome: jobs.Outcome{Execution: outcome}}); err != nil {
+		if err := finishStep(ctx, s.pool, kilnActor, Ending{Hold: Hold{JobID: step.Step}, Outcome: jobs.Outcome{Execution: outcome}}); err != nil {
 			return ended, err
 		}
 		ended = append(ended, Ended{JobID: step.Step})

@@ -152,12 +152,13 @@ func (g *Gate) Blob(ctx context.Context, tenant int32, body io.Reader) (string, 
 
 // CancelJob ends a queued job at once, and has a running one stopped. It does
 // nothing to a job that is done or is not the caller's: read the job afterwards.
+// It refuses a held sandbox's step that is running.
 func (g *Gate) CancelJob(ctx context.Context, caller store.Caller, id string) error {
 	done, err := g.Store.CancelJob(ctx, caller, id)
 	if err == nil {
 		g.announce(done)
 	}
-	return err
+	return asProblem(err)
 }
 
 // CancelBatch is CancelJob for each job of a batch. It goes on if ctx ends, so that
@@ -194,6 +195,9 @@ func asProblem(err error) error {
 			refusal.Type = jobs.ProblemBatchOverCap
 		}
 		return refusal
+	}
+	if begun, ok := errors.AsType[*store.StepBegunError](err); ok {
+		return problem(http.StatusConflict, "", begun.Error())
 	}
 	if errors.Is(err, store.ErrKeyReused) {
 		return problem(http.StatusConflict, "idempotency_key", store.ErrKeyReused.Error())

@@ -1,0 +1,48 @@
+package api_test
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"testing"
+
+	"example.com/kiln/client"
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+func TestAStepIsCancelledOnlyUntilItBegins(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	sandbox := must(s.client.OpenSandbox(ctx, jobs.Job{})).ID
+	step := jobs.Job{Command: []string{"true"}}
+	send := func(key string) string { return must(s.config.Gate.Step(ctx, s.Caller, key, sandbox, step)).ID }
+	running, unwanted, last := send("running"), send("unwanted"), send("last")
+	next := func() string { return must(s.Store.NextStep(ctx, "w", store.Hold{JobID: sandbox})).ID }
+	next()
+	var listed []string
+	for job, err := range s.client.Jobs(ctx, client.JobFilter{State: jobs.StateRunning}) {
+		listed = append(listed, must(job, err).ID)
+	}
+	if len(listed) != 1 || listed[0] != running {
+		t.Errorf("%v are listed as running, want %s", listed, running)
+	}
+
+	_, err := s.client.Cancel(ctx, running)
+	if problem, ok := errors.AsType[*jobs.Problem](err); !ok || problem.Status != http.StatusConflict || !strings.Contains(problem.Detail, sandbox) {
+		t.Errorf("cancelling a running step: %v", err)
+	}
+	stranger, _ := s.NewTenant(t, store.Tenant{Name: "stranger"})
+	must(0, errors.Join(s.config.Gate.CancelJob(ctx, stranger, running), s.config.Gate.CancelJob(ctx, stranger, last)))
+	for range 2 {
+		if result := must(s.client.Cancel(ctx, unwanted)); result.Status != jobs.StatusCancelled {
+			t.Errorf("a waiting step came to %+v", result)
+		}
+	}
+	if result, err := s.client.Exec(ctx, sandbox, step, client.WithIdempotencyKey("unwanted")); err != nil || result.Status != jobs.StatusCancelled {
+		t.Errorf("the caller that waits for it gets %+v, %v", result, err)
+	}
+	must(0, s.Store.FinishStep(ctx, "w", store.Ending{Hold: store.Hold{JobID: running}}))
+	if id := next(); id != last {
+		t.Errorf("the next step is %s, want %s", id, last)
+	}
+}
