@@ -46,7 +46,7 @@ func (s *Store) Add(ctx context.Context, name string, source Source) (Info, erro
 
 	info, err := st.load(ctx, source)
 	if err != nil {
-		return Info{}, fmt.Errorf("read %s: %w", source.Ref, err)
+		return Info{}, s.blameFullDisk(ctx, name, fmt.Errorf("read %s: %w", source.Ref, err))
 	}
 	if entries, _ := os.ReadDir(st.tree()); len(entries) == 0 {
 		return Info{}, invalid("%s has no files", source.Ref)
@@ -54,7 +54,7 @@ func (s *Store) Add(ctx context.Context, name string, source Source) (Info, erro
 	st.warnOfHiddenFiles()
 	info.Env = mergeEnv(info.Env, source.Env)
 	if info, err = st.commit(ctx, info); err != nil {
-		return Info{}, fmt.Errorf("convert %s: %w", source.Ref, err)
+		return Info{}, s.blameFullDisk(ctx, name, fmt.Errorf("convert %s: %w", source.Ref, err))
 	}
 	return info, nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -72,7 +71,7 @@ func (s *Store) build(ctx context.Context, name string, recipe Recipe, id string
 		info, err = st.commit(ctx, info)
 	}
 	if err != nil {
-		return Info{}, fmt.Errorf("build image %s: %w", name, err)
+		return Info{}, s.blameFullDisk(ctx, name, fmt.Errorf("build image %s: %w", name, err))
 	}
 	s.log.Info("built the image", "image", name, "took", time.Since(began).Round(time.Second))
 	return info, nil
@@ -96,9 +95,6 @@ path-include=/usr/share/man/man[1-9]`
 
 // bootstrap installs a minimal Debian with packages in the tree, from mmdebstrap's default mirror.
 func (st *stage) bootstrap(ctx context.Context, release string, packages []string) error {
-	if _, err := exec.LookPath("mmdebstrap"); err != nil {
-		return errors.New("mmdebstrap is not installed: run `apt-get install mmdebstrap`")
-	}
 	keys := filepath.Join(st.dir, "keys")
 	if err := errors.Join(os.Mkdir(keys, 0o755), os.WriteFile(filepath.Join(keys, "debian.asc"), debianKeys, 0o644)); err != nil {
 		return err

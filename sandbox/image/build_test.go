@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// storeWithShell has an image "app" of the host's sh and env, and nothing else.
-func storeWithShell(t *testing.T) *Store {
+// treeWithShell returns a root directory with the host's sh and env, and nothing else.
+func treeWithShell(t *testing.T) string {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		missing(t, "building an image needs root")
@@ -27,8 +27,14 @@ func storeWithShell(t *testing.T) *Store {
 		must(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(name)), 0o755))
 		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o755))
 	}
+	return dir
+}
+
+// storeWithShell has that as the image "app".
+func storeWithShell(t *testing.T) *Store {
+	t.Helper()
 	store := openStore(t, t.TempDir())
-	add(t, store, Source{Ref: dir, Env: []string{"A=base", "B=base"}})
+	add(t, store, Source{Ref: treeWithShell(t), Env: []string{"A=base", "B=base"}})
 	return store
 }
 
@@ -76,6 +82,18 @@ func TestAFailedBuildSaysWhyAndChangesNothing(t *testing.T) {
 	}
 	_, err := ParseRecipe([]byte("form: base"))
 	wantError(t, err, "field form not found")
+}
+
+func TestAMissingToolIsNamed(t *testing.T) {
+	store, only := storeWithShell(t), t.TempDir()
+	unshare, err := exec.LookPath("unshare")
+	must(t, err)
+	must(t, os.Symlink(unshare, filepath.Join(only, "unshare")))
+	t.Setenv("PATH", only)
+	_, err = store.Build(t.Context(), "new", Recipe{Debian: "trixie"})
+	wantError(t, err, "mmdebstrap is not installed")
+	_, err = store.Build(t.Context(), "new", Recipe{From: "app"})
+	wantError(t, err, "mkfs.erofs is not installed")
 }
 
 func TestBuiltInImagesAreBuiltOncePerRecipe(t *testing.T) {

@@ -13,7 +13,10 @@ import (
 // unshared is a command whose mounts and processes cannot outlive it.
 func unshared(ctx context.Context, argv ...string) *exec.Cmd {
 	flags := []string{"--mount", "--ipc", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc", "--"}
-	return exec.CommandContext(ctx, "unshare", append(flags, argv...)...)
+	command := exec.CommandContext(ctx, "unshare", append(flags, argv...)...)
+	// Left to unshare, a missing program would be just another exit code.
+	command.Err = cmp.Or(command.Err, exec.Command(argv[0]).Err)
+	return command
 }
 
 // enterScript runs on the host, with a tree, the host's certificates and a command as arguments.

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,10 +70,11 @@ func (s *Store) pin(digest string) error {
 	if err != nil {
 		return err
 	}
-	// Prune may have held the lock first.
-	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil || stat.Nlink == 0 {
-		return errors.Join(fs.ErrNotExist, file.Close())
+	// Prune may have held the lock first. A count of links would not show that, as stages and jails have their own.
+	locked, lockedErr := file.Stat()
+	named, namedErr := os.Stat(file.Name())
+	if err := errors.Join(lockedErr, namedErr); err != nil || !os.SameFile(locked, named) {
+		return errors.Join(cmp.Or(err, fs.ErrNotExist), file.Close())
 	}
 	s.pins[digest] = file
 	return nil

@@ -27,7 +27,7 @@ func (s *Store) begin(ctx context.Context, name string) (*stage, error) {
 	}
 	lock, err := s.lock(ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, s.blameFullDisk(ctx, name, err)
 	}
 	st := &stage{store: s, name: name, dir: filepath.Join(s.dir, stageDir, name), lock: lock}
 	if err := errors.Join(
@@ -39,8 +39,8 @@ func (s *Store) begin(ctx context.Context, name string) (*stage, error) {
 		os.Mkdir(st.dir, 0o700),
 		os.Mkdir(st.tree(), 0o755),
 	); err != nil {
-		st.end()
-		return nil, fmt.Errorf("prepare image directory: %w", err)
+		defer st.end()
+		return nil, s.blameFullDisk(ctx, name, fmt.Errorf("prepare image directory: %w", err))
 	}
 	return st, nil
 }

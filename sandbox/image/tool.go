@@ -16,13 +16,13 @@ func runTool(ctx context.Context, command *exec.Cmd) error {
 	command.Stdout, command.Stderr = &output, &output
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	err := command.Run()
-	switch {
+	switch lookup, _ := errors.AsType[*exec.Error](err); {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.Is(err, exec.ErrNotFound):
-		return fmt.Errorf("%s is not installed; `kiln doctor` names the packages that making images needs", command.Args[0])
+	case lookup != nil && errors.Is(lookup, exec.ErrNotFound):
+		return fmt.Errorf("%s is not installed; `kiln doctor` names the packages that making images needs", lookup.Name)
 	default:
 		return fmt.Errorf("%w:\n%s", err, output.String())
 	}
