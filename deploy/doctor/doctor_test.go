@@ -12,6 +12,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/worker/runner"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -32,6 +33,25 @@ func TestCapacityOversubscribesOnlyWhenAsked(t *testing.T) {
 		if got := capacity(test.slots, test.cores, test.memory); got.CPUs != test.cpus || got.MemoryBytes/(2*gib) != test.usualJobs {
 			t.Errorf("%+v: got %+v", test, got)
 		}
+	}
+}
+
+type unbuildable struct{ runner.Images }
+
+func (unbuildable) Get(context.Context, string) (sandbox.Image, error) {
+	return sandbox.Image{}, errors.New("no room")
+}
+
+type unused struct{ sandbox.Backend }
+
+func (unused) Close() error { return nil }
+
+func TestAnImageThatCannotBeBuiltIsNotBlamedOnEachBackend(t *testing.T) {
+	opened := 0
+	candidate := Candidate{Open: func(context.Context) (sandbox.Backend, error) { opened++; return unused{}, nil }}
+	trial := Trial{Images: unbuildable{}, Deadline: time.Minute, Log: slog.New(slog.DiscardHandler)}
+	if _, err := trial.First(t.Context(), []Candidate{candidate, candidate}); err == nil || err.Error() != "no room" || opened != 1 {
+		t.Errorf("got %v after %d backends", err, opened)
 	}
 }
 

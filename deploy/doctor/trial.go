@@ -28,6 +28,11 @@ type Trial struct {
 	Log      *slog.Logger
 }
 
+// imageError is no fault of a backend's. The next one would only fail at the same build.
+type imageError struct{ error }
+
+func (e imageError) Unwrap() error { return e.error }
+
 // Check says whether the candidate works, and leaves nothing of it.
 func (t Trial) Check(ctx context.Context, candidate Candidate) Finding {
 	backend, err := t.open(ctx, candidate)
@@ -42,7 +47,7 @@ func (t Trial) First(ctx context.Context, candidates []Candidate) (sandbox.Backe
 	var reasons []string
 	for _, candidate := range candidates {
 		backend, err := t.open(ctx, candidate)
-		if err == nil || ctx.Err() != nil {
+		if err == nil || ctx.Err() != nil || errors.As(err, new(imageError)) {
 			return backend, err
 		}
 		t.Log.Info("passing over a backend", "backend", candidate.Name, "reason", err)
@@ -66,7 +71,7 @@ func (t Trial) open(ctx context.Context, candidate Candidate) (sandbox.Backend, 
 
 func (t Trial) probe(ctx context.Context, backend sandbox.Backend) error {
 	if _, err := t.Images.Get(ctx, jobs.DefaultImage); err != nil {
-		return err
+		return imageError{err}
 	}
 	ctx, cancel := context.WithTimeout(ctx, t.Deadline)
 	defer cancel()
