@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +18,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	dockerimage "github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/system"
+	"github.com/docker/docker/client"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
@@ -137,13 +140,16 @@ func TestAContainerThatDiesOfMemoryIsStillMeasured(t *testing.T) {
 func TestAKilledContainerIsNotTakenForOutOfMemory(t *testing.T) {
 	backend := newBackend(t, "")
 	_, c := attach(t, backend, testSpec())
+	// Whether the meter's last reading beats Docker to the cgroup is up to the scheduler.
+	alive, err := c.Measure()
+	must(t, err)
 	must(t, c.client.ContainerKill(t.Context(), c.name, "KILL"))
 	must(t, awaitContainer(t.Context(), c.client, c.name, container.WaitConditionNotRunning))
 	if _, err := c.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("reading gave %v", err)
 	}
-	if got, err := c.Measure(); err != nil || got.OOMKills != 0 || got.CPU == 0 {
-		t.Errorf("the container measures %+v, %v", got, err)
+	if got, err := c.Measure(); err != nil || got.OOMKills != 0 || alive.CPU == 0 || got.CPU < alive.CPU {
+		t.Errorf("the container measured %+v, and now %+v, %v", alive, got, err)
 	}
 }
 
@@ -230,6 +236,22 @@ func TestWhatCannotBeAppliedIsAnError(t *testing.T) {
 	if left, err := backend.client.ContainerList(t.Context(), container.ListOptions{All: true}); err != nil || len(left) > 0 {
 		t.Errorf("the failures left %v, %v", left, err)
 	}
+}
+
+// A real daemon cannot be made to fail a removal on cue.
+func TestAnotherCallersFailedRemovalIsAnError(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete {
+			http.Error(w, "removal is already in progress", http.StatusConflict)
+			return
+		}
+		fmt.Fprint(w, `{"StatusCode": 137, "Error": {"Message": "device or resource busy"}}`)
+	}))
+	defer server.Close()
+	daemon, err := client.NewClientWithOpts(client.WithHost("tcp://" + server.Listener.Addr().String()))
+	must(t, err)
+	defer daemon.Close()
+	wantError(t, removeContainer(t.Context(), daemon, "stuck"), "device or resource busy")
 }
 
 func TestADaemonMustBeLocalAndAble(t *testing.T) {

@@ -160,7 +160,11 @@ func awaitContainer(ctx context.Context, daemon *client.Client, name string, con
 	// One of the two always comes, and the client's goroutine leaks unless it is read.
 	reached, failed := daemon.ContainerWait(ctx, name, condition)
 	select {
-	case <-reached:
+	case answer := <-reached:
+		// A removal that failed ends the wait too.
+		if answer.Error != nil && answer.Error.Message != "" {
+			return errors.New(answer.Error.Message)
+		}
 		return nil
 	case err := <-failed:
 		return err
