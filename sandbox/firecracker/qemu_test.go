@@ -45,8 +45,8 @@ func emulate(t *testing.T, spec sandbox.Spec) emulated {
 		"-machine", "microvm", "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-m", fmt.Sprint(sizeFor(spec).memoryMiB),
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "file:"+console,
 		"-kernel", testKernel(t), "-initrd", initramfs,
-		// On a busy host, the kernel's attempts to time the emulated clock can fail.
-		"-append", commandLine(true, "tsc_early_khz=2000000", guest.DeviceVariable+"=/dev/vport0p1"),
+		// On a busy host, the kernel's attempts to time the emulated clock can fail, and it panics if the timer's first ticks are late.
+		"-append", commandLine(true, "tsc_early_khz=2000000", "no_timer_check", guest.DeviceVariable+"=/dev/vport0p1"),
 		"-chardev", "stdio,id=agent,signal=off", "-device", "virtio-serial-device", "-device", "virtserialport,chardev=agent",
 		"-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file="+spec.Image.RootFS, "-device", "virtio-blk-device,drive=root")
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
