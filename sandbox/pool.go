@@ -89,7 +89,7 @@ func (p *Pool) Take(ctx context.Context, spec Spec) (box *Sandbox, hit bool, err
 			return nil, false, context.Cause(ctx)
 		}
 		// A sandbox that died while it waited must not pass for one that the job killed.
-		if next.err == nil && (next.waited() < fresh || next.box.greet(ctx) == nil) {
+		if next.err == nil && (next.waited() < fresh || next.box.Ping(ctx) == nil) {
 			return next.box, hit, nil
 		}
 		p.drop(next)

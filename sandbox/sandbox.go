@@ -60,7 +60,6 @@ func Attach(ctx context.Context, instance Instance, spec Spec) (*Sandbox, error)
 	return box, nil
 }
 
-// greet can be repeated, to learn whether the agent still answers.
 func (s *Sandbox) greet(ctx context.Context) error {
 	hello := wire.Hello{
 		MemoryBytes: s.spec.MemoryBytes,
@@ -77,9 +76,15 @@ func (s *Sandbox) greet(ctx context.Context) error {
 	return err
 }
 
+// Ping says whether the agent still answers, and brings Warm up to date.
+func (s *Sandbox) Ping(ctx context.Context) error { return s.ask(ctx, wire.KindPing) }
+
 // rehearse has a paused process touch the memory that its program will need. In a restored sandbox, each first touch is slow.
-func (s *Sandbox) rehearse(ctx context.Context) error {
-	done, err := s.request(ctx, func() error { return s.conn.Write(wire.KindRehearse, nil) }, nil)
+func (s *Sandbox) rehearse(ctx context.Context) error { return s.ask(ctx, wire.KindRehearse) }
+
+// ask makes a request that has no message, and whose answer says whether a process is paused.
+func (s *Sandbox) ask(ctx context.Context, kind wire.Kind) error {
+	done, err := s.request(ctx, func() error { return s.conn.Write(kind, nil) }, nil)
 	s.warm = done.Warm
 	return err
 }

@@ -112,6 +112,8 @@ func (a *agent) answer(frame wire.Frame) error {
 	case wire.KindHello:
 		failure = a.greet(frame)
 		done.Warm = a.paused != nil
+	case wire.KindPing:
+		done.Warm = a.paused != nil
 	case wire.KindRehearse:
 		if done.Warm = a.paused != nil; done.Warm && !a.paused.control.rehearse() {
 			failure = errors.New("the paused process did not pause again")

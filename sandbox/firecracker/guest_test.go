@@ -21,6 +21,7 @@ func guestSpec(t *testing.T) sandbox.Spec {
 
 // checkGuest holds the guest kernel and init to their part, under any hypervisor.
 func checkGuest(t *testing.T, box *sandbox.Sandbox) {
+	must(t, box.Ping(t.Context())) // The pool drops a waiting spare that fails this.
 	for _, check := range []struct{ name, script, want string }{
 		{"identity", "id -u; id -g; uname -n", "1000 1000 sandbox"},
 		{"privileges", "grep -E '^(Cap(Prm|Eff|Bnd)|NoNewPrivs)' /proc/self/status | cut -f2", "0000000000000000 0000000000000000 0000000000000000 1"},

@@ -121,7 +121,7 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instanc
 	if snapshot := b.snapshots.Acquire(ctx, spec); snapshot != nil {
 		restored, err := b.launch(spec, snapshot)
 		if err == nil {
-			// Only an answer shows that the restore worked.
+			// Only an answer shows that the restore worked, and only here can it fall back. The caller greets again.
 			if _, err = sandbox.Attach(ctx, restored, spec); err == nil {
 				return restored, nil
 			}

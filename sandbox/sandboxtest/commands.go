@@ -57,6 +57,9 @@ func (s suite) streams(t *testing.T) {
 
 func (s suite) endings(t *testing.T) {
 	b := s.start(t)
+	if err := b.Ping(t.Context()); err != nil {
+		t.Fatalf("a waiting sandbox would be taken for dead: %v", err)
+	}
 	if got := b.run(bash("exit 137")); got.Code != 137 || got.Signal != 0 || got.Limit != "" {
 		t.Errorf("exit 137: %s", summary(got))
 	}

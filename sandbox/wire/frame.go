@@ -6,7 +6,7 @@
 //	Hello                          -> Done
 //	Put (Entry Data*)* End         -> Done
 //	Get                            -> (Entry Data*)* Done
-//	Mark | Reset | Rehearse        -> Done
+//	Mark | Reset | Rehearse | Ping -> Done
 //	Run (Stdin | End | Kill)*      -> (Stdout | Stderr | Reply | More)* Exit
 //
 // The host trusts nothing that it reads here.
@@ -48,6 +48,7 @@ const (
 	// KindTunnel goes both ways while a command with a proxy runs.
 	KindTunnel
 	KindRehearse
+	KindPing
 	kindLimit
 )
 

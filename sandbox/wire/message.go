@@ -27,7 +27,7 @@ const WritableRefusal = "writable path "
 type Done struct {
 	// Error is empty on success.
 	Error string `json:",omitempty"`
-	// Warm, after Hello or Rehearse, says that a prestarted process is waiting.
+	// Warm, after Hello, Rehearse or Ping, says that a prestarted process is waiting.
 	Warm bool `json:",omitempty"`
 	// Wiped, after Reset, says that a marked file had changed, so all are gone.
 	Wiped bool `json:",omitempty"`
