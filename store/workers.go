@@ -35,8 +35,9 @@ func (s *Store) Workers(ctx context.Context) (Fleet, error) {
 }
 
 // RecentWorkers is Workers as of a second ago at most. The caller must not change it.
+// That there are none is always read afresh, so that the first worker counts from the moment it is ready.
 func (s *Store) RecentWorkers(ctx context.Context) (Fleet, error) {
-	if cached := s.fleet.Load(); cached != nil && time.Since(cached.readAt) < time.Second {
+	if cached := s.fleet.Load(); cached != nil && len(cached.Fleet) > 0 && time.Since(cached.readAt) < time.Second {
 		return cached.Fleet, nil
 	}
 	return s.Workers(ctx)

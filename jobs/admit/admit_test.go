@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/admit"
@@ -111,6 +112,16 @@ func TestWithNoWorkerABatchCannotMakeUpEndlessImages(t *testing.T) {
 	}
 	if err := submit(list[:256]); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestTheFirstWorkerCountsAtOnce(t *testing.T) {
+	gate, env := newGate(t)
+	job := jobs.Job{Image: "made-up", Command: []string{"true"}}
+	must(gate.Job(t.Context(), env.Caller, "", job))
+	must(env.Store.Heartbeat(t.Context(), "w", store.Profile{Backend: jobs.IsolationGVisor}, time.Hour, nil))
+	if _, err := gate.Job(t.Context(), env.Caller, "", job); problemOf(err).Field != "image" {
+		t.Errorf("an image that the worker lacks: %v", err)
 	}
 }
 

@@ -190,7 +190,12 @@ func (p *preparer) place(ctx context.Context, job *jobs.Job) (int, error) {
 
 func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
 	g := p.gate
-	fleet, err := g.Store.RecentWorkers(ctx)
+	var fleet store.Fleet
+	var err error
+	// A batch that began with no worker goes on so, and does not ask again for each of its sizes.
+	if len(p.unverified) == 0 {
+		fleet, err = g.Store.RecentWorkers(ctx)
+	}
 	if err == nil && len(fleet) == 0 {
 		if p.unverified[need.Images[0]] = true; len(p.unverified) > maxUnverifiedImages {
 			return &jobs.FieldError{Field: "image", Problem: fmt.Sprintf("a batch may name %d images while no worker is running; start one, or split the batch", maxUnverifiedImages)}
