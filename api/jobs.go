@@ -136,9 +136,17 @@ type jobList struct {
 	NextCursor string        `json:"next_cursor,omitzero" doc:"Absent on the last page. A page may be short without being the last."`
 }
 
+// maxSearches is how often one request searches on before it answers with an empty page and a cursor.
+const maxSearches = 10
+
 func (s *Server) listJobs(ctx context.Context, r *request, in *listJobsInput) (*answer[jobList], error) {
-	results, next, err := s.store.Results(ctx, r.tenant(), store.JobFilter{
+	page, filter := in.page(), store.JobFilter{
 		BatchID: in.BatchID, Name: in.Name, State: jobs.State(in.State), Status: jobs.Status(in.Status), Verdict: jobs.Verdict(in.Verdict),
-	}, in.page())
-	return reply(jobList{Jobs: results, NextCursor: next}, err)
+	}
+	for searches := 1; ; searches++ {
+		results, next, err := s.store.Results(ctx, r.tenant(), filter, page)
+		if page.Cursor = next; err != nil || len(results) > 0 || next == "" || searches == maxSearches {
+			return reply(jobList{Jobs: results, NextCursor: next}, err)
+		}
+	}
 }

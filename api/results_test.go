@@ -18,6 +18,8 @@ import (
 	"example.com/kiln/api"
 	"example.com/kiln/client"
 	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+	"example.com/kiln/store/storetest"
 )
 
 func TestStreamsFollowInTheirOrderAcrossARestart(t *testing.T) {
@@ -99,6 +101,17 @@ func TestBytesDownloadExactlyAndNeverRender(t *testing.T) {
 	}
 	s.refused(s.call(s.Token, "GET /v1/jobs/"+job+"/artifacts/other", ""), http.StatusNotFound, "")
 	s.refused(s.call(s.Token, "GET /v1/jobs/"+s.ok("POST /v1/jobs", trivial).id()+"/stdout", ""), http.StatusConflict, "")
+}
+
+func TestASearchGoesOnUntilItFindsAJob(t *testing.T) {
+	s := newSite(t)
+	_, done := s.furnish()
+	must(storetest.Connect(t, s.OwnerURL).Exec(t.Context(), `
+		insert into jobs (id, tenant_id, position, name, spec)
+		select ('f' || lpad(to_hex(n), 31, '0'))::uuid, $1, 0, '', '{}' from generate_series(1, $2::integer) n`, s.Caller.Tenant.ID, store.MaxSearchedJobs))
+	if page := s.ok("GET /v1/jobs?verdict=passed", ""); !strings.Contains(page.body, done) {
+		t.Errorf("the first page is %s", page.body)
+	}
 }
 
 func TestListsPageAndFilter(t *testing.T) {

@@ -158,10 +158,15 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 		where += " and j.position < coalesce((select position from jobs where id = $2 and batch_id = $4 and tenant_id = $1), 2147483647)"
 		order = "j.position desc"
 	case filter.State == jobs.StateRunning || filter.State == jobs.StateQueued:
-		// The few unfinished jobs are found without reading the many that are done.
+		// The few unfinished jobs are found without reading the many that are done, and the running without the backlog.
+		queue := "queue"
+		if filter.State == jobs.StateRunning {
+			queue = "(select * from queue where route is not null offset 0) released"
+		}
 		from = `(
-				select job_id from queue where tenant_id = $1 and job_id < $2
-				union all select job_id from steps where tenant_id = $1 and job_id < $2 order by job_id desc) unfinished,
+				(select job_id from ` + queue + ` where tenant_id = $1 and job_id < $2 order by job_id desc)
+				union all (select job_id from steps where tenant_id = $1 and job_id < $2 order by job_id desc)
+				order by job_id desc) unfinished,
 			lateral (select * from jobs where id = unfinished.job_id limit 1) j`
 		order = "unfinished.job_id desc"
 	case filter != JobFilter{}:
