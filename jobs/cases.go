@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"bytes"
-	"cmp"
 	stdjson "encoding/json"
 	"errors"
 
@@ -78,7 +77,7 @@ func ParseCases(data []byte) ([]Case, error) {
 			return nil, errTooManyCases()
 		}
 		var c Case
-		if err := cmp.Or(Decode(line, &c), checkNoNullArgs(line)); err != nil {
+		if err := Decode(line, &c); err != nil {
 			return nil, Within(element("cases", len(cases)), err)
 		}
 		cases = append(cases, c)

@@ -19,14 +19,14 @@ func Parse(data []byte) (Job, error) {
 	if err := Decode(data, &job); err != nil {
 		return Job{}, err
 	}
-	if err := job.dropNulls(data); err != nil {
-		return Job{}, err
+	if string(job.Metadata) == "null" {
+		job.Metadata = nil
 	}
 	return job, nil
 }
 
 // Decode reads one JSON object into the struct that v points to. It refuses
-// unknown and repeated fields and text that is not Unicode, with a *FieldError.
+// unknown and repeated fields, null in a list and text that is not Unicode, with a *FieldError.
 func Decode(data []byte, v any) error {
 	switch {
 	case jsontext.Value(data).Kind() == 'n':
@@ -37,7 +37,7 @@ func Decode(data []byte, v any) error {
 	if err := json.Unmarshal(data, v, json.RejectUnknownMembers(true)); err != nil {
 		return Explain(err, reflect.TypeOf(v))
 	}
-	return nil
+	return settleNulls(data, v)
 }
 
 // Explain turns an error from decoding JSON into a value of type root into a
@@ -131,13 +131,19 @@ func memberType(owner reflect.Type, name string) reflect.Type {
 	case owner.Kind() == reflect.Map, owner.Kind() == reflect.Slice:
 		return owner.Elem()
 	case owner.Kind() == reflect.Struct:
-		for _, field := range reflect.VisibleFields(owner) {
-			if jsonName(field) == name {
-				return field.Type
-			}
-		}
+		field, _ := fieldNamed(owner, name)
+		return field.Type
 	}
 	return nil
+}
+
+func fieldNamed(owner reflect.Type, name string) (reflect.StructField, bool) {
+	for _, field := range reflect.VisibleFields(owner) {
+		if jsonName(field) == name {
+			return field, true
+		}
+	}
+	return reflect.StructField{}, false
 }
 
 func hasOwnDecoder(t reflect.Type) bool {

@@ -62,6 +62,9 @@ var refusals = map[string]string{
 	python + "\"stdin\": \"\xff\"}":                     "stdin: is not Unicode text…",
 	python + `"args": ["a", null]}`:                     "args[1]: is null…",
 	python + `"cases": [null]}`:                         "cases[0]: is null…",
+	python + `"cases": [{}, {"args": [null]}]}`:         "cases[1].args[0]: is null…",
+	python + `"setup": {"commands": [["a", null]]}}`:    "setup.commands[0][1]: is null…",
+	python + `"setup": {"commands": [null]}}`:           "setup.commands[0]: is null…",
 	python + `"args": ["a", 1]}`:                        "args[1]: must be a string…",
 	python + `"args": ["\u0000"]}`:                      "args[0]: cannot hold a NUL…",
 	python + `"env": {"A=B": ""}}`:                      `env["A=B"]: …name`,
@@ -139,6 +142,16 @@ func TestNullIsAbsentInAMapAndAValueInTheCallersOwn(t *testing.T) {
 	}
 }
 
+func TestNullInABlobOfCasesIsAsInAJob(t *testing.T) {
+	cases, err := jobs.ParseCases([]byte(`{"call": [null, [null], {"a": null}], "expected": null, "args": null}`))
+	if err != nil || len(cases[0].Call) != 3 || string(cases[0].Call[2]) != `{"a": null}` || string(cases[0].Expected) != "null" {
+		t.Errorf("got %+v, %v", cases, err)
+	}
+	if _, err := jobs.ParseCases([]byte("{}\n" + `{"args": ["a", null]}`)); err == nil || !strings.HasPrefix(err.Error(), "cases[1].args[1]: is null") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDefaults(t *testing.T) {
 	parse := func(text string) jobs.Job {
 		job, err := jobs.Parse([]byte(text))
@@ -183,6 +196,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add(python + `"stdin": {"base64": "/w=="}, "entry_point": "f", "cases": [{"call": [1e400, {}], "expected": null}], "metadata": {"a": 1}}`)
 	f.Add(`{"command": ["a"], "setup": {"commands": [["b"]], "inputs": []}, "files": {"a/b": ""}, "limits": {"cpus": 0.5}}`)
+	f.Add(python + `"cases": {"blob": "sha256:` + strings.Repeat("0", 64) + `", "base64": null}, "network": {"allow": null}, "env": {"a": null}}`)
 	rules := rules(f)
 	f.Fuzz(func(t *testing.T, text string) {
 		job, err := resolve(rules, text)

@@ -2,58 +2,78 @@ package jobs
 
 import (
 	"bytes"
+	"cmp"
+	stdjson "encoding/json"
+	"errors"
 	"reflect"
-	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const nullInList = "is null; take it out of the list"
+var errNullInList = errors.New("is null; take it out of the list")
 
-// checkNoNullArgs is the part of dropNulls that applies to one case's JSON.
-func checkNoNullArgs(data []byte) error {
-	var c struct {
-		Args []*string `json:"args"`
+// settleNulls undoes what decoding data into v made of its nulls. In a map, null
+// means that the key is absent, as tables write it. In a list it means nothing,
+// and would pass for an empty string or for a case that checks nothing.
+// Raw JSON is the caller's own value, and keeps its nulls.
+func settleNulls(data []byte, v any) error {
+	if !bytes.Contains(data, []byte("null")) {
+		return nil
 	}
-	if bytes.Contains(data, []byte("null")) && json.Unmarshal(data, &c) == nil && slices.Contains(c.Args, nil) {
-		return fieldError(element("args", slices.Index(c.Args, nil)), nullInList)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
+	if err := settleValue(decoder, reflect.ValueOf(v)); err != nil {
+		return fieldError(fieldPath(decoder.StackPointer(), reflect.TypeOf(v)), "%v", err)
 	}
 	return nil
 }
 
-// dropNulls undoes what decoding made of the nulls in the job's JSON. In a map,
-// null means that the key is absent, as tables write it. In a list it means
-// nothing, and would pass for an empty string or for a case that checks nothing.
-func (j *Job) dropNulls(data []byte) error {
-	if string(j.Metadata) == "null" {
-		j.Metadata = nil
+// settleValue reads the decoder's next value, which has been decoded into value.
+func settleValue(decoder *jsontext.Decoder, value reflect.Value) error {
+	value = reflect.Indirect(value)
+	kind := decoder.PeekKind()
+	if kind == '[' && value.Type() == reflect.TypeFor[Cases]() {
+		value = value.FieldByName("List")
 	}
-	if !bytes.Contains(data, []byte("null")) {
-		return nil
+	if kind != '[' && kind != '{' || hasOwnDecoder(value.Type()) {
+		return decoder.SkipValue()
 	}
-	for decoder := jsontext.NewDecoder(bytes.NewBuffer(data)); ; {
-		kind, depth := decoder.PeekKind(), decoder.StackDepth()
-		if _, err := decoder.ReadToken(); err != nil {
-			return nil // It has been decoded once, so this is its end.
-		}
-		if kind != 'n' {
-			continue
-		}
-		path := slices.Collect(decoder.StackPointer().Tokens())
-		switch parent, _ := decoder.StackIndex(depth); {
-		case path[0] == "metadata", path[0] == "cases" && len(path) > 2 && (path[2] == "call" || path[2] == "expected"):
-			// These are the caller's own values.
-		case parent == '[':
-			return fieldError(fieldPath(decoder.StackPointer(), reflect.TypeFor[Job]()), nullInList)
-		case path[0] == "env" && depth == 2:
-			delete(j.Env, path[1])
-		case path[0] == "secrets" && depth == 2:
-			delete(j.Secrets, path[1])
-		case path[0] == "files" && depth == 2:
-			delete(j.Files, path[1])
-		case path[0] == "setup" && depth == 3 && path[1] == "secrets":
-			delete(j.Setup.Secrets, path[2])
+	_, err := decoder.ReadToken()
+	for i := 0; err == nil && decoder.PeekKind() != ']' && decoder.PeekKind() != '}'; i++ {
+		if kind == '[' {
+			err = settleElement(decoder, value.Index(i))
+		} else {
+			err = settleMember(decoder, value)
 		}
 	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return err
+}
+
+func settleElement(decoder *jsontext.Decoder, element reflect.Value) error {
+	if decoder.PeekKind() == 'n' && element.Type() != reflect.TypeFor[stdjson.RawMessage]() {
+		return cmp.Or(decoder.SkipValue(), errNullInList)
+	}
+	return settleValue(decoder, element)
+}
+
+func settleMember(decoder *jsontext.Decoder, owner reflect.Value) error {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	name := token.String()
+	switch kind := decoder.PeekKind(); {
+	case kind == 'n' && owner.Kind() == reflect.Map:
+		owner.SetMapIndex(reflect.ValueOf(name), reflect.Value{})
+	case kind != '[' && kind != '{':
+	case owner.Kind() == reflect.Map:
+		return settleValue(decoder, owner.MapIndex(reflect.ValueOf(name)))
+	default:
+		if field, ok := fieldNamed(owner.Type(), name); ok {
+			return settleValue(decoder, owner.FieldByIndex(field.Index))
+		}
+	}
+	return decoder.SkipValue()
 }
