@@ -11,11 +11,13 @@ import (
 )
 
 // ParseCases is jobs.ParseCases for a blob in any form that Read takes. Its error is a *jobs.FieldError.
-func ParseCases(blob []byte) ([]jobs.Case, error) {
+func ParseCases(blob []byte) ([]jobs.Case, error) { return parseCases(blob, jobs.MaxJobBytes) }
+
+func parseCases(blob []byte, room int) ([]jobs.Case, error) {
 	if cases, err := jobs.ParseCases(blob); err == nil {
 		return cases, nil
 	}
-	lines, err := asLines(blob, jobs.MaxJobBytes)
+	lines, err := asLines(blob, room)
 	if err != nil {
 		return nil, &jobs.FieldError{Field: "cases", Problem: "in the blob, " + err.Error()}
 	}

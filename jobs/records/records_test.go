@@ -154,11 +154,21 @@ func TestCasesAsPeopleSaveThem(t *testing.T) {
 	for blob, want := range map[string]string{
 		"[" + a + `, {"stdn": ""}]`: "cases[1].stdn: unknown field",
 		a + "\n\n{oops}":            "cases: in the blob, line 3: is not valid JSON",
-		gzipped(a) + strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 66): "cases: in the blob, unpacking adds more than 64 MiB",
 	} {
 		if _, err := records.ParseCases([]byte(blob)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestUnpackingCasesIsBounded(t *testing.T) {
+	padded := func(spaces int) []byte { return []byte(gzipped("{}" + strings.Repeat(" ", spaces))) }
+	if cases, err := records.ParseCasesWithin(padded(1<<20), 1<<20); err != nil || len(cases) != 1 {
+		t.Errorf("within the bound: %+v, %v", cases, err)
+	}
+	const want = "cases: in the blob, unpacking adds more than 1 MiB"
+	if _, err := records.ParseCasesWithin(padded(2<<20), 1<<20); err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
 	}
 }
 
