@@ -38,7 +38,8 @@ func TestExamples(t *testing.T) {
 
 	deep := stack.Command("eval",
 		"--problems", writeFile(t, "p", `{"question_id": "q", "public_test_cases": [{"input": "20000", "output": "20000"}, {"input": "1", "output": "1"}]}`),
-		"--samples", writeFile(t, "s", `{"question_id": "q", "code_list": ["@cache\ndef f(n): return n and 1 + max(f(m) for m in [n - 1])\nprint(f(int(input())))"]}`),
+		"--samples", writeFile(t, "s", `{"question_id": "q", "code_list": ["@cache\ndef f(n): return n and 1 + max(f(m) for m in [n - 1])\nprint(f(int(input())))",
+			"import threading\n@cache\ndef f(n): return n and 1 + f(n - 1)\nsys.setrecursionlimit(2**31 - 1)\nthreading.Thread(target=lambda: print(f(int(input())))).start()"]}`),
 	).Run(t)
 	if !strings.HasPrefix(deep.Stdout, `{"pass@1":1.0,`) {
 		t.Errorf("with deep recursion through C: %+v", deep)
@@ -59,7 +60,7 @@ func TestExamples(t *testing.T) {
 }
 
 func TestResume(t *testing.T) {
-	stack := kilntest.Up(t, "--slots", "1")
+	stack := kilntest.Up(t, "--slots", "2") // One for the sample that never ends, whenever it starts.
 	samples := func(last string) string {
 		return strings.Repeat(addSample+"\n", 3) + fmt.Sprintf(`{"task_id": "T/1", "completion": %q}`, last)
 	}
