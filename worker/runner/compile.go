@@ -19,6 +19,10 @@ const (
 
 	maxBuiltBytes = 256 << 20
 	maxBuiltFiles = 10_000
+
+	// compileWallPerCPU is how many times slower than alone a compiler may run on a busy host.
+	// Some bound there must be: code can make it wait for ever, as by including a pipe.
+	compileWallPerCPU = 4
 )
 
 // compile builds the program in a sandbox of its own and returns what it made.
@@ -39,12 +43,12 @@ func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, va
 
 	limit := job.Limits.CompileSeconds
 	result, err := compiler.run(ctx, sandbox.Command{
-		Wall: limit.Duration(), CPU: (limit * job.Limits.CPUs).Duration(), OutputBytes: compileOutputBytes,
+		Wall: (limit * compileWallPerCPU).Duration(), CPU: (limit * job.Limits.CPUs).Duration(), OutputBytes: compileOutputBytes,
 	})
 	a.compiling += result.Wall
 	said := slices.Concat(result.Stdout, result.Stderr)
 	*output = jobs.AsText(said[:min(len(said), keptCompileOutputBytes)])
-	a.run.Outcome.Truncated = len(said) > keptCompileOutputBytes
+	a.run.Outcome.Truncated = a.run.Outcome.Truncated || len(said) > keptCompileOutputBytes
 	if err != nil {
 		return nil, err
 	}

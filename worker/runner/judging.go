@@ -13,6 +13,7 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/judge"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/wire"
 )
 
 // judges says whether a run of c has a verdict.
@@ -34,6 +35,10 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, wall
 		Wall: wall, CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
 	})
 	flush(ran.Truncated)
+	if ran.Limit == wire.LimitWall {
+		// A busy host may start its own clock late, and total_seconds must see all of this spent.
+		ran.Wall = max(ran.Wall, wall)
+	}
 	result := jobs.CaseResult{Name: c.Name, Execution: describe(ran, limits)}
 	if err != nil {
 		result.Status, result.Message, result.ExitCode = "", "", nil
@@ -97,12 +102,12 @@ func (a *attempt) faultOf(ctx context.Context, program *stage, c jobs.Case, inpu
 	rule := judge.Rule{Compare: a.job.Compare, Tolerance: a.job.Tolerance}
 	if a.job.EntryPoint != "" && c.Expected != nil {
 		if difference, ok := rule.Value(c.Expected, ran.Reply); !ok {
-			return cmp.Or(difference, "The value returned is wrong."), nil
+			return difference, nil
 		}
 	}
 	if c.ExpectedStdout != nil {
 		if difference, ok := rule.Stdout(expected, ran.Stdout); !ok {
-			return cmp.Or(difference, "The output is wrong."), nil
+			return difference, nil
 		}
 	}
 	return "", nil

@@ -19,7 +19,7 @@ func TestCAndCPPRun(t *testing.T) {
 		// -H marks a precompiled header with "!", and lists a parsed one with dots.
 		"precompiled header": cpp("// A remark.\n#include <cstdio>\n#include <bits/stdc++.h>\nint main() { std::cout << std::set{1}.contains(1); }", `"env": {"CXXFLAGS": "-H"}`).
 			gives(want{"stdout": "1", "compile_output": has("! /usr/local/include/precompiled/bits/stdc++.h.gch")}),
-		"macro before the header": cpp("#define NDEBUG\n#include <bits/stdc++.h>\nint main() { assert(false); }", ``).prints(""),
+		"macro before the header": cpp("#define _GLIBCXX_USE_CXX11_ABI 0\n#include <iostream>\nint main() { return _GLIBCXX_USE_CXX11_ABI; }", ``).prints(""),
 		"Boost and OpenSSL": cpp("#include <boost/version.hpp>\n#include <openssl/sha.h>\nint main() { unsigned char sum[32]; return *SHA256(sum, 0, sum); }", ``).
 			gives(want{"exit_code": 0xe3}),
 		"compile timeout": cpp("#include <regex>\nint main() { std::regex r(\"a\"); }", `"limits": {"compile_seconds": 0.05}`).gives(want{"status": "compile_timeout"}),

@@ -23,7 +23,7 @@ func (e example) with(files map[string]string) example {
 
 // command runs argv, a JSON list, among files in a language's image.
 func command(language, argv string, files map[string]string) example {
-	job := program(language, "", `"command": `+argv+`, "limits": {"wall_seconds": 120}`)
+	job := program(language, "", `"command": `+argv)
 	job.Code = nil
 	return example{job: job}.with(files)
 }
@@ -43,7 +43,7 @@ func TestEveryLanguagePassesItsProbe(t *testing.T) {
 		}
 		if !probed[language.Image] {
 			probed[language.Image] = true
-			if err := shared.runner.Probe(t.Context(), language.Image); err != nil {
+			if err := runnerFor(language.Image).Probe(t.Context(), language.Image); err != nil {
 				t.Error(err)
 			}
 		}

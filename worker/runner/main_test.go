@@ -23,9 +23,12 @@ import (
 	"example.com/kiln/worker/runner/setupcache"
 )
 
-// shared is one runner on real gVisor for all tests, so that they reach its snapshots and its pool.
+// shared holds runners on real gVisor for all tests, so that they reach snapshots and pools.
 var shared struct {
-	runner    *runner.Runner
+	// A backend keeps few snapshots, and is slow to make again one that it has dropped.
+	// So the base image, the other images and the tests of warm starts each have their own.
+	base, toolchains, warm *runner.Runner
+
 	languages *jobs.Languages
 	closers   []func() error
 }
@@ -61,29 +64,40 @@ var startShared = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	backend, err := gvisor.New(gvisor.Config{Agent: agent})
-	if err != nil {
+	shared.closers = append(shared.closers, images.Close)
+	if shared.languages, err = jobs.LoadLanguages("testdata/languages"); err != nil {
 		return err
 	}
-	if shared.languages, err = jobs.LoadLanguages(""); err != nil {
-		return err
+	for _, r := range []**runner.Runner{&shared.base, &shared.toolchains, &shared.warm} {
+		backend, err := gvisor.New(gvisor.Config{Agent: agent})
+		if err != nil {
+			return err
+		}
+		*r = runner.New(runner.Config{
+			Backend: backend, Images: images, Languages: shared.languages, Slots: 2,
+			Egress: egress.Config{Addresses: egress.AddressPolicy{Private: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}},
+			Setups: setupcache.New(filepath.Join(dir, "setups"), 0),
+		})
+		shared.closers = append(shared.closers, backend.Close, func() error { (*r).Close(); return nil })
 	}
-	shared.runner = runner.New(runner.Config{
-		Backend: backend, Images: images, Languages: shared.languages, Slots: 2,
-		Egress: egress.Config{Addresses: egress.AddressPolicy{Private: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}},
-		Setups: setupcache.New(filepath.Join(dir, "setups"), 0),
-	})
-	shared.closers = append(shared.closers, images.Close, backend.Close, func() error { shared.runner.Close(); return nil })
 	return nil
 })
 
-// task resolves a job as admission would.
+func runnerFor(image string) *runner.Runner {
+	if image == jobs.DefaultImage {
+		return shared.base
+	}
+	return shared.toolchains
+}
+
+// task resolves a job as admission would. Time limits that it does not set are out of a busy host's reach.
 func task(t *testing.T, job jobs.Job) runner.Task {
 	t.Helper()
 	sandboxtest.NeedRoot(t)
 	if err := startShared(); err != nil {
 		sandboxtest.Missing(t, "%v", err)
 	}
+	job.Limits = job.Limits.Over(jobs.Limits{WallSeconds: 300, CompileSeconds: 300})
 	job, err := jobs.Rules{Languages: shared.languages}.Resolve(job)
 	if err != nil {
 		t.Fatal(err)
@@ -93,7 +107,12 @@ func task(t *testing.T, job jobs.Job) runner.Task {
 
 func runTask(t *testing.T, task runner.Task) runner.Run {
 	t.Helper()
-	run, err := shared.runner.Run(t.Context(), task)
+	return runOn(t, runnerFor(task.Job.Image), task)
+}
+
+func runOn(t *testing.T, r *runner.Runner, task runner.Task) runner.Run {
+	t.Helper()
+	run, err := r.Run(t.Context(), task)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,6 +150,13 @@ type has string
 
 func (w want) check(t *testing.T, outcome jobs.Outcome) {
 	t.Helper()
+	for _, fault := range w.faults(t, outcome) {
+		t.Error(fault)
+	}
+}
+
+func (w want) faults(t *testing.T, outcome jobs.Outcome) (faults []string) {
+	t.Helper()
 	text, err := json.Marshal(jobs.Result{Progress: jobs.Progress{State: jobs.StateDone}, Outcome: outcome})
 	if err != nil {
 		t.Fatal(err)
@@ -145,9 +171,10 @@ func (w want) check(t *testing.T, outcome jobs.Outcome) {
 		got := dig(result, path)
 		part, partial := wanted.(has)
 		if partial && !strings.Contains(fmt.Sprint(got), string(part)) || !partial && fmt.Sprint(got) != fmt.Sprint(wanted) {
-			t.Errorf("%s is %.300q, want %.300q\n%.2000s", path, fmt.Sprint(got), fmt.Sprint(wanted), text)
+			faults = append(faults, fmt.Sprintf("%s is %.300q, want %.300q\n%.2000s", path, fmt.Sprint(got), fmt.Sprint(wanted), text))
 		}
 	}
+	return faults
 }
 
 func dig(value any, path string) any {

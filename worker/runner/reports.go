@@ -13,13 +13,10 @@ import (
 	"example.com/kiln/sandbox"
 )
 
-const (
-	maxReportBytes = 64 << 20
-	maxReports     = 10_000
-)
+const maxReports = 10_000
 
 func (a *attempt) fetchReports(ctx context.Context, program *stage) ([]sandbox.File, bool, error) {
-	return program.box.Get(ctx, sandbox.Selection{Dir: program.dir, Globs: []string{a.job.JUnit}, MaxBytes: maxReportBytes, MaxFiles: maxReports})
+	return program.box.Get(ctx, sandbox.Selection{Dir: program.dir, Globs: []string{a.job.JUnit}, MaxBytes: judge.MaxReportBytes, MaxFiles: maxReports})
 }
 
 // staleReports returns the files that pass for reports before the job has run,
@@ -70,7 +67,7 @@ func (a *attempt) readReports(ctx context.Context, program *stage, stale []sandb
 	case err != nil:
 		return "", err
 	case truncated:
-		return fmt.Sprintf("The reports could not all be read; they may have %d MB in %d files.", maxReportBytes>>20, maxReports), nil
+		return fmt.Sprintf("The reports could not all be read; they may have %d MB in %d files.", judge.MaxReportBytes>>20, maxReports), nil
 	}
 	var reports [][]byte
 	for _, file := range files {

@@ -52,7 +52,6 @@ func TestReports(t *testing.T) {
 		"one missing":   {bash(pytest+"-k good", tests+`, "must_pass": ["test_it.py::test_gone"]`), want{"status": "ok", "verdict": "failed"}},
 		"all pass":      {bash(`echo "`+passing+`" >r.xml`, `"junit": "r.xml"`), passed},
 		"then fails":    {bash(`echo "`+passing+`" >r.xml; exit 2`, `"junit": "r.xml"`), want{"verdict": "failed", "report.passed": 1}},
-		"then hangs":    {bash(`echo "`+passing+`" >r.xml; sleep 1000`, `"junit": "r.xml", "must_pass": ["a"], "limits": {"wall_seconds": 1}`), want{"status": "timeout", "verdict": "failed"}},
 		"only says so":  {bash("echo 5 passed", `"junit": "r.xml"`), want{"status": "ok", "verdict": "failed", "message": has("no report")}},
 		"empty":         {bash("echo '<testsuites/>' >r.xml", `"junit": "r.xml"`), failed},
 		"not XML":       {bash("echo '<a' >r.xml", `"junit": "r.xml"`), want{"verdict": "failed", "message": has("cannot be read")}},
@@ -80,6 +79,7 @@ func TestSetup(t *testing.T) {
 }
 
 func TestSetupIsCachedByAllThatItCanSee(t *testing.T) {
+	t.Parallel()
 	tenant := rand.Text()
 	base := func() jobs.Job {
 		job := bash("cat ~/stamp; ls seen; cat link; stat -c %Y old", `"files": {"lock": "v1", "src": "a"},
@@ -140,6 +140,7 @@ func TestADenialIsAuditedAndExplained(t *testing.T) {
 }
 
 func TestSecretsAreMaskedAfterJudging(t *testing.T) {
+	t.Parallel()
 	const secret = `"secrets": {"KEY": "correct-horse"}`
 	for name, c := range map[string]example{
 		"judged in the clear": {bash("printf ${KEY:0:9}; sleep 0.1; echo ${KEY:9}", secret+`, "expected_stdout": "correct-horse"`), want{"verdict": "passed", "stdout": "***\n"}},

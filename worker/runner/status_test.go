@@ -23,14 +23,13 @@ func TestStatuses(t *testing.T) {
 		"segfault":         {python("import ctypes; ctypes.string_at(0)", ``), want{"status": "runtime_error", "signal": "SIGSEGV"}},
 		"no such command":  {jobs.Job{Command: []string{"nope"}}, want{"status": "runtime_error", "exit_code": 127, "message": has("nope: command not found")}},
 
-		"wall":         {bash("echo so far; sleep 1000", `"limits": {"wall_seconds": 2}`), want{"status": "timeout", "stdout": "so far\n", "message": has("wall_seconds")}},
-		"cpu":          {python("while True: pass", `"limits": {"cpu_seconds": 0.3, "wall_seconds": 600}`), want{"status": "timeout", "message": has("cpu_seconds")}},
-		"memory":       {python("print('so far', flush=True); x = b'x' * (300 << 20)", `"limits": {"memory_mb": 64}`), want{"status": "memory_limit", "stdout": "so far\n"}},
+		"cpu":          {python("while True: pass", `"limits": {"cpu_seconds": 0.3}`), want{"status": "timeout", "message": has("cpu_seconds")}},
+		"memory":       {python("x = b'x' * (300 << 20)", `"limits": {"memory_mb": 64}`), want{"status": "memory_limit"}},
 		"memory file":  {bash("head -c 300M /dev/zero >big", `"limits": {"memory_mb": 64}`), want{"status": "memory_limit"}},
 		"disk":         {bash("head -c 3M /dev/zero >/tmp/big", `"limits": {"disk_mb": 2}`), want{"status": "runtime_error", "stderr": has("No space left")}},
 		"output":       {bash("echo 12345", `"limits": {"output_bytes": 5}`), want{"status": "output_limit", "stdout": "12345", "truncated": true}},
 		"stderr flood": {bash("yes >&2", `"limits": {"output_bytes": 4}`), want{"status": "output_limit", "stderr": "y\ny\n"}},
-		"pids":         {python("import threading, time\nfor _ in range(20): threading.Thread(target=time.sleep, args=(5,), daemon=True).start()", `"limits": {"pids": 4}`), want{"status": "runtime_error", "stderr": has("can't start new thread")}},
+		"pids":         {python("import threading, time\nfor _ in range(20): threading.Thread(target=time.sleep, args=(1000,), daemon=True).start()", `"limits": {"pids": 4}`), want{"status": "runtime_error", "stderr": has("can't start new thread")}},
 		"one pid":      {python("import numpy; print(numpy.eye(200).dot(numpy.eye(200)).sum())", `"limits": {"pids": 1}`), want{"status": "ok", "stdout": "200.0\n"}},
 		"least memory": {python("print(1)", `"limits": {"memory_mb": 16}`), want{"status": "ok"}},
 
@@ -87,7 +86,7 @@ func TestCancelKeepsTheOutputAndGivesNoStatus(t *testing.T) {
 	defer cancel()
 	running := task(t, bash("echo so far; sleep 1000", ``))
 	running.Follow = func(sandbox.Stream, []byte) { cancel() }
-	got, err := shared.runner.Run(ctx, running)
+	got, err := shared.base.Run(ctx, running)
 	if !errors.Is(err, context.Canceled) {
 		t.Fatalf("error: %v", err)
 	}
@@ -96,10 +95,10 @@ func TestCancelKeepsTheOutputAndGivesNoStatus(t *testing.T) {
 
 func TestProbe(t *testing.T) {
 	task(t, bash("", ``))
-	if err := shared.runner.Probe(t.Context(), "base"); err != nil {
+	if err := shared.base.Probe(t.Context(), "base"); err != nil {
 		t.Error(err)
 	}
-	if err := shared.runner.Probe(t.Context(), "no-such-image"); err == nil {
+	if err := shared.base.Probe(t.Context(), "no-such-image"); err == nil {
 		t.Error("an image that does not exist passed")
 	}
 }

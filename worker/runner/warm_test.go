@@ -15,11 +15,17 @@ func startedWarm(run runner.Run) bool {
 	return slices.ContainsFunc(run.Events, func(e jobs.AuditEvent) bool { return e.Kind == jobs.AuditSandbox && e.Detail["warm"] == true })
 }
 
+func runAmongWarm(t *testing.T, job jobs.Job) runner.Run {
+	t.Helper()
+	resolved := task(t, job) // This starts the runner.
+	return runOn(t, shared.warm, resolved)
+}
+
 // runWarm repeats a job until it is given a restored interpreter.
 func runWarm(t *testing.T, job jobs.Job) jobs.Outcome {
 	t.Helper()
 	for range 20 * sandbox.SnapshotAfter {
-		if got := run(t, job); startedWarm(got) {
+		if got := runAmongWarm(t, job); startedWarm(got) {
 			return got.Outcome
 		}
 	}
@@ -28,6 +34,7 @@ func runWarm(t *testing.T, job jobs.Job) jobs.Outcome {
 }
 
 func TestARestoredPythonIsPython3MainPy(t *testing.T) {
+	t.Parallel()
 	for name, job := range map[string]jobs.Job{
 		"identity": python(`import sys, os
 print(__name__, __file__, __spec__, type(__loader__), sorted(globals()), sys.argv, sys.orig_argv, sys.path, sys.flags)
@@ -104,7 +111,7 @@ print(random.random(), numpy.random.rand(), numpy.random.default_rng().random(),
 func TestAJobWithItsOwnEnvironmentStartsCold(t *testing.T) {
 	runWarm(t, python("", ``))
 	for range sandbox.SnapshotAfter + 1 {
-		got := run(t, python("import sys, time; print(sys.flags.hash_randomization, time.tzname[0])", `"env": {"PYTHONHASHSEED": "7", "TZ": "XYZ+3"}`))
+		got := runAmongWarm(t, python("import sys, time; print(sys.flags.hash_randomization, time.tzname[0])", `"env": {"PYTHONHASHSEED": "7", "TZ": "XYZ+3"}`))
 		if startedWarm(got) || got.Outcome.Stdout != "1 XYZ\n" {
 			t.Fatalf("warm: %t, stdout: %q", startedWarm(got), got.Outcome.Stdout)
 		}
