@@ -3,6 +3,7 @@ package repo
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -23,9 +24,26 @@ func (t *Tree) Patch(ctx context.Context, diff []byte) error {
 	}
 	// The diff and the files may disagree only on how lines end.
 	if err := t.apply(ctx, diff, false); err != nil && t.apply(ctx, toLF(diff), true) != nil {
-		return fmt.Errorf("the patch does not apply: %w", err)
+		return fmt.Errorf("the patch does not apply: %w", whyRefused(diff, err))
 	}
 	return nil
+}
+
+var (
+	headerEndingInCR = regexp.MustCompile(`\+\+\+ [^\r\n]*\r@@ |diff --git [^\r\n]*\r[^\n]`)
+	changeHeader     = regexp.MustCompile(`(?m)^(diff --git |@@ -)`)
+)
+
+// whyRefused names the causes for which git says only that it found no patch.
+func whyRefused(diff []byte, complaint error) error {
+	switch {
+	case headerEndingInCR.Match(diff):
+		// They cannot be converted, since a CR may also be part of a file's line.
+		return errors.New("its lines end in CR alone; save it with LF or CRLF")
+	case !changeHeader.Match(diff):
+		return errors.New("it holds no unified diff; make one with `git diff` or `diff -u`")
+	}
+	return complaint
 }
 
 // asSaved undoes what shells, editors and models do to a diff.

@@ -127,9 +127,19 @@ func TestPatchFindsItsFileAndKeepsItsLineEndings(t *testing.T) {
 
 func TestBadPatchesAreRefused(t *testing.T) {
 	tree := read(t, directory(t, "echo other >a"))
-	for _, bad := range []string{diff, "just words\n", "--- /dev/null\n+++ b/../outside\n@@ -0,0 +1 @@\n+y\n"} {
-		if err := tree.Patch(t.Context(), []byte(bad)); err == nil || tree.names() != "a" {
-			t.Errorf("%.30q: %v; files: %s", bad, err, tree.names())
+	const fitting = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-other\n+two\n"
+	withCR := strings.NewReplacer("\n", "\r").Replace
+	for _, c := range []struct{ diff, cause string }{
+		{diff, "gone"},
+		{"just words\n", "no unified diff"},
+		{"1c1\n< other\n---\n> two\n", "no unified diff"},
+		{"--- /dev/null\n+++ b/../outside\n@@ -0,0 +1 @@\n+y\n", "outside"},
+		{withCR(fitting), "CR alone"},
+		{withCR(diff), "CR alone"},
+		{"Here it is:\n" + withCR("diff --git a/a b/a\nold mode 100644\nnew mode 100755") + "\n", "CR alone"},
+	} {
+		if err := tree.Patch(t.Context(), []byte(c.diff)); err == nil || !strings.Contains(err.Error(), c.cause) || tree.names() != "a" {
+			t.Errorf("%.30q: %v, want %q; files: %s", c.diff, err, c.cause, tree.names())
 		}
 	}
 }
