@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +14,7 @@ import (
 func (c *Client) Artifact(ctx context.Context, id, path string) ([]byte, error) {
 	parts := strings.Split(path, "/")
 	for i := range parts {
-		parts[i] = url.PathEscape(parts[i])
+		parts[i] = segment(parts[i])
 	}
 	return c.fetch(ctx, get(jobPath(id)+"/artifacts/"+strings.Join(parts, "/"), nil))
 }

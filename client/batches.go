@@ -5,12 +5,11 @@ import (
 	"io"
 	"iter"
 	"net/http"
-	"net/url"
 
 	"example.com/kiln/jobs"
 )
 
-func batchPath(id string) string { return "/v1/batches/" + url.PathEscape(id) }
+func batchPath(id string) string { return "/v1/batches/" + segment(id) }
 
 // SubmitBatch queues all of a batch's jobs, or none.
 func (c *Client) SubmitBatch(ctx context.Context, batch jobs.Batch, options ...Option) (jobs.BatchStatus, error) {

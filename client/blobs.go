@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 
 	"example.com/kiln/jobs"
 )
@@ -22,7 +21,7 @@ func (c *Client) PutBlob(ctx context.Context, data []byte) (string, error) {
 
 // HasBlob says whether the tenant has a blob. Asking counts as a use of it.
 func (c *Client) HasBlob(ctx context.Context, digest string) (bool, error) {
-	_, err := c.fetch(ctx, request{method: http.MethodHead, path: "/v1/blobs/" + url.PathEscape(digest)})
+	_, err := c.fetch(ctx, request{method: http.MethodHead, path: "/v1/blobs/" + segment(digest)})
 	if problem := new(jobs.Problem); errors.As(err, &problem) && problem.Status == http.StatusNotFound {
 		return false, nil
 	}

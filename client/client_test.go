@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -104,6 +105,24 @@ func TestAStreamResumesAfterItsLastWholeLine(t *testing.T) {
 	}
 	if want := []string{"0 j0 ok <nil>", "1 j1 ok <nil>", "2 j2 ok <nil>"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestEventsResumeWhenTheyEndBeforeTheJob(t *testing.T) {
+	c := faulty(t, client.Config{}, func(_ int, w http.ResponseWriter, r *http.Request) {
+		next, _ := strconv.Atoi(r.URL.Query().Get("cursor"))
+		fmt.Fprintf(w, ": heartbeat\ndata: {\"type\":%q,\"cursor\":\"%d\"}\n\n", []string{"stdout", "stderr", "done"}[next], next+1)
+	})
+	for want, events := range map[string]iter.Seq2[jobs.Event, error]{
+		"stdout <nil>, stderr <nil>, done <nil>": c.Events(t.Context(), "j"), "stdout <nil>": c.EventsSoFar(t.Context(), "j"),
+	} {
+		var got []string
+		for event, err := range events {
+			got = append(got, fmt.Sprintf("%s %v", event.Type, err))
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("got %q, want %s", got, want)
+		}
 	}
 }
 

@@ -28,7 +28,7 @@ func (c *Client) Deliveries(ctx context.Context, filter DeliveryFilter) iter.Seq
 	})
 }
 
-func deliveryPath(id string) string { return "/v1/deliveries/" + url.PathEscape(id) }
+func deliveryPath(id string) string { return "/v1/deliveries/" + segment(id) }
 
 // Delivery returns a delivery with its tries. id is the webhook-id that its receiver saw.
 func (c *Client) Delivery(ctx context.Context, id string) (jobs.Delivery, error) {

@@ -8,7 +8,6 @@ import (
 	"iter"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -30,34 +29,22 @@ var errEventsEnded = errors.New("the stream of events ended before the job did")
 
 func (c *Client) events(ctx context.Context, id string, follow bool) iter.Seq2[jobs.Event, error] {
 	return func(yield func(jobs.Event, error) bool) {
-		query, retries := url.Values{"follow": {strconv.FormatBool(follow)}}, backoff{client: c}
-		for more := true; ; {
-			body, err := c.open(ctx, get(jobPath(id)+"/events", query))
-			if err == nil {
-				opened, from := time.Now(), query.Get("cursor")
-				err = eachLine(body, func(line []byte) bool {
-					// An event's one line of data holds all that its other lines do.
-					if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
-						event, err := parseEvent(data)
-						query.Set("cursor", event.Cursor)
-						more = yield(event, err) && err == nil && event.Type != jobs.EventDone
-					}
-					return more
-				})
-				if query.Get("cursor") != from || time.Since(opened) > steadyStream {
-					retries = backoff{client: c}
-				}
+		query := url.Values{"follow": {strconv.FormatBool(follow)}}
+		var earlyEnd error
+		if follow {
+			earlyEnd = errEventsEnded
+		}
+		if err := c.stream(ctx, get(jobPath(id)+"/events", query), earlyEnd, func(line []byte) bool {
+			// An event's one line of data holds all that its other lines do.
+			data, ok := bytes.CutPrefix(line, []byte("data:"))
+			if !ok {
+				return true
 			}
-			switch {
-			case !more, err == nil && !follow:
-				return
-			case err == nil:
-				err = errEventsEnded
-			}
-			if err := retries.pause(ctx, err); err != nil {
-				yield(jobs.Event{}, err)
-				return
-			}
+			event, err := parseEvent(data)
+			query.Set("cursor", event.Cursor)
+			return yield(event, err) && err == nil && event.Type != jobs.EventDone
+		}); err != nil {
+			yield(jobs.Event{}, err)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func marshal(value any) ([]byte, error) { return json.Marshal(value, json.Determ
 // longPoll is shorter than the idle timeout of common proxies.
 func longPoll() url.Values { return url.Values{"wait": {"25s"}} }
 
-func jobPath(id string) string { return "/v1/jobs/" + url.PathEscape(id) }
+func jobPath(id string) string { return "/v1/jobs/" + segment(id) }
 
 // Submit queues a job and returns at once.
 func (c *Client) Submit(ctx context.Context, job jobs.Job, options ...Option) (jobs.Result, error) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -27,6 +28,14 @@ type request struct {
 
 func get(path string, query url.Values) request {
 	return request{method: http.MethodGet, path: path, query: query}
+}
+
+// segment makes text one part of a path. Dots alone would be resolved away, and reach another route.
+func segment(text string) string {
+	if text == "." || text == ".." {
+		return strings.Repeat("%2E", len(text))
+	}
+	return url.PathEscape(text)
 }
 
 func section(data []byte) *io.SectionReader {

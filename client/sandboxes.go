@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"path"
 	"regexp"
 
 	"example.com/kiln/jobs"
 )
 
-func sandboxPath(id string) string { return "/v1/sandboxes/" + url.PathEscape(id) }
+func sandboxPath(id string) string { return "/v1/sandboxes/" + segment(id) }
 
 // OpenSandbox asks for a sandbox that is held for several steps, and returns at once.
 // spec is a job without a program. The result's ID names the sandbox, which Job and Audit take too.

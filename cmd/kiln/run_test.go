@@ -143,7 +143,9 @@ func TestCommandsAgainstAServer(t *testing.T) {
 				t.Errorf("%s lacks %q:\n%s", args, want, output.Stdout)
 			}
 		}
-		expect(t, stack.Command("status", "nonsense").Run(t), exitBadInput, "no batch or job")
+		for _, id := range []string{"nonsense", "."} {
+			expect(t, stack.Command("status", id).Run(t), exitBadInput, "no batch or job")
+		}
 	})
 
 	t.Run("cancel removes a running job's sandbox", func(t *testing.T) {

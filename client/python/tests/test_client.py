@@ -36,6 +36,13 @@ def test_a_refusal_names_its_field(client):
     assert pickle.loads(pickle.dumps(refusal.value)).field == "limits.memory_mb"
 
 
+@pytest.mark.parametrize("id", [".", ".."])
+def test_an_id_of_dots_reaches_no_other_route(client, id):
+    with pytest.raises(kiln.APIError) as refusal:
+        client.batch(id)
+    assert refusal.value.status == 404
+
+
 def test_a_batch_over_the_cap_is_sent_once(server, command):
     class Counting(httpx.HTTPTransport):
         def handle_request(self, request):

@@ -59,7 +59,7 @@ def _secret(body: bytes) -> str:
 
 def _path(*parts: str) -> str:
     # A segment of dots would be resolved away, and reach another route.
-    return "/v1/" + "/".join(quote(part, safe="").replace("..", "%2E%2E") for part in parts)
+    return "/v1/" + "/".join("%2E" * len(part) if part in (".", "..") else quote(part, safe="") for part in parts)
 
 
 def _wait(seconds: float) -> dict[str, str]:
