@@ -21,6 +21,7 @@ func addCompletion(root *cobra.Command, term *terminal) {
 	visit = func(cmd *cobra.Command) {
 		if cmd.Name() == "completion" {
 			addCompletionExamples(cmd)
+			cmd.RunE = showHelp // Without it, a misspelt shell would get the help to source, and exit code 0.
 			return
 		}
 		if !cmd.HasSubCommands() {

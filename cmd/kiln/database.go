@@ -52,7 +52,7 @@ func (a *admin) group(cmd *cobra.Command, children ...*cobra.Command) *cobra.Com
 	cmd.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, one object on each line")
 	cmd.AddCommand(children...)
 	cmd.Args = cobra.NoArgs
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.RunE = showHelp
 	return cmd
 }
 

@@ -28,7 +28,7 @@ func newImageCommand(term *terminal) *cobra.Command {
 		Short:   "Manage the images that jobs run on, on this host",
 		Example: "  kiln image list\n  kiln image build science --pip sympy\n  kiln image add app app.tar",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:    showHelp,
 	}
 	cmd.PersistentFlags().StringVar(&c.dir, "image-dir", image.DefaultDir, "the `DIR` that holds images")
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON Lines")

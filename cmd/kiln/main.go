@@ -84,6 +84,9 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
+// showHelp runs a command that only holds others. Cobra checks the arguments of no command that it cannot run.
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
 // runner is what a command does.
 type runner func(ctx context.Context, args []string) error
 

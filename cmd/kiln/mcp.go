@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +22,11 @@ a repository's tests, and to work in a held sandbox.`,
 		Example: "  kiln mcp --root ~/src/project",
 		Args:    cobra.NoArgs,
 		RunE: runner(func(ctx context.Context, _ []string) error {
+			root, err := os.OpenRoot(config.Root)
+			if err != nil {
+				return badInput(fmt.Errorf("--root: %w", err))
+			}
+			_ = root.Close()
 			return session.with(ctx, term, func(ctx context.Context, kiln *client.Client) error {
 				config.Client = kiln
 				return mcp.Serve(ctx, config, term.stdin, term.stdout)

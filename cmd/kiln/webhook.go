@@ -60,7 +60,7 @@ func newWebhookCommand(term *terminal) *cobra.Command {
   kiln webhook redeliver --failed
   kiln webhook rotate --overlap 1h`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	cmd.AddCommand(list, show, redeliver, secret, rotate)
 	return cmd
