@@ -96,7 +96,7 @@ func TestAWorkerIsReadyOnceItTakesJobs(t *testing.T) {
 	}
 	defer stop()
 	status := func() int {
-		response, err := http.Get(regexp.MustCompile(`http://[\d.:]+`).FindString(log.String()) + "/readyz")
+		response, err := plainHTTP.Get(regexp.MustCompile(`http://[\d.:]+`).FindString(log.String()) + "/readyz")
 		if err != nil {
 			t.Fatal(err)
 		}

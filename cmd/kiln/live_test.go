@@ -30,8 +30,7 @@ func getEvents(t *testing.T, stack *kilntest.Stack, id, lastEventID string) (int
 		t.Fatal(err)
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + stack.Vars["KILN_TOKEN"]}, "Last-Event-Id": {lastEventID}}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	response, err := plainHTTP.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -130,7 +129,7 @@ func TestAHeldSandboxOutlastsRedisButNotItsWorker(t *testing.T) {
 		t.Errorf("another tenant gets %v, %v and %v", execErr, closeErr, eventsErr)
 	}
 
-	interrupted := make(chan jobs.Result)
+	interrupted := make(chan jobs.Result, 1)
 	go func() {
 		result, _ := kiln.Exec(ctx, held.ID, shellStep("sleep 600"))
 		interrupted <- result

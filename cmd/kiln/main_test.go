@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,6 +22,9 @@ func TestMain(m *testing.M) {
 	}
 	goleak.VerifyTestMain(m)
 }
+
+// plainHTTP keeps no connection. Closing any httptest server closes the default client's, under the tests that run beside it.
+var plainHTTP = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 // inProcess runs a command line without the program around it.
 func inProcess(t *testing.T, stdin string, args ...string) kilntest.Output {
@@ -70,6 +74,9 @@ func TestBadInputExitsWithTwoBeforeAnyStackStarts(t *testing.T) {
 		{"", "exec --memory-mb 1.5 x.py", "must be a whole number above 0"},
 		{"", "rnu", "run"},
 		{"", "tenant frob", "unknown command"},
+		{"", "completion bsh", "unknown command"},
+		{"", "mcp --root /nonexistent", "--root: "},
+		{"", "mcp --root main.go", "not a directory"},
 		{good, "submit -", "KILN_URL is not set"},
 		{good, "submit --url localhost:80 --token x -", "must look like http://"},
 		{"", "serve", "KILN_DATABASE_URL is not set"},

@@ -117,13 +117,8 @@ func TestAnAgentInstallsOnceAndFixesATest(t *testing.T) {
 	expect(t, task.attempt("").Run(t), exitBadInput, "outside the tenant's allowlist")
 	expect(t, task.Command("tenant", "update", "default", "--network-allow", "127.0.0.0/8").Run(t), 0)
 
-	// A node remembers a key's tenant for a moment.
-	var output kilntest.Output
-	kilntest.Eventually(t, "the new allowlist holds", func() bool {
-		task.cache = t.TempDir()
-		output = task.attempt("", "--json").Run(t)
-		return output.Code != exitBadInput
-	})
+	task.cache = t.TempDir() // The refused attempt has uploaded the files already.
+	output := task.attempt("", "--json").Run(t)
 	failing, sent := decodeResult(t, expect(t, output, exitFailure))
 	if tests := failing.Report.Tests; len(tests) != 2 || tests[1].Name != "test_one" || tests[1].Outcome != "failed" ||
 		!strings.Contains(tests[1].Message, "2 == 4") || sent < 1<<20 || !strings.Contains(failing.SetupOutput, "installed doubler") {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,13 +75,18 @@ func TestUpLowersItsTenantsFloorOnlyWhileItUsesDocker(t *testing.T) {
 
 func TestARunOutlastsAKilledServerAndNothingIsLeft(t *testing.T) {
 	t.Parallel()
-	stack := kilntest.Up(t, "--slots", "1")
-	run := stack.Command("run", "-").WithStdin(`{"command":["true"]}` + "\n" + `{"command":["sleep","2"],"limits":{"memory_mb":3000}}`).Start(t)
+	url, next := receiveHooks(t)
+	stack := kilntest.Up(t, "--slots", "1", "--egress-allow", "127.0.0.1")
+	stdoutOf(t, stack.Command("tenant", "update", "default", "--network-allow", "127.0.0.1"))
+	// The second job runs until it is answered, and only its second attempt is.
+	held := fmt.Sprintf(`{"command":["curl","-fsS",%q],"network":{"allow":["127.0.0.1"]},"limits":{"wall_seconds":600}}`, url)
+	run := stack.Command("run", "-").WithStdin(`{"command":["true"]}` + "\n" + held).Start(t)
 	kilntest.Eventually(t, "the first result is printed", func() bool { return run.Stdout() != "" || run.Ended() })
-	stack.SandboxTraces(sleeperMemory)
+	next()
 	traces := stack.Traces()
 	stack.Kill()
 	stack.Restart()
+	next().answer <- http.StatusOK
 
 	if got := outcomes(parseLines[jobs.Result](t, expect(t, run.Wait(), 0).Stdout)); !cmp.Equal(got, []string{"ok", "ok"}) {
 		t.Errorf("got %s", got)
@@ -120,9 +127,7 @@ func TestThePartsApart(t *testing.T) {
 			t.Errorf("the keys are:\n%s", list)
 		}
 		expect(t, stack.Command("key", "revoke", key.ID).Run(t), 0)
-		kilntest.Eventually(t, "the key is refused", func() bool {
-			return stack.Command("status", "--url", url, "--token", key.Token).Run(t).Code == exitFailure
-		})
+		expect(t, stack.Command("status", "--url", url, "--token", key.Token).Run(t), exitFailure, "key")
 	})
 
 	t.Run("producers in Redis", func(t *testing.T) {

@@ -94,11 +94,10 @@ func bodyOf(t *testing.T, method, url, token, body string) string {
 	t.Helper()
 	request, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
 	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(request)
+	response, err := plainHTTP.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer http.DefaultClient.CloseIdleConnections()
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
 	return strings.TrimSpace(string(text))
