@@ -34,7 +34,7 @@ func settleValue(decoder *jsontext.Decoder, value reflect.Value) error {
 	if kind == '[' && value.Type() == reflect.TypeFor[Cases]() {
 		value = value.FieldByName("List")
 	}
-	if kind != '[' && kind != '{' || hasOwnDecoder(value.Type()) {
+	if kind != '[' && kind != '{' || value.Kind() == reflect.Interface || hasOwnDecoder(value.Type()) {
 		return decoder.SkipValue()
 	}
 	_, err := decoder.ReadToken()
