@@ -20,6 +20,11 @@ func main() {
 }
 
 func run(flags []string) error {
+	if slices.Contains(flags, "-probe") {
+		// A worker runs this as a job, to try an image that may have no program of its own.
+		_, err := os.Stdout.WriteString("ok\n")
+		return err
+	}
 	if slices.Contains(flags, guest.Flag) {
 		return guest.Run()
 	}

@@ -66,6 +66,7 @@ func (s suite) endings(t *testing.T) {
 	if got := b.run(bash("kill -KILL $$")); got.Signal != syscall.SIGKILL || got.Limit != "" {
 		t.Errorf("a job's own SIGKILL: %s", summary(got))
 	}
+	b.expect(bash(wire.AgentPath+" -probe"), "ok")
 	missing := bash("")
 	missing.Argv = []string{"no-such-program"}
 	if got := b.run(missing); got.StartError == "" {
