@@ -103,7 +103,7 @@ func (c *evalCommand) run(ctx context.Context, _ []string) error {
 		defer bar.stop()
 		return plan.Run(ctx, server, output.Journal, eval.Progress{
 			Done:    func(count int) { bar.set(count, "") },
-			Waiting: func(reason string) { c.term.notef("Waiting: %s", printable(reason)) },
+			Waiting: c.term.noteWaiting,
 		})
 	})
 	if err == nil {

@@ -21,7 +21,7 @@ func (t *terminal) runJob(ctx context.Context, kiln *client.Client, job jobs.Job
 	if show {
 		result, err = t.follow(ctx, kiln, queued.ID)
 	} else {
-		t.noteWaiting(&queued)
+		t.noteWaiting(queued.Waiting)
 		result, err = kiln.Wait(ctx, queued.ID)
 	}
 	if err != nil && (ctx.Err() != nil || errors.Is(err, errOutputClosed)) {
@@ -60,15 +60,16 @@ func (t *terminal) showEvent(event jobs.Event) error {
 	case jobs.EventRestart:
 		t.notef("kiln: that attempt came to no result; the job's output starts again")
 	case jobs.EventState:
-		t.noteWaiting(event.Result)
+		t.noteWaiting(event.Result.Waiting)
 	case jobs.EventDone:
 		_, _ = t.write(t.stderr, t.harmless(t.stderr, []byte(event.Result.CompileOutput)))
 	}
 	return nil
 }
 
-func (t *terminal) noteWaiting(job *jobs.Result) {
-	if job.Waiting != "" {
-		t.notef("Waiting: %s", printable(job.Waiting))
+// noteWaiting says why queued work cannot start, if there is a reason.
+func (t *terminal) noteWaiting(reason string) {
+	if reason != "" {
+		t.notef("Waiting: %s", printable(reason))
 	}
 }

@@ -131,7 +131,7 @@ func (c *runCommand) watch(ctx context.Context, kiln *client.Client, batch jobs.
 		for told := ""; ; {
 			if batch.Waiting != "" && batch.Waiting != told {
 				told = batch.Waiting
-				c.term.notef("Waiting: %s", printable(told))
+				c.term.noteWaiting(told)
 			}
 			bar.set(batch.Done, verdictCounts(batch.Verdicts))
 			select {

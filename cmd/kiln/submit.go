@@ -37,9 +37,7 @@ func (c *submitCommand) run(ctx context.Context, kiln *client.Client, args []str
 	if err != nil {
 		return file.Locate(err)
 	}
-	if batch.Waiting != "" {
-		c.term.notef("Waiting: %s", printable(batch.Waiting))
-	}
+	c.term.noteWaiting(batch.Waiting)
 	if c.json {
 		return c.term.printJSON(batch)
 	}

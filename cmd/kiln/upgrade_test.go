@@ -162,7 +162,10 @@ func losses(path string, then, now any) (lost []string) {
 			return lost
 		}
 	case []any:
-		if now, ok := now.([]any); ok && len(now) == len(then) {
+		if now, ok := now.([]any); ok {
+			if len(now) != len(then) {
+				return []string{fmt.Sprintf("%s had %d items, and has %d", path, len(then), len(now))}
+			}
 			for i := range then {
 				lost = append(lost, losses(fmt.Sprintf("%s[%d]", path, i), then[i], now[i])...)
 			}
