@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/cgroup"
 )
 
@@ -89,7 +90,8 @@ func (p *Process) sandboxGroups(processes []hostProcess) []*cgroup.Group {
 	}
 	var groups []*cgroup.Group
 	for _, process := range processes {
-		if group, err := cgroup.OfProcess(process.pid); err == nil && group.Dirs["memory"] != own.Dirs["memory"] {
+		// On cgroup v1, a process that is exiting reads as in the root group, which holds the whole host.
+		if group, err := cgroup.OfProcess(process.pid); err == nil && !jobs.IsWithin(own.Dirs["memory"], group.Dirs["memory"]) {
 			groups = append(groups, group)
 		}
 	}
