@@ -74,6 +74,8 @@ func TestBadInputExitsWithTwoBeforeAnyStackStarts(t *testing.T) {
 		{"", "exec --memory-mb 1.5 x.py", "must be a whole number above 0"},
 		{"", "rnu", "run"},
 		{"", "tenant frob", "unknown command"},
+		{"", "migrate --audit-retention -1h", "must be above 0"},
+		{"", "up --audit-retention -1h", "must be above 0"},
 		{"", "completion bsh", "unknown command"},
 		{"", "mcp --root /nonexistent", "--root: "},
 		{"", "mcp --root main.go", "not a directory"},

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -36,8 +38,15 @@ func addAuditRetentionFlag(flags *pflag.FlagSet, options *store.MigrateOptions) 
 	flags.DurationVar(&options.AuditRetention, "audit-retention", 0, "how long audit rows are kept from now on (at first 365 days)")
 }
 
+func checkAuditRetention(options store.MigrateOptions) error {
+	if options.AuditRetention < 0 {
+		return badInput(fmt.Errorf("--audit-retention is %s; it must be above 0", options.AuditRetention))
+	}
+	return nil
+}
+
 func (c *migrateCommand) run(ctx context.Context, _ []string) error {
-	if err := c.database.check(); err != nil {
+	if err := cmp.Or(checkAuditRetention(c.options), c.database.check()); err != nil {
 		return err
 	}
 	if err := store.Migrate(ctx, c.database.url, c.options); err != nil {

@@ -70,6 +70,9 @@ func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 	if service.notify, err = c.notify.checked(); err != nil {
 		return err
 	}
+	if err := checkAuditRetention(c.migrate); err != nil {
+		return err
+	}
 	if c.worker.slots != 0 {
 		if service.workshop, err = c.worker.open(ctx, c.term, service.rules.Languages, &c.logging); err != nil {
 			return err

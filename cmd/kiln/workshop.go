@@ -62,9 +62,9 @@ func (s *workerSettings) addServiceFlags(flags *pflag.FlagSet) {
 	s.addFlags(flags)
 	flags.StringVar(&s.metricsAddress, "metrics-listen", "", "serve this worker's own /metrics and /readyz at `ADDRESS` (default no port)")
 	flags.DurationVar(&s.drain, "drain", 25*time.Second, "how long running jobs may go on after SIGTERM, before they are handed back")
-	flags.DurationVar(&s.retention.Results, "keep-results", s.retention.Results, "how long results are kept")
-	flags.DurationVar(&s.retention.Artifacts, "keep-artifacts", s.retention.Artifacts, "how long artifacts are kept")
-	flags.DurationVar(&s.retention.Blobs, "keep-blobs", s.retention.Blobs, "how long a blob is kept after its last use")
+	flags.DurationVar(&s.retention.Results, "keep-results", s.retention.Results, "how long results are kept; 0 is for ever")
+	flags.DurationVar(&s.retention.Artifacts, "keep-artifacts", s.retention.Artifacts, "how long artifacts are kept; 0 is as long as their results")
+	flags.DurationVar(&s.retention.Blobs, "keep-blobs", s.retention.Blobs, "how long a blob is kept after its last use; 0 is for ever")
 }
 
 // workshop is a backend with its images: all that a worker needs of this host.
