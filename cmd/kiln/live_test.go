@@ -74,14 +74,17 @@ func TestLiveOutput(t *testing.T) {
 	}
 
 	_, whole := getEvents(t, stack, queued.ID, "")
-	events := regexp.MustCompile(`id: (.+)\nevent: (.+)\ndata: \{.*\}\n\n`).FindAllStringSubmatch(whole, -1)
-	if len(events) != 3 || events[0][0]+events[1][0]+events[2][0] != whole {
+	// Bash writes line by line, so its output may come in any number of events.
+	events := regexp.MustCompile(`^(id: (.+)\nevent: std(?:out|err)\ndata: \{.*\}\n\n)` +
+		`(?:id: .+\nevent: std(?:out|err)\ndata: \{.*\}\n\n)+id: (.+)\nevent: done\ndata: \{.*\}\n\n$`).FindStringSubmatch(whole)
+	if events == nil {
 		t.Fatalf("the events are %s", whole)
 	}
-	if _, rest := getEvents(t, stack, queued.ID, events[0][1]); rest != events[1][0]+events[2][0] {
+	first, firstID, lastID := events[1], events[2], events[3]
+	if _, rest := getEvents(t, stack, queued.ID, firstID); first+rest != whole {
 		t.Errorf("after the first event come %s", rest)
 	}
-	for id, want := range map[string]int{events[2][1]: http.StatusNoContent, "1.-1.0": http.StatusBadRequest} {
+	for id, want := range map[string]int{lastID: http.StatusNoContent, "1.-1.0": http.StatusBadRequest} {
 		if status, _ := getEvents(t, stack, queued.ID, id); status != want {
 			t.Errorf("after %s: status %d, want %d", id, status, want)
 		}

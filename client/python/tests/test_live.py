@@ -149,6 +149,7 @@ def test_async(server):
             await sandbox.run_code("x = int(open('n').read())")
             result = await sandbox.run_code("print(x + 1)")
             await sandbox.run("echo 22 > n")
-            return [event.text async for event in client.events(result.id)], await sandbox.read_file("n")
+            events = [event async for event in client.events(result.id)]
+            return "".join(event.text for event in events), events[-1].type, await sandbox.read_file("n")
 
-    assert asyncio.run(main()) == (["21\n", ""], b"22\n")
+    assert asyncio.run(main()) == ("21\n", "done", b"22\n")
