@@ -84,15 +84,24 @@ func (s *Store) CreateTenant(ctx context.Context, t Tenant) (Tenant, error) {
 	return created, err
 }
 
-// UpdateTenant replaces the settings of the tenant named t.Name. Jobs already admitted keep their limits.
-func (s *Store) UpdateTenant(ctx context.Context, t Tenant) (Tenant, error) {
-	if err := t.check(); err != nil {
-		return Tenant{}, err
-	}
-	return first(collect(ctx, s.pool, scanTenant, `
-		update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6, network_allow = $7
-		where name = $1 returning `+tenantColumns,
-		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow))
+// ChangeTenant changes a tenant's settings, one caller at a time. Jobs already admitted keep their limits.
+func (s *Store) ChangeTenant(ctx context.Context, name string, change func(*Tenant)) (t Tenant, err error) {
+	err = s.transact(ctx, func(tx pgx.Tx) error {
+		t, err = first(collect(ctx, tx, scanTenant, "select "+tenantColumns+" from tenants t where name = $1 for no key update", toText(name)))
+		if err != nil {
+			return err
+		}
+		change(&t)
+		if err := t.check(); err != nil {
+			return err
+		}
+		t, err = first(collect(ctx, tx, scanTenant, `
+			update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6, network_allow = $7
+			where name = $1 returning `+tenantColumns,
+			name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow))
+		return err
+	})
+	return t, err
 }
 
 // Tenant returns the tenant of that name.

@@ -34,15 +34,17 @@ func setUpOwnTenant(ctx context.Context, db *store.Store, dir string, backend jo
 // fitFloor lowers the tenant's floor for the docker backend, and raises it again
 // for a stronger one. The marker file tells our lowering from the operator's.
 func fitFloor(ctx context.Context, db *store.Store, tenant store.Tenant, marker string, backend jobs.Isolation) error {
+	setFloor := func(floor jobs.Isolation) error {
+		_, err := db.ChangeTenant(ctx, tenant.Name, func(tenant *store.Tenant) { tenant.Isolation = floor })
+		return err
+	}
 	_, err := os.Stat(marker)
 	switch lowered := err == nil; {
 	case backend == jobs.IsolationDocker && tenant.Isolation != backend:
 		if err := writePrivately(marker, string(tenant.Isolation)); err != nil {
 			return err
 		}
-		tenant.Isolation = backend
-		_, err = db.UpdateTenant(ctx, tenant)
-		return err
+		return setFloor(backend)
 	case backend == jobs.IsolationDocker || !lowered:
 		return nil
 	case tenant.Isolation == jobs.IsolationDocker:
@@ -50,8 +52,7 @@ func fitFloor(ctx context.Context, db *store.Store, tenant store.Tenant, marker 
 		if err != nil {
 			return err
 		}
-		tenant.Isolation = jobs.Isolation(before)
-		if _, err := db.UpdateTenant(ctx, tenant); err != nil {
+		if err := setFloor(jobs.Isolation(before)); err != nil {
 			return err
 		}
 	}
@@ -86,11 +87,7 @@ func keptSecretKeys(file string) (string, error) {
 
 // allowAnyNetwork lets the default tenant's jobs name any host. Workers still deny private addresses.
 func allowAnyNetwork(ctx context.Context, db *store.Store) error {
-	tenant, err := db.Tenant(ctx, store.DefaultTenant)
-	if err == nil {
-		tenant.NetworkAllow = []string{"*", "0.0.0.0/0", "::/0"}
-		_, err = db.UpdateTenant(ctx, tenant)
-	}
+	_, err := db.ChangeTenant(ctx, store.DefaultTenant, func(tenant *store.Tenant) { tenant.NetworkAllow = []string{"*", "0.0.0.0/0", "::/0"} })
 	return err
 }
 

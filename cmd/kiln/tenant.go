@@ -75,10 +75,18 @@ func (c *tenantCommand) create(ctx context.Context, db *store.Store, args []stri
 }
 
 func (c *tenantCommand) update(ctx context.Context, db *store.Store, name string, flags *pflag.FlagSet) error {
-	tenant, err := findTenant(ctx, db, name)
+	if _, err := findTenant(ctx, db, name); err != nil {
+		return err
+	}
+	tenant, err := db.ChangeTenant(ctx, name, func(tenant *store.Tenant) { c.apply(flags, tenant) })
 	if err != nil {
 		return err
 	}
+	return c.print(tenant)
+}
+
+// apply changes those of the tenant's settings whose flags were given.
+func (c *tenantCommand) apply(flags *pflag.FlagSet, tenant *store.Tenant) {
 	if flags.Changed("isolation") {
 		tenant.Isolation = c.settings.Isolation
 	}
@@ -98,10 +106,6 @@ func (c *tenantCommand) update(ctx context.Context, db *store.Store, name string
 		tenant.MaxLimits = jobs.Limits{}
 	}
 	tenant.MaxLimits = c.settings.MaxLimits.Over(tenant.MaxLimits)
-	if tenant, err = db.UpdateTenant(ctx, tenant); err != nil {
-		return err
-	}
-	return c.print(tenant)
 }
 
 func (c *tenantCommand) list(ctx context.Context, db *store.Store, _ []string) error {
