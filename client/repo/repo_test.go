@@ -45,6 +45,7 @@ func TestReadHonoursGitignore(t *testing.T) {
 		"tracked anyway":  {files + "git init -q; touch gone; git add -f a.log gone; rm gone", "", ".gitignore a.log keep.log link src/.gitignore src/é.py"},
 		"a subdirectory":  {files + "git init -q; touch src/b.log", "src", ".gitignore é.py"},
 		"an ignored part": {files + "git init -q", "src/build", "out"},
+		"a refused one":   {files + "git init -q; git config core.repositoryformatversion 99; touch secret; echo secret >.git/info/exclude", "", plain},
 		"a nested one":    {files + "git init -q; git init -q sub; touch sub/x", "", plain + " sub/x"},
 	} {
 		if got := read(t, filepath.Join(directory(t, c.script), c.within)).names(); got != c.want {

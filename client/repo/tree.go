@@ -96,7 +96,11 @@ func list(ctx context.Context, dir, prefix string) ([]string, error) {
 	listing := []string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}
 	output, err := git(ctx, dir, nil, listing...)
 	if err != nil || len(output) == 0 && prefix == "" {
-		// It is no repository, or one that ignores all of it. An empty one reads its .gitignore files as well.
+		// It is no repository, one that git refuses, or one that ignores all of it. An empty one reads its .gitignore files as well.
+		excludes := filepath.Join(dir, ".git", "info", "exclude")
+		if _, err := os.Stat(excludes); err == nil {
+			listing = append(listing, "--exclude-from", excludes)
+		}
 		err = inScratch(ctx, func(scratch string) (err error) {
 			output, err = git(ctx, dir, nil, append([]string{"--git-dir", filepath.Join(scratch, ".git"), "--work-tree", dir}, listing...)...)
 			return err
