@@ -9,8 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hibiken/asynq"
@@ -40,6 +42,9 @@ func Open(ctx context.Context, url string, log *slog.Logger) (*Queue, error) {
 	}
 	client := dial()
 	if err := client.Ping(ctx).Err(); err != nil {
+		if hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET); hungUp && client.Options().TLSConfig == nil {
+			err = fmt.Errorf("the server hung up (%w); if it speaks TLS, the URL must start with rediss://", err)
+		}
 		return nil, errors.Join(fmt.Errorf("connect to Redis: %w", err), client.Close())
 	}
 	return &Queue{

@@ -143,6 +143,9 @@ user kiln on >secret ~asynq:* ~kiln:* &asynq:* &kiln:* +@all -@dangerous`, port,
 			t.Errorf("%q: %v", bad, err)
 		}
 	}
+	if _, err := Open(t.Context(), strings.Replace(withoutAuthority, "rediss", "redis", 1), nil); err == nil || !strings.Contains(err.Error(), "rediss://") {
+		t.Errorf("without TLS: %v", err)
+	}
 }
 
 func TestSentinelFailover(t *testing.T) {
