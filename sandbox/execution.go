@@ -45,10 +45,11 @@ func (e *execution) begin() error {
 		}
 		e.stdin = nil
 	}
+	// The agent starts the command on this frame. Its clock must not run before ours, which caps it.
+	e.began = time.Now()
 	if err := e.feed(); err != nil {
 		return err
 	}
-	e.began = time.Now()
 	if run.Proxy {
 		tunnel, err := wire.NewTunnel(e.box.conn, true)
 		if err != nil {

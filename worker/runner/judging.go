@@ -13,7 +13,6 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/judge"
 	"example.com/kiln/sandbox"
-	"example.com/kiln/sandbox/wire"
 )
 
 // judges says whether a run of c has a verdict.
@@ -35,10 +34,6 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, wall
 		Wall: wall, CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
 	})
 	flush(ran.Truncated)
-	if ran.Limit == wire.LimitWall {
-		// A busy host may start its own clock late, and total_seconds must see all of this spent.
-		ran.Wall = max(ran.Wall, wall)
-	}
 	result := jobs.CaseResult{Name: c.Name, Execution: describe(ran, limits)}
 	if err != nil {
 		result.Status, result.Message, result.ExitCode = "", "", nil
