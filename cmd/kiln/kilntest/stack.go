@@ -1,7 +1,6 @@
 package kilntest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,10 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"example.com/kiln/client"
 	"example.com/kiln/sandbox/sandboxtest"
+	"example.com/kiln/store/storetest/porttest"
 )
 
 // Stack is a `kiln up` on a free port and a private directory.
@@ -48,36 +46,13 @@ func UpIn(t testing.TB, dir string, args ...string) *Stack {
 		NeedSandboxes(t)
 	}
 	s := &Stack{t: t, Dir: dir, StateDir: filepath.Join(filepath.Dir(dir), "state"), args: args}
-	s.start(reserveAddress(t))
+	s.start(fmt.Sprint("127.0.0.1:", porttest.Reserve(t)))
 	var err error
 	if s.Client, err = client.New(client.Config{URL: s.Vars["KILN_URL"], Token: s.Vars["KILN_TOKEN"]}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Client.Close)
 	return s
-}
-
-// reserveAddress returns a loopback address that stays the test's while no kiln listens there. Linux lets
-// a listener share the port of a bound socket if both have SO_REUSEADDR, and gives it to nobody who asks for a free one.
-func reserveAddress(t testing.TB) string {
-	t.Helper()
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = unix.Close(socket) })
-	if err := errors.Join(
-		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
-		unix.Bind(socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}),
-	); err != nil {
-		t.Fatal(err)
-	}
-	name, err := unix.Getsockname(socket)
-	bound, ok := name.(*unix.SockaddrInet4)
-	if !ok {
-		t.Fatal(err)
-	}
-	return fmt.Sprint("127.0.0.1:", bound.Port)
 }
 
 // Restart starts the stack again on the same port and directory, after Stop or Kill.
