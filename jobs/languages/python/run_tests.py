@@ -42,6 +42,27 @@ def is_own_end(trace: "TracebackType | None", tests: ast.Module, path: str, line
     return says_exit and all("_sitebuiltins" in file for file in beyond)
 
 
+class AwaitTests:
+    """A plug-in for pytest, which would otherwise skip `async def` tests and exit with 0."""
+
+    def pytest_pyfunc_call(self, pyfuncitem: Any) -> "bool | None":
+        inspect, test = __import__("inspect"), pyfuncitem.obj
+        if not inspect.iscoroutinefunction(test):
+            return None
+        wanted = inspect.signature(test).parameters
+        __import__("asyncio").run(
+            test(**{name: value for name, value in pyfuncitem.funcargs.items() if name in wanted})
+        )
+        return True
+
+
+def awaiting_pytest() -> Any:
+    pytest = __import__("pytest")
+    main = pytest.main
+    pytest.main = lambda args=None, plugins=None: main(args, [*(plugins or ()), AwaitTests()])
+    return pytest
+
+
 def watch_frameworks(source: bytes) -> "list[bool]":
     """Notes whether each run of a framework passed, since the tests may not exit when one fails."""
     runs: list[bool] = []
@@ -59,7 +80,7 @@ def watch_frameworks(source: bytes) -> "list[bool]":
     if b"unittest" in source:
         watch(__import__("unittest").TextTestRunner, "run", lambda result: result.wasSuccessful())
     if b"pytest.main" in source:
-        watch(__import__("pytest"), "main", lambda status: status == 0)
+        watch(awaiting_pytest(), "main", lambda status: status == 0)
     if b"doctest" in source:
         watch(__import__("doctest").DocTestRunner, "run", lambda result: result.failed == 0)
     return runs
@@ -75,7 +96,7 @@ def run_uncalled(tests: ast.Module, scope: "dict[str, Any]", path: str) -> bool:
     others = [node for node in unused if node not in cases and node.name.startswith(("test", "Test"))]
 
     if any(not isinstance(node, ast.FunctionDef) or node.args.args or node.decorator_list for node in others):
-        return bool(__import__("pytest").main(["-q", "-p", "no:cacheprovider", path]) == 0)
+        return bool(awaiting_pytest().main(["-q", "-p", "no:cacheprovider", path]) == 0)
     for node in others:
         scope[node.name]()
     if cases:
