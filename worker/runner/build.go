@@ -56,6 +56,11 @@ func (a *attempt) build(ctx context.Context, job *jobs.Job, image sandbox.Image,
 		}
 	}
 	program.argv = slices.Concat(program.argv, job.Args)
+	if a.holder != nil {
+		if err := program.noteScaffolding(values, sources); err != nil {
+			return nil, err
+		}
+	}
 
 	if len(recipe.Compile) > 0 {
 		outputs, err := a.compile(ctx, job, program, values, recipe, compileOutput)

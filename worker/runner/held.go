@@ -26,6 +26,8 @@ type holder struct {
 	fate error
 	// sessions holds the languages that have an interpreter with variables in it.
 	sessions map[string]bool
+	// scaffolding holds the paths of the files that go when the step ends.
+	scaffolding []string
 }
 
 // hold runs steps in the stage's sandbox until something ends it, which the error tells.
@@ -73,6 +75,7 @@ func (h *holder) runStep(ctx context.Context, task Task) (Run, error) {
 	if err != nil && ctx.Err() == nil && !h.box.Alive() {
 		h.fate = err
 	}
+	h.removeScaffolding(ctx)
 	usage := &whole.Outcome.Usage
 	usage.CPUMS += run.Outcome.Usage.CPUMS
 	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, run.Outcome.Usage.PeakMemoryBytes)

@@ -138,7 +138,8 @@ func (s *stage) reuse(ctx context.Context) bool {
 
 func (s *stage) placeFiles(ctx context.Context) error {
 	layers := s.layers
-	if len(s.files) > 0 {
+	// With no files, the layer still makes the directory.
+	if len(s.files) > 0 || s.dir != jobs.DefaultWorkdir && s.job.CanWrite(s.dir) {
 		layers = append(slices.Clip(layers), layer{s.dir, sandbox.TreeOf(s.files)})
 	}
 	for _, layer := range layers {

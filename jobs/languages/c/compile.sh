@@ -24,6 +24,8 @@ precompiled_header() {
 	[[ $found && -f /usr/local/include/precompiled/$found ]] && echo "/usr/local/include/precompiled/$found"
 }
 
+has_main() { grep -qE '\bmain\s*\(' "$1"; }
+
 first=("$main")
 [[ -f kiln_tests.$1 ]] && first=("kiln_tests.$1" "-DKILN_CODE=\"$main\"" "-Wl,--wrap=main")
 mkdir -p .build
@@ -32,6 +34,8 @@ others=()
 for source in "${sources[@]}"; do
 	# A source that another includes is not a unit of its own.
 	[[ $source == "./$main" || $source == "./kiln_tests.$1" || $includes == *[\"/\<]"${source##*/}"[\"\>]* ]] && continue
+	# In a held sandbox, an earlier step in C leaves its program there.
+	[[ $source == ./main.c ]] && has_main main.c && has_main "${first[0]}" && continue
 	others+=(".build/${#others[@]}.o")
 	if [[ $source == *.c ]]; then
 		gcc "${c_options[@]}" -c "$source" -o "${others[-1]}"
