@@ -22,12 +22,18 @@ func variableFor(flag string) string {
 	return "KILN_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
+// allOrNone marks flags whose variables count only while none of those flags is on the command line.
+const allOrNone = "kiln-all-or-none"
+
 // applyVariables gives each flag that is not on the command line its variable's value.
 func applyVariables(flags *pflag.FlagSet) error {
+	marked := func(flag *pflag.Flag) bool { _, has := flag.Annotations[allOrNone]; return has }
+	anyGiven := false
+	flags.Visit(func(flag *pflag.Flag) { anyGiven = anyGiven || marked(flag) })
 	var failures []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := variableFor(flag.Name)
-		if value := os.Getenv(name); value != "" && !flag.Changed {
+		if value := os.Getenv(name); value != "" && !flag.Changed && (!anyGiven || !marked(flag)) {
 			if err := flags.Set(flag.Name, value); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", name, err))
 			}

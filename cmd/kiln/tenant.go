@@ -43,6 +43,8 @@ func newTenantCommand(term *terminal) *cobra.Command {
 	c.addSettingFlags(create.Flags())
 	c.addSettingFlags(update.Flags())
 	update.Flags().BoolVar(&c.resetLimits, "reset-limits", false, "first drop the tenant's own maximum limits")
+	// The server's own KILN_MAX_… variables must not ride along with a change to something else.
+	update.Flags().VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{allOrNone: nil} })
 	usage.Flags().StringVar(&c.since, "since", "", "count from this `DATE` in UTC, such as 2026-01-31")
 
 	return c.group(&cobra.Command{

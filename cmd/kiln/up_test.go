@@ -110,7 +110,9 @@ func TestThePartsApart(t *testing.T) {
 	t.Run("tenants and keys", func(t *testing.T) {
 		expect(t, stack.Command("tenant", "create", "acme", "--max-pids", "64").Run(t), 0)
 		expect(t, stack.Command("tenant", "create", "acme").Run(t), exitBadInput, "acme")
-		expect(t, stack.Command("tenant", "update", "acme", "--max-queued", "5").Run(t), 0)
+		update := stack.Command("tenant", "update", "acme", "--max-queued", "5")
+		update.Env = append(update.Env, "KILN_MAX_PIDS=4096") // As on a server's host.
+		expect(t, update.Run(t), 0)
 		expect(t, stack.Command("key", "create", "--tenant", "nobody").Run(t), exitBadInput, "nobody")
 		key := parseLines[struct{ ID, Token string }](t, expect(t, stack.Command("key", "create", "--tenant", "acme", "--json").Run(t), 0).Stdout)[0]
 		run := stack.Command("run", "--url", url, "--token", key.Token, "--retry-for", "1ms", "-")
