@@ -46,6 +46,7 @@ func TestReadHonoursGitignore(t *testing.T) {
 		"a subdirectory":  {files + "git init -q; touch src/b.log", "src", ".gitignore é.py"},
 		"an ignored part": {files + "git init -q", "src/build", "out"},
 		"a refused one":   {files + "git init -q; git config core.repositoryformatversion 99; touch secret; echo secret >.git/info/exclude", "", plain},
+		"a part of that":  {files + "git init -q; git config core.repositoryformatversion 99; touch src/b.log src/secret; echo /src/secret >.git/info/exclude", "src", ".gitignore é.py"},
 		"a nested one":    {files + "git init -q; git init -q sub; touch sub/x", "", plain + " sub/x"},
 	} {
 		if got := read(t, filepath.Join(directory(t, c.script), c.within)).names(); got != c.want {

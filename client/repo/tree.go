@@ -97,12 +97,16 @@ func list(ctx context.Context, dir, prefix string) ([]string, error) {
 	output, err := git(ctx, dir, nil, listing...)
 	if err != nil || len(output) == 0 && prefix == "" {
 		// It is no repository, one that git refuses, or one that ignores all of it. An empty one reads its .gitignore files as well.
-		excludes := filepath.Join(dir, ".git", "info", "exclude")
+		top := dir
+		if err != nil {
+			top = topOf(dir)
+		}
+		excludes := filepath.Join(top, ".git", "info", "exclude")
 		if _, err := os.Stat(excludes); err == nil {
 			listing = append(listing, "--exclude-from", excludes)
 		}
 		err = inScratch(ctx, func(scratch string) (err error) {
-			output, err = git(ctx, dir, nil, append([]string{"--git-dir", filepath.Join(scratch, ".git"), "--work-tree", dir}, listing...)...)
+			output, err = git(ctx, dir, nil, append([]string{"--git-dir", filepath.Join(scratch, ".git"), "--work-tree", top}, listing...)...)
 			return err
 		})
 	}
@@ -126,6 +130,17 @@ func list(ctx context.Context, dir, prefix string) ([]string, error) {
 		names = append(names, more...)
 	}
 	return names, nil
+}
+
+// topOf returns the top of the repository that dir lies in, or dir if there is none.
+func topOf(dir string) string {
+	for top := dir; ; top = filepath.Dir(top) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+			return top
+		} else if top == filepath.Dir(top) {
+			return dir
+		}
+	}
 }
 
 // inScratch calls work with a new, empty repository.
