@@ -34,7 +34,8 @@ if [ -z "$source" ]; then
 fi
 [ -e "$source" ] || fail "$source does not exist"
 
-scratch=$(mktemp -d)
+# The source takes gigabytes, and /tmp may be in memory.
+scratch=$(mktemp -d -p "${TMPDIR:-/var/tmp}")
 trap 'rm -rf "$scratch"' EXIT
 if [ ! -d "$source" ]; then
 	mkdir "$scratch/source"

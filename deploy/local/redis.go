@@ -41,7 +41,8 @@ func StartRedis(ctx context.Context, dir string) (*Redis, error) {
 			"--port", "0", "--unixsocket", "redis.sock", "--unixsocketperm", "600",
 			"--appendonly", "yes", "--appendfsync", "everysec", "--save", "", "--maxmemory-policy", "noeviction",
 			"--hz", "3") // Its housekeeping is most of what an idle Redis does.
-		cmd.Dir = r.dir
+		// Since version 7, Redis refuses to start in a locale that is not installed.
+		cmd.Dir, cmd.Env = r.dir, []string{"LC_ALL=C"}
 		return cmd, nil
 	}
 	if err := r.Start(ctx); err != nil {

@@ -51,7 +51,7 @@ func startRedis(t *testing.T, config string, args ...string) (kill func()) {
 	dir := t.TempDir()
 	check(os.WriteFile(filepath.Join(dir, "conf"), []byte("bind 127.0.0.1\n"+config), 0o600))
 	cmd := exec.Command(program, append([]string{filepath.Join(dir, "conf")}, args...)...)
-	cmd.Dir = dir
+	cmd.Dir, cmd.Env = dir, []string{"LC_ALL=C"}
 	check(cmd.Start())
 	kill = sync.OnceFunc(func() {
 		check(cmd.Process.Kill())
