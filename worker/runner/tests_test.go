@@ -44,6 +44,8 @@ func TestPythonTestsNeedProofOfTheirEnd(t *testing.T) {
 		"async":                   tests(right, "async def test_it(tmp_path): "+plain, passed),
 		"async and wrong":         tests(wrong, "async def test_it(): "+plain, failed),
 		"async, by pytest.main":   tests(wrong, "import pytest\nclass TestIt:\n @pytest.mark.asyncio\n async def test_it(self): "+plain+"\nif __name__ == '__main__': pytest.main([__file__])", failed),
+		"a generator":             tests(wrong, "def test_it():\n yield\n "+plain, want{"verdict": "failed", "stderr": has("yields")}),
+		"a TestCase with no test": tests(wrong, "import unittest\nclass T(unittest.TestCase):\n def check(self): "+plain, want{"verdict": "failed", "stderr": has("never call")}),
 		"never called":            tests(right, "def check(f): assert f(2) == 4", want{"verdict": "failed", "stderr": has("never call")}),
 		"pytest, no exit":         tests(wrong, "import pytest\ndef test_it(): "+plain+"\nif __name__ == '__main__': pytest.main([__file__])", failed),
 		"doctest":                 tests("def double(n):\n    '>>> double(2)\\n4'\n    return n", "import doctest\ndoctest.testmod()", want{"verdict": "failed", "stdout": has("Failed example")}),

@@ -15,6 +15,8 @@ from typing import Any
 
 EXIT_WORDS = ("exit", "quit", "SystemExit")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# inspect's CO_GENERATOR and CO_ASYNC_GENERATOR. That module is slow to import.
+GENERATOR_FLAGS = 0x20 | 0x200
 
 
 def checks_nothing(statement: ast.stmt) -> bool:
@@ -95,6 +97,10 @@ def run_uncalled(tests: ast.Module, scope: "dict[str, Any]", path: str) -> bool:
     cases = [node for node in unused if isinstance(node, ast.ClassDef) and issubclass(scope[node.name], case_base)]
     others = [node for node in unused if node not in cases and node.name.startswith(("test", "Test"))]
 
+    for node in others:
+        if getattr(getattr(scope[node.name], "__code__", None), "co_flags", 0) & GENERATOR_FLAGS:
+            print(f"{node.name} yields, so calling it checks nothing.", file=sys.stderr)
+            return False
     if any(not isinstance(node, ast.FunctionDef) or node.args.args or node.decorator_list for node in others):
         return bool(awaiting_pytest().main(["-q", "-p", "no:cacheprovider", path]) == 0)
     for node in others:
@@ -102,7 +108,8 @@ def run_uncalled(tests: ast.Module, scope: "dict[str, Any]", path: str) -> bool:
     if cases:
         unittest = __import__("unittest")
         suite = unittest.TestSuite(unittest.defaultTestLoader.loadTestsFromTestCase(scope[node.name]) for node in cases)
-        return bool(unittest.TextTestRunner().run(suite).wasSuccessful())
+        if suite.countTestCases():
+            return bool(unittest.TextTestRunner().run(suite).wasSuccessful())
 
     top_level = (node for statement in tests.body if statement not in defined for node in ast.walk(statement))
     if defined and not others and not any(isinstance(node, (ast.Call, ast.Assert, ast.Raise)) for node in top_level):
