@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/docker/dockertest"
@@ -82,6 +83,14 @@ func newBackend(t testing.TB, runtime string) *Backend {
 	backend, err := New(t.Context(), Config{Host: shared.daemon.Host, Runtime: runtime, Agent: shared.agent, RunDir: filepath.Join(shared.dir, "run")})
 	must(t, err)
 	t.Cleanup(func() { must(t, backend.Close()) })
+	if held, _ := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0); held == 0 && runtime == dockertest.Runsc {
+		box, err := sandbox.Start(t.Context(), backend, testSpec())
+		if err != nil && strings.Contains(err.Error(), `"CAP_SYS_RESOURCE"`) {
+			t.Skip("this host withholds CAP_SYS_RESOURCE, and this Docker grants only what it holds, even inside gVisor")
+		}
+		must(t, err)
+		must(t, box.Destroy())
+	}
 	return backend
 }
 

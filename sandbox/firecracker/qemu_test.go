@@ -43,6 +43,8 @@ func emulate(t *testing.T, spec sandbox.Spec) emulated {
 	t.Cleanup(cancel)
 	qemu := exec.CommandContext(ctx, "qemu-system-x86_64",
 		"-machine", "microvm", "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-m", fmt.Sprint(sizeFor(spec).memoryMiB),
+		// The default firmware of newer QEMUs puts its ACPI tables on top of the initramfs.
+		"-bios", "qboot.rom",
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "file:"+console,
 		"-kernel", testKernel(t), "-initrd", initramfs,
 		// On a busy host, the kernel's attempts to time the emulated clock can fail, and it panics if the timer's first ticks are late.
