@@ -40,6 +40,27 @@ func faulty(t *testing.T, config client.Config, answer func(call int, w http.Res
 	return c
 }
 
+func TestFromEnv(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"name": %q}`, r.Header.Get("Authorization"))
+	}))
+	defer server.Close()
+	t.Setenv("KILN_URL", "")
+	if _, err := client.FromEnv(); err == nil || !strings.Contains(err.Error(), "KILN_URL") {
+		t.Errorf("without the variable: %v", err)
+	}
+	t.Setenv("KILN_URL", server.URL)
+	t.Setenv("KILN_TOKEN", "key")
+	c, err := client.FromEnv()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	if result, err := c.Job(t.Context(), "id"); result.Name != "Bearer key" {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
 func TestASubmissionIsRepeatedWithTheSameKeyAndBody(t *testing.T) {
 	seen := make(chan string, 4)
 	c := faulty(t, client.Config{RetryFor: time.Minute}, func(call int, w http.ResponseWriter, r *http.Request) {
