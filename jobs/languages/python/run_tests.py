@@ -59,7 +59,7 @@ class AwaitTests:
 
 
 def awaiting_pytest() -> Any:
-    pytest = __import__("pytest")
+    pytest: Any = __import__("pytest")
     main = pytest.main
     pytest.main = lambda args=None, plugins=None: main(args, [*(plugins or ()), AwaitTests()])
     return pytest
