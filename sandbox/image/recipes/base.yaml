@@ -7,6 +7,7 @@ apt:
   - libopenblas0-pthread # Honours OPENBLAS_NUM_THREADS and OMP_NUM_THREADS.
   - python3-pytest
   - python3-pip
+  - python3-sortedcontainers
   - python3-venv
   - bc
   - bzip2
@@ -16,16 +17,24 @@ apt:
   - gawk
   - git
   - jq
+  - less
+  - locales
   - make
   - netbase
   - patch
   - procps
+  - ripgrep
+  - tmux
   - tzdata
+  - tzdata-legacy # Old names of time zones, such as US/Eastern.
   - unzip
+  - wget
   - xz-utils
 env:
   - LANG=C.UTF-8
 run:
+  # Programs ask for this locale by name. Outside an archive, it costs the others nothing.
+  - localedef --no-archive --inputfile=en_US --charmap=UTF-8 en_US.UTF-8
   # A sandbox is used once, so there is no system for pip to protect.
   - rm -f /usr/lib/python3*/EXTERNALLY-MANAGED
   # The root is read-only: a module with no bytecode would be compiled by every job.
