@@ -16,7 +16,7 @@ const DefaultWorkdir = "/work"
 const (
 	maxPathBytes    = 3072
 	maxSegmentBytes = 255
-	maxDepth        = 128
+	maxSegments     = 128
 	maxFiles        = 200_000
 	maxGlobs        = 256
 	maxWritable     = 16
@@ -39,8 +39,8 @@ func checkPathBytes(name string) error {
 	switch {
 	case strings.Contains(name, "\x00"):
 		return fieldError("", "a path cannot hold a NUL character")
-	case len(name) > maxPathBytes || strings.Count(name, "/") > maxDepth || slices.ContainsFunc(strings.Split(name, "/"), tooLong):
-		return fieldError("", "a path may have %d bytes in %d parts, each of %d bytes", maxPathBytes, maxDepth, maxSegmentBytes)
+	case len(name) > maxPathBytes || strings.Count(name, "/") > maxSegments || slices.ContainsFunc(strings.Split(name, "/"), tooLong):
+		return fieldError("", "a path may have %d bytes in %d parts, each of %d bytes", maxPathBytes, maxSegments, maxSegmentBytes)
 	}
 	return nil
 }
