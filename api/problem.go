@@ -47,7 +47,7 @@ func (s *Server) explain(r *http.Request, err error) *jobs.Problem {
 		// The pattern, unlike the path, can hold no key.
 		s.log.Error("request failed", "route", r.Pattern, "error", err)
 	}
-	if store.IsUnstorable(err) {
+	if !store.IsTransient(err) {
 		return problem(http.StatusInternalServerError, "kiln failed; its log says why")
 	}
 	unavailable := problem(http.StatusServiceUnavailable, "kiln cannot answer just now, and its log says why; try again")

@@ -70,7 +70,7 @@ func (s storedOutcome) decode() (outcome jobs.Outcome, err error) {
 
 func decodeJob(name, metadata, spec []byte) (job jobs.Job, err error) {
 	if err := json.Unmarshal(spec, &job); err != nil {
-		return job, fmt.Errorf("read a stored job: %w", err)
+		return job, fmt.Errorf("the stored job %w: %w", errUnreadable, err)
 	}
 	job.Name, job.Metadata = string(name), metadata
 	return job, nil

@@ -120,13 +120,16 @@ func (s *Store) Close() { s.pool.Close() }
 // Ping says whether the database answers.
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 
-// IsUnstorable says whether err is the database's refusal of the data itself, so that trying again cannot help.
+// IsUnstorable says whether err is the database's refusal of the data itself. IsTransient says whether to try again.
 func IsUnstorable(err error) bool {
 	code := errorCode(err)
 	return errors.Is(err, errUnstorable) || strings.HasPrefix(code, "22") || strings.HasPrefix(code, "54")
 }
 
-var errUnstorable = errors.New("cannot be stored")
+var (
+	errUnstorable = errors.New("cannot be stored")
+	errUnreadable = errors.New("cannot be read")
+)
 
 const (
 	uniqueViolation = "23505"

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -16,7 +15,7 @@ const (
 	maxCallTimeout  = 5 * time.Minute
 )
 
-// persist repeats a call to Postgres until it works, ctx ends, or it is plain that it never will.
+// persist repeats a call to Postgres for as long as its error is transient and ctx lasts.
 // A try that runs out of time gives the next twice as much, since the data may be large or the link slow.
 func (w *Worker) persist(ctx context.Context, call func(context.Context) error) error {
 	for pause, timeout := firstRetryPause, callTimeout; ; pause = min(2*pause, maxRetryPause) {
@@ -26,10 +25,11 @@ func (w *Worker) persist(ctx context.Context, call func(context.Context) error) 
 			timeout = min(2*timeout, maxCallTimeout)
 		}
 		cancel()
-		if err == nil || errors.Is(err, store.ErrNotFound) || store.IsUnstorable(err) {
+		if !store.IsTransient(err) {
 			return err
 		}
-		if w.postgres.note(ctx, err); !wait(ctx, nil, pause) {
+		w.postgres.note(ctx, err)
+		if !wait(ctx, nil, pause) {
 			return err
 		}
 	}

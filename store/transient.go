@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// transientCodes are the SQLSTATE codes, and the classes of them, that blame the moment and not the statement.
+var transientCodes = []string{
+	"08",    // The connection failed. A pooler gives this class for its own troubles too.
+	"25006", // The server is a read-only standby, as it is during a failover.
+	"25P03", // The transaction was idle for too long.
+	"25P04", // The transaction took too long.
+	"40001", // The transaction could not be serialized.
+	"40003", // It is unknown whether the statement completed.
+	"40P01", // There was a deadlock.
+	"53",    // The server is out of disk, memory or connections.
+	"55P03", // A lock was not available in time.
+	"57",    // The statement was cancelled, or the server is stopping or starting.
+	"58030", // The server's disk failed to read or write.
+}
+
+// transientCauses are the ways in which a call runs out of time, loses its connection or finds this host out of resources.
+var transientCauses = []error{
+	context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded,
+	io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, pgconn.ErrConnClosed,
+	syscall.ENOSPC, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE,
+}
+
+// IsTransient says whether err is known to pass, so that the same call may work later.
+// An error that it does not know is permanent, and must not be tried again without end.
+func IsTransient(err error) bool {
+	// Bytes that end too soon give the same cause as a connection that does.
+	_, unscannable := errors.AsType[pgx.ScanArgError](err)
+	if unscannable || errors.Is(err, errUnstorable) || errors.Is(err, errUnreadable) {
+		return false
+	}
+	// Whatever keeps a connection from opening, it is not the call.
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// A migration has outdated a prepared statement, which pgx prepares anew for the next call.
+		outdated := failure.Routine == "RevalidateCachedQuery"
+		return outdated || slices.ContainsFunc(transientCodes, func(code string) bool { return strings.HasPrefix(failure.Code, code) })
+	}
+	if _, ok := errors.AsType[*net.OpError](err); ok {
+		return true
+	}
+	return pgconn.SafeToRetry(err) || slices.ContainsFunc(transientCauses, func(cause error) bool { return errors.Is(err, cause) })
+}
