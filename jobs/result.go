@@ -81,6 +81,7 @@ type Outcome struct {
 	CasesTotal  *int         `json:"cases_total,omitzero"`
 	Report      *Report      `json:"report,omitzero"`
 	Artifacts   []Artifact   `json:"artifacts,omitzero"`
+	File        *FileResult  `json:"file,omitzero"`
 
 	Backend string `json:"backend,omitzero"`
 	Image   string `json:"image,omitzero" doc:"The image's name and digest."`
