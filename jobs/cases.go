@@ -66,7 +66,8 @@ func (c *Cases) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
-// ParseCases reads the JSON Lines of a cases blob.
+// ParseCases reads the JSON Lines of a cases blob. It does not apply MaxItems or
+// MaxDepth, so that the blob of any stored job can be read. Decode applies them to one case.
 func ParseCases(data []byte) ([]Case, error) {
 	var cases []Case
 	for line := range bytes.Lines(bytes.TrimPrefix(data, byteOrderMark)) {
@@ -77,7 +78,7 @@ func ParseCases(data []byte) ([]Case, error) {
 			return nil, errTooManyCases()
 		}
 		var c Case
-		if err := Decode(line, &c); err != nil {
+		if err := decodeUnbounded(line, &c); err != nil {
 			return nil, Within(element("cases", len(cases)), err)
 		}
 		cases = append(cases, c)
@@ -98,5 +99,5 @@ func AppendCases(data []byte, cases []Case) ([]byte, error) {
 }
 
 func errTooManyCases() error {
-	return fieldError("cases", "has more than the maximum of %d; split them over several jobs", MaxCases)
+	return countLimits["cases"].refusal("cases")
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,8 +27,20 @@ func Parse(data []byte) (Job, error) {
 }
 
 // Decode reads one JSON object into the struct that v points to. It refuses
-// unknown and repeated fields, null in a list and text that is not Unicode, with a *FieldError.
+// unknown and repeated fields, null in a list, bytes that are not UTF-8, too many
+// entries and too deep nesting, with a *FieldError. The escape of half a character is read as U+FFFD.
 func Decode(data []byte, v any) error {
+	// Shorter JSON cannot be too deep, and is too small for its counts to cost anything.
+	if len(data) > 2*MaxDepth {
+		if err := checkBounds(data, reflect.TypeOf(v)); err != nil {
+			return err
+		}
+	}
+	return decodeUnbounded(data, v)
+}
+
+func decodeUnbounded(data []byte, v any) error {
+	data = replaceLoneSurrogates(data)
 	switch {
 	case jsontext.Value(data).Kind() == 'n':
 		return fieldError("", "must be an object, not null")
@@ -71,6 +84,8 @@ func explainSyntax(err *jsontext.SyntacticError, root reflect.Type) error {
 		return fieldError(field, "is given twice; keep one")
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fieldError(field, "is not valid JSON: it ends too early")
+	case strings.Contains(cause, "max depth"):
+		return fieldError(field, "%v", errTooDeep)
 	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "surrogate"):
 		return fieldError(field, `is not Unicode text (%s); save it as UTF-8, or send a content as {"base64": "…"}`, cause)
 	default:
@@ -107,8 +122,14 @@ func jsonName(field reflect.StructField) string {
 
 // fieldPath spells a JSON pointer as a path. The type tells an index from a key of digits.
 func fieldPath(pointer jsontext.Pointer, current reflect.Type) string {
-	path := ""
+	// No field of a job lies deeper. Beneath that are only the caller's own values.
+	const maxTokens = 8
+	path, tokens := "", 0
 	for token := range pointer.Tokens() {
+		if tokens == maxTokens {
+			break
+		}
+		tokens++
 		for current != nil && current.Kind() == reflect.Pointer {
 			current = current.Elem()
 		}
@@ -137,13 +158,22 @@ func memberType(owner reflect.Type, name string) reflect.Type {
 	return nil
 }
 
+// structFields holds a map[string]reflect.StructField for each struct type that has been decoded.
+var structFields sync.Map
+
 func fieldNamed(owner reflect.Type, name string) (reflect.StructField, bool) {
-	for _, field := range reflect.VisibleFields(owner) {
-		if jsonName(field) == name {
-			return field, true
+	cached, known := structFields.Load(owner)
+	if !known {
+		fields := map[string]reflect.StructField{}
+		for _, field := range reflect.VisibleFields(owner) {
+			if name := jsonName(field); name != "" {
+				fields[name] = field
+			}
 		}
+		cached, _ = structFields.LoadOrStore(owner, fields)
 	}
-	return reflect.StructField{}, false
+	field, found := cached.(map[string]reflect.StructField)[name]
+	return field, found
 }
 
 func hasOwnDecoder(t reflect.Type) bool {

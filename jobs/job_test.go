@@ -58,7 +58,7 @@ var refusals = map[string]string{
 	python + `"stdin": 5}`:                              "stdin: must be a string…base64",
 	python + `"stdin": {"base64": "%"}}`:                "stdin: is not valid base64…",
 	python + `"stdin": {"blob": "sha256:x"}}`:           "stdin: a blob is named…",
-	python + `"stdin": "\ud800"}`:                       "stdin: is not Unicode text…base64",
+	python + `"limits": {"pids": 1e999999}}`:            "limits.pids: is above every maximum…",
 	python + "\"stdin\": \"\xff\"}":                     "stdin: is not Unicode text…",
 	python + `"args": ["a", null]}`:                     "args[1]: is null…",
 	python + `"cases": [null]}`:                         "cases[0]: is null…",

@@ -32,13 +32,21 @@ type Amount float64
 // Count is a limit that is a whole number.
 type Count int64
 
-// Duration reads the amount as seconds.
-func (a Amount) Duration() time.Duration { return time.Duration(float64(a) * float64(time.Second)) }
+// Duration reads the amount as seconds. The smallest limit does not become zero, which would mean none.
+func (a Amount) Duration() time.Duration {
+	if a > 0 && a < 1e-9 {
+		return time.Nanosecond
+	}
+	return time.Duration(float64(a) * float64(time.Second))
+}
 
 // Bytes reads the count as mebibytes.
 func (c Count) Bytes() int64 { return int64(c) << 20 }
 
-var errQuotedNumber = errors.New("must be a number, not a string; write it without quotes or a unit")
+var (
+	errQuotedNumber = errors.New("must be a number, not a string; write it without quotes or a unit")
+	errHugeNumber   = errors.New("is above every maximum; leave it out for the default")
+)
 
 // UnmarshalJSON refuses zero, which would otherwise be taken for the default.
 func (a *Amount) UnmarshalJSON(data []byte) error {
@@ -49,6 +57,9 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 		return errQuotedNumber
 	}
 	value, err := strconv.ParseFloat(string(data), 64)
+	if math.IsInf(value, 1) {
+		return errHugeNumber
+	}
 	if err != nil || value <= 0 {
 		return errors.New("must be a number above 0; leave it out for the default")
 	}
@@ -59,7 +70,7 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 // UnmarshalJSON refuses zero, and takes 256.0 for 256.
 func (c *Count) UnmarshalJSON(data []byte) error {
 	var amount Amount
-	if err := amount.UnmarshalJSON(data); errors.Is(err, errQuotedNumber) {
+	if err := amount.UnmarshalJSON(data); errors.Is(err, errQuotedNumber) || errors.Is(err, errHugeNumber) {
 		return err
 	} else if err != nil || float64(amount) != math.Trunc(float64(amount)) {
 		return errors.New("must be a whole number above 0; leave it out for the default")

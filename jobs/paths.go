@@ -6,8 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // DefaultWorkdir is the working directory of a job that names none.
@@ -18,7 +16,6 @@ const (
 	maxSegmentBytes = 255
 	maxSegments     = 128
 	maxFiles        = 200_000
-	maxGlobs        = 256
 	maxWritable     = 16
 )
 
@@ -47,7 +44,7 @@ func checkPathBytes(name string) error {
 
 func checkPaths(job *Job) error {
 	if job.JUnit != "" {
-		if err := checkGlob(job.JUnit); err != nil {
+		if _, err := checkGlob(job.JUnit); err != nil {
 			return Within("junit", err)
 		}
 	}
@@ -60,7 +57,7 @@ func cleanFiles(job *Job) error {
 		return nil
 	}
 	if len(job.Files) > maxFiles {
-		return fieldError("files", "has more than the maximum of %d; send an archive", maxFiles)
+		return countLimits["files"].refusal("files")
 	}
 	files := make(map[string]Content, len(job.Files))
 	for _, name := range slices.Sorted(maps.Keys(job.Files)) {
@@ -77,9 +74,9 @@ func cleanFiles(job *Job) error {
 		files[clean] = job.Files[name]
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-			if _, isFile := files[dir]; isFile {
-				return fieldError(member("files", name), "lies beneath %s, which is a file; rename one", quote(dir))
+		for end := strings.LastIndexByte(name, '/'); end > 0; end = strings.LastIndexByte(name[:end], '/') {
+			if _, isFile := files[name[:end]]; isFile {
+				return fieldError(member("files", name), "lies beneath %s, which is a file; rename one", quote(name[:end]))
 			}
 		}
 	}
@@ -101,26 +98,6 @@ func cleanRemovals(job *Job) (err error) {
 		}
 	}
 	return nil
-}
-
-func checkGlobs(field string, globs []string) error {
-	if len(globs) > maxGlobs {
-		return fieldError(field, "has more than the maximum of %d globs", maxGlobs)
-	}
-	for i, glob := range globs {
-		if err := checkGlob(glob); err != nil {
-			return Within(element(field, i), err)
-		}
-	}
-	return nil
-}
-
-func checkGlob(glob string) error {
-	if glob == "" || !doublestar.ValidatePattern(glob) {
-		return fieldError("", "%s is not a glob; write one such as out/**/*.json", quote(glob))
-	}
-	_, err := CleanPath(glob)
-	return err
 }
 
 // scratchDirs are always writable, and reservedDirs belong to the sandbox.

@@ -104,7 +104,11 @@ func checkLabels(job *Job) error {
 	case job.Metadata != nil && jsontext.Value(job.Metadata).Kind() != '{':
 		return fieldError("metadata", "must be an object")
 	case len(job.Metadata) > maxMetadataBytes:
-		return fieldError("metadata", "is longer than the maximum of %d bytes", maxMetadataBytes)
+		return fieldError("metadata", "%v", errLongMetadata)
+	case len(job.Metadata) > 2*MaxDepth:
+		if err := checkBounds(job.Metadata, nil); err != nil {
+			return Within("metadata", err)
+		}
 	}
 	return job.Webhook.Check()
 }
@@ -122,7 +126,7 @@ func (w *Webhook) Check() error {
 	if w == nil {
 		return nil
 	}
-	target, err := url.Parse(w.URL)
+	target, err := url.Parse(w.URL[:min(len(w.URL), maxURLBytes)])
 	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" || len(w.URL) > maxURLBytes {
 		return fieldError("webhook.url", "must be an http or https URL of at most %d bytes", maxURLBytes)
 	}
@@ -194,6 +198,8 @@ func (r Rules) checkJudging(job *Job) error {
 		return fieldError("must_pass", "needs junit, the glob of the reports to find those tests in")
 	case job.MustPass != nil && len(job.MustPass) == 0:
 		return fieldError("must_pass", "is empty, so anything would pass; name a test or leave it out")
+	case len(job.EntryPoint) > maxNameBytes:
+		return CheckName("entry_point", job.EntryPoint)
 	case job.EntryPoint != "" && !entryPointPattern.MatchString(job.EntryPoint):
 		return fieldError("entry_point", "must name a function, such as solve or Solution.twoSum")
 	case job.EntryPoint != "" && job.Cases == nil:
