@@ -80,7 +80,7 @@ func (b *Batch) fill(file io.Reader) error {
 	write(fmt.Appendf(nil, `{"name":%s,"jobs":[`, name))
 
 	var faults []error
-	for record, err := range records.Read(file) {
+	for record, err := range records.ReadWithin(file, jobs.MaxBatchBytes) {
 		if fault := new(records.Error); errors.As(err, &fault) {
 			return errors.Join(append(faults, b.fault(fault.Line, fault.Cause))...)
 		} else if err != nil {

@@ -73,3 +73,10 @@ func TestLocateFindsTheLineOfARefusedJob(t *testing.T) {
 		}
 	}
 }
+
+func TestHalfACharacterDoesNotRefuseTheFile(t *testing.T) {
+	batch, err := read(t, good+"\n"+`{"language":"python","code":"# \ud83d","name":"\udc00","metadata":{"text":"\ud83d"}}`)
+	if err != nil || batch.Len() != 2 {
+		t.Errorf("got %v", err)
+	}
+}

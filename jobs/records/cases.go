@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -17,29 +18,52 @@ func parseCases(blob []byte, room int) ([]jobs.Case, error) {
 	if cases, err := jobs.ParseCases(blob); err == nil {
 		return cases, nil
 	}
-	lines, err := asLines(blob, room)
-	if err != nil {
-		return nil, &jobs.FieldError{Field: "cases", Problem: "in the blob, " + err.Error()}
+	var lines []byte
+	for data, err := range eachCase(blob, room) {
+		if err != nil {
+			return nil, err
+		}
+		compact := jsontext.Value(data).Clone()
+		_ = compact.Compact() // It is valid.
+		lines = append(append(lines, compact...), '\n')
 	}
 	return jobs.ParseCases(lines)
 }
 
-// asLines returns a file's records as JSON Lines. Unpacking may add at most room bytes to it.
-func asLines(file []byte, room int) (lines []byte, err error) {
-	text, err := asUTF8(bytes.NewReader(file))
-	if err != nil {
-		return nil, err
-	}
-	bounded := &io.LimitedReader{R: text, N: int64(len(file) + room)}
-	for record, fault := range readText(bounded) {
-		if err = fault; err == nil {
-			compact := jsontext.Value(record.Data).Clone()
-			_ = compact.Compact() // It is valid.
-			lines = append(append(lines, compact...), '\n')
+// EachCase yields the JSON of each case that ParseCases would decode, until the next overwrites it.
+// It ends after the first error, which is a *jobs.FieldError.
+func EachCase(blob []byte) iter.Seq2[[]byte, error] { return eachCase(blob, jobs.MaxJobBytes) }
+
+// eachCase lets unpacking add at most room bytes to the blob.
+func eachCase(blob []byte, room int) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		refuse := func(problem string) { yield(nil, &jobs.FieldError{Field: "cases", Problem: problem}) }
+		text, err := asUTF8(bytes.NewReader(blob))
+		if err != nil {
+			refuse("in the blob, " + err.Error())
+			return
+		}
+		bounded := &io.LimitedReader{R: text, N: int64(len(blob) + room)}
+		count := 0
+		// Repeated names are found when a case is decoded, which is after its keys have been counted.
+		for record, fault := range readText(bounded, maxRecordBytes, jsontext.AllowDuplicateNames(true)) {
+			err = fault
+			if err != nil {
+				break
+			}
+			if count == jobs.MaxCases {
+				refuse(fmt.Sprintf("has more than the maximum of %d; split them over several jobs", jobs.MaxCases))
+				return
+			}
+			count++
+			if !yield(record.Data, nil) {
+				return
+			}
+		}
+		if bounded.N == 0 {
+			refuse(fmt.Sprintf("in the blob, unpacking adds more than %d MiB; upload it unpacked", room>>20))
+		} else if err != nil {
+			refuse("in the blob, " + err.Error())
 		}
 	}
-	if bounded.N == 0 {
-		return nil, fmt.Errorf("unpacking adds more than %d MiB; upload it unpacked", room>>20)
-	}
-	return lines, err
 }

@@ -7,8 +7,11 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/kiln/jobs"
 )
 
 // explain blames the line on which the record starts: a line that was cut short
@@ -18,13 +21,15 @@ func (r *reader) explain(err error) error {
 	if errors.As(err, &damage) {
 		return &Error{Line: r.lines.lineAt(r.lines.offset), Cause: string(damage)}
 	}
+	if errors.Is(err, errPastEnd) {
+		return &Error{Line: r.lines.lineAt(r.nextStart()), Cause: fmt.Sprintf("is larger than the maximum of %d MiB", r.limit>>20)}
+	}
 	var syntax *jsontext.SyntacticError
 	if !errors.As(err, &syntax) {
 		return err
 	}
 	unread := r.decoder.UnreadBuffer()
-	gap := len(unread) - len(strings.TrimLeft(string(unread), " \t\r\n,"))
-	start := r.lines.lineAt(min(r.decoder.InputOffset()+int64(gap), syntax.ByteOffset))
+	start := r.lines.lineAt(min(r.nextStart(), syntax.ByteOffset))
 	place := ""
 	if line := r.lines.lineAt(syntax.ByteOffset); line != start {
 		place = fmt.Sprintf(" (noticed on line %d)", line)
@@ -36,16 +41,36 @@ func (r *reader) explain(err error) error {
 		cause = "is not valid JSON: the file ends in the middle of it"
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		cause = fmt.Sprintf("%.80q is given twice%s; keep one", syntax.JSONPointer.LastToken(), place)
-	case strings.Contains(cause, "UTF-8"):
-		cause = fmt.Sprintf("is not UTF-8 text%s; save the file as UTF-8", place)
-	case strings.Contains(cause, "surrogate"):
-		cause = fmt.Sprintf("holds half of a Unicode character%s: %s", place, cause)
-	case r.decoder.StackDepth() == 0 && strings.HasPrefix(strings.TrimSpace(string(unread)), ","):
+	case strings.Contains(cause, "max depth"):
+		cause = fmt.Sprintf("is nested deeper than the maximum of %d levels", jobs.MaxDepth)
+	case r.decoder.StackDepth() == 0 && bytes.HasPrefix(bytes.TrimSpace(unread), []byte(",")):
 		cause = "has a comma between records; remove it, or put [ and ] around the whole file"
 	default:
 		cause = fmt.Sprintf("is not valid JSON%s: %s%s", place, cause, advice(unread, int(syntax.ByteOffset-r.decoder.InputOffset())))
 	}
 	return &Error{Line: start, Cause: cause}
+}
+
+// nextStart is the offset of the record that is being read.
+func (r *reader) nextStart() int64 {
+	unread := r.decoder.UnreadBuffer()
+	return r.decoder.InputOffset() + int64(len(unread)-len(bytes.TrimLeft(unread, " \t\r\n,")))
+}
+
+// notUTF8 explains the record that was just read, which starts on line.
+func (r *reader) notUTF8(line int, record []byte) error {
+	for {
+		character, size := utf8.DecodeRune(record)
+		if character == utf8.RuneError && size <= 1 {
+			break
+		}
+		record = record[size:]
+	}
+	place := ""
+	if noticed := r.lines.lineAt(r.decoder.InputOffset() - int64(len(record))); noticed != line {
+		place = fmt.Sprintf(" (noticed on line %d)", noticed)
+	}
+	return &Error{Line: line, Cause: fmt.Sprintf("is not UTF-8 text%s; save the file as UTF-8", place)}
 }
 
 // slips are what people and other languages write where JSON cannot have it.

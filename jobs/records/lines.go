@@ -3,6 +3,8 @@ package records
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
+	"errors"
 	"io"
 )
 
@@ -15,10 +17,16 @@ type lineReader struct {
 	offset int64
 	// last is the byte before offset.
 	last byte
-	// starts holds the offsets of the lines after line.
-	starts []int64
-	line   int
+	// end is the offset that reading may not pass.
+	end int64
+	// line starts at lineStart, and the last line that has been begun at lastStart.
+	line                 int
+	lineStart, lastStart int64
+	// lengths holds those of the lines between, as varints, so that it never outgrows their text.
+	lengths []byte
 }
+
+var errPastEnd = errors.New("read past the end")
 
 func newLineReader(text io.Reader) *lineReader {
 	return &lineReader{text: bufio.NewReaderSize(text, 64<<10), last: '\n', line: 1}
@@ -29,6 +37,9 @@ func (r *lineReader) Read(buffer []byte) (int, error) {
 	if _, err := r.text.Peek(1); err != nil {
 		return 0, err
 	}
+	if r.offset >= r.end {
+		return 0, errPastEnd
+	}
 	if r.last == '\n' || r.last == '\r' {
 		if head, _ := r.text.Peek(len(byteOrderMark)); bytes.Equal(head, byteOrderMark) {
 			_, _ = r.text.Discard(len(head))
@@ -38,7 +49,9 @@ func (r *lineReader) Read(buffer []byte) (int, error) {
 	if end := bytes.IndexAny(chunk, "\r\n"); end >= 0 {
 		chunk = chunk[:end+1]
 		if end > 0 || chunk[0] != '\n' || r.last != '\r' {
-			r.starts = append(r.starts, r.offset+int64(len(chunk)))
+			start := r.offset + int64(len(chunk))
+			r.lengths = binary.AppendUvarint(r.lengths, uint64(start-r.lastStart))
+			r.lastStart = start
 		}
 	}
 	n := copy(buffer, chunk)
@@ -50,8 +63,14 @@ func (r *lineReader) Read(buffer []byte) (int, error) {
 
 // lineAt returns the line of an offset that has been read. Offsets must not go back.
 func (r *lineReader) lineAt(offset int64) int {
-	for len(r.starts) > 0 && r.starts[0] <= offset {
-		r.starts, r.line = r.starts[1:], r.line+1
+	for len(r.lengths) > 0 {
+		length, size := binary.Uvarint(r.lengths)
+		if r.lineStart+int64(length) > offset {
+			break
+		}
+		r.lengths = r.lengths[size:]
+		r.lineStart += int64(length)
+		r.line++
 	}
 	return r.line
 }

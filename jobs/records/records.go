@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/transform"
@@ -20,7 +21,8 @@ import (
 type Record struct {
 	// Line is where the object starts, counting from 1.
 	Line int
-	// Data is valid JSON in UTF-8, with no name twice. The next record overwrites it.
+	// Data is valid JSON in UTF-8, with no name twice. It may hold the escape of half
+	// a character, which jobs.Decode replaces. The next record overwrites it.
 	Data []byte
 }
 
@@ -32,15 +34,23 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
+// maxRecordBytes leaves room for the largest problems of public benchmarks, which hold their tests.
+const maxRecordBytes = 1 << 30
+
 // Read yields the records of a file, and ends after the first error. That is an
 // *Error unless reading failed.
-func Read(file io.Reader) iter.Seq2[Record, error] { return read(file, false) }
+func Read(file io.Reader) iter.Seq2[Record, error] { return ReadWithin(file, maxRecordBytes) }
+
+// ReadWithin is Read for records of at most limit bytes, with the white space before them.
+func ReadWithin(file io.Reader, limit int64) iter.Seq2[Record, error] {
+	return read(file, limit, false)
+}
 
 // ReadPython is Read for what Python's json module writes, which goes beyond JSON.
 // NaN becomes null, Infinity a number too large for a float, and half of a character U+FFFD.
-func ReadPython(file io.Reader) iter.Seq2[Record, error] { return read(file, true) }
+func ReadPython(file io.Reader) iter.Seq2[Record, error] { return read(file, maxRecordBytes, true) }
 
-func read(file io.Reader, python bool) iter.Seq2[Record, error] {
+func read(file io.Reader, limit int64, python bool) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		text, err := asUTF8(file)
 		if err != nil {
@@ -50,14 +60,16 @@ func read(file io.Reader, python bool) iter.Seq2[Record, error] {
 		if python {
 			text = transform.NewReader(text, &pythonJSON{})
 		}
-		readText(text)(yield)
+		readText(text, limit)(yield)
 	}
 }
 
-func readText(text io.Reader) iter.Seq2[Record, error] {
+func readText(text io.Reader, limit int64, options ...jsontext.Options) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		lines := newLineReader(text)
-		r := reader{lines: lines, decoder: jsontext.NewDecoder(lines)}
+		// The decoder takes half a character for invalid UTF-8, so next checks the bytes itself.
+		decoder := jsontext.NewDecoder(lines, append(options, jsontext.AllowInvalidUTF8(true))...)
+		r := reader{lines: lines, decoder: decoder, limit: limit}
 		for {
 			record, err := r.next()
 			if errors.Is(err, io.EOF) || !yield(record, err) || err != nil {
@@ -70,10 +82,12 @@ func readText(text io.Reader) iter.Seq2[Record, error] {
 type reader struct {
 	lines   *lineReader
 	decoder *jsontext.Decoder
+	limit   int64
 }
 
 func (r *reader) next() (Record, error) {
 	for {
+		r.lines.end = r.decoder.InputOffset() + r.limit
 		kind, inArray := r.decoder.PeekKind(), r.decoder.StackDepth() > 0
 		if kind == '[' && !inArray || kind == ']' {
 			if _, err := r.decoder.ReadToken(); err != nil {
@@ -88,6 +102,9 @@ func (r *reader) next() (Record, error) {
 		line := r.lines.lineAt(r.decoder.InputOffset() - int64(len(value)))
 		if kind != '{' {
 			return Record{}, &Error{Line: line, Cause: "is not a JSON object; each record must be one, as in {…}"}
+		}
+		if !utf8.Valid(value) {
+			return Record{}, r.notUTF8(line, value)
 		}
 		return Record{Line: line, Data: value}, nil
 	}
