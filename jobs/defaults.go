@@ -28,6 +28,10 @@ func (j Job) clone() Job {
 	j.ExpectedStdout, j.Tests, j.Overlay = clonePointer(j.ExpectedStdout), clonePointer(j.Tests), clonePointer(j.Overlay)
 	j.Checker, j.Setup, j.Cases = clonePointer(j.Checker), clonePointer(j.Setup), clonePointer(j.Cases)
 	j.Files = maps.Clone(j.Files)
+	j.File = clonePointer(j.File)
+	if j.File != nil {
+		j.File.Content = clonePointer(j.File.Content)
+	}
 	if j.Cases != nil {
 		j.Cases.List = slices.Clone(j.Cases.List)
 		for i := range j.Cases.List {

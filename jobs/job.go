@@ -53,7 +53,8 @@ type Job struct {
 	Priority  Priority  `json:"priority,omitzero" enum:"low,normal,high"`
 	Webhook   *Webhook  `json:"webhook,omitzero"`
 
-	IdleSeconds Amount `json:"idle_seconds,omitzero" doc:"For a held sandbox alone: how long it waits for a step before it closes. The default is 300."`
+	IdleSeconds Amount         `json:"idle_seconds,omitzero" doc:"For a held sandbox alone: how long it waits for a step before it closes. The default is 300."`
+	File        *FileOperation `json:"file,omitzero" doc:"For a step of a held sandbox alone: a file to read or write, in place of a program."`
 }
 
 // Setup is what runs before a job, with a network and secrets of its own.
@@ -145,6 +146,9 @@ func (j *Job) Contents() iter.Seq2[string, *Content] {
 			return
 		}
 		if j.Checker != nil && !visit("checker.code", &j.Checker.Code) {
+			return
+		}
+		if j.File != nil && !visit("file.content", j.File.Content) {
 			return
 		}
 		for _, path := range slices.Sorted(maps.Keys(j.Files)) {
