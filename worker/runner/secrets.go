@@ -34,6 +34,24 @@ func secretsOf(job *jobs.Job) secrets {
 	return all
 }
 
+// maxHeldSecretBytes bounds the secrets that a held sandbox gathers from its steps.
+const maxHeldSecretBytes = 1 << 20
+
+// rememberSecrets adds a step's secrets to those that are masked in every later step, since
+// one may linger in a file or a variable. If they do not fit, it returns the step's refusal.
+func (h *holder) rememberSecrets(job *jobs.Job) (refusal Run, ok bool) {
+	all := slices.Concat(h.secrets, secretsOf(job))
+	slices.SortFunc(all, func(a, b []byte) int { return cmp.Or(cmp.Compare(len(b), len(a)), bytes.Compare(a, b)) })
+	all = slices.CompactFunc(all, bytes.Equal)
+	if len(bytes.Join(all, nil)) > maxHeldSecretBytes {
+		step := &attempt{judged: job.Judged()}
+		step.endEarly(&earlyEnd{jobs.StatusSetupError, "The secrets of a sandbox and all its steps may have 1 MiB together."})
+		return step.run, false
+	}
+	h.secrets = all
+	return Run{}, true
+}
+
 func (s secrets) appearIn(texts ...[]byte) bool {
 	return slices.ContainsFunc(s, func(secret []byte) bool {
 		return slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, secret) })
