@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,7 +88,7 @@ func (g *Group) distinctDirs() []string { return slices.Compact(slices.Sorted(ma
 const cpuPeriodMicros = 100_000
 
 func (g *Group) limit(limits Limits) error {
-	quota := strconv.Itoa(int(limits.CPUs * cpuPeriodMicros))
+	quota := strconv.Itoa(int(math.Round(limits.CPUs * cpuPeriodMicros)))
 	if err := errors.Join(g.write(pids, "pids.max", strconv.Itoa(limits.Pids)), g.LowerMemory(limits.MemoryBytes)); err != nil {
 		return err
 	}

@@ -1,18 +1,15 @@
 package cgroup
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -85,44 +82,6 @@ var delegated = sync.OnceValues(func() (*Group, error) {
 	}
 	return own, nil
 })
-
-// needsScope says whether the group is one that systemd manages and has not delegated, such as a login session's.
-func (g *Group) needsScope() bool {
-	if _, err := os.Stat("/run/systemd/system"); err != nil {
-		return false
-	}
-	for _, mark := range []string{"user.delegate", "trusted.delegate"} {
-		if _, err := unix.Getxattr(g.Dirs[memory], mark, nil); err == nil {
-			return false
-		}
-	}
-	// Before version 251 systemd left no mark. A service that has its group to itself is taken as delegated.
-	others, _ := g.Processes()
-	return filepath.Ext(g.Dirs[memory]) != ".service" || len(others) > 1
-}
-
-// enterScope moves this process to a delegated scope, which systemd removes when it is empty.
-func enterScope() (*Group, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	pid := strconv.Itoa(os.Getpid())
-	scope := "kiln-" + pid + ".scope"
-	output, err := exec.CommandContext(ctx, "busctl", "call",
-		"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
-		"StartTransientUnit", "ssa(sv)a(sa(sv))", scope, "fail",
-		"3", "PIDs", "au", "1", pid, "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed", "0").CombinedOutput()
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s", err, output)
-	}
-	for ctx.Err() == nil {
-		own, err := OfProcess(os.Getpid())
-		if err != nil || filepath.Base(own.Dirs[memory]) == scope {
-			return own, err
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
-	return nil, ctx.Err()
-}
 
 // makeRoom lets the group's children have limits. On v2, only the root may both
 // do that and hold processes, so any other first moves its processes to a leaf.
