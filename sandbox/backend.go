@@ -89,10 +89,10 @@ type Warm struct {
 	Dir     string
 }
 
-// maxStackBytes is the largest stack that gVisor maps, so no backend gives more.
+// maxStackBytes is the largest stack that gVisor maps, so no backend starts with more.
 const maxStackBytes = 128 << 20
 
-// StackBytes is the stack limit of the job's processes. It is at most half the
+// StackBytes is the soft stack limit of the job's processes. It is at most half the
 // memory, so that endless recursion ends in SIGSEGV.
 func (s Spec) StackBytes() int64 { return min(s.MemoryBytes/2, maxStackBytes) }
 

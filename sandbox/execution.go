@@ -56,7 +56,7 @@ func (e *execution) begin() error {
 			return err
 		}
 		e.tunnel = tunnel
-		e.proxying.Go(func() { c.Proxy(tunnel.Listener()) })
+		e.proxying.Go(func() { c.Proxy(tunnel.Listener(), tunnel.DialLoopback) })
 	}
 	return nil
 }

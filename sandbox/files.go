@@ -62,6 +62,16 @@ func (s *Sandbox) Put(ctx context.Context, dir string, files []File) error {
 // PutTree places a tree beneath dir, making directories as needed and replacing
 // what is there. A *RefusedError says that an entry did not fit or could not be written.
 func (s *Sandbox) PutTree(ctx context.Context, dir string, tree Tree) error {
+	return s.put(ctx, wire.Put{Dir: dir}, tree)
+}
+
+// MergeTree is PutTree for a directory that holds someone's work. Like tar, it
+// refuses to replace a directory that is not empty.
+func (s *Sandbox) MergeTree(ctx context.Context, dir string, tree Tree) error {
+	return s.put(ctx, wire.Put{Dir: dir, KeepDirs: true}, tree)
+}
+
+func (s *Sandbox) put(ctx context.Context, request wire.Put, tree Tree) error {
 	var buffer []byte
 	queue := func(entry Entry, content io.Reader) error {
 		message := wire.Entry{Path: []byte(entry.Path), Mode: entry.Mode, Link: []byte(entry.Link), ModTime: entry.ModTime}
@@ -82,7 +92,7 @@ func (s *Sandbox) PutTree(ctx context.Context, dir string, tree Tree) error {
 		return err
 	}
 	_, err := s.request(ctx, func() error {
-		if err := s.conn.QueueMessage(wire.KindPut, wire.Put{Dir: dir}); err != nil {
+		if err := s.conn.QueueMessage(wire.KindPut, request); err != nil {
 			return err
 		}
 		if err := tree(queue); err != nil {

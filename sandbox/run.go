@@ -33,12 +33,13 @@ type Command struct {
 	CPU  time.Duration
 	// OutputBytes caps each stream. One byte more kills the command.
 	OutputBytes int64
-	// KeepOthers spares the processes that outlive the main one.
+	// KeepOthers spares the processes that outlive the main one. If the command
+	// passes a limit, those that it started are killed, and those of earlier commands live on.
 	KeepOthers bool
 	// Follow, if set, sees the kept output as it comes. It must not block.
 	Follow func(Stream, []byte)
 	// Proxy, if set, serves the command's connections to wire.ProxyAddress. It returns when its listener fails.
-	Proxy func(net.Listener)
+	Proxy func(net.Listener, wire.DialLoopback)
 }
 
 // Result is what a command did. At most one of StartError, Limit and Crashed is set.
@@ -112,7 +113,17 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 		return result, errors.New("agent: " + printable(exit.Error))
 	}
 	result.Crashed = lost != nil && result.Limit == ""
+	if command.KeepOthers && result.Limit != "" && s.Alive() {
+		s.killDescendants(ctx)
+	}
 	return result, nil
+}
+
+// killDescendants kills all that the last command started, or failing that the whole sandbox.
+func (s *Sandbox) killDescendants(ctx context.Context) {
+	if _, err := s.request(ctx, func() error { return s.conn.Write(wire.KindKillDescendants, nil) }, nil); err != nil {
+		s.abandon()
+	}
 }
 
 // Prestart starts an interpreter that pauses itself, for StartResume or

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"example.com/kiln/sandbox/wire"
@@ -19,7 +20,11 @@ var ErrLost = errors.New("the sandbox is lost")
 var ErrOutOfMemory = fmt.Errorf("%w: out of memory", ErrLost)
 
 // RefusedError is the agent's reason for a request that failed and did no harm.
-type RefusedError struct{ Reason string }
+type RefusedError struct {
+	Reason string
+	// Errno is the cause, if a system call failed.
+	Errno syscall.Errno
+}
 
 func (e *RefusedError) Error() string { return e.Reason }
 
@@ -150,7 +155,7 @@ func (s *Sandbox) request(ctx context.Context, send func() error, receive func(w
 				break
 			}
 			if done.Error != "" {
-				return done, &RefusedError{Reason: printable(done.Error)}
+				return done, &RefusedError{Reason: printable(done.Error), Errno: done.Errno}
 			}
 			return done, nil
 		case receive == nil:

@@ -54,6 +54,8 @@ type agent struct {
 	reply  *os.File // Nil until the first Hello.
 	paused *process
 	marked map[string]fingerprint
+	// tagged counts the commands that have had a tag.
+	tagged uint64
 }
 
 // Serve answers the host on stream until it ends. The caller then exits, which
@@ -122,6 +124,12 @@ func (a *agent) answer(frame wire.Frame) error {
 		failure = a.put(frame)
 	case wire.KindGet:
 		done.Truncated, failure = a.get(frame)
+	case wire.KindReadFile:
+		failure = a.readFile(frame)
+	case wire.KindWriteFile:
+		failure = a.writeFile(frame)
+	case wire.KindKillDescendants:
+		failure = a.killDescendants()
 	case wire.KindMark:
 		failure = asJob(a.mark)
 	case wire.KindReset:
@@ -136,6 +144,7 @@ func (a *agent) answer(frame wire.Frame) error {
 		return failure
 	} else if failure != nil {
 		done.Error = failure.Error()
+		done.Errno, _ = errors.AsType[unix.Errno](failure)
 	}
 	return a.conn.Send(wire.KindDone, done)
 }

@@ -32,8 +32,6 @@ const keptCapabilities = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_K
 // Threads is how many threads the agent has under Options.PidsInCgroup.
 const Threads = 16
 
-const maxOpenFiles = 8192
-
 // harden gives up, for the agent and all that it starts, whatever a job must not have.
 func harden(hello wire.Hello, options Options) error {
 	unix.Umask(0o022)
@@ -59,21 +57,6 @@ func harden(hello wire.Hello, options Options) error {
 	}
 	if options.PidsInCgroup {
 		return reserveThreads()
-	}
-	return nil
-}
-
-func setLimits(hello wire.Hello, options Options) error {
-	limits := map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_NOFILE: maxOpenFiles, unix.RLIMIT_STACK: uint64(hello.StackBytes)}
-	if !options.PidsInCgroup && options.Meter == nil {
-		// gVisor counts the main process against the user that forked it: the agent.
-		limits[unix.RLIMIT_NPROC] = uint64(hello.Pids - 1)
-	}
-	for resource, limit := range limits {
-		// Package syscall, unlike unix, also stops Go from restoring the old file limit in children.
-		if err := syscall.Setrlimit(resource, &syscall.Rlimit{Cur: limit, Max: limit}); err != nil {
-			return fmt.Errorf("set resource limit %d to %d: %w", resource, limit, err)
-		}
 	}
 	return nil
 }

@@ -97,6 +97,11 @@ func (a *agent) spawn(p *process, theirs []int, run wire.Run) error {
 	if err != nil {
 		return startError{err}
 	}
+	if run.KeepOthers {
+		if err := a.tagNextCommand(); err != nil {
+			return err
+		}
+	}
 	if run.Start == wire.StartAndPause {
 		var their int
 		if p.control, their, err = newControl(); err != nil {

@@ -23,7 +23,7 @@ func (a *agent) put(frame wire.Frame) error {
 		return err
 	}
 	receive := func() error {
-		var writer treeWriter
+		writer := treeWriter{keepDirs: request.KeepDirs}
 		defer writer.close()
 		failure := writer.open(request.Dir)
 		for frame := range a.frames {
@@ -44,7 +44,8 @@ func (a *agent) put(frame wire.Frame) error {
 
 // treeWriter makes files beneath one directory, which no link can lead out of.
 type treeWriter struct {
-	root *os.Root
+	root     *os.Root
+	keepDirs bool
 	// parent is the directory of the last entry, kept open since the next is mostly its sibling.
 	parent     *os.Root
 	parentName string
@@ -159,7 +160,11 @@ func (w *treeWriter) replace(name string) error {
 	if existing, err := w.parent.Lstat(base); err == nil && existing.IsDir() && w.entry.Mode.IsDir() {
 		return nil
 	}
-	if err := w.parent.RemoveAll(base); err != nil {
+	remove := w.parent.RemoveAll
+	if w.keepDirs {
+		remove = w.parent.Remove
+	}
+	if err := remove(base); err != nil {
 		return err
 	}
 	return w.create(base)

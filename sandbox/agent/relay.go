@@ -9,7 +9,8 @@ import (
 	"example.com/kiln/sandbox/wire"
 )
 
-// relay joins connections on wire.ProxyAddress to the host's proxy. It decides nothing.
+// relay joins connections on wire.ProxyAddress to the host's proxy, and those that
+// the proxy sends back to the sandbox's own servers. It decides nothing.
 type relay struct {
 	tunnel   *wire.Tunnel
 	listener net.Listener
@@ -35,21 +36,40 @@ func startRelay(conn *wire.Conn) (*relay, error) {
 		_ = r.listener.Close()
 		return nil, err
 	}
-	r.running.Go(func() {
-		places := make(chan struct{}, maxRelayed)
-		for {
-			places <- struct{}{}
-			local, err := r.listener.Accept()
-			if err != nil {
-				return
-			}
-			r.running.Go(func() {
-				defer func() { <-places }()
-				r.join(ctx, local)
-			})
-		}
-	})
+	r.running.Go(func() { r.serve(ctx, r.listener, r.join) })
+	r.running.Go(func() { r.serve(ctx, r.tunnel.Listener(), r.joinLoopback) })
 	return r, nil
+}
+
+func (r *relay) serve(ctx context.Context, listener net.Listener, join func(context.Context, net.Conn)) {
+	places := make(chan struct{}, maxRelayed)
+	for {
+		places <- struct{}{}
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		r.running.Go(func() {
+			defer func() { <-places }()
+			join(ctx, conn)
+		})
+	}
+}
+
+// joinLoopback is the agent's side of wire.DialLoopback.
+func (r *relay) joinLoopback(ctx context.Context, remote net.Conn) {
+	defer remote.Close()
+	local, err := wire.AnswerLoopback(ctx, remote)
+	if err != nil {
+		return
+	}
+	defer local.Close()
+	defer context.AfterFunc(ctx, func() { _ = local.Close() })()
+	r.running.Go(func() {
+		_, _ = io.Copy(local, remote)
+		_ = local.CloseWrite()
+	})
+	_, _ = io.Copy(remote, local)
 }
 
 func (r *relay) join(ctx context.Context, local net.Conn) {

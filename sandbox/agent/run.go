@@ -220,7 +220,7 @@ func (s *supervision) hear(message string, open bool) {
 	}
 }
 
-// kill ends the command. With KeepOthers, only its own process group goes.
+// kill ends the command. With KeepOthers, only its own process group goes, and the host asks for the rest.
 func (s *supervision) kill() {
 	if s.run.KeepOthers && s.main.pid > 0 {
 		_ = unix.Kill(-s.main.pid, unix.SIGKILL)

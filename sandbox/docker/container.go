@@ -2,9 +2,12 @@ package docker
 
 import (
 	"fmt"
+	"math"
+	"os"
 	"slices"
 
 	"github.com/docker/docker/api/types/container"
+	"golang.org/x/sys/unix"
 
 	"example.com/kiln/deploy/apparmor"
 	"example.com/kiln/sandbox"
@@ -18,7 +21,6 @@ const (
 	gVisorThreads = 512
 
 	cpuPeriodMicros = 100_000
-	openFiles       = 8192
 )
 
 // idleMemory is what a container holds before its job starts.
@@ -44,7 +46,24 @@ func (r runtime) limits(spec sandbox.Spec) cgroup.Limits {
 	return limits
 }
 
-func cpuQuota(cpus float64) int64 { return int64(cpus * cpuPeriodMicros) }
+// cpuQuota is in whole percents of a CPU. Docker's systemd cgroup driver rounds any other
+// quota up, and the limit that is read back would then not be the one that was asked for.
+func cpuQuota(cpus float64) int64 { return int64(math.Round(cpus*100)) * (cpuPeriodMicros / 100) }
+
+// ulimits returns the limits within which the agent sets the job's. A daemon may lack the right to
+// raise the limit on open files, so that is no higher than this process has on the same host.
+func ulimits(spec sandbox.Spec) ([]*container.Ulimit, error) {
+	var own unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &own); err != nil {
+		return nil, os.NewSyscallError("getrlimit", err)
+	}
+	const unlimited = -1
+	return []*container.Ulimit{
+		{Name: "nofile", Soft: agent.OpenFiles, Hard: int64(min(max(own.Max, agent.OpenFiles), agent.MaxOpenFiles))},
+		{Name: "stack", Soft: spec.StackBytes(), Hard: unlimited},
+		{Name: "msgqueue", Soft: agent.MessageQueueBytes, Hard: agent.MessageQueueBytes},
+	}, nil
+}
 
 // containerConfig describes the agent's process. The job's gets nothing of it.
 func (r runtime) containerConfig(image, owner string) *container.Config {
@@ -80,6 +99,10 @@ func (r runtime) hostConfig(spec sandbox.Spec) (*container.HostConfig, error) {
 	if !r.gVisor {
 		capabilities = slices.DeleteFunc(capabilities, func(name string) bool { return name == "CAP_SYS_RESOURCE" })
 	}
+	ulimits, err := ulimits(spec)
+	if err != nil {
+		return nil, err
+	}
 	limits := r.limits(spec)
 	host := &container.HostConfig{
 		Runtime:        r.name,
@@ -105,10 +128,7 @@ func (r runtime) hostConfig(spec sandbox.Spec) (*container.HostConfig, error) {
 			CPUPeriod:  cpuPeriodMicros,
 			CPUQuota:   cpuQuota(spec.CPUs),
 			PidsLimit:  new(int64(limits.Pids)),
-			Ulimits: []*container.Ulimit{
-				{Name: "nofile", Soft: openFiles, Hard: openFiles},
-				{Name: "stack", Soft: spec.StackBytes(), Hard: spec.StackBytes()},
-			},
+			Ulimits:    ulimits,
 		},
 	}
 	if spec.GPUs > 0 {

@@ -126,11 +126,6 @@ func (l Allowlist) Allows(host string, port uint16) bool {
 	return l.covers(target)
 }
 
-// Mentions says whether the list allows host on any port.
-func (l Allowlist) Mentions(host string) bool {
-	return slices.ContainsFunc(l, func(rule Rule) bool { return rule.suffix != "." && Allowlist{rule}.Allows(host, rule.port) })
-}
-
 // Outside returns the first rule that allows something which bound does not.
 func (l Allowlist) Outside(bound Allowlist) (Rule, bool) {
 	for _, rule := range l {

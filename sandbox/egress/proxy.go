@@ -10,13 +10,14 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
+
+	"example.com/kiln/sandbox/wire"
 )
 
 // The defaults of a Config.
@@ -37,6 +38,7 @@ type Config struct {
 // Proxy is one job's way out: an HTTP proxy, with CONNECT, to what its allowlist names.
 type Proxy struct {
 	allow     Allowlist
+	addresses AddressPolicy
 	dialer    *net.Dialer
 	requests  *rate.Limiter
 	maxBytes  int64
@@ -48,7 +50,7 @@ type Proxy struct {
 func NewProxy(config Config, allow Allowlist) *Proxy {
 	perSecond := cmp.Or(config.RequestsPerSecond, DefaultRequestsPerSecond)
 	return &Proxy{
-		allow: allow, dialer: config.Addresses.Dialer(), maxBytes: cmp.Or(config.MaxBytes, DefaultMaxBytes),
+		allow: allow, addresses: config.Addresses, dialer: config.Addresses.Dialer(), maxBytes: cmp.Or(config.MaxBytes, DefaultMaxBytes),
 		requests: rate.NewLimiter(rate.Limit(perSecond), int(perSecond)+1),
 	}
 }
@@ -59,11 +61,15 @@ func (p *Proxy) Decisions() []Decision { return p.ledger.drain() }
 const maxConnections = 128
 
 // Serve answers the connections of listener until that fails, and then ends them all.
-func (p *Proxy) Serve(listener net.Listener) {
+// loopback reaches the sandbox that they come from.
+func (p *Proxy) Serve(listener net.Listener, loopback wire.DialLoopback) {
+	dial := func(ctx context.Context, _, destination string) (net.Conn, error) {
+		return p.route(ctx, destination, loopback)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	silent := log.New(io.Discard, "", 0)
 	transport := &http.Transport{
-		DialContext:        func(ctx context.Context, _, address string) (net.Conn, error) { return p.dial(ctx, address) },
+		DialContext:        dial,
 		DisableCompression: true, MaxIdleConns: maxConnections, MaxIdleConnsPerHost: 16,
 	}
 	forward := &httputil.ReverseProxy{
@@ -80,7 +86,7 @@ func (p *Proxy) Serve(listener net.Listener) {
 			open.RLock()
 			defer open.RUnlock()
 			if ctx.Err() == nil {
-				p.handle(ctx, w, r, forward)
+				p.handle(ctx, w, r, transport, forward)
 			}
 		}),
 	}
@@ -104,20 +110,18 @@ type denial string
 
 func (d denial) Error() string { return string(d) }
 
-func (p *Proxy) handle(ctx context.Context, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+func (p *Proxy) handle(ctx context.Context, w http.ResponseWriter, r *http.Request, transport *http.Transport, forward http.Handler) {
 	if p.requests.Wait(ctx) != nil {
 		panic(http.ErrAbortHandler) // To return would answer 200.
 	}
 	destination := destinationOf(r)
-	host, portText, _ := net.SplitHostPort(destination)
-	port, err := strconv.ParseUint(portText, 10, 16)
 	switch {
 	case r.Method != http.MethodConnect && r.URL.Scheme != "http":
 		p.refuse(w, destination, denial("the proxy takes only http URLs and CONNECT"))
-	case err != nil || port == 0 || !p.allow.Allows(host, uint16(port)):
-		p.refuse(w, destination, denial("it is not in the job's network.allow"))
+	case !p.mayReach(destination):
+		p.refuse(w, destination, errUnlisted)
 	case r.Method == http.MethodConnect:
-		p.connect(ctx, w, destination)
+		p.connect(ctx, w, transport, destination)
 	default:
 		forward.ServeHTTP(w, r)
 	}
@@ -149,8 +153,8 @@ func (p *Proxy) refuse(w http.ResponseWriter, destination string, cause error) {
 	fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n", status, text, len(text)+1, text)
 }
 
-func (p *Proxy) connect(ctx context.Context, w http.ResponseWriter, destination string) {
-	upstream, err := p.dial(ctx, destination)
+func (p *Proxy) connect(ctx context.Context, w http.ResponseWriter, transport *http.Transport, destination string) {
+	upstream, err := transport.DialContext(ctx, "tcp", destination)
 	if err != nil {
 		p.refuse(w, destination, err)
 		return
@@ -160,18 +164,18 @@ func (p *Proxy) connect(ctx context.Context, w http.ResponseWriter, destination 
 	if err != nil {
 		return
 	}
-	defer context.AfterFunc(ctx, func() { _, _ = upstream.Close(), client.SetDeadline(time.Unix(1, 0)) })()
+	defer context.AfterFunc(ctx, func() { _, _ = upstream.SetDeadline(time.Unix(1, 0)), client.SetDeadline(time.Unix(1, 0)) })()
 
 	var sending sync.WaitGroup
 	sending.Go(func() {
 		_, _ = io.Copy(upstream, io.MultiReader(io.LimitReader(buffered, int64(buffered.Reader.Buffered())), client))
-		upstream.closeWrite()
+		closeWrite(upstream)
 	})
 	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
 		_, _ = io.Copy(client, upstream)
 	}
 	_, _ = client.SetReadDeadline(time.Unix(1, 0)), client.Close()
-	_ = upstream.Close()
+	_ = upstream.SetDeadline(time.Unix(1, 0))
 	sending.Wait()
 }
 
@@ -179,7 +183,7 @@ func (p *Proxy) errSpent() error {
 	return denial(fmt.Sprintf("the job has used its %d bytes of network traffic", p.maxBytes))
 }
 
-func (p *Proxy) dial(ctx context.Context, destination string) (*meteredConn, error) {
+func (p *Proxy) dial(ctx context.Context, destination string) (net.Conn, error) {
 	if p.usedBytes.Load() >= p.maxBytes {
 		return nil, p.errSpent()
 	}
@@ -229,10 +233,4 @@ func (c *meteredConn) charge(bytes int) error {
 		_ = c.Close()
 	})
 	return err
-}
-
-func (c *meteredConn) closeWrite() {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		_ = tcp.CloseWrite()
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -20,6 +21,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var loopback = Config{Addresses: AddressPolicy{Private: ranges("127.0.0.1/32")}}
 
+// noServers stands for a sandbox in which nothing listens.
+func noServers(netip.AddrPort) (net.Conn, error) { return nil, io.EOF }
+
 // through returns a client whose requests go through proxy, and a function that stops the proxy.
 func through(t *testing.T, proxy *Proxy) (*http.Client, func()) {
 	t.Helper()
@@ -28,7 +32,7 @@ func through(t *testing.T, proxy *Proxy) (*http.Client, func()) {
 		t.Fatal(err)
 	}
 	stopped := make(chan struct{})
-	go func() { defer close(stopped); proxy.Serve(listener) }()
+	go func() { defer close(stopped); proxy.Serve(listener, noServers) }()
 	transport := &http.Transport{
 		Proxy:           http.ProxyURL(&url.URL{Scheme: "http", Host: listener.Addr().String()}),
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},

@@ -41,7 +41,7 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 			// The agent lowers these. Left out, they would be the host's.
 			Rlimits: []specs.POSIXRlimit{
 				{Type: "RLIMIT_NPROC", Soft: math.MaxUint64, Hard: math.MaxUint64},
-				{Type: "RLIMIT_NOFILE", Soft: 1 << 16, Hard: 1 << 16},
+				{Type: "RLIMIT_NOFILE", Soft: agent.OpenFiles, Hard: agent.MaxOpenFiles},
 			},
 			// If the host itself runs out of memory, sandboxes go before the worker and the database.
 			OOMScoreAdj: new(1000),

@@ -6,7 +6,10 @@
 //	Hello                          -> Done
 //	Put (Entry Data*)* End         -> Done
 //	Get                            -> (Entry Data*)* Done
+//	WriteFile Data* End            -> Done
+//	ReadFile                       -> Data* Done
 //	Mark | Reset | Rehearse | Ping -> Done
+//	KillDescendants                -> Done
 //	Run (Stdin | End | Kill)*      -> (Stdout | Stderr | Reply | More)* Exit
 //
 // The host trusts nothing that it reads here.
@@ -49,6 +52,10 @@ const (
 	KindTunnel
 	KindRehearse
 	KindPing
+	KindReadFile
+	KindWriteFile
+	// KindKillDescendants ends all that the last command with KeepOthers started.
+	KindKillDescendants
 	kindLimit
 )
 

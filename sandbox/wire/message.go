@@ -2,6 +2,7 @@ package wire
 
 import (
 	"io/fs"
+	"syscall"
 	"time"
 )
 
@@ -27,6 +28,8 @@ const WritableRefusal = "writable path "
 type Done struct {
 	// Error is empty on success.
 	Error string `json:",omitempty"`
+	// Errno is the cause of Error, if a system call failed.
+	Errno syscall.Errno `json:",omitempty"`
 	// Warm, after Hello, Rehearse or Ping, says that a prestarted process is waiting.
 	Warm bool `json:",omitempty"`
 	// Wiped, after Reset, says that a marked file had changed, so all are gone.
@@ -39,7 +42,26 @@ type Done struct {
 // SupportDir they belong to the agent.
 type Put struct {
 	Dir string
+	// KeepDirs refuses an entry whose place is taken by a directory that is not empty.
+	KeepDirs bool `json:",omitempty"`
 }
+
+// ReadFile asks for the bytes of one file, as the job's user. Links are followed.
+type ReadFile struct {
+	Path     string
+	MaxBytes int64
+}
+
+// WriteFile writes the bytes that follow to one file, as the job's user. Links are
+// followed, and a file that is there keeps its mode.
+type WriteFile struct {
+	Path string
+	Mode fs.FileMode
+}
+
+// ErrnoSpecialFile refuses to read or write a FIFO, a socket or a device, any of which could
+// block the agent. Linux gives the same when a socket is opened.
+const ErrnoSpecialFile = syscall.ENXIO
 
 // Get asks for the regular files beneath Dir that match a glob. Links are never followed.
 type Get struct {

@@ -21,7 +21,8 @@ type Tunnel struct {
 	link     *link
 }
 
-// NewTunnel starts one end of a tunnel on conn. The agent's end opens connections; the host's accepts them.
+// NewTunnel starts one end of a tunnel on conn. The agent's end opens connections to the
+// proxy, and the host's end those of DialLoopback.
 func NewTunnel(conn *Conn, host bool) (*Tunnel, error) {
 	config := yamux.DefaultConfig()
 	config.EnableKeepAlive, config.LogOutput = false, io.Discard

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"example.com/kiln/jobs"
@@ -21,8 +20,7 @@ func (s *stage) connect(network *jobs.Network) error {
 	}
 	s.proxy = egress.NewProxy(s.config.Egress, allow)
 
-	// These mean the sandbox's own loopback, unless the job has asked for the worker's.
-	direct := strings.Join(slices.DeleteFunc([]string{"localhost", "127.0.0.1", "::1", wire.Hostname}, allow.Mentions), ",")
+	direct := strings.Join(allow.NoProxy(), ",")
 	const url = "http://" + wire.ProxyAddress
 	s.env = environment{
 		"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": direct,

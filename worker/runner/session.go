@@ -45,13 +45,14 @@ func (s *stage) noteVariables(ctx context.Context, ran sandbox.Result) {
 		s.remark = "The interpreter had ended, so the variables of earlier steps were lost before this one."
 	}
 	lost, killed := said(ran, "lost"), ran.Limit != ""
-	if killed && !lost && s.box.Alive() {
+	if killed && s.box.Alive() {
 		// An empty step waits until the interpreter has dropped the last one, or has been replaced.
+		// It also kills the processes that the last one started.
 		after, err := s.box.Run(ctx, sandbox.Command{
 			Argv: slices.Concat(s.session, []string{"/dev/null"}), Env: s.env.list(), Dir: s.dir,
 			Wall: settlePatience, CPU: settlePatience, OutputBytes: wire.ChunkBytes, KeepOthers: true,
 		})
-		lost = err != nil || !after.Succeeded() || said(after, "new")
+		lost = lost || err != nil || !after.Succeeded() || said(after, "new")
 	}
 	switch sessions[language] = !lost && ran.StartError == ""; {
 	case !s.box.Alive():

@@ -3,6 +3,8 @@
 It lends its streams, directory and environment to the interpreter that
 session_server.py keeps, and ends as the code did. The sandbox's limits kill
 this process, and that interrupts the code. It imports little, to start fast.
+
+A CODE of /dev/null follows a step that passed a limit, and kills what that started.
 """
 
 from __future__ import annotations
@@ -52,6 +54,7 @@ def main() -> None:
     streams = b"".join(stream.to_bytes(4, sys.byteorder) for stream in range(3))
     answer = b""
     try:
+        server.sendall(b"k" if sys.argv[2] == os.devnull else b"r")
         server.sendmsg([len(request).to_bytes(8, "big")], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
         server.sendall(request)
         if server.recv(1) == b"n":

@@ -1,7 +1,8 @@
 """Keeps an interpreter for the steps that session.py brings.
 
 There are two processes, since code that holds the GIL would stop any thread
-that watched it. The keeper passes a step on, and answers "n" or "o" (a new
+that watched it. A step begins with "r", or with "k" to kill what the last one
+started. The keeper passes the step on, and answers "n" or "o" (a new
 interpreter, or the old one) and then "kept CODE" or "lost CODE".
 """
 
@@ -14,17 +15,26 @@ import io
 import linecache
 import marshal
 import os
+import resource
 import select
 import signal
 import site
 import socket
 import sys
+import time
 import traceback
 import types
 from contextlib import suppress
 
 # How long interrupted code has to stop before its interpreter is killed.
 GRACE_SECONDS = 2
+
+# The processes that a step starts inherit its tag: a value of the soft limit TAG_LIMIT.
+# The agent tags commands in the same way, from a range above this one, and kills by tag.
+# These two processes leave that range, since they outlast the step that started them.
+TAG_LIMIT = resource.RLIMIT_MSGQUEUE  # type: ignore[attr-defined, unused-ignore]
+FIRST_TAG = 400_000
+TAG_COUNT = 200_000
 
 
 def receive(source: socket.socket) -> tuple[bytes, list[int]]:
@@ -141,27 +151,57 @@ class Interpreter:
         return 0
 
 
-def processes() -> set[int]:
-    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+def set_tag(pid: int, tag: int) -> None:
+    resource.prlimit(pid, TAG_LIMIT, (tag, resource.prlimit(pid, TAG_LIMIT)[1]))
+
+
+def is_running(pid: int) -> bool:
+    with suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:
+        return b"\nState:\tZ" not in status.read()
+    return False
+
+
+def kill_tagged(tag: int, spared: int) -> None:
+    """Kills the processes that have tag, and waits until they have died."""
+    killed: set[int] = set()
+    known = -1
+    deadline = time.monotonic() + GRACE_SECONDS
+    # Another pass finds what was forked during the last.
+    while known < len(killed) and time.monotonic() < deadline:
+        known = len(killed)
+        for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()} - killed - {spared}:
+            with suppress(OSError):
+                if resource.prlimit(pid, TAG_LIMIT)[0] == tag:
+                    killed.add(pid)
+                    os.kill(pid, signal.SIGKILL)
+    while any(map(is_running, killed)) and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 class Keeper:
     """Starts, interrupts and replaces the interpreter."""
 
     def __init__(self, listener: socket.socket) -> None:
-        self.listener, self.pid = listener, 0
+        self.listener, self.pid, self.steps = listener, 0, 0
+
+    @property
+    def tag(self) -> int:
+        return FIRST_TAG + self.steps % TAG_COUNT
 
     def serve(self) -> None:
         while True:
             with self.listener.accept()[0] as step, suppress(EOFError, OSError):
+                if step.recv(1) == b"k":
+                    kill_tagged(self.tag, self.pid)
                 if self.pid:
                     self.reap(os.WNOHANG)
                 age = b"o" if self.pid else b"n"
                 if not self.pid:
                     self.start(step)
                 request, streams = receive(step)
-                earlier = processes()
+                self.steps += 1
                 try:
+                    set_tag(self.pid, self.tag)
                     self.link.sendmsg(
                         [len(request).to_bytes(8, "big")],
                         [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", streams))],
@@ -171,7 +211,7 @@ class Keeper:
                     close_all(streams)
                 with suppress(OSError):
                     step.sendall(age)
-                step.sendall(self.watch(step, earlier))
+                step.sendall(self.watch(step))
 
     def start(self, step: socket.socket) -> None:
         self.link, theirs = socket.socketpair()
@@ -195,12 +235,12 @@ class Keeper:
         self.link.close()
         return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
-    def watch(self, step: socket.socket, earlier: set[int]) -> bytes:
+    def watch(self, step: socket.socket) -> bytes:
         while True:
             # A process that the code has forked may keep the link open after the interpreter's end.
             ready, _, _ = select.select([self.link, step], [], [], 0.25)
             if step in ready and self.link not in ready:
-                self.interrupt(earlier)
+                self.interrupt()
             if ready:
                 with suppress(OSError):
                     code = self.link.recv(16, socket.MSG_DONTWAIT)
@@ -211,17 +251,14 @@ class Keeper:
             if ending is not None:
                 return b"lost %d" % ending
 
-    def interrupt(self, earlier: set[int]) -> None:
+    def interrupt(self) -> None:
         """Stops the code and the processes that it has started, but not those of earlier steps."""
-        os.kill(self.pid, signal.SIGINT)
-        for pid in processes() - earlier:
-            with suppress(OSError):
-                if os.getpgid(pid) == self.pid:
-                    os.kill(pid, signal.SIGKILL)
         for _ in range(4):
+            os.kill(self.pid, signal.SIGINT)
+            kill_tagged(self.tag, self.pid)
             if select.select([self.link], [], [], GRACE_SECONDS / 4)[0]:
                 return
-            os.kill(self.pid, signal.SIGINT)
 
 
+set_tag(os.getpid(), FIRST_TAG - 1)
 Keeper(socket.socket(fileno=int(sys.argv[1]))).serve()

@@ -1,0 +1,52 @@
+package egress
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"strconv"
+
+	"example.com/kiln/sandbox/wire"
+)
+
+const errUnlisted = denial("it is not in the job's network.allow")
+
+// splitDestination returns an empty host, which no rule allows, if there is no valid port.
+func splitDestination(destination string) (host string, port uint16) {
+	host, text, _ := net.SplitHostPort(destination)
+	number, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || number == 0 {
+		return "", 0
+	}
+	return host, uint16(number)
+}
+
+// mayReach says whether route has anywhere to look for destination.
+func (p *Proxy) mayReach(destination string) bool {
+	host, port := splitDestination(destination)
+	return p.allow.Allows(host, port) || len(p.ownAddresses(host, port)) > 0
+}
+
+// route connects to the sandbox's own server if destination names one, and otherwise to what the allowlist names.
+func (p *Proxy) route(ctx context.Context, destination string, loopback wire.DialLoopback) (net.Conn, error) {
+	host, port := splitDestination(destination)
+	for _, address := range p.ownAddresses(host, port) {
+		if conn, err := loopback(netip.AddrPortFrom(address, port)); err == nil {
+			return conn, nil
+		}
+	}
+	if !p.allow.Allows(host, port) {
+		return nil, errUnlisted
+	}
+	return p.dial(ctx, destination)
+}
+
+// closeWrite ends what is sent on a connection that route made.
+func closeWrite(conn net.Conn) {
+	metered, ok := conn.(*meteredConn)
+	if !ok {
+		_ = conn.Close() // A tunnel's connection can still be read.
+	} else if tcp, ok := metered.Conn.(*net.TCPConn); ok {
+		_ = tcp.CloseWrite()
+	}
+}
