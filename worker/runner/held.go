@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"example.com/kiln/jobs"
@@ -61,8 +60,9 @@ func (a *attempt) hold(ctx context.Context, held *stage) error {
 
 func (h *holder) runStep(ctx context.Context, task Task) (Run, error) {
 	sandboxJob, job := h.job, &task.Job
-	// A secret may linger in a file or a variable, so it is masked in every later step.
-	h.secrets = h.secrets.with(secretsOf(job))
+	if refusal, ok := h.rememberSecrets(job); !ok {
+		return refusal, nil
+	}
 	own := environment{}.with(job.Env, job.Secrets)
 	job.Env, job.Secrets = environment{}.with(sandboxJob.Env, sandboxJob.Secrets, own), nil
 	job.Network = sandboxJob.Network
@@ -111,15 +111,6 @@ func (s *stage) borrow(ctx context.Context) error {
 		return h.fate
 	}
 	return err
-}
-
-// with returns the secrets of both, longest first.
-func (s secrets) with(more secrets) secrets {
-	values := map[string]string{}
-	for _, secret := range slices.Concat(s, more) {
-		values[string(secret)] = string(secret)
-	}
-	return secretsOf(&jobs.Job{Secrets: values})
 }
 
 func sentences(first, second string) string {
