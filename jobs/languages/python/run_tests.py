@@ -8,6 +8,8 @@ import __future__
 
 import ast
 import os
+import re
+import runpy
 import sys
 import traceback
 from types import TracebackType
@@ -58,14 +60,14 @@ class AwaitTests:
         return True
 
 
-def awaiting_pytest() -> Any:
+def watched_pytest(skips: Any) -> Any:
     pytest: Any = __import__("pytest")
     main = pytest.main
-    pytest.main = lambda args=None, plugins=None: main(args, [*(plugins or ()), AwaitTests()])
+    pytest.main = lambda args=None, plugins=None: main(args, [*(plugins or ()), AwaitTests(), skips])
     return pytest
 
 
-def watch_frameworks(source: bytes) -> "list[bool]":
+def watch_frameworks(source: bytes, skips: Any) -> "list[bool]":
     """Notes whether each run of a framework passed, since the tests may not exit when one fails."""
     runs: list[bool] = []
 
@@ -81,14 +83,16 @@ def watch_frameworks(source: bytes) -> "list[bool]":
 
     if b"unittest" in source:
         watch(__import__("unittest").TextTestRunner, "run", lambda result: result.wasSuccessful())
-    if b"pytest.main" in source:
-        watch(awaiting_pytest(), "main", lambda status: status == 0)
+    if b"unittest" in source or "unittest" in sys.modules:
+        skips.watch_unittest()
+    if b"pytest.main" in source or re.search(rb"from pytest import[^\n]*\bmain\b", source):
+        watch(watched_pytest(skips), "main", lambda status: status == 0)
     if b"doctest" in source:
         watch(__import__("doctest").DocTestRunner, "run", lambda result: result.failed == 0)
     return runs
 
 
-def run_uncalled(tests: ast.Module, scope: "dict[str, Any]", path: str) -> bool:
+def run_uncalled(tests: ast.Module, scope: "dict[str, Any]", path: str, skips: Any) -> bool:
     """Runs what is named as a test and never used. Says whether the tests have checked anything, and passed."""
     used = {node.id for node in ast.walk(tests) if isinstance(node, ast.Name)}
     defined = [node for node in tests.body if isinstance(node, (*FUNCTIONS, ast.ClassDef))]
@@ -102,9 +106,9 @@ def run_uncalled(tests: ast.Module, scope: "dict[str, Any]", path: str) -> bool:
             print(f"{node.name} yields, so calling it checks nothing.", file=sys.stderr)
             return False
     if any(not isinstance(node, ast.FunctionDef) or node.args.args or node.decorator_list for node in others):
-        return bool(awaiting_pytest().main(["-q", "-p", "no:cacheprovider", path]) == 0)
+        return bool(watched_pytest(skips).main(["-q", "-p", "no:cacheprovider", path]) == 0)
     for node in others:
-        scope[node.name]()
+        skips.call(scope[node.name])
     if cases:
         unittest = __import__("unittest")
         suite = unittest.TestSuite(unittest.defaultTestLoader.loadTestsFromTestCase(scope[node.name]) for node in cases)
@@ -126,12 +130,13 @@ def run(scope: "dict[str, Any]", reply: str, proof: bytes) -> None:
     source = b"\n" * boundary + b"".join(lines[boundary:])
     tests = ast.parse(source, path)
     futures = caller.f_code.co_flags & __future__.annotations.compiler_flag
-    runs = watch_frameworks(source)
+    skips = runpy.run_path(os.path.join(os.path.dirname(__file__), "watch_skips.py"))["Skips"](tests, path, scope)
+    runs = watch_frameworks(source, skips)
 
     try:
         exec(compile(tests, path, "exec", flags=futures, dont_inherit=True), scope)
         if not runs:
-            runs.append(run_uncalled(tests, scope, path))
+            runs.append(run_uncalled(tests, scope, path, skips))
     except SystemExit as end:
         if end.code or not is_own_end(end.__traceback__, tests, path, lines):
             raise
@@ -143,5 +148,7 @@ def run(scope: "dict[str, Any]", reply: str, proof: bytes) -> None:
         raise SystemExit(1) from None
     if not all(runs):
         raise SystemExit(1)
+    if skips.fault():
+        raise SystemExit(skips.fault())
     os.write(os.open(reply, os.O_WRONLY), proof)
     raise SystemExit(0)
