@@ -1,6 +1,10 @@
 package runner_test
 
-import "testing"
+import (
+	"testing"
+
+	"example.com/kiln/jobs"
+)
 
 func js(code, more string) example { return example{job: program("javascript", code, more)} }
 func ts(code, more string) example { return example{job: program("typescript", code, more)} }
@@ -106,5 +110,54 @@ func TestEntryPointsInJavaScriptAndTypeScript(t *testing.T) {
 		"NaN is not null":  js("const f = () => [NaN]", returns(`[]`, `[null]`)).gives(failed),
 		"typed function":   ts("function add(a: number, b: number): number { return a + b }", add).gives(passed),
 		"typed and public": ts("export class Solution { add(a: number, b: number) { return a + b } }", method).gives(passed),
+	})
+}
+
+func TestNodeKeepsItsOutputAtExit(t *testing.T) {
+	const (
+		size   = 1 << 20
+		writes = "const out = () => { console.log('x'.repeat(2 ** 20)); console.error('y'.repeat(2 ** 20)); return 1 };\n"
+		exits  = writes + "out(); process.exit(0)"
+	)
+	for name, job := range map[string]jobs.Job{
+		"JavaScript":       js(exits, ``).job,
+		"module":           js("import { stdout } from 'node:process'\n"+exits, ``).job,
+		"TypeScript":       ts(exits, ``).job,
+		"own NODE_OPTIONS": js(exits, `"env": {"NODE_OPTIONS": ""}`).job,
+		"tests":            withTests(js(writes, ``).job, "out()\nprocess.exit(0)"),
+		"entry point":      js(writes, `"entry_point": "out", "cases": [{"call": [], "expected": 1}]`).job,
+		"command":          command("node", `["node", "a.js"]`, map[string]string{"a.js": exits}).job,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			outcome := run(t, job).Outcome
+			ran := outcome.Execution
+			if len(outcome.Cases) > 0 {
+				ran = outcome.Cases[0].Execution
+			}
+			if !ran.Good() || len(ran.Stdout) != size+1 || len(ran.Stderr) != size+1 {
+				t.Errorf("%s %s: %d bytes of stdout and %d of stderr", ran.Status, ran.Message, len(ran.Stdout), len(ran.Stderr))
+			}
+		})
+	}
+}
+
+func TestNodeStartsWorkersAndChildren(t *testing.T) {
+	const (
+		threads = "const { Worker, isMainThread, parentPort } = require('node:worker_threads');\n"
+		worker  = threads + "if (!isMainThread) parentPort.postMessage(42);\n" +
+			"const ask = () => new Promise(done => new Worker(__filename, { execArgv: process.execArgv, env: { ...process.env } }).on('message', done));\n"
+		child = "const deep = n => n && 1 + deep(n - 1);\nif (process.send) process.send(deep(200000));\n" +
+			"const ask = () => new Promise(done => require('child_process').fork(__filename, { execArgv: process.execArgv }).on('message', done));\n"
+	)
+	checkAll(t, map[string]example{
+		"worker":     js(worker+"if (isMainThread) ask().then(console.log)", ``).prints("42\n"),
+		"TypeScript": ts(worker+"if (isMainThread) ask().then(console.log)", ``).prints("42\n"),
+		"module": js("import { Worker } from 'node:worker_threads'\nclass Mine extends Worker {}\n"+
+			"console.log(new Mine('', { eval: true, execArgv: [...process.execArgv, '--no-warnings'] }) instanceof Worker)", ``).prints("true\n"),
+		"worker, entry point": js(worker, `"entry_point": "ask", "cases": [{"call": [], "expected": 42}]`).gives(passed),
+		"worker, tests":       testsIn("javascript")(worker, "if (isMainThread) ask().then(n => console.assert(n === 42))", passed),
+		"child":               js(child+"if (!process.send) ask().then(console.log)", ``).prints("200000\n"),
+		"child, tests":        testsIn("javascript")(child, "if (!process.send) ask().then(n => console.assert(n === 200000))", want{"verdict": "passed", "stderr": ""}),
 	})
 }

@@ -1,12 +1,15 @@
 // Loaded before main.js, in which __kiln.begin and __kiln.end enclose the tests.
 // It gives the proof if the process ends by the tests' own doing, with nothing failed or left waiting.
+// A worker or a forked child may run main.js too, and has no __kiln.
 "use strict";
 
 const { readFileSync, writeFileSync, writeSync } = require("node:fs");
 const { createRequire } = require("node:module");
 
-const BEGIN = "globalThis.__kiln.begin(";
-const END = "globalThis.__kiln.end(";
+const BEGIN = "globalThis.__kiln?.begin(";
+const END = "globalThis.__kiln?.end(";
+// esbuild puts import_ or import_node_ before the name of a module.
+const TOP_LEVEL_ASSERTION = /^(console\.|import_(node_)?)?assert\d*[.(]/m;
 
 function watch(main) {
   const source = readFileSync(main, "utf8");
@@ -50,10 +53,14 @@ function watch(main) {
     return emit.call(this, event, ...details);
   };
 
+  const lineOf = (frame) => (frame?.getFileName()?.endsWith(main) ? frame.getLineNumber() : 0);
+  const calledByCode = () => callersOf(calledByCode, 8).map(lineOf).find(Boolean) < firstLine;
+  const usesNodeTest = source.includes("node:test");
+  const skipFault = usesNodeTest ? require("./watch_skips.cjs")(calledByCode, TOP_LEVEL_ASSERTION.test(tests)) : undefined;
+
   const exit = process.exit;
   process.exit = function exitAndNote(...status) {
-    const caller = callerOf(exitAndNote);
-    const line = caller?.getFileName()?.endsWith(main) ? caller.getLineNumber() : 0;
+    const line = lineOf(callersOf(exitAndNote, 1)[0]);
     // The code may have bound one of its names to process.exit, so the tests must say the word themselves.
     exitedBy ??= line > firstLine && lines[line - 1].includes("exit") ? "tests" : "code";
     return exit.apply(process, status);
@@ -62,6 +69,7 @@ function watch(main) {
   process.on("exit", (status) => {
     if (status) return;
     if (exitedBy === undefined && unsettled > 0) failure ??= "A promise of the tests never settled.";
+    failure ??= skipFault?.();
     if (failure) {
       writeSync(2, failure + "\n");
       process.exitCode = 1;
@@ -73,14 +81,14 @@ function watch(main) {
   if (/async|then|Promise|exit/.test(tests)) writeFileSync(main, instrument(source, start));
 }
 
-function callerOf(callee) {
+function callersOf(callee, count) {
   const { prepareStackTrace, stackTraceLimit } = Error;
-  Object.assign(Error, { prepareStackTrace: (_, frames) => frames, stackTraceLimit: 1 });
+  Object.assign(Error, { prepareStackTrace: (_, frames) => frames, stackTraceLimit: count });
   const trace = {};
   Error.captureStackTrace(trace, callee);
-  const [caller] = trace.stack;
+  const callers = trace.stack;
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  return caller;
+  return callers;
 }
 
 // Marks the tests' last statement, and hands what their top-level calls return to settle. No line moves.
@@ -100,12 +108,12 @@ function instrument(source, start) {
   const end = source.lastIndexOf(END);
   const statements = program.body.filter((node) => node.start > start && node.start < end);
   const last = statements.findLast((node) => !/^(FunctionDeclaration|EmptyStatement)$/.test(node.type));
-  const insertions = last ? [[last.start, ";globalThis.__kiln.last();"]] : [];
+  const insertions = last ? [[last.start, ";globalThis.__kiln?.last();"]] : [];
 
   const visit = (node) => {
     if (node?.type === "ExpressionStatement") {
       const value = node.expression.operator === "void" ? node.expression.argument : node.expression;
-      if (value.type === "CallExpression") insertions.push([value.start, "globalThis.__kiln.settle("], [value.end, ")"]);
+      if (value.type === "CallExpression") insertions.push([value.start, "void (globalThis.__kiln?.settle ?? Boolean)("], [value.end, ")"]);
     } else if (node?.type.endsWith("Statement")) {
       [node.body, node.consequent, node.alternate, node.block].flat().forEach(visit);
     }
@@ -117,8 +125,7 @@ function instrument(source, start) {
   return pieces.join("") + source.slice(done);
 }
 
-// Workers and forked children load this too, but only the first process runs the tests.
-if (require("node:worker_threads").isMainThread) {
-  process.execArgv.splice(process.execArgv.indexOf(__filename) - 1, 2);
-  watch(process.argv[1]);
-}
+// Only the first process is watched. Workers load this too, and forked children would through execArgv.
+const position = process.execArgv.indexOf(__filename);
+if (position > 0) process.execArgv.splice(position - 1, 2);
+if (require("node:worker_threads").isMainThread) watch(process.argv[1]);

@@ -11,9 +11,9 @@ tests:
   sources:
     main.ts: |
       {{.Code}}
-      ;globalThis.__kiln.begin("{{.Reply}}", "{{.Proof}}");
+      ;globalThis.__kiln?.begin("{{.Reply}}", "{{.Proof}}");
       {{.Tests}}
-      ;globalThis.__kiln.end();
+      ;globalThis.__kiln?.end();
 
 entry_point:
   sources:
