@@ -53,6 +53,8 @@ type WarmStart struct {
 	Env map[string]string `yaml:"env"`
 	// ColdEnv lists prefixes of variables with which a job must start cold.
 	ColdEnv []string `yaml:"cold_env"`
+	// SharedEnv holds settings that say nothing of a job, so that one which makes them may still start from a snapshot.
+	SharedEnv map[string]string `yaml:"shared_env"`
 	// Variants are tried in order; the first that the job's sources mention adds its Env.
 	Variants []WarmVariant `yaml:"variants"`
 }

@@ -13,6 +13,8 @@ func TestCAndCPPRun(t *testing.T) {
 		"options":       c("int main(void) { return N; }", `"env": {"CFLAGS": "-O0 -DN=5"}`).gives(want{"exit_code": 5}),
 		"deep recursion": c("int down(int n) { volatile char frame[64] = {1}; return n ? down(n - 1) + frame[0] : 0; }\nint main(void) { return down(900000) != 900000; }", ``).
 			prints(""),
+		"old C":                     c("twice(n) { if (!n) return; return 2 * n; }\nmain() { long at = \"a\"; int *p = &at; printf(\"%d\", twice(2)); return 0; }", ``).prints("4"),
+		"old C, refused on request": c("main() {}", `"env": {"CFLAGS": "-fno-permissive"}`).gives(want{"status": "compile_error"}),
 		"further sources": cpp("#include \"a.h\"\n#include \"part.cpp\"\nint main() { return a() + b() + part(); }", ``).with(map[string]string{
 			"a.h": `int a(); extern "C" int b();`, "src/a.cc": "int a() { return 1; }", "b.c": "int b(void) { int new = 2; return new; }", "part.cpp": "int part() { return 4; }",
 		}).gives(want{"exit_code": 7}),

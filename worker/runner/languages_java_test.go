@@ -19,6 +19,7 @@ func TestJavaRuns(t *testing.T) {
 			gives(want{"status": "memory_limit"}),
 		"survives a full heap": java("class M { "+main+" { try { args = new String[1 << 28]; } catch (Error e) { e.printStackTrace(); } System.exit(1); } }", small).
 			gives(want{"status": "runtime_error", "stderr": has("OutOfMemoryError")}),
+		"options":       java("class M { "+main+" { assert false; System.out.print(args[0]); } }", `"env": {"JAVAFLAGS": "-da"}, "args": ["a b"]`).prints("a b"),
 		"compile error": java("class M { int n = nowhere; }", ``).gives(want{"status": "compile_error", "compile_output": has("Main.java:1: error")}),
 		// With AOTMode=on, the JVM refuses to start unless it can use its cache.
 		"caches fit": java("class M { "+main+" {} }", `"env": {"JAVA_TOOL_OPTIONS": "-XX:AOTMode=on"}`).gives(want{"status": "ok"}),

@@ -49,3 +49,12 @@ func TestEveryLanguagePassesItsProbe(t *testing.T) {
 		}
 	}
 }
+
+func TestImagesHaveOldTimeZonesAndTheUSLocale(t *testing.T) {
+	checkAll(t, map[string]example{
+		"Python": example{job: python("import datetime, locale, zoneinfo\nlocale.setlocale(locale.LC_ALL, 'en_US.UTF-8')\n"+
+			"print(f'{1234:n}', datetime.datetime(2020, 1, 1, tzinfo=zoneinfo.ZoneInfo('Asia/Calcutta')).utcoffset())", ``)}.prints("1,234 5:30:00\n"),
+		"Bash": example{job: bash(`printf "%'d " 1234; date -d @0 +%Z`, `"env": {"LC_ALL": "en_US.UTF-8", "TZ": "US/Pacific"}`)}.prints("1,234 PST\n"),
+		"C++":  cpp("#include <iostream>\nint main() { std::cout.imbue(std::locale(\"en_US.utf8\")); std::cout << 1234; }", ``).prints("1,234"),
+	})
+}

@@ -16,8 +16,16 @@ import (
 // very ones that the interpreter was started with.
 func (s *stage) planWarmStart(job *jobs.Job, values scope, sources, files []sandbox.File) error {
 	start := values.language.Warm
+	if start == nil {
+		return nil
+	}
+	ownEnv := maps.Clone(job.Env)
+	maps.DeleteFunc(ownEnv, func(name, value string) bool {
+		shared, listed := start.SharedEnv[name]
+		return listed && value == shared
+	})
 	// An interpreter reads its home at start-up, before any of these could fill it, and a network adds variables.
-	if start == nil || job.Setup != nil || job.Workdir != "" || job.Network != nil || setsAny(start.ColdEnv, job, s.spec.Image) {
+	if job.Setup != nil || job.Workdir != "" || job.Network != nil || setsAny(start.ColdEnv, ownEnv, job.Secrets, s.spec.Image) {
 		return nil
 	}
 	extra := environment(start.Env)
@@ -32,15 +40,15 @@ func (s *stage) planWarmStart(job *jobs.Job, values scope, sources, files []sand
 	s.warm = &sandbox.Warm{Support: limited.supportFiles(), Argv: s.argv, Env: s.env.with(env).list(), Dir: s.dir}
 
 	// A snapshot is shared by all tenants, so it may hold nothing of any job's.
-	if len(job.Args)+len(job.Env)+len(job.Secrets)+len(job.Writable) == 0 {
+	if len(job.Args)+len(ownEnv)+len(job.Secrets)+len(job.Writable) == 0 {
 		s.spec.Warm = s.warm
 	}
 	return nil
 }
 
 // setsAny says whether the job or its image sets a variable with one of the prefixes.
-func setsAny(prefixes []string, job *jobs.Job, image sandbox.Image) bool {
-	names := slices.Concat(slices.Collect(maps.Keys(job.Env)), slices.Collect(maps.Keys(job.Secrets)), image.Env)
+func setsAny(prefixes []string, env, secrets map[string]string, image sandbox.Image) bool {
+	names := slices.Concat(slices.Collect(maps.Keys(env)), slices.Collect(maps.Keys(secrets)), image.Env)
 	return slices.ContainsFunc(names, func(name string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})

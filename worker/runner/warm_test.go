@@ -41,24 +41,29 @@ print(__name__, __file__, __spec__, type(__loader__), sorted(globals()), sys.arg
 print(sorted(os.environ.items()), os.getcwd(), os.umask(0), sorted(os.listdir('/proc/self/fd')), os.listdir('.'), hash('a'))
 print(sorted(sys.modules), sys._getframe().f_back, os.getpid() == os.getsid(0), flush=True)
 os.system('env | sort')`, ``),
-		"streams":     python("import sys\nfor s in sys.stdin, sys.stdout, sys.stderr: print(s, s.line_buffering, s.errors, s.seekable())\nprint(open('/dev/stdin').read())", `"stdin": "in"`),
-		"traceback":   python("import json\ndef f(): json.loads('{')\nf()", ``),
-		"syntax":      python("print(", ``),
-		"recursion":   python("def f(n):\n    try: return f(n + 1)\n    except RecursionError: return n\nprint(f(0))", ``),
-		"exit hooks":  python("import atexit, threading, time\nclass D:\n    def __del__(self): print('del')\nd = D()\natexit.register(print, 'hook')\nthreading.Thread(target=lambda: (time.sleep(0.1), print('thread'))).start()\nraise SystemExit('why')", ``),
-		"unflushed":   python("import typing\nclass N:\n    def f(self): pass\ntyping.Optional[N]\nout = open('/dev/stdout', 'w')\nout.write('kept')", ``),
-		"exit code":   python("print('out', end=''); raise SystemExit(3)", ``),
-		"closed":      python("import sys; print('out'); sys.stdout.close()", ``),
-		"generator":   python("def g():\n    try: yield\n    finally: print('closed')\nx = g(); next(x)", ``),
-		"C's buffer":  python("import ctypes; ctypes.CDLL(None).printf(b'from C')", ``),
-		"signals":     python("import os, signal\nprint([signal.getsignal(s) for s in (2, 13, 17)], flush=True)\nos.kill(os.getpid(), 2)", ``),
-		"own module":  python("import json, heapq\nprint(heapq.MINE)", `"files": {"heapq.py": "MINE = 1"}`),
-		"own depend":  python("import random", `"files": {"bisect.py": "raise ValueError('mine')"}`),
-		"own package": python("import sys\nsys.path.insert(0, 'lib')\nimport typing, json\nprint(json.MINE)", `"files": {"lib/json/__init__.py": "MINE = 1"}`),
-		"written":     python("import re\nopen('string.py', 'w').write('MINE = 1')\nimport importlib; importlib.invalidate_caches()\nimport string\nprint(string.MINE)", ``),
-		"reimport":    python("import importlib.util, sys\nprint(importlib.util.find_spec('json').origin, 'json' in sys.modules)\nimport json as a\nprint(a.__spec__.origin, type(a.__spec__.loader), importlib.reload(a) is a)\ndel sys.modules['json']\nimport json as b\nprint(a is b)", ``),
-		"submodule":   python("import collections.abc, dataclasses, pickle, typing, json.decoder\nfrom re import compile\nprint(pickle.loads(pickle.dumps(collections.Counter('aa'))), typing.List[int], json.decoder.JSONDecoder, isinstance([], collections.abc.Sized))", ``),
-		"numpy":       python("import sys\nprint('numpy' in sys.modules)\nimport numpy.linalg, numpy.testing\nimport numpy as np\nprint(np.linalg.det(np.eye(3)), np.float64(1) / 0)", ``),
+		"streams":         python("import sys\nfor s in sys.stdin, sys.stdout, sys.stderr: print(s, s.line_buffering, s.errors, s.seekable())\nprint(open('/dev/stdin').read())", `"stdin": "in"`),
+		"traceback":       python("import json\ndef f(): json.loads('{')\nf()", ``),
+		"syntax":          python("print(", ``),
+		"recursion":       python("def f(n):\n    try: return f(n + 1)\n    except RecursionError: return n\nprint(f(0))", ``),
+		"exit hooks":      python("import atexit, threading, time\nclass D:\n    def __del__(self): print('del')\nd = D()\natexit.register(print, 'hook')\nthreading.Thread(target=lambda: (time.sleep(0.1), print('thread'))).start()\nraise SystemExit('why')", ``),
+		"unflushed":       python("import typing\nclass N:\n    def f(self): pass\ntyping.Optional[N]\nout = open('/dev/stdout', 'w')\nout.write('kept')", ``),
+		"exit code":       python("print('out', end=''); raise SystemExit(3)", ``),
+		"closed":          python("import sys; print('out'); sys.stdout.close()", ``),
+		"generator":       python("def g():\n    try: yield\n    finally: print('closed')\nx = g(); next(x)", ``),
+		"C's buffer":      python("import ctypes; ctypes.CDLL(None).printf(b'from C')", ``),
+		"signals":         python("import os, signal\nprint([signal.getsignal(s) for s in (2, 13, 17)], flush=True)\nos.kill(os.getpid(), 2)", ``),
+		"own module":      python("import json, heapq\nprint(heapq.MINE)", `"files": {"heapq.py": "MINE = 1"}`),
+		"own depend":      python("import random", `"files": {"bisect.py": "raise ValueError('mine')"}`),
+		"own package":     python("import sys\nsys.path.insert(0, 'lib')\nimport typing, json\nprint(json.MINE)", `"files": {"lib/json/__init__.py": "MINE = 1"}`),
+		"written":         python("import re\nopen('string.py', 'w').write('MINE = 1')\nimport importlib; importlib.invalidate_caches()\nimport string\nprint(string.MINE)", ``),
+		"reimport":        python("import importlib.util, sys\nprint(importlib.util.find_spec('json').origin, 'json' in sys.modules)\nimport json as a\nprint(a.__spec__.origin, type(a.__spec__.loader), importlib.reload(a) is a)\ndel sys.modules['json']\nimport json as b\nprint(a is b)", ``),
+		"submodule":       python("import collections.abc, dataclasses, pickle, typing, json.decoder\nfrom re import compile\nprint(pickle.loads(pickle.dumps(collections.Counter('aa'))), typing.List[int], json.decoder.JSONDecoder, isinstance([], collections.abc.Sized))", ``),
+		"locale and zone": python("import locale, os, time\nprint(locale.setlocale(locale.LC_ALL), locale.setlocale(locale.LC_ALL, 'en_US.UTF-8'), locale.currency(1))\nos.environ['TZ'] = 'US/Eastern'\ntime.tzset()\nprint(time.ctime(0))", ``),
+		"children":        python("import multiprocessing as m\ndef f(n): return n, __name__\nif __name__ == '__main__':\n    for way in 'fork', 'spawn', 'forkserver':\n        with m.get_context(way).Pool(1) as pool: print(pool.map(f, [1]), flush=True)", ``),
+		"exec":            python("import os, sys\nos.execv(sys.executable, [sys.executable, '-c', 'import sys; print(sys.path)'])", ``),
+		"stack limit":     python("import resource as r\nlimit = r.getrlimit(r.RLIMIT_STACK)\nr.setrlimit(r.RLIMIT_STACK, (limit[1], limit[1]))\nprint(limit, r.getrlimit(r.RLIMIT_STACK))", ``),
+		"long output":     python("import os, sys\nprint('x' * 2**20, flush=True)\nprint('y' * 2**20, file=sys.stderr)\nos._exit(0)", ``),
+		"numpy":           python("import sys\nprint('numpy' in sys.modules)\nimport numpy.linalg, numpy.testing\nimport numpy as np\nprint(np.linalg.det(np.eye(3)), np.float64(1) / 0)", ``),
 	} {
 		t.Run(name, func(t *testing.T) {
 			warms := []jobs.Outcome{runWarm(t, job)}
@@ -106,6 +111,12 @@ print(random.random(), numpy.random.rand(), numpy.random.default_rng().random(),
 	if len(slices.Compact(drawn)) != 4*7 {
 		t.Errorf("repeats or gaps among %q", drawn)
 	}
+}
+
+func TestAJobWithASharedSettingStartsWarm(t *testing.T) {
+	const code = "import sys; print(sys.get_int_max_str_digits())"
+	want{"stdout": "0\n"}.check(t, runWarm(t, python(code, `"env": {"PYTHONINTMAXSTRDIGITS": "0"}`)))
+	want{"stdout": "4300\n"}.check(t, runWarm(t, python(code, ``)))
 }
 
 func TestAJobWithItsOwnEnvironmentStartsCold(t *testing.T) {

@@ -5,7 +5,8 @@ set -e
 shopt -s globstar nullglob
 
 main=main.$1
-c_options=(-std=gnu17 -O2 -pthread -I. -Iinclude $CPPFLAGS $CFLAGS)
+# GCC 14 refuses old C, such as an implicit int or an undeclared function, of which earlier ones only warn.
+c_options=(-std=gnu17 -fpermissive -fcommon -O2 -pthread -I. -Iinclude $CPPFLAGS $CFLAGS)
 cpp_options=(-std=gnu++20 -O2 -pthread -I. -Iinclude $CPPFLAGS $CXXFLAGS)
 libraries=($LDFLAGS $LDLIBS -lm)
 sources=(./**/*.c)
@@ -31,6 +32,7 @@ first=("$main")
 mkdir -p .build
 
 others=()
+[[ $KILN_MAIN_ONLY ]] && sources=()
 for source in "${sources[@]}"; do
 	# A source that another includes is not a unit of its own.
 	[[ $source == "./$main" || $source == "./kiln_tests.$1" || $includes == *[\"/\<]"${source##*/}"[\"\>]* ]] && continue
@@ -46,4 +48,6 @@ done
 
 [[ $1 == c ]] && exec gcc "${c_options[@]}" "${first[@]}" "${others[@]}" -o .build/main "${libraries[@]}"
 header=$(precompiled_header) && cpp_options+=(-include "$header")
+# Before GCC 13, strings and streams brought uint64_t and its like with them.
+[[ $KILN_OLD_HEADERS && $includes =~ \<(string|[a-z]*stream)\> ]] && cpp_options+=(-include stdint.h)
 exec g++ "${cpp_options[@]}" "${first[@]}" "${others[@]}" -o .build/main "${libraries[@]}"

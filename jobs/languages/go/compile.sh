@@ -6,12 +6,14 @@ shopt -s globstar nullglob
 export GOGC=800
 mkdir -p .build
 mode=$1
+# KILN_GO_LANG asks for the rules of an earlier Go, as in go1.13.
+lang=${KILN_GO_LANG:+-lang=$KILN_GO_LANG}
 
 with_go_command() {
 	local verb=(build)
 	[[ $mode == tests ]] && verb=(test -c -vet=off)
 	[[ -f go.mod ]] || cp /opt/go/default.mod go.mod 2>/dev/null || go mod init solution 2>/dev/null
-	go "${verb[@]}" -buildvcs=false -ldflags='-s -w' -o .build/main .
+	go "${verb[@]}" ${lang:+"-gcflags=$lang"} -buildvcs=false -ldflags='-s -w' -o .build/main .
 	[[ -x .build/main ]] && exit
 	echo "main.go: a program must be package main" >&2
 	exit 1
@@ -20,7 +22,7 @@ with_go_command() {
 # compile PACKAGE FILE... reports errors in the job's own lines, and leaves any other trouble to the go command.
 compile() {
 	local said
-	if ! said=$(/opt/go/tools/compile -p "$1" -importcfg .build/importcfg -complete -dwarf=false -pack -o ".build/$1.a" "${@:2}" 2>&1); then
+	if ! said=$(/opt/go/tools/compile ${lang:+"$lang"} -p "$1" -importcfg .build/importcfg -complete -dwarf=false -pack -o ".build/$1.a" "${@:2}" 2>&1); then
 		[[ $said == *"could not import"* || $said != *main.go:* && $said != *main_test.go:* ]] && with_go_command
 		echo "$said" >&2
 		exit 1

@@ -15,14 +15,14 @@ compile:
   - -c
   - exec java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:AOTCache=/opt/java/compile.aot -cp /opt/java/kiln.jar kiln.Compile $JAVACFLAGS
 outputs: [.build/launch, .build/classes/**]
-run: [java, -ea, -XX:+UseSerialGC, -XX:AOTCache=/opt/java/run.aot, "@.build/launch"]
+run: [sh, -c, &java 'exec java -ea -XX:+UseSerialGC -XX:AOTCache=/opt/java/run.aot $JAVAFLAGS "$@"', java, "@.build/launch"]
 
 tests:
   sources:
     Main.java: "{{.Code}}"
     .build/tests: "{{.Tests}}"
     .build/proof: -Dkiln.reply={{.Reply}} -Dkiln.proof={{.Proof}}
-  run: [java, -ea, -XX:+UseSerialGC, -XX:AOTCache=/opt/java/run.aot, "@.build/proof", "@.build/launch"]
+  run: [sh, -c, *java, java, "@.build/proof", "@.build/launch"]
 
 probe:
   good: class Main { public static void main(String[] args) { System.out.println("ok"); } }

@@ -32,6 +32,8 @@ session: [python3, -I, -S, "{{.Support}}/session.py", "{{.Reply}}"]
 
 warm:
   cold_env: [PYTHON]
+  shared_env:
+    PYTHONINTMAXSTRDIGITS: "0"
   env:
     PYTHONPATH: "{{.Support}}"
     KILN_PRELOAD: math itertools operator heapq bisect collections functools enum re string copy typing random
