@@ -4,7 +4,6 @@ package archive
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"cmp"
 	"compress/gzip"
@@ -33,40 +32,57 @@ type Entry struct {
 // MaxEntries bounds an archive.
 const MaxEntries = 200_000
 
-const maxNameBytes = 32 << 20
+const (
+	maxNameBytes = 32 << 20
+	// A tar.gz may spend headerBytes on each entry's headers and padding, and spareBytes more in all.
+	headerBytes = 4 << 10
+	spareBytes  = 16 << 20
+)
+
+// Size is how large an archive turned out.
+type Size struct {
+	// Files is the sum of the files' sizes.
+	Files int64
+	// Read is the work of reading it, in bytes: the archive, its files and an allowance for headers.
+	Read int64
+}
 
 // Check reads all of an archive. Its error follows the words "the archive".
 func Check(data []byte, maxBytes int64) error {
-	return Walk(data, maxBytes, func(entry Entry, content io.Reader) error {
+	_, err := Measure(data, maxBytes)
+	return err
+}
+
+// Measure is Check that also returns the size of a sound archive.
+func Measure(data []byte, maxBytes int64) (Size, error) {
+	w := newWalker(maxBytes, func(entry Entry, content io.Reader) error {
 		if n, err := io.Copy(io.Discard, content); err != nil || n != entry.Size {
 			return fmt.Errorf("is damaged at %.200q: %w", entry.Path, cmp.Or(err, io.ErrUnexpectedEOF))
 		}
 		return nil
 	})
+	if err := w.walk(data); err != nil {
+		return Size{}, err
+	}
+	files := w.maxBytes - w.room
+	return Size{Files: files, Read: int64(len(data)) + max(w.unpacked, files+int64(w.entries)*headerBytes)}, nil
 }
 
 // Walk gives each entry to visit, for as long as all are sound and come to at most maxBytes.
 func Walk(data []byte, maxBytes int64, visit func(Entry, io.Reader) error) error {
-	w := walker{maxBytes: maxBytes, room: maxBytes, kinds: map[string]fs.FileMode{}, visit: visit}
+	return newWalker(maxBytes, visit).walk(data)
+}
+
+func newWalker(maxBytes int64, visit func(Entry, io.Reader) error) *walker {
+	return &walker{maxBytes: maxBytes, room: maxBytes, kinds: map[string]fs.FileMode{}, visit: visit}
+}
+
+func (w *walker) walk(data []byte) error {
 	switch {
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("PK\x05\x06")):
 		return w.walkZip(data)
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		plain, err := gzip.NewReader(bytes.NewReader(data))
-		if err != nil {
-			return fmt.Errorf("is damaged: %w", err)
-		}
-		// Headers take room too, and could otherwise be unpacked without end.
-		const headerBytes = 4 << 10
-		bounded := io.LimitReader(plain, maxBytes+MaxEntries*headerBytes)
-		if err := w.walkTar(bounded); err != nil {
-			return err
-		}
-		// The checksum comes last.
-		if _, err := io.Copy(io.Discard, bounded); err != nil {
-			return fmt.Errorf("is damaged: %w", err)
-		}
-		return nil
+		return w.walkGzip(data)
 	case len(data) == 0:
 		return errors.New("is empty; send a tar, tar.gz or zip")
 	default:
@@ -74,9 +90,49 @@ func Walk(data []byte, maxBytes int64, visit func(Entry, io.Reader) error) error
 	}
 }
 
+var (
+	errTooManyEntries = fmt.Errorf("has more than the maximum of %d entries", MaxEntries)
+	errTooManyHeaders = fmt.Errorf("has more headers and padding than the maximum of %d KiB an entry and %d MiB besides", headerBytes>>10, spareBytes>>20)
+)
+
+// unpacker stops a tar.gz whose headers or padding unpack without end.
+type unpacker struct {
+	plain  io.Reader
+	walker *walker
+}
+
+func (u unpacker) Read(buffer []byte) (int, error) {
+	w := u.walker
+	if w.unpacked > w.maxBytes-w.room+int64(w.entries)*headerBytes+spareBytes {
+		return 0, errTooManyHeaders
+	}
+	n, err := u.plain.Read(buffer)
+	w.unpacked += int64(n)
+	return n, err
+}
+
+func (w *walker) walkGzip(data []byte) error {
+	plain, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return fmt.Errorf("is damaged: %w", err)
+	}
+	bounded := unpacker{plain, w}
+	if err := w.walkTar(bounded); err != nil {
+		return err
+	}
+	// The checksum comes last.
+	_, err = io.Copy(io.Discard, bounded)
+	if err == nil || errors.Is(err, errTooManyHeaders) {
+		return err
+	}
+	return fmt.Errorf("is damaged: %w", err)
+}
+
 type walker struct {
 	maxBytes, room     int64
 	entries, nameBytes int
+	// unpacked counts what has come out of gzip.
+	unpacked int64
 	// kinds holds the type of each path so far.
 	kinds map[string]fs.FileMode
 	visit func(Entry, io.Reader) error
@@ -89,6 +145,8 @@ func (w *walker) walkTar(data io.Reader) error {
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
+		case errors.Is(err, errTooManyHeaders):
+			return err
 		case err != nil && w.entries == 0:
 			return errors.New("is not a tar, tar.gz or zip")
 		case err != nil:
@@ -115,53 +173,9 @@ func (w *walker) walkTar(data io.Reader) error {
 	}
 }
 
-func (w *walker) walkZip(data []byte) error {
-	reader, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return fmt.Errorf("is damaged: %w", err)
-	}
-	for _, file := range reader.File {
-		if err := w.admitZipped(file); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *walker) admitZipped(file *zip.File) error {
-	const encrypted, madeOnUnix, maxLinkBytes = 1, 3, 4096
-	content, err := file.Open()
-	if err != nil || file.Flags&encrypted != 0 {
-		return fmt.Errorf("has %.200q, which is encrypted, damaged or not compressed by deflate", file.Name)
-	}
-	defer content.Close()
-
-	entry := Entry{Path: file.Name, Mode: file.Mode() & (fs.ModeType | fs.ModePerm), ModTime: file.Modified}
-	if onUnix := file.CreatorVersion>>8 == madeOnUnix; !onUnix || entry.Mode.Perm() == 0 {
-		entry.Mode = entry.Mode.Type() | 0o644
-		if !onUnix {
-			entry.Path = strings.ReplaceAll(entry.Path, `\`, "/") // As some tools on Windows write it.
-		}
-		if strings.HasSuffix(entry.Path, "/") {
-			entry.Mode = fs.ModeDir | 0o755
-		}
-	}
-	switch entry.Mode.Type() {
-	case 0:
-		entry.Size = int64(min(file.UncompressedSize64, 1<<62))
-	case fs.ModeSymlink:
-		link, err := io.ReadAll(io.LimitReader(content, maxLinkBytes))
-		if err != nil {
-			return fmt.Errorf("is damaged at %.200q: %w", file.Name, err)
-		}
-		entry.Link = string(link)
-	}
-	return w.admit(entry, content)
-}
-
 func (w *walker) admit(entry Entry, content io.Reader) error {
 	if w.entries++; w.entries > MaxEntries {
-		return fmt.Errorf("has more than the maximum of %d entries", MaxEntries)
+		return errTooManyEntries
 	}
 	name := entry.Path
 	if w.nameBytes += len(name) + len(entry.Link); w.nameBytes > maxNameBytes {
@@ -180,6 +194,8 @@ func (w *walker) admit(entry Entry, content io.Reader) error {
 	if entry.Path == "." {
 		return nil
 	}
+	// A name from a PAX header would keep all of that header in memory.
+	entry.Path, entry.Link = strings.Clone(entry.Path), strings.Clone(entry.Link)
 	w.kinds[entry.Path] = entry.Mode.Type()
 	if entry.Size == 0 {
 		content = bytes.NewReader(nil)
@@ -188,7 +204,8 @@ func (w *walker) admit(entry Entry, content io.Reader) error {
 }
 
 func (w *walker) check(entry Entry) error {
-	for dir := path.Dir(entry.Path); dir != "."; dir = path.Dir(dir) {
+	for end := strings.LastIndexByte(entry.Path, '/'); end > 0; end = strings.LastIndexByte(entry.Path[:end], '/') {
+		dir := entry.Path[:end]
 		if kind, known := w.kinds[dir]; known && kind != fs.ModeDir {
 			return fmt.Errorf("it lies beneath %.200q, which is a link or a file", dir)
 		}
