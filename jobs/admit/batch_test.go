@@ -18,19 +18,26 @@ func FuzzReadBatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var whole struct {
 			batchHeader
-			Jobs []jsontext.Value `json:"jobs"`
+			Defaults jsontext.Value   `json:"defaults"`
+			Jobs     []jsontext.Value `json:"jobs"`
 		}
 		wholeErr := jobs.Decode(body, &whole)
-		batch, err := readBatch(bytes.NewReader(body), &batchHeader{})
+		batch, err := readBatch(t.Context(), bytes.NewReader(body), &batchHeader{})
 		if err != nil {
 			if _, explained := errors.AsType[*jobs.Problem](asProblem(err)); !explained || wholeErr == nil && len(whole.Jobs) > 0 {
 				t.Fatalf("refused with %v; read whole, %v", err, wholeErr)
 			}
 			return
 		}
-		defer batch.jobs.close()
-		if !jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) || wholeErr == nil && batch.count != len(whole.Jobs) {
-			t.Fatalf("took %d jobs; read whole, %d and %v", batch.count, len(whole.Jobs), wholeErr)
+		defer batch.body.close()
+		if !jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) || wholeErr == nil && len(batch.jobs) != len(whole.Jobs) {
+			t.Fatalf("took %d jobs; read whole, %d and %v", len(batch.jobs), len(whole.Jobs), wholeErr)
+		}
+		reader := spanReader{body: batch.body.reader()}
+		for i, part := range batch.jobs {
+			if job, err := reader.read(part); err != nil || !jsontext.Value(job).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+				t.Fatalf("job %d is %q: %v", i, job, err)
+			}
 		}
 	})
 }

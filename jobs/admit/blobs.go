@@ -1,17 +1,13 @@
 package admit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/archive"
-	"example.com/kiln/jobs/records"
 	"example.com/kiln/store"
 )
 
@@ -23,6 +19,8 @@ const (
 	// Blobs are written, and looked for, in groups of this size.
 	pendingBytes = 4 << 20
 	checkedBlobs = 5000
+	// maxNamedBlobs bounds the uploaded blobs that one submission names, each of which is remembered until its end.
+	maxNamedBlobs = 500_000
 )
 
 // blobs moves a submission's large contents to blobs, and checks those that it names.
@@ -38,14 +36,11 @@ type blobs struct {
 	made, isNamed map[string]bool
 	// checkedCases holds the blobs of cases that were found good, for jobs with an entry point or without.
 	checkedCases map[casesUse]bool
+	// unpacked and casesBytes are how much has been read to check archives and cases.
+	unpacked, casesBytes int64
 }
 
 type reference struct{ digest, job, field string }
-
-type casesUse struct {
-	digest     string
-	entryPoint bool
-}
 
 func newBlobs(db *store.Store, tenant int32) *blobs {
 	return &blobs{
@@ -60,41 +55,21 @@ func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
 		b.name(reference{content.Blob, place, field})
 	}
 	room := job.Limits.DiskMB.Bytes()
-	if err := cmp.Or(b.checkArchive(ctx, "archive", job.Archive, room), b.checkArchive(ctx, "overlay", job.Overlay, room)); err != nil {
+	if err := b.checkArchive(ctx, "archive", job.Archive, room); err != nil {
 		return err
 	}
-	if job.Cases == nil || job.Cases.Blob == "" {
-		return nil
+	if err := b.checkArchive(ctx, "overlay", job.Overlay, room); err != nil {
+		return err
 	}
-	use := casesUse{job.Cases.Blob, job.EntryPoint != ""}
-	if b.checkedCases[use] {
-		return nil
-	}
-	var cases []jobs.Case
-	err := b.read(ctx, "cases", use.digest, func(data []byte) (err error) {
-		if cases, err = records.ParseCases(data); err != nil {
+	if job.Cases != nil && job.Cases.Blob != "" {
+		if err := b.noteCases(ctx, place, job); err != nil {
 			return err
 		}
-		err = job.CheckCases(cases)
-		// Only the blobs that they name matter from here on.
-		for i, c := range cases {
-			cases[i] = jobs.Case{Stdin: blobOf(c.Stdin), ExpectedStdout: blobOf(c.ExpectedStdout)}
-		}
-		return err
-	})
-	if err != nil {
-		return err
 	}
-	b.checkedCases[use] = true
-	b.name(reference{use.digest, place, "cases"})
-	return b.note(ctx, place, &jobs.Job{Cases: &jobs.Cases{List: cases}})
-}
-
-func blobOf(content *jobs.Content) *jobs.Content {
-	if content == nil || content.Blob == "" {
-		return nil
+	if len(b.named) > maxNamedBlobs {
+		return tooLarge("", "the submission names more than the maximum of %d blobs; split it", maxNamedBlobs)
 	}
-	return content
+	return nil
 }
 
 // reading bounds the blobs that are in memory at once, since a tiny request can name a huge one.
@@ -116,36 +91,6 @@ func (b *blobs) read(ctx context.Context, field, digest string, check func([]byt
 		return err
 	}
 	return check(data)
-}
-
-type archiveUse struct {
-	digest string
-	room   int64
-}
-
-// soundArchives spares a repository that is sent again and again from being unpacked each time.
-// Whether the tenant has the blob is checked apart.
-var soundArchives, _ = lru.New[archiveUse, struct{}](4096)
-
-func (b *blobs) checkArchive(ctx context.Context, field string, content *jobs.Content, room int64) error {
-	if content == nil {
-		return nil
-	}
-	use := archiveUse{content.Digest(), room}
-	if _, sound := soundArchives.Get(use); sound {
-		return nil
-	}
-	check := func(data []byte) error {
-		if err := archive.Check(data, room); err != nil {
-			return &jobs.FieldError{Field: field, Problem: err.Error()}
-		}
-		soundArchives.Add(use, struct{}{})
-		return nil
-	}
-	if content.Blob == "" {
-		return check(content.Data)
-	}
-	return b.read(ctx, field, content.Blob, check)
 }
 
 func (b *blobs) name(ref reference) {

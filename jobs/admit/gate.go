@@ -73,22 +73,27 @@ func (g *Gate) JobReportedAs(ctx context.Context, caller store.Caller, idempoten
 // Batch admits the batch whose JSON is in body, whole or not at all, in bounded memory.
 func (g *Gate) Batch(ctx context.Context, caller store.Caller, idempotencyKey string, body io.Reader) (Receipt, error) {
 	var header batchHeader
-	batch, err := readBatch(body, &header)
+	batch, err := readBatch(ctx, body, &header)
 	if err != nil {
 		return Receipt{}, asProblem(err)
 	}
-	defer batch.jobs.close()
+	defer batch.body.close()
 	receipt, err := g.admitBatch(ctx, caller, idempotencyKey, header, batch)
 	return receipt, asProblem(err)
 }
 
 func (g *Gate) admitBatch(ctx context.Context, caller store.Caller, idempotencyKey string, header batchHeader, batch *rawBatch) (Receipt, error) {
 	submission := store.Submission{
-		Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: batch.hash, Batch: true, Name: header.Name, Count: batch.count,
+		Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: batch.hash, Batch: true, Name: header.Name, Count: len(batch.jobs),
 	}
 	if header.Webhook != nil {
 		submission.WebhookURL = header.Webhook.URL
 	}
+	release, err := reserve(ctx, batch.decodedBytes())
+	if err != nil {
+		return Receipt{}, err
+	}
+	defer release()
 	return g.admit(ctx, submission, func(p *preparer) error { return p.addBatch(ctx, header, batch) })
 }
 
@@ -142,12 +147,8 @@ func (g *Gate) Blob(ctx context.Context, tenant int32, body io.Reader) (string, 
 	if size > MaxBlobBytes {
 		return "", tooLarge("", "the blob is larger than the maximum of %d MiB", MaxBlobBytes>>20)
 	}
-	reader, err := data.reader()
-	if err != nil {
-		return "", err
-	}
 	digest := fmt.Sprintf("sha256:%x", hash.Sum(nil))
-	return digest, g.Store.PutBlob(ctx, tenant, digest, size, reader)
+	return digest, g.Store.PutBlob(ctx, tenant, digest, size, data.reader())
 }
 
 // CancelJob ends a queued job at once, and has a running one stopped. It does

@@ -149,7 +149,8 @@ func (p *preparer) seal(job *jobs.Job) error {
 
 // all yields what add has prepared.
 func (p *preparer) all(yield func(store.NewJob, error) bool) {
-	reader, err := p.prepared.reader()
+	reader := p.prepared.reader()
+	var err error
 	for i := 0; i < p.count && err == nil; i++ {
 		var job store.NewJob
 		var place, name, webhookURL []byte

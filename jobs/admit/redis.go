@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"syscall"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
@@ -23,17 +24,31 @@ type redisHeader struct {
 func (g *Gate) ServeRedis(ctx context.Context) error {
 	return g.Queue.ServeSubmissions(ctx, func(ctx context.Context, taskID string, payload []byte) (jobs.BatchStatus, error) {
 		batch, err := g.admitPayload(ctx, taskID, payload)
-		return batch, asProblem(err)
+		return batch, refusalOf(ctx, asProblem(err))
 	})
+}
+
+// refusalOf turns an error that will not pass into a problem. Trying for ever would hold up the payloads behind it.
+func refusalOf(ctx context.Context, err error) error {
+	_, refused := errors.AsType[*jobs.Problem](err)
+	switch {
+	case err == nil, refused, ctx.Err() != nil, store.IsTransient(err), errors.Is(err, syscall.ENOSPC):
+		return err
+	case store.IsUnstorable(err):
+		return problem(http.StatusBadRequest, "", "the batch cannot be stored: "+err.Error())
+	default:
+		// Whoever reads this has the operator's access to Redis.
+		return problem(http.StatusInternalServerError, "", "kiln failed: "+err.Error())
+	}
 }
 
 func (g *Gate) admitPayload(ctx context.Context, taskID string, payload []byte) (jobs.BatchStatus, error) {
 	var header redisHeader
-	batch, err := readBatch(bytes.NewReader(payload), &header)
+	batch, err := readBatch(ctx, bytes.NewReader(payload), &header)
 	if err != nil {
 		return jobs.BatchStatus{}, err
 	}
-	defer batch.jobs.close()
+	defer batch.body.close()
 
 	name := cmp.Or(header.Tenant, store.DefaultTenant)
 	tenant, err := g.Store.Tenant(ctx, name)
@@ -44,10 +59,6 @@ func (g *Gate) admitPayload(ctx context.Context, taskID string, payload []byte) 
 		return jobs.BatchStatus{}, err
 	}
 	receipt, err := g.admitBatch(ctx, store.Caller{Tenant: tenant}, cmp.Or(header.IdempotencyKey, taskID), header.batchHeader, batch)
-	if store.IsUnstorable(err) {
-		// Trying for ever would hold up the payloads behind it.
-		err = problem(http.StatusBadRequest, "", "the batch cannot be stored: "+err.Error())
-	}
 	if err != nil {
 		return jobs.BatchStatus{}, err
 	}

@@ -13,7 +13,7 @@ import (
 // spoolMemory is how much a spool holds before it moves to a file.
 const spoolMemory = 1 << 20
 
-// spool holds bytes that are written once and then read once. Its zero value is empty.
+// spool holds bytes that are written and then read from their start. Its zero value is empty.
 type spool struct {
 	memory bytes.Buffer
 	file   *os.File
@@ -58,12 +58,13 @@ func (s *spool) put(records ...[]byte) error {
 	return nil
 }
 
-func (s *spool) reader() (spoolReader, error) {
-	if s.file == nil {
-		return &s.memory, nil
+// reader reads what has been written so far. It must not be used after the next write.
+func (s *spool) reader() *bufio.Reader {
+	var all io.Reader = bytes.NewReader(s.memory.Bytes())
+	if s.file != nil {
+		all = io.MultiReader(io.NewSectionReader(s.file, 0, s.size-int64(s.memory.Len())), all)
 	}
-	_, err := s.file.Seek(0, io.SeekStart)
-	return bufio.NewReaderSize(io.MultiReader(s.file, &s.memory), 64<<10), err
+	return bufio.NewReaderSize(all, int(min(s.size, 64<<10)))
 }
 
 func (s *spool) close() {
@@ -72,13 +73,8 @@ func (s *spool) close() {
 	}
 }
 
-type spoolReader interface {
-	io.Reader
-	io.ByteReader
-}
-
 // take reads one record into each target. An empty record is nil.
-func take(reader spoolReader, targets ...*[]byte) error {
+func take(reader *bufio.Reader, targets ...*[]byte) error {
 	for _, target := range targets {
 		size, err := binary.ReadUvarint(reader)
 		if *target = nil; err == nil && size > 0 {
@@ -86,8 +82,11 @@ func take(reader spoolReader, targets ...*[]byte) error {
 			_, err = io.ReadFull(reader, *target)
 		}
 		if err != nil {
-			return errors.New("read the spooled request: " + err.Error())
+			return unreadableSpool(err)
 		}
 	}
 	return nil
 }
+
+// unreadableSpool hides the cause's type, so that an early end is not taken for the caller's fault.
+func unreadableSpool(err error) error { return errors.New("read the spooled request: " + err.Error()) }

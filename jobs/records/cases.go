@@ -19,7 +19,7 @@ func parseCases(blob []byte, room int) ([]jobs.Case, error) {
 		return cases, nil
 	}
 	var lines []byte
-	for data, err := range eachCase(blob, room) {
+	for data, err := range eachCase(blob, room, new(int64)) {
 		if err != nil {
 			return nil, err
 		}
@@ -31,11 +31,13 @@ func parseCases(blob []byte, room int) ([]jobs.Case, error) {
 }
 
 // EachCase yields the JSON of each case that ParseCases would decode, until the next overwrites it.
-// It ends after the first error, which is a *jobs.FieldError.
-func EachCase(blob []byte) iter.Seq2[[]byte, error] { return eachCase(blob, jobs.MaxJobBytes) }
+// It ends after the first error, which is a *jobs.FieldError. It adds the bytes that it unpacked to total.
+func EachCase(blob []byte, total *int64) iter.Seq2[[]byte, error] {
+	return eachCase(blob, jobs.MaxJobBytes, total)
+}
 
 // eachCase lets unpacking add at most room bytes to the blob.
-func eachCase(blob []byte, room int) iter.Seq2[[]byte, error] {
+func eachCase(blob []byte, room int, total *int64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		refuse := func(problem string) { yield(nil, &jobs.FieldError{Field: "cases", Problem: problem}) }
 		text, err := asUTF8(bytes.NewReader(blob))
@@ -44,6 +46,7 @@ func eachCase(blob []byte, room int) iter.Seq2[[]byte, error] {
 			return
 		}
 		bounded := &io.LimitedReader{R: text, N: int64(len(blob) + room)}
+		defer func() { *total += int64(len(blob)+room) - bounded.N }()
 		count := 0
 		// Repeated names are found when a case is decoded, which is after its keys have been counted.
 		for record, fault := range readText(bounded, maxRecordBytes, jsontext.AllowDuplicateNames(true)) {

@@ -61,7 +61,7 @@ func FuzzCases(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, blob []byte) {
 		count := 0
-		for data, err := range records.EachCase(blob) {
+		for data, err := range records.EachCase(blob, new(int64)) {
 			if err != nil || jobs.Decode(data, &jobs.Case{}) != nil {
 				return
 			}

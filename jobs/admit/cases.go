@@ -1,0 +1,103 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/records"
+)
+
+const (
+	// maxCasesBytes bounds the distinct blobs of cases that one submission names, once unpacked.
+	maxCasesBytes = 8 << 30
+	// maxRememberedReferences keeps each entry of soundCases small.
+	maxRememberedReferences = 64
+)
+
+// casesUse is a tenant's blob of cases, as read for jobs with an entry point or without.
+type casesUse struct {
+	tenant     int32
+	digest     string
+	entryPoint bool
+}
+
+// soundCases holds the blobs that sound cases name. It spares cases that many
+// submissions share from being read for each. Whether the blobs still exist is checked apart.
+var soundCases, _ = lru.New[casesUse, []reference](4096)
+
+// noteCases checks the job's blob of cases, and remembers it and the blobs that they name.
+func (b *blobs) noteCases(ctx context.Context, place string, job *jobs.Job) error {
+	use := casesUse{b.tenant, job.Cases.Blob, job.EntryPoint != ""}
+	if b.checkedCases[use] {
+		return nil
+	}
+	references, sound := soundCases.Get(use)
+	if !sound {
+		if b.casesBytes > maxCasesBytes {
+			return tooLarge(place+".cases", "takes the batch's blobs of cases past the maximum of %d GiB; split the batch", maxCasesBytes>>30)
+		}
+		err := b.read(ctx, "cases", use.digest, func(data []byte) (err error) {
+			references, err = b.checkCases(job, data)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if len(references) <= maxRememberedReferences {
+			soundCases.Add(use, references)
+		}
+	}
+	b.checkedCases[use] = true
+	b.name(reference{use.digest, place, "cases"})
+	for _, ref := range references {
+		b.name(reference{ref.digest, place, ref.field})
+	}
+	return nil
+}
+
+// checkCases decodes one case at a time, and returns the blobs that they name.
+func (b *blobs) checkCases(job *jobs.Job, blob []byte) (references []reference, err error) {
+	count, entries := 0, 0
+	for data, err := range records.EachCase(blob, &b.casesBytes) {
+		if err != nil {
+			return nil, err
+		}
+		field := fmt.Sprintf("cases[%d]", count)
+		c, err := decodeCase(job, data)
+		if err != nil {
+			return nil, jobs.Within(field, err)
+		}
+		count++
+		entries += len(c.Args) + len(c.Call)
+		if entries > jobs.MaxItems {
+			return nil, &jobs.FieldError{Field: "cases", Problem: fmt.Sprintf("have more than the maximum of %d arguments in all; split the job", jobs.MaxItems)}
+		}
+		for name, content := range (&jobs.Job{Stdin: c.Stdin, ExpectedStdout: c.ExpectedStdout}).Contents() {
+			if content.Blob != "" {
+				references = append(references, reference{digest: content.Blob, field: field + "." + name})
+			}
+		}
+	}
+	if count == 0 {
+		return nil, job.CheckCases(nil)
+	}
+	return references, nil
+}
+
+// decodeCase returns a case that suits the job. The field of its error is within the case.
+func decodeCase(job *jobs.Job, data []byte) (jobs.Case, error) {
+	var c jobs.Case
+	if err := jobs.Decode(data, &c); err != nil {
+		return c, err
+	}
+	err := job.CheckCases([]jobs.Case{c})
+	if fault, ok := errors.AsType[*jobs.FieldError](err); ok {
+		fault.Field = strings.TrimPrefix(strings.TrimPrefix(fault.Field, "cases[0]"), ".")
+	}
+	return c, err
+}
