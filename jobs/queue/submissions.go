@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,6 +27,10 @@ const (
 	submitRetryPause  = 500 * time.Millisecond
 	// submitGrace is how long a stopping node goes on with a task before it puts it back.
 	submitGrace = 2 * time.Second
+	// outageMemory is how long after a failed try a task's timeout is still put down to an outage.
+	outageMemory = time.Minute
+	// sweepInterval spaces the searches for payloads that ended tasks should not keep.
+	sweepInterval = time.Hour
 )
 
 // Admit admits a producer's payload. It refuses with a *jobs.Problem; any other error is tried again.
@@ -33,19 +39,34 @@ type Admit func(ctx context.Context, taskID string, payload []byte) (jobs.BatchS
 // ServeSubmissions admits what producers enqueue, until ctx ends. A task's result is
 // its batch, or else the problem that refused it, and then the task is archived.
 func (q *Queue) ServeSubmissions(ctx context.Context, admit Admit) error {
+	var sweeper sync.WaitGroup
+	defer sweeper.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	sweeper.Go(func() { q.sweepPayloads(ctx) })
+
+	var lastOutage atomic.Int64
 	config := asynq.Config{
 		Concurrency: submitConcurrency, Queues: map[string]int{Submit: 1},
 		TaskCheckInterval: time.Millisecond, ShutdownTimeout: submitGrace,
 		RetryDelayFunc: func(int, error, *asynq.Task) time.Duration { return time.Second },
-		IsFailure:      func(err error) bool { return errors.Is(err, asynq.SkipRetry) },
+		// A panic, a lost node or a deadline that has passed may never mend, so each uses one of the task's retries.
+		IsFailure: func(err error) bool {
+			inOutage := time.Since(time.Unix(lastOutage.Load(), 0)) < outageMemory
+			return !inOutage || !errors.Is(err, context.DeadlineExceeded)
+		},
 	}
-	return q.serve(ctx, config, dequeueHook{patience: submitPoll}, func(ctx context.Context, task *asynq.Task) error {
+	return q.droppingPayloads().serve(ctx, config, dequeueHook{patience: submitPoll}, func(ctx context.Context, task *asynq.Task) error {
 		// The task is held through an outage, since its producer may have allowed it no retries.
 		for {
 			err := q.answer(ctx, task, admit)
 			if err == nil || errors.Is(err, asynq.SkipRetry) {
 				return err
 			}
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			lastOutage.Store(time.Now().Unix())
 			q.log.WarnContext(ctx, "cannot admit a submission from Redis yet", "task", task.ResultWriter().TaskID(), "error", err)
 			select {
 			case <-ctx.Done():
@@ -54,6 +75,20 @@ func (q *Queue) ServeSubmissions(ctx context.Context, admit Admit) error {
 			}
 		}
 	})
+}
+
+// sweepPayloads runs dropEndedPayloads now and then, until ctx ends.
+func (q *Queue) sweepPayloads(ctx context.Context) {
+	for {
+		if err := q.dropEndedPayloads(ctx); err != nil && ctx.Err() == nil {
+			q.log.WarnContext(ctx, "cannot drop the payloads of ended submissions", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(sweepInterval):
+		}
+	}
 }
 
 // answerScript also lists the queue, as list does. It leaves alone a task that a flush has
@@ -82,7 +117,7 @@ func (q *Queue) answer(ctx context.Context, task *asynq.Task, admit Admit) error
 	if err != nil {
 		return err
 	}
-	keys := []string{queuesKey, "asynq:{" + Submit + "}:t:" + task.ResultWriter().TaskID()}
+	keys := []string{queuesKey, taskPrefix + task.ResultWriter().TaskID()}
 	if err := answerScript.Run(ctx, q.redis, keys, Submit, encoded).Err(); err != nil {
 		return err
 	}
