@@ -30,6 +30,7 @@ type extractor struct {
 	placed map[string]bool
 	// skipped holds the devices and pipes that were left out.
 	skipped map[string]bool
+	tally   tally
 }
 
 // extract lays the files that walk visits over the directory tree.
@@ -45,7 +46,7 @@ func extract(ctx context.Context, tree string, layer bool, walk func(visitor) er
 			return context.Cause(ctx)
 		}
 		if err := e.apply(header, data); err != nil {
-			return fmt.Errorf("entry %q: %w", header.Name, withoutPath(err))
+			return fmt.Errorf("entry %.300q: %w", header.Name, withoutPath(err))
 		}
 		return nil
 	})
@@ -82,6 +83,9 @@ var errEscapes = errors.New("the path leaves the image")
 func inImage(name string) bool { return filepath.IsLocal("./" + name) }
 
 func (e *extractor) apply(header *tar.Header, data io.Reader) error {
+	if err := e.tally.add(header); err != nil {
+		return err
+	}
 	if !inImage(header.Name) {
 		return errEscapes
 	}

@@ -89,10 +89,11 @@ func pickImage(index v1.ImageIndex, tag string, depth int) (v1.Image, error) {
 	}
 	var fitting []v1.Descriptor
 	var tags []string
+	known := map[v1.Hash]bool{}
 	for _, entry := range manifest.Manifests {
 		entryTag := entry.Annotations["org.opencontainers.image.ref.name"]
-		known := slices.ContainsFunc(fitting, func(other v1.Descriptor) bool { return other.Digest == entry.Digest })
-		if !known && (tag == "" || tag == entryTag) && (entry.Platform == nil || entry.Platform.Satisfies(hostPlatform)) {
+		if !known[entry.Digest] && (tag == "" || tag == entryTag) && (entry.Platform == nil || entry.Platform.Satisfies(hostPlatform)) {
+			known[entry.Digest] = true
 			fitting, tags = append(fitting, entry), append(tags, entryTag)
 		}
 	}

@@ -40,6 +40,14 @@ type Recipe struct {
 
 // ParseRecipe reads a recipe in YAML. An unknown field is an error.
 func ParseRecipe(data []byte) (Recipe, error) {
+	if len(data) > maxRecipeBytes {
+		return Recipe{}, fmt.Errorf("read recipe: the file is larger than the maximum of %d MiB", maxRecipeBytes>>20)
+	}
+	var document yaml.Node
+	_ = yaml.Unmarshal(data, &document) // Decoding reports the same fault.
+	if err := checkKeys(&document); err != nil {
+		return Recipe{}, fmt.Errorf("read recipe: %w", err)
+	}
 	var recipe Recipe
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
@@ -48,8 +56,9 @@ func ParseRecipe(data []byte) (Recipe, error) {
 	} else if err != nil {
 		return Recipe{}, fmt.Errorf("read recipe: %w", err)
 	}
-	var more any
-	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+	var more yaml.Node
+	err := decoder.Decode(&more)
+	if err == nil && more.Content[0].ShortTag() != "!!null" || err != nil && !errors.Is(err, io.EOF) {
 		return Recipe{}, errors.New("read recipe: the file has a second document; keep one")
 	}
 	return recipe, nil
@@ -86,11 +95,13 @@ func checkEnv(env []string) error {
 // mergeEnv returns base with settings applied. A name keeps its first place and its last value.
 func mergeEnv(base, settings []string) []string {
 	var merged []string
+	places := map[string]int{}
 	for _, setting := range slices.Concat(base, settings) {
 		name, _, _ := strings.Cut(setting, "=")
-		if i := slices.IndexFunc(merged, func(old string) bool { return strings.HasPrefix(old, name+"=") }); i >= 0 {
+		if i, known := places[name]; known {
 			merged[i] = setting
 		} else {
+			places[name] = len(merged)
 			merged = append(merged, setting)
 		}
 	}

@@ -19,6 +19,9 @@ func resolve(root *os.Root, name string) (string, error) {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := path.Join(resolved, part)
+		if err := checkPathSize(next); err != nil {
+			return "", err
+		}
 		if info, err := root.Lstat("." + next); err != nil || info.Mode().Type() != fs.ModeSymlink {
 			resolved = next
 			continue
@@ -40,6 +43,9 @@ func resolve(root *os.Root, name string) (string, error) {
 
 // resolveParent is resolve that leaves the last element of name as it is.
 func resolveParent(root *os.Root, name string) (string, error) {
+	if err := checkPathSize(name); err != nil {
+		return "", err
+	}
 	dir, base := path.Split(path.Join("/", name))
 	dir, err := resolve(root, dir)
 	return path.Join(dir, base), err
