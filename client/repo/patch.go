@@ -5,160 +5,128 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"example.com/kiln/client/repo/internal/diff"
 )
 
-// Patch applies a unified diff to the tree, as `git apply` would. The directory is not touched.
+// patchTimeout bounds git's search for hunks, which takes the time of a file's lines for each.
+const patchTimeout = 2 * time.Minute
+
+// Patch applies all of a unified diff to the tree, or none of it. The directory is not touched.
+// It refuses a diff that mentions a change without holding it; Apply takes the rest of such a diff.
 func (t *Tree) Patch(ctx context.Context, diff []byte) error {
-	diff, err := asSaved(diff)
-	if err != nil || len(bytes.TrimSpace(diff)) == 0 {
-		return err // No change is a fair attempt.
+	parsed, err := parsePatch(diff)
+	if err != nil {
+		return notApplied(err)
+	}
+	if leftOut := parsed.LeftOut.List(); len(leftOut) > 0 {
+		return notApplied(errors.New(strings.Join(leftOut, "\n")))
+	}
+	return t.patch(ctx, parsed.Files)
+}
+
+// Apply is like Patch, but leaves out the changes that a diff only mentions, such as that
+// of a binary file. The warnings name those, and any line that could be read in two ways.
+func (t *Tree) Apply(ctx context.Context, diff []byte) (warnings []string, err error) {
+	parsed, err := parsePatch(diff)
+	if err != nil {
+		return nil, notApplied(err)
+	}
+	if err := t.patch(ctx, parsed.Files); err != nil {
+		return nil, err
+	}
+	for _, change := range parsed.LeftOut.List() {
+		warnings = append(warnings, "left out: "+change)
+	}
+	return append(warnings, parsed.Warnings.List()...), nil
+}
+
+func notApplied(cause error) error { return fmt.Errorf("the patch does not apply: %w", cause) }
+
+func (t *Tree) patch(ctx context.Context, files []diff.File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patchTimeout, fmt.Errorf("it takes longer than %s", patchTimeout))
+	defer cancel()
+	err := t.apply(ctx, files, false)
+	if err == nil {
+		return nil
 	}
 	// The diff and the files may disagree only on how lines end.
-	if err := t.apply(ctx, diff, false); err != nil && t.apply(ctx, toLF(diff), true) != nil {
-		return fmt.Errorf("the patch does not apply: %w", whyRefused(diff, err))
+	if retryErr := t.apply(ctx, files, true); retryErr == nil {
+		return nil
 	}
-	return nil
+	if ctx.Err() != nil {
+		return notApplied(context.Cause(ctx))
+	}
+	return notApplied(err)
 }
 
 var (
-	headerEndingInCR = regexp.MustCompile(`\+\+\+ [^\r\n]*\r@@ |diff --git [^\r\n]*\r[^\n]`)
-	changeHeader     = regexp.MustCompile(`(?m)^(diff --git |@@ -)`)
+	headerEndingInCR   = regexp.MustCompile(`\+\+\+ [^\r\n]*\r@@ |diff --git [^\r\n]*\r[^\n]`)
+	headerEndingInCRLF = regexp.MustCompile(`(?m)^diff --git .*\r$|^\+\+\+ .*\r\n@@ `)
 )
 
-// whyRefused names the causes for which git says only that it found no patch.
-func whyRefused(diff []byte, complaint error) error {
-	switch {
-	case headerEndingInCR.Match(diff):
-		// They cannot be converted, since a CR may also be part of a file's line.
-		return errors.New("its lines end in CR alone; save it with LF or CRLF")
-	case !changeHeader.Match(diff):
-		return errors.New("it holds no unified diff; make one with `git diff` or `diff -u`")
+func parsePatch(saved []byte) (*diff.Diff, error) {
+	if len(saved) > diff.MaxBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB", diff.MaxBytes>>20)
 	}
-	return complaint
+	text, err := asSaved(saved)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(bytes.TrimSpace(text)) == 0:
+		return &diff.Diff{}, nil // No change is a fair attempt.
+	}
+	parsed, err := diff.Parse(string(text))
+	if (err != nil || len(parsed.Files) == 0) && headerEndingInCR.Match(text) {
+		// They cannot be converted, since a CR may also be part of a file's line.
+		return nil, errors.New("its lines end in CR alone; save it with LF or CRLF")
+	}
+	return parsed, err
 }
 
 // asSaved undoes what shells, editors and models do to a diff.
-func asSaved(diff []byte) ([]byte, error) {
-	diff, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), diff)
+func asSaved(text []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, err
+	}
 	// No tool ends the diff's own headers so, whatever the files' lines end in.
-	if regexp.MustCompile(`(?m)^(diff --git|\+\+\+) .*\r$`).Match(diff) {
-		diff = toLF(diff)
+	if bytes.Contains(text, crlf) && headerEndingInCRLF.Match(text) {
+		text = toLF(text)
+		if !bytes.HasSuffix(text, lf) {
+			text = bytes.TrimSuffix(text, cr)
+		}
 	}
-	if len(diff) > 0 && !bytes.HasSuffix(diff, []byte("\n")) {
-		diff = append(slices.Clip(diff), '\n')
-	}
-	return diff, err
+	return endLastLine(text), nil
 }
 
-var lf, crlf = []byte("\n"), []byte("\r\n")
+// endLastLine gives a last line that has no ending that of the line before it.
+func endLastLine(text []byte) []byte {
+	ended := text[:bytes.LastIndexByte(text, '\n')+1]
+	switch {
+	case len(ended) == len(text):
+		return text
+	case bytes.HasSuffix(ended, crlf) && !bytes.HasSuffix(text, cr):
+		return slices.Concat(text, crlf)
+	}
+	return slices.Concat(text, lf)
+}
+
+var cr, lf, crlf = []byte("\r"), []byte("\n"), []byte("\r\n")
 
 func toLF(text []byte) []byte { return bytes.ReplaceAll(text, crlf, lf) }
 
 func isCRLF(text []byte) bool {
 	lines := bytes.Count(text, lf)
 	return lines > 0 && bytes.Count(text, crlf) == lines
-}
-
-var (
-	// namePair matches the two names in a file's header.
-	namePair = regexp.MustCompile(`(?m)^diff --git (\S+) (\S+)$|^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ `)
-	prefixed = regexp.MustCompile(`^"?\w/`)
-)
-
-// stripOption says whether a diff's names start with a part such as a/ and b/. Were one
-// assumed where there is none, a new file would be made outside its directory.
-func stripOption(diff []byte) string {
-	for _, pair := range namePair.FindAllStringSubmatch(string(diff), -1) {
-		before, after := pair[1]+pair[3], pair[2]+pair[4]
-		_, restBefore, _ := strings.Cut(before, "/")
-		_, restAfter, _ := strings.Cut(after, "/")
-		switch {
-		case prefixed.MatchString(before), prefixed.MatchString(after), before != after && restBefore != "" && restBefore == restAfter:
-			return "-p1"
-		case before == after, before == os.DevNull, after == os.DevNull, path.Dir(before) == path.Dir(after):
-			return "-p0"
-		}
-	}
-	return "-p1"
-}
-
-// apply patches the tree. With asLF, a file whose lines all end in CRLF is patched as if they did not.
-func (t *Tree) apply(ctx context.Context, diff []byte, asLF bool) error {
-	strip := stripOption(diff)
-	return inScratch(ctx, func(dir string) error {
-		root, err := os.OpenRoot(dir)
-		if err != nil {
-			return err
-		}
-		defer root.Close()
-		names, err := touchedBy(ctx, dir, diff, strip)
-		if err != nil {
-			return err
-		}
-		converted := map[string]bool{}
-		for _, name := range names {
-			before, exists := t.files[name]
-			if !exists {
-				continue
-			}
-			if asLF && isCRLF(before.data) {
-				before.data, converted[name] = toLF(before.data), true
-			}
-			if err := before.store(root, name); err != nil {
-				return err
-			}
-		}
-		if _, err := git(ctx, dir, diff, "apply", strip, "--whitespace=nowarn", "-"); err != nil {
-			return err
-		}
-		room := int64(maxTreeBytes)
-		for _, name := range names {
-			if err := t.load(root, name, &room); err != nil {
-				return err
-			}
-			if after, exists := t.files[name]; exists && converted[name] {
-				t.files[name] = file{mode: after.mode, data: bytes.ReplaceAll(after.data, lf, crlf)}
-			}
-		}
-		return nil
-	})
-}
-
-// touchedBy returns the names that a diff reads or writes.
-func touchedBy(ctx context.Context, dir string, diff []byte, strip string) ([]string, error) {
-	var names []string
-	// Of a file that is renamed, each direction gives one name.
-	for _, direction := range []string{"--no-reverse", "--reverse"} {
-		output, err := git(ctx, dir, diff, "apply", strip, direction, "--numstat", "-z", "-")
-		if err != nil {
-			return nil, err
-		}
-		for line := range strings.SplitSeq(string(output), "\x00") {
-			if fields := strings.SplitN(line, "\t", 3); len(fields) == 3 {
-				names = append(names, fields[2])
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
-}
-
-// store writes the file beneath root.
-func (f file) store(root *os.Root, name string) error {
-	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
-		return err
-	}
-	if f.mode.Type() == fs.ModeSymlink {
-		return root.Symlink(string(f.data), name)
-	}
-	return root.WriteFile(name, f.data, f.mode)
 }

@@ -55,7 +55,7 @@ func TestReadHonoursGitignore(t *testing.T) {
 	}
 }
 
-const diff = `diff --git a/a b/a
+const everyKind = `diff --git a/a b/a
 --- a/a
 +++ b/a
 @@ -1 +1 @@
@@ -84,10 +84,10 @@ new file mode 100644
 
 func TestPatchHoweverItWasSaved(t *testing.T) {
 	dir := directory(t, "echo one >a; echo x >gone; touch old run same")
-	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(diff, "\n", "\r\n"))
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(everyKind, "\n", "\r\n"))
 	for name, saved := range map[string]string{
-		"plain": diff, "no last newline": strings.TrimSpace(diff), "BOM": "\ufeff" + diff, "PowerShell": wide,
-		"no prefixes": strings.NewReplacer(" a/", " ", " b/", " ").Replace(diff), "in a chat": "Here it is:\n```diff\n" + diff + "```\n",
+		"plain": everyKind, "no last newline": strings.TrimSpace(everyKind), "BOM": "\ufeff" + everyKind, "PowerShell": wide,
+		"no prefixes": strings.NewReplacer(" a/", " ", " b/", " ").Replace(everyKind), "in a chat": "Here it is:\n```diff\n" + everyKind + "```\n",
 	} {
 		tree := read(t, dir)
 		before := base{Sums: map[string]string{}}
@@ -132,12 +132,12 @@ func TestBadPatchesAreRefused(t *testing.T) {
 	const fitting = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-other\n+two\n"
 	withCR := strings.NewReplacer("\n", "\r").Replace
 	for _, c := range []struct{ diff, cause string }{
-		{diff, "gone"},
+		{everyKind, "gone"},
 		{"just words\n", "no unified diff"},
 		{"1c1\n< other\n---\n> two\n", "no unified diff"},
 		{"--- /dev/null\n+++ b/../outside\n@@ -0,0 +1 @@\n+y\n", "outside"},
 		{withCR(fitting), "CR alone"},
-		{withCR(diff), "CR alone"},
+		{withCR(everyKind), "CR alone"},
 		{"Here it is:\n" + withCR("diff --git a/a b/a\nold mode 100644\nnew mode 100755") + "\n", "CR alone"},
 	} {
 		if err := tree.Patch(t.Context(), []byte(c.diff)); err == nil || !strings.Contains(err.Error(), c.cause) || tree.names() != "a" {
