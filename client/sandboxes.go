@@ -3,11 +3,7 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"net/http"
-	"path"
-	"regexp"
 
 	"example.com/kiln/jobs"
 )
@@ -48,41 +44,4 @@ func (c *Client) CloseSandbox(ctx context.Context, sandbox string) (jobs.Result,
 func IsGone(err error) bool {
 	problem, ok := errors.AsType[*jobs.Problem](err)
 	return ok && problem.Status == http.StatusGone
-}
-
-// WriteFile writes a file in a held sandbox. A relative name is taken from its working directory.
-func (c *Client) WriteFile(ctx context.Context, sandbox, name string, data []byte) error {
-	dir, file := splitAbsolute(name)
-	result, err := c.Exec(ctx, sandbox, jobs.Job{Workdir: dir, Files: map[string]jobs.Content{file: {Data: data}}})
-	if err == nil && !result.Good() {
-		err = fmt.Errorf("write %s: %s", name, result.Message)
-	}
-	return err
-}
-
-var globCharacter = regexp.MustCompile(`[\\*?\[\]{}]`)
-
-// ReadFile returns a regular file of a held sandbox. If there is none, the error is fs.ErrNotExist.
-func (c *Client) ReadFile(ctx context.Context, sandbox, name string) ([]byte, error) {
-	dir, file := splitAbsolute(name)
-	result, err := c.Exec(ctx, sandbox, jobs.Job{Workdir: dir, Collect: []string{globCharacter.ReplaceAllString(file, `\$0`)}})
-	switch {
-	case err != nil:
-		return nil, err
-	case !result.Good():
-		return nil, fmt.Errorf("read %s: %s", name, result.Message)
-	case result.Truncated:
-		return nil, fmt.Errorf("read %s: it is unreadable, or larger than an artifact may be", name)
-	case len(result.Artifacts) == 0:
-		return nil, &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
-	}
-	return c.Artifact(ctx, result.ID, result.Artifacts[0].Path)
-}
-
-// splitAbsolute returns the working directory, if any, from which a step reaches name.
-func splitAbsolute(name string) (dir, file string) {
-	if name = path.Clean(name); path.IsAbs(name) {
-		return path.Split(name)
-	}
-	return "", name
 }

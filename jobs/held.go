@@ -20,7 +20,7 @@ func (j *Job) Held() bool { return j.IdleSeconds > 0 }
 var (
 	stepFields = []string{
 		"code", "command", "stdin", "args", "expected_stdout", "tests", "cases", "fail_fast", "entry_point",
-		"compare", "tolerance", "checker", "junit", "must_pass", "collect",
+		"compare", "tolerance", "checker", "junit", "must_pass", "collect", "file",
 	}
 	sandboxFields = []string{"writable", "setup", "network", "isolation", "gpus", "priority", "webhook", "idle_seconds"}
 )
@@ -73,8 +73,26 @@ func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
 	if movesFiles := len(step.Files)+len(step.Collect) > 0 || step.Archive != nil || step.Overlay != nil; movesFiles && !step.Runs() && !step.Judged() {
 		resolve = r.resolveWithoutProgram
 	}
+	if step.File != nil {
+		resolve = r.resolveFileStep
+	}
 	step, err := resolve(step)
 	step.Isolation, step.Limits.CompileMemoryMB = sandbox.Isolation, step.Limits.MemoryMB
+	return step, err
+}
+
+// resolveFileStep resolves a step that reads or writes one file, and does nothing else.
+func (r Rules) resolveFileStep(step Job) (Job, error) {
+	file := step.File
+	step.File = nil
+	if field := firstGiven(&step, append([]string{"files", "archive", "overlay", "remove"}, stepFields...)); field != "" {
+		return Job{}, fieldError(field, "cannot go with file; send it in a step of its own")
+	}
+	if err := file.check(); err != nil {
+		return Job{}, err
+	}
+	step, err := r.resolveWithoutProgram(step)
+	step.File = file
 	return step, err
 }
 

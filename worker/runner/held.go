@@ -71,7 +71,11 @@ func (h *holder) runStep(ctx context.Context, task Task) (Run, error) {
 	// What opened the sandbox is recorded with the first step, and so outlasts a worker that dies.
 	whole := &h.attempt.run
 	step.run.Events, whole.Events = whole.Events, nil
-	run, err := step.complete(ctx)
+	complete := step.complete
+	if job.File != nil {
+		complete = step.completeFileStep
+	}
+	run, err := complete(ctx)
 	if err != nil && ctx.Err() == nil && !h.box.Alive() {
 		h.fate = err
 	}
@@ -104,8 +108,13 @@ func (s *stage) borrow(ctx context.Context) error {
 	// Even with no files, this finds out whether the sandbox has died since the last step.
 	err := s.box.PutTree(ctx, wire.SupportDir, sandbox.TreeOf(s.support))
 	if err == nil {
-		err = s.placeFiles(ctx)
+		err = s.placeStepFiles(ctx)
 	}
+	return h.explainLoss(err)
+}
+
+// explainLoss returns err, or if that says that the sandbox is lost, how it ended.
+func (h *holder) explainLoss(err error) error {
 	if errors.Is(err, sandbox.ErrLost) {
 		h.noteDeath(errors.Is(err, sandbox.ErrOutOfMemory))
 		return h.fate

@@ -1,5 +1,9 @@
 import asyncio
+import errno
+import io
 import json
+import pickle
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -60,6 +64,81 @@ while True:
     assert output(sandbox.run_code(fetch)) == "mine\n"
     assert sandbox.run(["sleep", "600"], limits={"wall_seconds": 0.5}).status == "timeout"
     assert output(sandbox.run_code(fetch)) == "mine\n"
+
+
+def test_files_are_opened_as_a_program_would(sandbox):
+    output(sandbox.run("mkdir -p pkg/a /tmp/b/c; echo 1 >pkg/a/f; touch tool locked; chmod 700 tool; chmod 400 locked"))
+    output(sandbox.run("ln -s tool link; ln -s /tmp/b/c dir; mkfifo fifo; truncate -s 65M huge"))
+    for path in ["link", "dir/../up", "~/x", "~x", "a b/é\n"]:
+        sandbox.write_file(path, path)
+        assert sandbox.read_file(path) == path.encode()
+    assert output(sandbox.run("stat -c %a tool; cat tool /tmp/b/up ~/x ./~x")) == "700\nlinkdir/../up~/x~x"
+    assert b"Debian" in sandbox.read_file("/etc/os-release")
+    sandbox.write_file("empty", "")
+    assert sandbox.read_file("empty") == b""
+
+    def write(path):
+        sandbox.write_file(path, "x")
+
+    for use, path, kind, code, words in [
+        (write, "pkg", IsADirectoryError, errno.EISDIR, "is a directory"),
+        (write, "tool/x", NotADirectoryError, errno.ENOTDIR, "not a directory"),
+        (write, "locked", PermissionError, errno.EACCES, "permission denied"),
+        (write, "/usr/x", OSError, errno.EROFS, "writable"),
+        (write, "fifo", OSError, errno.ENXIO, "FIFO"),
+        (sandbox.read_file, "~", IsADirectoryError, errno.EISDIR, "is a directory"),
+        (sandbox.read_file, "/tmp/absent/x", FileNotFoundError, errno.ENOENT, "no such file"),
+        (sandbox.read_file, "huge", OSError, errno.EFBIG, "64 MiB"),
+    ]:
+        with pytest.raises(kind, match=words) as raised:
+            use(path)
+        error = pickle.loads(pickle.dumps(raised.value))
+        assert isinstance(error, kiln.KilnError) and (error.errno, error.filename) == (code, path)
+    assert output(sandbox.run("cat pkg/a/f; test ! -e /tmp/absent")) == "1\n"
+
+
+def test_a_steps_files_destroy_no_work(sandbox):
+    output(sandbox.run("mkdir -p pkg/a main.sh; echo 1 | tee pkg/a/f >main.sh/f; touch tool; chmod 700 tool"))
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.addfile(tarfile.TarInfo("pkg"))
+    for step in [{"files": {"pkg": "x"}}, {"archive": archive.getvalue()}, {"language": "bash", "code": "true"}]:
+        result = sandbox.exec(step)
+        assert result.status == "setup_error" and "directory" in result.message, result
+    output(sandbox.exec(files={"tool": "new"}))
+    output(sandbox.exec(workdir="/tmp/absent", collect=["x"]))
+    assert (
+        output(sandbox.run("cat pkg/a/f main.sh/f; stat -c %a tool; cat tool; test ! -e /tmp/absent"))
+        == "1\n1\n700\nnew"
+    )
+
+
+def test_a_limit_kills_all_that_the_step_started(sandbox):
+    def sleepers():
+        listing = 'for p in /proc/[0-9]*; do mapfile -d "" a <$p/cmdline; [ "$a" = sleep ] && echo ${a[1]}; done; true'
+        return sorted(output(sandbox.run(listing)).split())
+
+    start = """
+import os, signal, subprocess, time
+def start(n):
+    subprocess.Popen(["sleep", str(n)], start_new_session=True)
+    os.system(f"env -i setsid -f sleep {n}")
+    os.system(f"until [ $(grep -lzx {n} /proc/[0-9]*/cmdline | wc -l) -ge 2 ]; do :; done")
+"""
+    brief = {"limits": {"output_bytes": 1000}}
+    flood = "print('x' * 2000)\n"
+    # The first step also starts the interpreter, which must outlast it.
+    assert "variables are kept" in sandbox.run_code(start + "start(501)\n" + flood + "time.sleep(600)", **brief).message
+    output(sandbox.run_code("start(600)"))
+    output(sandbox.run("setsid -f sleep 601"))
+    assert sandbox.run("timeout 500 sleep 400; true", limits={"wall_seconds": 1}).status == "timeout"
+    for code in [
+        "start(502)\n" + flood,
+        "try:\n    " + flood + "    time.sleep(600)\nfinally:\n    subprocess.Popen(['setsid', 'sleep', '503'])",
+        "start(504)\nsignal.signal(2, signal.SIG_IGN)\n" + flood + "time.sleep(600)",
+    ]:
+        assert sandbox.run_code(code, **brief).status == "output_limit"
+        assert sleepers() == ["600", "600", "601"]
 
 
 def test_code_ends_as_a_script_would_and_keeps_its_variables(sandbox):

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import posixpath
-import re
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _calls
-from ._errors import KilnError
+from . import _calls, _files
 from ._job import Content, Job
 from ._result import Result
 from ._transport import AsyncTransport, Transport
@@ -17,45 +14,12 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 
-def _locate(path: str) -> tuple[Job, str]:
-    """Returns a step that can reach path, and the name by which it does."""
-    path = posixpath.normpath(path)
-    if not posixpath.isabs(path):
-        return {}, path
-    directory, name = posixpath.split(path)
-    return {"workdir": directory}, name
-
-
-def _write_step(path: str, content: Content) -> Job:
-    step, name = _locate(path)
-    return {**step, "files": {name: content}}
-
-
-def _read_step(path: str) -> Job:
-    step, name = _locate(path)
-    return {**step, "collect": [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", name)]}
-
-
 def _code_step(spec: Job, code: Content, fields: Job) -> Job:
     return {"language": spec.get("language", "python"), **fields, "code": code}
 
 
 def _command_step(command: str | Sequence[str], fields: Job) -> Job:
     return {**fields, "command": ["bash", "-c", command] if isinstance(command, str) else command}
-
-
-def _check(result: Result, path: str) -> None:
-    if not result.ok:
-        raise KilnError(f"{path}: {result.message}")
-
-
-def _fetch(result: Result, path: str) -> _calls.Call[bytes]:
-    _check(result, path)
-    if result.truncated:
-        raise KilnError(f"{path} is unreadable, or larger than an artifact may be")
-    if not result.artifacts:
-        raise FileNotFoundError(f"the sandbox has no regular file {path}")
-    return _calls.artifact(result.id, result.artifacts[0].path)
 
 
 class Sandbox:
@@ -95,12 +59,15 @@ class Sandbox:
         return self.exec(_command_step(command, fields))
 
     def write_file(self, path: str, content: Content) -> None:
-        """Writes a file, and the directories above it. A relative path starts at the working directory."""
-        _check(self.exec(_write_step(path, content)), path)
+        """Writes a file as `open` would in the sandbox, and makes the directories above it.
+
+        A relative path starts at the working directory, and ~/ at the home directory.
+        """
+        _files.check(self.exec(_files.write_step(path, content)), path)
 
     def read_file(self, path: str) -> bytes:
-        """Returns a regular file, or raises FileNotFoundError."""
-        return self._transport.call(_fetch(self.exec(_read_step(path)), path))
+        """Returns a file, or raises what `open` would, such as FileNotFoundError."""
+        return self._transport.call(_files.fetch(self.exec(_files.read_step(path)), path))
 
 
 class AsyncSandbox:
@@ -144,9 +111,12 @@ class AsyncSandbox:
         return await self.exec(_command_step(command, fields))
 
     async def write_file(self, path: str, content: Content) -> None:
-        """Writes a file, and the directories above it. A relative path starts at the working directory."""
-        _check(await self.exec(_write_step(path, content)), path)
+        """Writes a file as `open` would in the sandbox, and makes the directories above it.
+
+        A relative path starts at the working directory, and ~/ at the home directory.
+        """
+        _files.check(await self.exec(_files.write_step(path, content)), path)
 
     async def read_file(self, path: str) -> bytes:
-        """Returns a regular file, or raises FileNotFoundError."""
-        return await self._transport.call(_fetch(await self.exec(_read_step(path)), path))
+        """Returns a file, or raises what `open` would, such as FileNotFoundError."""
+        return await self._transport.call(_files.fetch(await self.exec(_files.read_step(path)), path))

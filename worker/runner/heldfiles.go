@@ -1,0 +1,138 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/wire"
+)
+
+// A held sandbox holds someone's work, so its steps change files with more care than a job's are placed.
+
+// fileArtifact names the artifact that holds the bytes of a file that was read.
+const fileArtifact = "content"
+
+// completeFileStep is complete for a step that reads or writes one file.
+func (a *attempt) completeFileStep(ctx context.Context) (Run, error) {
+	outcome := &a.run.Outcome
+	outcome.Backend, outcome.Image = a.config.Backend.Name(), a.holder.spec.Image.String()
+	outcome.Status = jobs.StatusOK
+
+	size, err := a.useFile(ctx)
+	err = a.holder.explainLoss(err)
+	if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
+		outcome.File = &jobs.FileResult{Errno: cmp.Or(unix.ErrnoName(refused.Errno), "EIO")}
+		err = endWith(jobs.StatusRuntimeError, "Could not %s %s: %s.", a.job.File.Op, a.job.File.Path, a.fileRefusal(refused))
+	} else if err == nil {
+		outcome.File = &jobs.FileResult{Size: int64(size)}
+	}
+	if early, ok := errors.AsType[*earlyEnd](err); ok {
+		a.endEarly(early)
+		err = nil
+	}
+	a.finish()
+	return a.run, err
+}
+
+// useFile carries out the step's file operation, and returns how many bytes it moved.
+func (a *attempt) useFile(ctx context.Context) (size int, err error) {
+	box, name := a.holder.box, absolutePath(a.job, a.job.File.Path)
+	if a.job.File.Op == jobs.FileWrite {
+		data, err := a.bytesOf(ctx, a.job.File.Content)
+		if err != nil {
+			return 0, err
+		}
+		return len(data), box.WriteFile(ctx, name, modeFor(data), data)
+	}
+	data, err := box.ReadFile(ctx, name, maxArtifactBytes)
+	if err != nil {
+		return 0, err
+	}
+	data = a.secrets.mask(data)
+	sum := strings.TrimPrefix(jobs.Digest(data), "sha256:")
+	a.run.Outcome.Artifacts = []jobs.Artifact{{Path: fileArtifact, Size: int64(len(data)), SHA256: sum}}
+	a.run.Artifacts = [][]byte{data}
+	return len(data), nil
+}
+
+// absolutePath does not clean the path: only the kernel knows where "link/.." leads.
+func absolutePath(job *jobs.Job, name string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		name = cmp.Or(job.Env["HOME"], wire.HomeDir) + name[1:]
+	}
+	if path.IsAbs(name) {
+		return name
+	}
+	return workdirOf(job) + "/" + name
+}
+
+// fileRefusal says why a file could not be read or written, and names the limit if it was one.
+func (a *attempt) fileRefusal(refused *sandbox.RefusedError) string {
+	switch refused.Errno {
+	case 0:
+		return refused.Reason
+	case wire.ErrnoSpecialFile:
+		return "it is a FIFO, a socket or a device; use a command"
+	case unix.EFBIG:
+		return "it is larger than the maximum of " + strconv.Itoa(maxArtifactBytes>>20) + " MiB"
+	case unix.ENOSPC:
+		return "no space is left (limits.disk_mb is " + strconv.FormatInt(int64(a.job.Limits.DiskMB), 10) + ")"
+	case unix.EROFS:
+		return "it is on a read-only file system; open the sandbox with its directory in writable"
+	default:
+		return refused.Errno.Error()
+	}
+}
+
+// placeStepFiles is placeFiles for a step. The step's files are written as a program would write
+// them. Its archives and its program replace files, as tar does, but no directory that holds any.
+func (s *stage) placeStepFiles(ctx context.Context) error {
+	for _, layer := range s.layers {
+		if err := s.merge(ctx, layer); err != nil {
+			return err
+		}
+	}
+	var program []sandbox.File
+	unwritten := maps.Clone(s.job.Files)
+	for _, file := range s.files {
+		if _, given := unwritten[file.Path]; !given {
+			program = append(program, file)
+			continue
+		}
+		delete(unwritten, file.Path) // A compiler may make another of this name.
+		if err := s.writeStepFile(ctx, file.Path, file.Mode, file.Data); err != nil {
+			return err
+		}
+	}
+	// With no files, this still makes the directory for the program to run in.
+	if len(program) > 0 || s.job.Runs() && s.dir != jobs.DefaultWorkdir && s.job.CanWrite(s.dir) {
+		return s.merge(ctx, layer{s.dir, sandbox.TreeOf(program)})
+	}
+	return nil
+}
+
+func (s *stage) writeStepFile(ctx context.Context, name string, mode fs.FileMode, data []byte) error {
+	err := s.box.WriteFile(ctx, s.dir+"/"+name, mode, data)
+	if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
+		return endWith(jobs.StatusSetupError, "Could not write %s: %s.", name, s.fileRefusal(refused))
+	}
+	return err
+}
+
+func (s *stage) merge(ctx context.Context, layer layer) error {
+	err := s.box.MergeTree(ctx, layer.dir, layer.tree)
+	if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
+		return endWith(jobs.StatusSetupError, "The step's files could not be placed (%s); limits.disk_mb is %d.", refused.Reason, s.spec.DiskBytes>>20)
+	}
+	return err
+}
