@@ -20,7 +20,7 @@ type evalCommand struct {
 	term       *terminal
 	session    session
 	problems   []string
-	samples    string
+	samples    []string
 	out        string
 	ks         []int
 	requireAll bool
@@ -50,10 +50,11 @@ leaves them out. 2: bad input, and nothing was submitted.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.problems, "problems", nil, "the benchmark's `FILE`; repeat it for a benchmark in several")
-	flags.StringVar(&c.samples, "samples", "", "the `FILE` of samples")
+	flags.StringArrayVar(&c.samples, "samples", nil, "the `FILE` of samples; repeat it to score several together")
 	flags.IntSliceVarP(&c.ks, "k", "k", nil, "the values of k (default 1,10,100, as far as the samples go)")
-	flags.StringVar(&c.out, "out", "", "the `FILE` for each sample's result (default SAMPLES_results.jsonl)")
-	flags.BoolVar(&c.options.StripFences, "strip-fences", false, "take each sample's code out of its Markdown fences")
+	flags.StringVar(&c.out, "out", "", "the `FILE` for each sample's result (default SAMPLES_results.jsonl, after the last file of samples)")
+	flags.BoolVar(&c.options.StripFences, "strip-fences", false, "take each sample's code from what follows its thinking, and out of its Markdown fences")
+	flags.BoolVar(&c.options.PromptOpensThinking, "prompt-opens-thinking", false, "with --strip-fences: the prompt ended in <think>, so a sample that never closes it fails")
 	flags.BoolVar(&c.requireAll, "require-all", false, "refuse to score if a problem has no sample")
 	flags.Float64Var(&c.options.TimeoutSeconds, "timeout", 0, "wall `SECONDS` for a sample, or for each of its cases (default: CPU time to suit the benchmark)")
 	flags.Int64Var((*int64)(&c.options.Defaults.Limits.MemoryMB), "memory-mb", 0, "memory for each sample (default: the server's)")
@@ -64,8 +65,10 @@ leaves them out. 2: bad input, and nothing was submitted.`,
 
 func (c *evalCommand) checkFlags() error {
 	switch timeout := c.options.TimeoutSeconds; {
-	case len(c.problems) == 0 || c.samples == "":
+	case len(c.problems) == 0 || len(c.samples) == 0:
 		return errors.New("give both --problems and --samples")
+	case c.options.PromptOpensThinking && !c.options.StripFences:
+		return errors.New("--prompt-opens-thinking needs --strip-fences")
 	case len(c.ks) > 0 && slices.Min(c.ks) < 1:
 		return errors.New("-k takes numbers of 1 or more, as in -k 1,10")
 	case timeout < 0 || math.IsNaN(timeout) || math.IsInf(timeout, 0) || c.options.Defaults.Limits.MemoryMB < 0:
@@ -127,7 +130,11 @@ func (c *evalCommand) warn(plan *eval.Plan) error {
 		c.term.notef("kiln: %s; the score is over the rest", missing)
 	}
 	if plan.Fenced > 0 {
-		c.term.notef("kiln: Markdown fences in %s will be run as code; to take the code out, use --strip-fences", plural(plan.Fenced, "sample"))
+		c.term.notef("kiln: Markdown fences or thinking in %s will be run as code; to take the code out, use --strip-fences", plural(plan.Fenced, "sample"))
+	}
+	if plan.MayBeThinking > 0 {
+		c.term.notef("kiln: some samples close a thinking tag that they did not open, and no tag is in %s; "+
+			"if those were cut off while thinking, use --prompt-opens-thinking to fail them", plural(plan.MayBeThinking, "sample"))
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ func (p *problem) complete(code string) string {
 		return code
 	case p.language == "python":
 		return p.completePython(code)
-	case !p.defines(code) || closesOuterBlock(code) && !p.startsWithJavaMethod(code):
+	case !p.defines(code) || closesOuterBlock(p.language, code) && !p.startsWithJavaMethod(code):
 		return p.prompt + code
 	}
 	inPrompt := definitionsIn(p.language, p.prompt)
@@ -23,12 +23,17 @@ func (p *problem) complete(code string) string {
 	if own < 0 {
 		return code
 	}
-	var helpers string
+	inCode := map[string]bool{}
+	for _, d := range definitionsIn(p.language, code) {
+		inCode[d.name] = true
+	}
+	var missing []string
 	for i, helper := range inPrompt[:own] {
-		if !defines(p.language, code, helper.name) {
-			helpers += p.prompt[helper.start:inPrompt[i+1].start]
+		if !inCode[helper.name] {
+			missing = append(missing, p.prompt[helper.start:inPrompt[i+1].start])
 		}
 	}
+	helpers := strings.Join(missing, "")
 	preamble := p.prompt[:inPrompt[0].start]
 	switch p.language {
 	case "java":
@@ -52,7 +57,7 @@ func (p *problem) completeJava(preamble, helpers, code string) string {
 		return code[:at] + helpers + code[at:]
 	}
 	program := javaImports(code) + preamble + helpers + javaImport.ReplaceAllString(code, "")
-	if closesOuterBlock(code) {
+	if closesOuterBlock("java", code) {
 		return program
 	}
 	return program + "\n}"
@@ -63,7 +68,7 @@ func (p *problem) startsWithJavaMethod(code string) bool {
 	if p.language != "java" {
 		return false
 	}
-	before := blankOutText(code)[:definitionsIn("java", code)[0].start]
+	before := blankOutText("java", code)[:definitionsIn("java", code)[0].start]
 	return strings.TrimSpace(javaImport.ReplaceAllString(before, "")) == ""
 }
 
@@ -98,7 +103,7 @@ type definition struct {
 // definitionsIn leaves out main, which is never under test.
 func definitionsIn(language, code string) []definition {
 	if language != "python" {
-		code = blankOutText(code)
+		code = blankOutText(language, code)
 	}
 	var found []definition
 	for _, match := range definitionPatterns[language].FindAllStringSubmatchIndex(code, -1) {
@@ -115,18 +120,10 @@ func defines(language, code, name string) bool {
 
 func (p *problem) defines(code string) bool { return defines(p.language, code, p.entryPoint) }
 
-// commentOrLiteral is near enough for every language with braces.
-var commentOrLiteral = regexp.MustCompile(`//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`\n]*`")
-
-// blankOutText puts spaces in place of comments and literals. No offset changes.
-func blankOutText(code string) string {
-	return commentOrLiteral.ReplaceAllStringFunc(code, func(text string) string { return strings.Repeat(" ", len(text)) })
-}
-
 // closesOuterBlock says whether code has a closing brace that is not its own, as a function's body does.
-func closesOuterBlock(code string) bool {
+func closesOuterBlock(language, code string) bool {
 	depth := 0
-	for _, r := range blankOutText(code) {
+	for _, r := range blankOutText(language, code) {
 		switch r {
 		case '{':
 			depth++

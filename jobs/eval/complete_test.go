@@ -52,16 +52,3 @@ func TestUnfence(t *testing.T) {
 		}
 	}
 }
-
-func FuzzUnfenceAndPrepare(f *testing.F) {
-	f.Add("Text ```go\npackage x\nimport \"time\"\nfunc f() { fmt.Println() }\n```")
-	f.Fuzz(func(t *testing.T, answer string) {
-		p := &problem{language: "go", entryPoint: "f", prompt: "func g() {}\nfunc f() {"}
-		code := p.unfence(answer)
-		if len(code) > len(answer) {
-			t.Errorf("%q grew to %q", answer, code)
-		}
-		prepareGo(p.complete(code), func(string) bool { return true })
-		_, _ = pickledString([]byte(answer))
-	})
-}

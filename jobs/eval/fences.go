@@ -15,36 +15,66 @@ type block struct {
 var (
 	openingFence = regexp.MustCompile("^(?:([ \t]*)|[^`]*[^`\\s][ \t]*)(`{3,}|~{3,})[ \t]*([\\w+#-]*)[^`]*$")
 	indented     = regexp.MustCompile(`^[\r\n]*(?:  |\t)`)
-	anyFence     = regexp.MustCompile("(?m)^[ \t]*```")
+	anyFence     = regexp.MustCompile("(?m)^[ \t]*```|```[ \t\r]*$")
 )
 
-func hasFence(text string) bool { return anyFence.MatchString(text) }
+func hasFence(text string) bool { return strings.Contains(text, "```") && anyFence.MatchString(text) }
 
-// fencedBlocks returns the blocks of text. The last one need not be closed: the model may have been cut off.
-func fencedBlocks(text string) []block {
+// fencedBlocks returns the blocks of text, given also with its comments and
+// literals blanked out. The last one need not be closed: the model may have been cut off.
+func fencedBlocks(text, blanked string) []block {
 	var blocks []block
 	var code strings.Builder
 	var indent, fence, language string
+	endBlock := func() {
+		blocks, fence = append(blocks, block{language, code.String()}), ""
+		code.Reset()
+	}
 	for line := range strings.Lines(text) {
-		trimmed := strings.TrimSpace(line)
+		trimmed, unquoted := strings.TrimSpace(line), blanked[:len(line)]
+		blanked = blanked[len(line):]
 		switch {
-		case fence == "" && (strings.Contains(line, "```") || strings.HasPrefix(line, "~~~")):
-			if match := openingFence.FindStringSubmatch(line); match != nil {
-				indent, fence, language = match[1], match[2], strings.ToLower(match[3])
-			}
 		case fence == "":
-		case strings.HasPrefix(trimmed, fence) && strings.Trim(trimmed, fence[:1]) == "" && strings.Index(line, fence) <= len(indent)+3:
-			blocks, fence = append(blocks, block{language, code.String()}), ""
-			code.Reset()
-		default:
+		case isClosingLine(line, unquoted, fence, indent):
+			endBlock()
+			continue
+		case fence[0] != '`' || !strings.Contains(unquoted, fence):
 			code.WriteString(strings.TrimPrefix(line, indent))
+			continue
+		case startsWithLanguage(trimmed, fence):
+			endBlock() // The model starts again, and this line opens its next block.
+		default:
+			code.WriteString(strings.TrimPrefix(line[:strings.Index(unquoted, fence)], indent))
+			endBlock()
+			continue
+		}
+		if !strings.Contains(line, "```") && !strings.HasPrefix(line, "~~~") {
+			continue
+		}
+		if match := openingFence.FindStringSubmatch(line); match != nil {
+			indent, fence, language = match[1], match[2], strings.ToLower(match[3])
 		}
 	}
 	if fence != "" {
-		rest, _, _ := strings.Cut(code.String(), fence) // It may have been closed on its last line of code.
-		blocks = append(blocks, block{language, rest})
+		endBlock()
 	}
 	return blocks
+}
+
+// isClosingLine says whether a line holds just the fence. In line with the
+// opening one it counts even inside a literal, which a draft may have left open.
+func isClosingLine(line, unquoted, fence, indent string) bool {
+	at := strings.Index(line, fence)
+	if at < 0 || strings.Trim(line, fence[:1]+" \t\r\n") != "" {
+		return false
+	}
+	return at <= len(indent) || unquoted[at] != ' '
+}
+
+// startsWithLanguage says whether text starts with the fence and, straight after it, a word.
+func startsWithLanguage(text, fence string) bool {
+	rest, fenced := strings.CutPrefix(text, fence)
+	return fenced && rest != "" && isWordCharacter(rune(rest[0]))
 }
 
 var fenceLanguages = map[string][]string{
@@ -55,28 +85,74 @@ var fenceLanguages = map[string][]string{
 // defines the entry point; failing that, the last in the problem's language, or
 // with none named. Text with no such block is code already.
 func (p *problem) unfence(answer string) string {
-	// A prompt that opened the fence itself gets code, a closing fence and then prose.
-	if at := strings.Index(answer, "\n```"); at >= 0 && !strings.Contains(answer[:at], "```") {
-		before, after := answer[:at+1], answer[at+len("\n```"):]
-		closes := strings.TrimSpace(strings.SplitN(after, "\n", 2)[0]) == ""
-		isBody := indented.MatchString(before) && strings.Count(answer, "\n```")%2 == 1
-		if closes && (isBody || p.defines(before) || strings.TrimSpace(after) == "") {
+	if !strings.Contains(answer, "```") && !strings.Contains(answer, "~~~") {
+		return answer
+	}
+	blanked := blankOutText(p.language, answer)
+	first := strings.Index(blanked, "```")
+	if first < 0 && !strings.HasPrefix(blanked, "~~~") && !strings.Contains(blanked, "\n~~~") {
+		return answer
+	}
+	before, from := "", 0
+	if first >= 0 && !strings.Contains(blanked[:first], "~~~") {
+		before, from = strings.TrimRight(answer[:first], " \t"), strings.LastIndexByte(answer[:first], '\n')+1
+		if p.isStrayCloser(before, answer[first:], blanked[first:]) {
 			return before
 		}
 	}
-	blocks := fencedBlocks(answer)
+	blocks := fencedBlocks(answer[from:], blanked[from:])
 	slices.Reverse(blocks)
 	named := func(b block) bool {
 		return b.language == p.language || slices.Contains(fenceLanguages[p.language], b.language)
 	}
-	for _, fits := range []func(block) bool{
-		func(b block) bool { return p.defines(b.code) },
-		named,
-		func(b block) bool { return b.language == "" },
-	} {
+	defining := func(b block) bool { return p.defines(b.code) }
+	// Where no block has the function, the blocks only show how to use the code before them.
+	if p.defines(before) && !slices.ContainsFunc(blocks, defining) && !slices.ContainsFunc(blocks, isBody) {
+		return before
+	}
+	for _, fits := range []func(block) bool{defining, named, func(b block) bool { return b.language == "" }} {
 		if i := slices.IndexFunc(blocks, fits); i >= 0 {
 			return blocks[i].code
 		}
 	}
+	if p.looksLikeCode(before) {
+		return before
+	}
 	return answer
+}
+
+func isBody(b block) bool { return indented.MatchString(b.code) }
+
+// isStrayCloser says whether an answer's first fence, with which rest starts, closes the
+// code before it. A prompt that opens the fence itself gets code, a closing fence and then prose.
+func (p *problem) isStrayCloser(before, rest, blanked string) bool {
+	after := strings.TrimLeft(rest, "`")
+	info, _, _ := strings.Cut(after, "\n")
+	switch words := strings.Fields(strings.ToLower(info[:min(len(info), 20)])); {
+	case strings.TrimSpace(before) == "":
+		return false
+	case len(words) > 0 && (words[0] == p.language || slices.Contains(fenceLanguages[p.language], words[0])):
+		return false
+	case len(words) == 1 && !strings.HasPrefix(info, " ") && strings.HasSuffix(before, "\n"):
+		return false // It names some other language.
+	case strings.TrimSpace(after) == "" || p.defines(before):
+		return true
+	}
+	// As an opening fence it would need a partner, and that names no language.
+	others := blanked[len(rest)-len(after):]
+	next := strings.Index(others, "```")
+	unpaired := strings.Count(others, "```")%2 == 0 || startsWithLanguage(others[next:], "```")
+	if next < 0 && p.defines(after) && !indented.MatchString(before) {
+		return false
+	}
+	return unpaired && p.looksLikeCode(before)
+}
+
+// looksLikeCode tells a program or a function's body from the prose that leads up to a block.
+func (p *problem) looksLikeCode(text string) bool {
+	code := strings.TrimSpace(blankOutText(p.language, text))
+	if code == "" || strings.Contains(":.!?", code[len(code)-1:]) {
+		return false
+	}
+	return indented.MatchString(text) || strings.HasPrefix(code, "return") || strings.ContainsAny(code, "(=;}")
 }

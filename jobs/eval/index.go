@@ -25,7 +25,8 @@ func (x problemIndex) add(p *problem) error {
 
 func (x problemIndex) match(samples []*sample) error {
 	var unknown []string
-	line, seen := 0, map[string]bool{}
+	var first *sample
+	seen := map[string]bool{}
 	for _, s := range samples {
 		if s.problem = x.byID[s.taskID]; s.problem == nil && len(x.byAlias[s.taskID]) == 1 {
 			s.problem = x.byAlias[s.taskID][0]
@@ -34,11 +35,11 @@ func (x problemIndex) match(samples []*sample) error {
 		case s.problem != nil:
 			s.problem.samples = append(s.problem.samples, s)
 		case !seen[s.taskID]:
-			unknown, line, seen[s.taskID] = append(unknown, s.taskID), cmp.Or(line, s.line), true
+			unknown, first, seen[s.taskID] = append(unknown, s.taskID), cmp.Or(first, s), true
 		}
 	}
 	if unknown != nil {
-		return fmt.Errorf("line %d: unknown task ids: %s", line, ListIDs(unknown))
+		return fmt.Errorf("%s: line %d: unknown task ids: %s", first.file, first.line, ListIDs(unknown))
 	}
 	return nil
 }

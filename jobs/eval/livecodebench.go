@@ -28,6 +28,21 @@ type liveTest struct {
 	Type   string `json:"testtype"`
 }
 
+// liveTests counts its tests as it reads them, since one takes far more memory than {} takes bytes.
+type liveTests []liveTest
+
+func (l *liveTests) UnmarshalJSON(data []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
+	if token, err := decoder.ReadToken(); err == nil && token.Kind() == '[' {
+		for count := 0; decoder.PeekKind() != ']' && decoder.SkipValue() == nil; count++ {
+			if count == jobs.MaxCases {
+				return fmt.Errorf("has more than the maximum of %d tests", jobs.MaxCases)
+			}
+		}
+	}
+	return decode(data, (*[]liveTest)(l))
+}
+
 func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
 	var metadata struct {
 		Function string `json:"func_name"`
@@ -48,21 +63,27 @@ func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
 	}
 
 	cases := slices.Concat(public, private)
+	var returns returnType
+	if metadata.Function != "" {
+		returns = returnTypeOf(cases)
+		for i := range cases {
+			if cases[i].Expected, err = returns.normalForm(cases[i].Expected); err != nil {
+				return nil, fmt.Errorf("%s: %w", cases[i].Name, err)
+			}
+		}
+	}
 	limits := jobs.Limits{OutputBytes: roomForOutput(cases)}
 	p.entryPoint, p.cpuSeconds = metadata.Function, liveCodeBenchSeconds
 	p.job = func(program, testsBlob string) jobs.Job {
-		job := jobs.Job{
-			Language: "python", Code: jobs.Text(withPrelude(livePrelude, program)),
-			Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true), Limits: limits,
-		}
-		switch {
-		case metadata.Function == "":
+		job := jobs.Job{Language: "python", Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true), Limits: limits}
+		prelude := livePrelude
+		if metadata.Function == "" {
 			job.Compare = jobs.CompareDecimalLines
-		case strings.Contains(program, "class Solution"):
-			job.EntryPoint = "Solution." + metadata.Function
-		default:
-			job.EntryPoint = metadata.Function
+		} else {
+			job.EntryPoint = liveEntryPoint
+			prelude += returns.wrapper(metadata.Function, strings.Contains(program, "class Solution"))
 		}
+		job.Code = jobs.Text(withPrelude(prelude, program))
 		return job
 	}
 	return jobs.AppendCases(nil, cases)
@@ -99,7 +120,7 @@ var livePrelude = func() string {
 var deepRecursion string
 
 func liveCases(kind string, field jsontext.Value, function string) ([]jobs.Case, error) {
-	var tests []liveTest
+	var tests liveTests
 	if err := decodeNested(field, &tests); err != nil {
 		return nil, fmt.Errorf("%s_test_cases: %w", kind, err)
 	}
@@ -144,7 +165,7 @@ func decodeNested(field jsontext.Value, v any) error {
 		field = bytes.TrimSpace([]byte(text))
 		if len(field) > 0 && field.Kind() != '[' && field.Kind() != '{' {
 			var err error
-			if field, err = unpack(field); err != nil {
+			if field, err = unpack(field, maxUnpackedBytes); err != nil {
 				return err
 			}
 		}
@@ -158,19 +179,29 @@ func decodeNested(field jsontext.Value, v any) error {
 // maxUnpackedBytes stops a small field from unpacking without end.
 const maxUnpackedBytes = 1 << 30
 
-func unpack(encoded []byte) ([]byte, error) {
-	var data []byte
-	stream, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(stream, maxUnpackedBytes+1))
-	}
-	switch {
-	case err != nil:
+// unpack reads the data twice. It first only counts, so that too much is refused before any is held.
+func unpack(encoded []byte, limit int64) ([]byte, error) {
+	size, err := inflate(io.Discard, encoded, limit+1)
+	if err != nil {
 		return nil, fmt.Errorf("is neither JSON nor zlib data in base64: %w", err)
-	case len(data) > maxUnpackedBytes:
-		return nil, fmt.Errorf("unpacks to more than %d MiB", maxUnpackedBytes>>20)
-	case bytes.HasPrefix(data, []byte("[")):
-		return data, nil
 	}
-	return pickledString(data)
+	if size > limit {
+		return nil, fmt.Errorf("unpacks to more than %d MiB", limit>>20)
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := inflate(data, encoded, size); err != nil {
+		return nil, err
+	}
+	if bytes.HasPrefix(data.Bytes(), []byte("[")) {
+		return data.Bytes(), nil
+	}
+	return pickledString(data.Bytes())
+}
+
+func inflate(w io.Writer, encoded []byte, most int64) (int64, error) {
+	stream, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
+	if err != nil {
+		return 0, err
+	}
+	return io.Copy(w, io.LimitReader(stream, most))
 }

@@ -31,7 +31,7 @@ func writeFile(t *testing.T, name, text string) string {
 
 func load(t *testing.T, problems, samples string, options Options) (*Plan, error) {
 	t.Helper()
-	plan, err := Load(t.Context(), []string{writeFile(t, "problems", problems)}, writeFile(t, "samples", samples), options)
+	plan, err := Load(t.Context(), []string{writeFile(t, "problems", problems)}, []string{writeFile(t, "samples", samples)}, options)
 	if err == nil {
 		t.Cleanup(func() { plan.Close() })
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,14 +19,14 @@ type Output struct {
 }
 
 // OpenOutput checks that results can be written at path. The default is
-// human-eval's: beside the samples, or in the working directory if that cannot be.
-func OpenOutput(path, sampleFile string, problemFiles []string) (*Output, error) {
+// human-eval's: beside the last file of samples, or in the working directory if that cannot be.
+func OpenOutput(path string, sampleFiles, problemFiles []string) (*Output, error) {
 	if path == "" {
-		path = defaultOutput(sampleFile)
+		path = defaultOutput(sampleFiles[len(sampleFiles)-1])
 	}
 	output := &Output{Path: path}
 	if info, err := os.Stat(path); err == nil {
-		for _, input := range append([]string{sampleFile}, problemFiles...) {
+		for _, input := range slices.Concat(sampleFiles, problemFiles) {
 			if other, err := os.Stat(input); err == nil && os.SameFile(info, other) {
 				return nil, fmt.Errorf("%s is an input; choose another file", path)
 			}

@@ -18,8 +18,10 @@ import (
 
 // Options changes how samples are run.
 type Options struct {
-	// StripFences takes each sample's code out of its Markdown fences.
+	// StripFences takes each sample's code from what follows its thinking, and out of its Markdown fences.
 	StripFences bool
+	// PromptOpensThinking says that each sample starts inside its thinking. It needs StripFences.
+	PromptOpensThinking bool
 	// TimeoutSeconds is the wall time of a sample, or of each of its cases. The
 	// default is a limit on CPU time that suits the benchmark, with wall time to spare for load.
 	TimeoutSeconds float64
@@ -31,8 +33,10 @@ type Options struct {
 type Plan struct {
 	// Missing lists the problems that have no sample. They are left out of the score.
 	Missing []string
-	// Fenced counts the samples whose Markdown fences were left in.
+	// Fenced counts the samples whose Markdown fences or thinking were left in.
 	Fenced int
+	// MayBeThinking counts the samples with no thinking tag, if others show that their prompt opened one.
+	MayBeThinking int
 
 	options  Options
 	problems []*problem
@@ -42,17 +46,21 @@ type Plan struct {
 }
 
 // Load reads and checks the files. Its errors say what is wrong with them. Close the plan after use.
-func Load(ctx context.Context, problemFiles []string, sampleFile string, options Options) (*Plan, error) {
-	samples, err := readSamples(ctx, sampleFile)
-	if err != nil {
-		return nil, err
+func Load(ctx context.Context, problemFiles, sampleFiles []string, options Options) (*Plan, error) {
+	var samples []*sample
+	for _, path := range sampleFiles {
+		more, err := readSamples(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		samples = append(samples, more...)
 	}
 	tests, err := newSpool()
 	if err != nil {
 		return nil, err
 	}
 	plan := &Plan{options: options, samples: samples, tests: tests}
-	if err := plan.load(ctx, problemFiles, sampleFile); err != nil {
+	if err := plan.load(ctx, problemFiles); err != nil {
 		return nil, errors.Join(err, plan.Close())
 	}
 	return plan, nil
@@ -64,7 +72,7 @@ func (p *Plan) Close() error { return p.tests.file.Close() }
 // Len is the number of samples.
 func (p *Plan) Len() int { return len(p.samples) }
 
-func (p *Plan) load(ctx context.Context, problemFiles []string, sampleFile string) error {
+func (p *Plan) load(ctx context.Context, problemFiles []string) error {
 	wanted := map[string]bool{}
 	for _, sample := range p.samples {
 		wanted[sample.taskID] = true
@@ -84,33 +92,77 @@ func (p *Plan) load(ctx context.Context, problemFiles []string, sampleFile strin
 		}
 	}
 	if err := index.match(p.samples); err != nil {
-		return fmt.Errorf("%s: %w; the problems' ids look like %q", sampleFile, err, p.problems[0].id)
+		return fmt.Errorf("%w; the problems' ids look like %q", err, p.problems[0].id)
 	}
 	for _, problem := range p.problems {
 		if len(problem.samples) == 0 {
 			p.Missing = append(p.Missing, problem.id)
 		}
 	}
+	p.readThinking()
 	return p.nameSamples()
 }
 
+// readThinking leaves each sample its answer, or fails it if it has none.
+func (p *Plan) readThinking() {
+	untagged, openedInPrompt := 0, false
+	for _, s := range p.samples {
+		found := findThinking(s.problem.language, s.code, p.options.PromptOpensThinking)
+		tagged := found != thinking{}
+		openedInPrompt = openedInPrompt || found.openedInPrompt
+		if !tagged {
+			untagged++
+		}
+		switch {
+		case !p.options.StripFences:
+			if tagged || hasFence(s.code) {
+				p.Fenced++
+			}
+		case found.unfinished:
+			s.outcome = notSubmitted("The thinking never ends, so there is no answer.")
+		default:
+			s.code = found.answer(s.code)
+		}
+	}
+	if openedInPrompt && p.options.StripFences {
+		p.MayBeThinking = untagged
+	}
+}
+
+// maxSampleBytes is the most that a sample's job may come to as JSON. It leaves room for the job's label.
+const maxSampleBytes = jobs.MaxJobBytes - 128
+
 // nameSamples gives each sample a key that changes with anything that could
 // change its result, so that a resumed run never takes up a stale one.
+// It fails a sample that the server would refuse for its size, and its batch with it.
 func (p *Plan) nameSamples() error {
 	seen := map[string]int{}
 	for _, sample := range p.samples {
-		if !p.options.StripFences && hasFence(sample.code) {
-			p.Fenced++
+		if sample.outcome != nil {
+			continue
+		}
+		if len(sample.code) > maxSampleBytes {
+			sample.outcome = tooLarge()
+			continue
 		}
 		job, err := json.Marshal(p.job(sample), json.Deterministic(true))
 		if err != nil {
 			return err
 		}
+		if len(job) > maxSampleBytes {
+			sample.outcome = tooLarge()
+			continue
+		}
+		sample.size = len(job)
 		digest := strings.TrimPrefix(jobs.Digest(job), "sha256:")[:32]
 		sample.key = digest + "-" + strconv.Itoa(seen[digest])
 		seen[digest]++
 	}
 	return nil
+}
+
+func tooLarge() *outcome {
+	return notSubmitted(fmt.Sprintf("The sample is larger than the maximum of %d MiB for a job.", jobs.MaxJobBytes>>20))
 }
 
 // wallPerCPU is how many times slower than alone a sample may run under load.

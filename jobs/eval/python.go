@@ -84,12 +84,29 @@ const (
 
 func asModule(program string) string { return withPrelude(leaveMain, program) + resumeMain }
 
-var futureImport = regexp.MustCompile(`(?m)^from __future__ import [\w, ]+`)
+// futureImport matches such a statement in code whose comments and literals are blanked out.
+// Its group leaves out a semicolon after it. Each ~ stands for a blank or a continued line.
+var futureImport = regexp.MustCompile(strings.ReplaceAll(
+	`\b(from~+__future__~+import(?:~*\([\w\s,\\]*\)|(?:~|[\w,])+));?`, "~", `(?:[ \t]|\\\r?\n)`))
 
 // withPrelude puts Python code before a program, but after the imports that must come first.
 func withPrelude(prelude, program string) string {
-	for _, future := range futureImport.FindAllString(program, -1) {
-		prelude = future + "\n" + prelude
+	if !strings.Contains(program, "__future__") {
+		return prelude + program
 	}
-	return prelude + futureImport.ReplaceAllString(program, "")
+	var futures []string
+	var rest strings.Builder
+	done := 0
+	for _, match := range futureImport.FindAllStringSubmatchIndex(blankOutText("python", program), -1) {
+		start, end := match[0], match[1]
+		// An indented import is an error where it stands, and stays one.
+		if start > done && program[start-1] != '\n' && !strings.HasSuffix(strings.TrimRight(program[done:start], " \t"), ";") {
+			continue
+		}
+		futures = append(futures, program[start:match[3]]+"\n")
+		rest.WriteString(program[done:start])
+		done = len(program) - len(strings.TrimLeft(program[end:], " \t"))
+	}
+	slices.Reverse(futures) // Any order would do, but the keys in journals rest on this one.
+	return strings.Join(futures, "") + prelude + rest.String() + program[done:]
 }

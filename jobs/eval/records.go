@@ -77,8 +77,9 @@ func (i identity) id() (string, error) {
 func absent(value jsontext.Value) bool { return len(value) == 0 || value.Kind() == 'n' }
 
 // decode ignores unknown fields: these files carry whatever their makers found useful.
+// It reads half of a character as U+FFFD.
 func decode(data []byte, v any) error {
-	if err := json.Unmarshal(data, v); err != nil {
+	if err := json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return jobs.Explain(err, reflect.TypeOf(v))
 	}
 	return nil

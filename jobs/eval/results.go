@@ -23,6 +23,13 @@ type outcome struct {
 	Why string `json:"why,omitzero"`
 }
 
+// statusNotSubmitted is the status of a sample that fails without a job.
+const statusNotSubmitted jobs.Status = "not_submitted"
+
+func notSubmitted(why string) *outcome {
+	return &outcome{Status: statusNotSubmitted, Verdict: jobs.VerdictFailed, Why: why}
+}
+
 // scored is false for kiln's own failures and for cancelled jobs, which have no verdict.
 func (o *outcome) scored() bool { return o != nil && o.Verdict != "" }
 
@@ -93,6 +100,13 @@ func (p *Plan) WriteResults(w io.Writer) error {
 		line, err := openObject(s.record, verdictFieldNames)
 		if err != nil {
 			return err
+		}
+		if s.shared != nil {
+			shared, err := openObject(s.shared, verdictFieldNames)
+			if err != nil {
+				return err
+			}
+			line = append(line, shared[1:]...)
 		}
 		added, err := json.Marshal(s.outcome.fields())
 		if err != nil {

@@ -85,15 +85,18 @@ type label struct {
 
 // resume takes the scores in the journal, and those that its batches have come to since.
 func (r *run) resume(ctx context.Context) error {
-	if r.journal == nil {
-		return nil
-	}
 	for _, s := range r.samples {
-		if s.outcome = r.journal.outcomes[s.key]; s.outcome != nil {
+		if s.outcome == nil && r.journal != nil {
+			s.outcome = r.journal.outcomes[s.key]
+		}
+		if s.outcome != nil {
 			r.done++
 		}
 	}
 	r.progress.Done(r.done)
+	if r.journal == nil {
+		return nil
+	}
 	for _, id := range r.journal.batches {
 		err := r.follow(ctx, id, func(o *outcome) bool { return o.scored() })
 		// The batch may have been on another server, or be past its retention.

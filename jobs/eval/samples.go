@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,15 +16,19 @@ import (
 // sample is one attempt at one problem.
 type sample struct {
 	taskID string
+	file   string
 	line   int
 	code   string
 	// whole says that code is a program, not what follows the problem's prompt.
 	whole bool
-	// record is the sample as it goes into the results file.
-	record jsontext.Value
+	// record is the sample as it goes into the results file. For an item of a
+	// code_list it has the item's own fields, and shared has those of the whole list.
+	record, shared jsontext.Value
 
 	problem *problem
 	key     string
+	// size is that of its job as JSON.
+	size    int
 	outcome *outcome
 }
 
@@ -31,6 +36,9 @@ func readSamples(ctx context.Context, path string) ([]*sample, error) {
 	var samples []*sample
 	err := eachRecord(ctx, path, "samples", records.ReadPython, func(record records.Record) error {
 		more, err := parseSamples(record)
+		for _, s := range more {
+			s.file = path
+		}
 		samples = append(samples, more...)
 		return err
 	})
@@ -66,13 +74,44 @@ func parseSamples(record records.Record) ([]*sample, error) {
 	if fields.CodeList == nil {
 		return nil, errors.New("the sample has no code; give completion (what follows the prompt), solution (a whole program) or code_list")
 	}
+	return splitCodeList(record, id, fields.CodeList)
+}
+
+// perSampleLists are LiveCodeBench's lists with an item for each item of code_list.
+var perSampleLists = []string{"output_list", "graded_list", "metadata"}
+
+// splitCodeList makes a sample of each program. Each keeps the record's other fields,
+// but only its own item of a per-sample list: whole copies would grow with the square of their number.
+func splitCodeList(record records.Record, id string, programs []string) ([]*sample, error) {
+	var members map[string]jsontext.Value
+	if err := json.Unmarshal(record.Data, &members); err != nil {
+		return nil, err
+	}
+	notShared := []string{"code_list", "question_id", "solution"}
+	lists := map[string][]jsontext.Value{}
+	for _, name := range perSampleLists {
+		var items []jsontext.Value
+		if json.Unmarshal(members[name], &items) == nil && len(items) == len(programs) {
+			lists[name], notShared = items, append(notShared, name)
+		}
+	}
+	shared, err := openObject(record.Data, notShared)
+	if err != nil {
+		return nil, err
+	}
+	shared = append(bytes.TrimSuffix(shared, []byte(",")), '}')
+
 	var samples []*sample
-	for _, code := range fields.CodeList {
-		row, err := json.Marshal(map[string]string{"question_id": id, "solution": code}, json.Deterministic(true))
+	for i, code := range programs {
+		own := map[string]any{"question_id": id, "solution": code}
+		for name, items := range lists {
+			own[name] = items[i : i+1]
+		}
+		row, err := json.Marshal(own, json.Deterministic(true))
 		if err != nil {
 			return nil, err
 		}
-		samples = append(samples, &sample{taskID: id, line: record.Line, code: code, whole: true, record: row})
+		samples = append(samples, &sample{taskID: id, line: record.Line, code: code, whole: true, record: row, shared: shared})
 	}
 	return samples, nil
 }

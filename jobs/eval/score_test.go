@@ -62,15 +62,15 @@ func TestKilnsOwnFailuresAreNotScored(t *testing.T) {
 
 func TestOutputProtectsInputsAndOtherRuns(t *testing.T) {
 	samples := writeFile(t, "samples.jsonl", addSample)
-	if _, err := OpenOutput(samples, samples, nil); err == nil {
+	if _, err := OpenOutput(samples, []string{samples}, nil); err == nil {
 		t.Error("the samples would be overwritten")
 	}
-	output, err := OpenOutput("", samples, nil)
+	output, err := OpenOutput("", []string{samples}, nil)
 	if err != nil || output.Path != samples+"_results.jsonl" {
 		t.Fatalf("got %+v, %v", output, err)
 	}
 	defer output.Close()
-	if _, err := OpenOutput("", samples, nil); err == nil || !strings.Contains(err.Error(), "another run") {
+	if _, err := OpenOutput("", []string{samples}, nil); err == nil || !strings.Contains(err.Error(), "another run") {
 		t.Errorf("a second run got %v", err)
 	}
 }

@@ -33,11 +33,11 @@ func (r *run) submit(ctx context.Context, samples []*sample) (jobs.BatchStatus, 
 		}
 		job := r.job(s)
 		job.Metadata, _ = json.Marshal(label{s.key}) // A key is ASCII.
-		batch.Jobs, size = append(batch.Jobs, job), size+len(job.Code.Data)
+		batch.Jobs, size = append(batch.Jobs, job), size+s.size
 	}
 	status, err := r.submitWhatFits(ctx, batch)
 	if err != nil {
-		return status, fmt.Errorf("submitting the samples from line %d on: %w", samples[0].line, err)
+		return status, fmt.Errorf("submitting the samples of %s from line %d on: %w", samples[0].file, samples[0].line, err)
 	}
 	r.setOpen(status.ID, true)
 	err = r.journal.append(entry{Batch: status.ID})

@@ -1,0 +1,111 @@
+package eval
+
+import (
+	"regexp"
+	"strings"
+)
+
+const thinkingName = `(?i:(?:seed:)?(?:think|thinking|thought|thoughts|reasoning|scratchpad))`
+
+// thinkingTags are the spellings that models use, as patterns for the opening and the closing tag.
+var thinkingTags = [][2]string{
+	{`<` + thinkingName + ` ?>`, `</` + thinkingName + ` ?>`},
+	{`\[THINK\]`, `\[/THINK\]`},
+	{`◁think▷`, `◁/think▷`},
+	{`<\|begin_of_thought\|>`, `<\|end_of_thought\|>`},
+	{`<\|START_THINKING\|>`, `<\|END_THINKING\|>`},
+	{`<\|channel\|>analysis<\|message\|>`, `<\|channel\|>final<\|message\|>`},
+}
+
+// thinkingTag matches any of them at the start of a text. Its group is set for a closing tag.
+var thinkingTag = func() *regexp.Regexp {
+	var openers, closers []string
+	for _, pair := range thinkingTags {
+		openers, closers = append(openers, pair[0]), append(closers, pair[1])
+	}
+	return regexp.MustCompile("^(?:" + strings.Join(openers, "|") + "|(" + strings.Join(closers, "|") + "))")
+}()
+
+// nextTag finds the first tag from an offset on. Its end is 0 if there is none.
+// Responses are long, so the pattern is tried only where a tag can start.
+func nextTag(response string, from int) (start, end int, closes bool) {
+	const longestTag = 40
+	for start = from; start < len(response); start++ {
+		if first := response[start]; first != '<' && first != '[' && first != "◁"[0] {
+			continue
+		}
+		if match := thinkingTag.FindStringSubmatchIndex(response[start:min(len(response), start+longestTag)]); match != nil {
+			return start, start + match[1], match[2] >= 0
+		}
+	}
+	return 0, 0, false
+}
+
+// Some models also put tags around the answer.
+var (
+	answerOpener = regexp.MustCompile(`^\s*(?:<answer>|<\|begin_of_solution\|>|<\|START_RESPONSE\|>)`)
+	answerCloser = regexp.MustCompile(`^(?:</answer>|<\|end_of_solution\|>|<\|END_RESPONSE\|>|<\|return\|>)$`)
+)
+
+// thinking is what the tags in a model's response say.
+type thinking struct {
+	// end is the offset after the last closing tag, or 0 if there is none.
+	end int
+	// unfinished says that the response ends while the model is thinking.
+	unfinished bool
+	// openedInPrompt says that the first tag is a closing one.
+	openedInPrompt bool
+}
+
+// findThinking reads the tags of a response, which starts inside the thinking if
+// open is set. A tag in a string or a comment is code, and one that a sentence mentions is prose.
+func findThinking(language, response string, open bool) thinking {
+	found := thinking{unfinished: open}
+	var blanked string
+	for next := 0; ; {
+		start, end, closes := nextTag(response, next)
+		if end == 0 {
+			return found
+		}
+		if blanked == "" {
+			blanked = blankOutText(language, response)
+		}
+		next = end
+
+		before, after := response[found.end:start], strings.TrimLeft(response[end:], " \t\r")
+		lead := strings.TrimRight(before, " \t")
+		startsLine, endsLine := lead == "" || strings.HasSuffix(lead, "\n"), after == "" || after[0] == '\n'
+		afterSpace, quoted := len(lead) < len(before), blanked[start] == ' '
+		switch {
+		case !closes:
+			if !quoted && (startsLine || afterSpace && strings.Contains(".!?:", lead[len(lead)-1:])) {
+				found.unfinished = true
+			}
+		case quoted && (!found.unfinished || !startsLine && !endsLine):
+			// Only a draft that was broken off has a literal or a comment that runs up to the real tag.
+		case found.end > 0 && !found.unfinished && afterSpace && !startsLine && !endsLine:
+			// The answer mentions the tag.
+		default:
+			found.openedInPrompt = found.openedInPrompt || found.end == 0 && !found.unfinished
+			found.end, found.unfinished = end, false
+		}
+	}
+}
+
+// answer returns what follows the thinking in the response that it was found in.
+func (t thinking) answer(response string) string {
+	answer := response[t.end:]
+	if opener := answerOpener.FindString(answer); opener != "" {
+		answer = answer[len(opener):]
+	}
+	if len(answer) == len(response) {
+		return response
+	}
+	if at := strings.LastIndexByte(answer, '<'); at >= 0 && answerCloser.MatchString(strings.TrimSpace(answer[at:])) {
+		answer = answer[:at]
+	}
+	if indented.MatchString(answer) {
+		return answer
+	}
+	return strings.TrimPrefix(answer, " ")
+}
