@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import httpx
 
 from . import _calls
+from ._encode import encode_text
 from ._errors import APIError
 from ._job import Blob, Job, Webhook
 from ._result import Batch, Delivery, DeliveryState, Event, Result
@@ -155,7 +156,7 @@ class AsyncClient:
 
     async def put_blob(self, data: bytes | str) -> Blob:
         """Stores data that many jobs share, unless the server has it, and returns it as a content."""
-        data = data.encode() if isinstance(data, str) else data
+        data = encode_text(data) if isinstance(data, str) else data
         try:
             return await self._transport.call(_calls.find_blob(data))
         except APIError as error:

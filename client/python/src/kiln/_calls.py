@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import base64
 import hashlib
-import json
 import math
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
+from ._decode import decode
+from ._encode import encode
 from ._errors import UnreachableError, WaitTimeoutError
 from ._job import Blob, Job, Webhook
 from ._result import Batch, Delivery, Event, Result, parse
@@ -42,19 +42,19 @@ class Call(Generic[T]):
 
 
 def _result(body: bytes) -> Result:
-    return parse(Result, json.loads(body))
+    return parse(Result, decode(body))
 
 
 def _batch(body: bytes) -> Batch:
-    return parse(Batch, json.loads(body))
+    return parse(Batch, decode(body))
 
 
 def _delivery(body: bytes) -> Delivery:
-    return parse(Delivery, json.loads(body))
+    return parse(Delivery, decode(body))
 
 
 def _secret(body: bytes) -> str:
-    return str(json.loads(body)["secret"])
+    return str(decode(body)["secret"])
 
 
 def _path(*parts: str) -> str:
@@ -66,20 +66,9 @@ def _wait(seconds: float) -> dict[str, str]:
     return {"wait": f"{round(seconds * 1000)}ms"} if seconds > 0 else {}
 
 
-def _as_json(value: object) -> object:
-    if isinstance(value, bytes | bytearray | memoryview):
-        return {"base64": base64.b64encode(value).decode()}
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Sequence):
-        return list(value)
-    raise TypeError(f"a job cannot hold a {type(value).__name__}; use str, bytes, numbers, lists and dicts")
-
-
 def _create(path: str, value: object, idempotency_key: str | None, wait: float = 0) -> Request:
     headers = {"Content-Type": "application/json", "Idempotency-Key": idempotency_key or str(uuid.uuid4())}
-    body = json.dumps(value, default=_as_json, allow_nan=False, separators=(",", ":")).encode()
-    return Request("POST", path, _wait(wait), headers, body)
+    return Request("POST", path, _wait(wait), headers, encode(value))
 
 
 def submit(job: Job | None, fields: Job, idempotency_key: str | None, wait: float = 0) -> Call[Result]:
@@ -99,11 +88,11 @@ def artifact(id: str, path: str) -> Call[bytes]:
 
 
 def audit(id: str) -> Call[list[dict[str, Any]]]:
-    return Call(Request("GET", _path("jobs", id, "audit")), lambda body: json.loads(body)["events"])
+    return Call(Request("GET", _path("jobs", id, "audit")), lambda body: decode(body)["events"])
 
 
 def languages() -> Call[list[dict[str, Any]]]:
-    return Call(Request("GET", _path("languages")), lambda body: json.loads(body)["languages"])
+    return Call(Request("GET", _path("languages")), lambda body: decode(body)["languages"])
 
 
 def submit_batch(
@@ -141,7 +130,7 @@ def find_blob(data: bytes) -> Call[Blob]:
 
 def put_blob(data: bytes) -> Call[Blob]:
     request = Request("PUT", _path("blobs"), headers={"Content-Type": "application/octet-stream"}, body=data)
-    return Call(request, lambda body: Blob(blob=json.loads(body)["blob"]))
+    return Call(request, lambda body: Blob(blob=decode(body)["blob"]))
 
 
 def delivery(id: str) -> Call[Delivery]:
@@ -171,7 +160,7 @@ class Page(Generic[T]):
 
 def _listing(request: Request, name: str, read_item: Callable[[dict[str, Any]], T]) -> Call[Page[T]]:
     def read(body: bytes) -> Page[T]:
-        page = json.loads(body)
+        page = decode(body)
         items = [read_item(item) for item in page[name]]
         if "next_cursor" not in page:
             return Page(items, None)
@@ -271,7 +260,7 @@ class EventStream:
             self._partial.clear()
             # An event's one line of data holds all that its other lines do.
             if line.startswith(b"data:"):
-                event = parse(Event, json.loads(line.removeprefix(b"data:")))
+                event = parse(Event, decode(line.removeprefix(b"data:")))
                 self._query["cursor"] = event.raw["cursor"]
                 self._may_end = self._may_end or event.type == "done"
                 yield event

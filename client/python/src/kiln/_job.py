@@ -65,6 +65,14 @@ class Webhook(TypedDict):
     url: str
 
 
+class FileOperation(TypedDict, total=False):
+    """A file that a step of a held sandbox reads or writes."""
+
+    op: Literal["read", "write"]
+    path: str
+    content: Content
+
+
 class Job(TypedDict, total=False):
     name: str
     metadata: Mapping[str, Any]
@@ -109,3 +117,4 @@ class Job(TypedDict, total=False):
     webhook: Webhook
 
     idle_seconds: float
+    file: FileOperation

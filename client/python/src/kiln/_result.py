@@ -68,9 +68,17 @@ class Execution(Record):
         return base64.b64decode(self.raw[name]) if name in self.raw else text.encode()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class CaseResult(Execution):
     returned: Any = None
+    """What the entry point returned. An integer of more than a million digits is a Decimal."""
+
+    def __repr__(self) -> str:
+        try:
+            returned = repr(self.returned)
+        except (ValueError, RecursionError):  # Python refuses to print a long integer or a deep list.
+            returned = "..."
+        return f"{super().__repr__().removesuffix(')')}, returned={returned})"
 
 
 @dataclass(frozen=True, kw_only=True)
