@@ -31,7 +31,7 @@ type Claim struct {
 // Job returns the job to run.
 func (c Claim) Job() (jobs.Job, error) { return decodeJob(c.name, c.metadata, c.spec) }
 
-// Ask names a job to claim, and the route on which it came.
+// Ask names a job to claim, and the route on which it came. An empty route stands for any.
 type Ask struct{ JobID, Route string }
 
 // Claim leases to the worker those of the jobs that are released on their route
@@ -49,7 +49,7 @@ func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, a
 			update queue set worker = $1, lease_until = now() + $2, fence = fence + 1
 			where job_id = any (array(
 				select job_id from (select * from queue where job_id = any ($3) order by job_id for update) q
-				where worker is null and route = ($4::text[])[array_position($3, job_id)]))
+				where worker is null and route is not null and ($4::text[])[array_position($3, job_id)] in (route, '')))
 			returning tenant_id, batch_id, job_id, failures + 1
 		)
 		insert into audit (tenant_id, batch_id, job_id, attempt, kind, actor) select *, $5, 'worker:' || $1 from claimed`,

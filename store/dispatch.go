@@ -19,17 +19,16 @@ type Released struct {
 	Need   Need
 	Route  string
 	// Worker is empty until one claims it.
-	Worker   string
-	Failures int
+	Worker string
 	// Age is the time since its release.
 	Age time.Duration
 }
 
-const releasedColumns = laneColumns + ", route, coalesce(worker, ''), failures, now() - released_at"
+const releasedColumns = laneColumns + ", route, coalesce(worker, ''), now() - released_at"
 
 func scanReleased(row pgx.CollectableRow) (r Released, err error) {
 	var lane Lane
-	err = lane.scan(row, &r.Route, &r.Worker, &r.Failures, &r.Age)
+	err = lane.scan(row, &r.Route, &r.Worker, &r.Age)
 	r.JobID, r.Tenant, r.Batch, r.Need = lane.Head, lane.Tenant, lane.Batch, lane.Need
 	return r, err
 }
@@ -120,10 +119,19 @@ func (s *Store) Recall(ctx context.Context, ids []string) error {
 	return err
 }
 
-// Claimable says whether the job is released on route and unclaimed.
-func (s *Store) Claimable(ctx context.Context, id, route string) (bool, error) {
+// Reroute moves released jobs to another route, unless a worker has claimed them.
+func (s *Store) Reroute(ctx context.Context, ids []string, route string) error {
+	_, err := s.pool.Exec(ctx, `
+		update queue set route = $2, released_at = now() where job_id = any (array(
+			select job_id from queue where job_id = any ($1) and route is not null and worker is null for update skip locked))`,
+		toUUIDs(ids), route)
+	return err
+}
+
+// Claimable says whether Claim would now grant the ask.
+func (s *Store) Claimable(ctx context.Context, ask Ask) (bool, error) {
 	rows, err := collect(ctx, s.pool, pgx.RowTo[bool],
-		"select route is not distinct from $2 and worker is null from queue where job_id = $1", toUUID(id), route)
+		"select route is not null and $2 in (route, '') and worker is null from queue where job_id = $1", toUUID(ask.JobID), ask.Route)
 	return len(rows) > 0 && rows[0], err
 }
 

@@ -21,6 +21,10 @@ type Need struct {
 	Isolation jobs.Isolation
 	Images    []string
 	Resources
+	// Alone asks for a worker to itself, after attempts that failed.
+	Alone bool
+	// AwaitedSetup names a cached set-up that must not be running on the worker, or is empty.
+	AwaitedSetup string
 }
 
 // Profile is what a worker can serve.
@@ -37,11 +41,21 @@ type Profile struct {
 	Hopeless []string `json:"hopeless,omitzero"`
 	// Draining says that it takes no more jobs.
 	Draining bool `json:"draining,omitzero"`
+	// Held is what its held sandboxes take.
+	Held Capacity `json:"held,omitzero"`
+	// Reservation is nil unless it keeps room for a job.
+	Reservation *Reservation `json:"reservation,omitzero"`
+	// Setups names the cached set-ups that it is running, sorted.
+	Setups []string `json:"setups,omitzero"`
 }
 
 // Route names the queue of the workers that can serve the same jobs as this one.
 func (p Profile) Route() string {
+	p = p.Offered()
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %v %q", p.Slots, p.Resources, p.Ready))
+	if p.Backfilling() {
+		return fmt.Sprintf("%s-%x-backfill", p.Backend, sum[:6])
+	}
 	return fmt.Sprintf("%s-%x", p.Backend, sum[:6])
 }
 
@@ -132,23 +146,6 @@ func (f Fleet) Obstacle(need Need) *jobs.FieldError {
 		return obstacle("limits.cpus", "the job needs %g CPUs, and the maximum on a worker that could run it is %g", need.CPUs, most.CPUs)
 	}
 	return obstacle("limits.memory_mb", "the job needs %d MB, and the maximum on a worker that could run it is %d", need.MemoryBytes>>20, most.MemoryBytes>>20)
-}
-
-// waiting says why such a job cannot start, or "" if it only has to wait its turn.
-func (f Fleet) waiting(need Need) string {
-	if f = f.Active(); len(f) == 0 {
-		return "no worker is running; start one with `kiln worker`"
-	}
-	if slices.ContainsFunc(f, func(w Worker) bool { return w.CanRun(need) }) {
-		return ""
-	}
-	if obstacle := f.Obstacle(need); obstacle != nil {
-		return obstacle.Problem
-	}
-	if i := slices.IndexFunc(f, func(w Worker) bool { return w.CouldRun(need) }); i >= 0 {
-		return fmt.Sprintf("the image %q is being prepared", lacking(f[i].Ready, need.Images))
-	}
-	return f.breakage(need)
 }
 
 // breakage says why an image of the job's is broken on a worker that would suit it, or "".

@@ -24,14 +24,19 @@ type Lane struct {
 	Head string
 }
 
-const laneColumns = "lane, tenant_id, batch_id, priority, isolation, images, cpus, memory_bytes, gpus, job_id"
+const laneColumns = "lane, tenant_id, batch_id, priority, isolation, images, cpus, memory_bytes, gpus, failures, awaited_setup, job_id"
 
 func (l *Lane) scan(row pgx.CollectableRow, more ...any) error {
 	var batch pgtype.UUID
 	var images string
-	fields := []any{&l.ID, &l.Tenant, &batch, &l.Priority, &l.Need.Isolation, &images, &l.Need.CPUs, &l.Need.MemoryBytes, &l.Need.GPUs, &l.Head}
+	var failures int
+	fields := []any{
+		&l.ID, &l.Tenant, &batch, &l.Priority, &l.Need.Isolation, &images,
+		&l.Need.CPUs, &l.Need.MemoryBytes, &l.Need.GPUs, &failures, &l.Need.AwaitedSetup, &l.Head,
+	}
 	err := row.Scan(append(fields, more...)...)
 	l.Batch, l.Need.Images = batch.String(), strings.Fields(images)
+	l.Need.Alone = failures >= aloneAfter
 	return err
 }
 
@@ -47,6 +52,14 @@ func laneID(tenant int32, batch pgtype.UUID, priority int16, need Need) pgtype.U
 	class := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %q %d", tenant, priority, need.Isolation, need.Images, need.GPUs))
 	whole := sha256.Sum256(fmt.Appendf(class[:], "%s %g %d", batch.Bytes[:], need.CPUs, need.MemoryBytes))
 	return pgtype.UUID{Bytes: [16]byte(slices.Concat(class[:4], batch.Bytes[1:6], whole[:7])), Valid: true}
+}
+
+// sideLane returns the lane for those of a lane's jobs that have one more need, so that they do not hold up the rest.
+// It is in the same class and batch.
+func sideLane(lane pgtype.UUID, need string) pgtype.UUID {
+	sum := sha256.Sum256(append(lane.Bytes[:], need...))
+	copy(lane.Bytes[9:], sum[:])
+	return lane
 }
 
 func (l *Lane) class() string { return l.ID[:8] }
@@ -111,8 +124,8 @@ func (s *Store) hiddenLanes(ctx context.Context, seen []Lane) (hidden []Lane, er
 		anySize := lane.Need
 		anySize.CPUs, anySize.MemoryBytes = 0, 0
 		for _, w := range fleet {
-			if !w.fits(lane.Need) && w.suits(anySize) {
-				readings[reading{lane.class(), w.Resources}] = true
+			if offered := w.Offered(); !offered.fits(lane.Need) && offered.suits(anySize) {
+				readings[reading{lane.class(), offered.Resources}] = true
 			}
 		}
 	}

@@ -26,39 +26,27 @@ var errNoSlot = errors.New("its worker had no slot for it after all")
 
 // take makes room for a ticket's job and starts an attempt. It returns when the worker could take another.
 func (w *Worker) take(ctx context.Context, life phases, route string, ticket queue.Ticket) {
+	if ctx.Err() != nil {
+		return
+	}
 	need := spaceOf(1, store.Resources{CPUs: ticket.CPUs, MemoryBytes: ticket.MemoryBytes, GPUs: ticket.GPUs})
 	if ticket.Alone {
 		need = wholeWorker
 	}
-	ask := store.Ask{JobID: ticket.JobID, Route: route}
-	if !w.makeRoom(ctx, ask, need) {
+	place := w.taken.join(ticket.JobID, need)
+	ask, admitted := w.awaitRoom(ctx, life, place, store.Ask{JobID: ticket.JobID, Route: route})
+	if !admitted {
+		w.taken.leave(place, false)
 		return
 	}
-	w.attempts.Go(func() { w.attempt(life, ask, need) })
+	w.attempts.Go(func() { w.attempt(life, ask, place) })
 	w.taken.awaitVacancy(ctx)
 }
 
-// makeRoom waits for room, for as long as the job is still to be had.
-func (w *Worker) makeRoom(ctx context.Context, ask store.Ask, need space) bool {
-	for ctx.Err() == nil {
-		patience, cancel := context.WithTimeout(ctx, w.tick)
-		entered := w.taken.enter(patience, need)
-		if cancel(); entered {
-			return true
-		}
-		call, cancel := context.WithTimeout(ctx, callTimeout)
-		claimable, err := w.Store.Claimable(call, ask.JobID, ask.Route)
-		if cancel(); err == nil && !claimable {
-			break
-		}
-	}
-	return false
-}
-
 // attempt claims a job, runs it, and records what came of it. It gives back the room that take made.
-func (w *Worker) attempt(life phases, ask store.Ask, need space) {
+func (w *Worker) attempt(life phases, ask store.Ask, place *place) {
 	var claim *store.Claim
-	vacate := sync.OnceFunc(func() { w.taken.leave(need, claim != nil) })
+	vacate := sync.OnceFunc(func() { w.taken.leave(place, claim != nil) })
 	defer vacate()
 	cancels, fresh := w.leases.begin(ask.JobID)
 	if !fresh {
@@ -74,9 +62,9 @@ func (w *Worker) attempt(life phases, ask store.Ask, need space) {
 		ring(w.changed)
 	}
 
-	run, err := w.run(ctx, life, claim, need)
+	run, err := w.run(ctx, life, claim, place.need)
 	// The next job starts while this one is recorded, unless this one must have the worker to itself.
-	if need != wholeWorker {
+	if place.need != wholeWorker {
 		vacate()
 	}
 	if err != nil && ctx.Err() != nil {
@@ -92,10 +80,11 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	claimed := time.Now()
 	patience, cancel := context.WithTimeout(ctx, aheadPatience)
 	defer cancel()
-	if !w.running.enter(patience, need) {
+	slot := w.running.join(claim.JobID, need)
+	defer w.running.leave(slot, true)
+	if !slot.await(patience) {
 		return run, errNoSlot
 	}
-	defer w.running.leave(need, true)
 	if life.taking.Err() != nil {
 		return run, errStopping
 	}
@@ -115,6 +104,7 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	task.Follow, endFeed = w.feeds.start(life.recording, queue.Attempt{JobID: claim.JobID, Worker: w.id, Number: claim.Attempt}, task.Job.Output)
 	defer endFeed()
 	if task.Job.Held() {
+		defer w.activity.noteHeld(need)()
 		run, err = w.hold(ctx, life, claim, task)
 	} else {
 		run, err = w.Runner.Run(ctx, task)

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,13 +11,8 @@ import (
 	"example.com/kiln/store"
 )
 
-const (
-	// aloneAfter is the failures from which a job gets a worker to itself. If it is
-	// what kills workers, it then takes no other job's last attempts with it.
-	aloneAfter = 2
-	// While there is work in hand, the backlog is read again only after this many times as long as reading it took.
-	backlogRest = 4
-)
+// While there is work in hand, the backlog is read again only after this many times as long as reading it took.
+const backlogRest = 4
 
 // dispatcher releases waiting jobs into a small window, and sends their tickets.
 type dispatcher struct {
@@ -200,7 +194,7 @@ func (d *dispatcher) send(ctx context.Context, released []store.Released, bundle
 	tickets := map[string][]queue.Ticket{}
 	for _, job := range released {
 		tickets[job.Route] = append(tickets[job.Route], queue.Ticket{
-			JobID: job.JobID, CPUs: job.Need.CPUs, MemoryBytes: job.Need.MemoryBytes, GPUs: job.Need.GPUs, Alone: job.Failures >= aloneAfter,
+			JobID: job.JobID, CPUs: job.Need.CPUs, MemoryBytes: job.Need.MemoryBytes, GPUs: job.Need.GPUs, Alone: job.Need.Alone,
 		})
 	}
 	for name, tickets := range tickets {
@@ -213,75 +207,4 @@ func (d *dispatcher) send(ctx context.Context, released []store.Released, bundle
 		}
 	}
 	return nil
-}
-
-// review is the safety net: it trusts no hint, and mends what Redis or the fleet has lost.
-func (d *dispatcher) review(ctx context.Context) error {
-	fleet, err := d.Store.Workers(ctx)
-	if err != nil {
-		return err
-	}
-	window, _, err := d.Store.Window(ctx)
-	if err != nil {
-		return err
-	}
-	routes, gone := routesOf(fleet, window), map[string]bool{}
-	for _, r := range routesOf(d.fleet, nil) {
-		gone[r.name] = true
-	}
-	for _, r := range routes {
-		delete(gone, r.name)
-	}
-	if len(fleet) != len(d.fleet) || len(gone) > 0 {
-		clear(d.asked)
-	}
-	d.fleet, d.listed, d.backlogStale = fleet.Active(), fleet, true
-	for name := range gone {
-		if err := d.Queue.Discard(ctx, name); err != nil {
-			return err
-		}
-	}
-
-	recalled, unclaimed := sortOut(window, routes, d.tick)
-	if len(recalled) > 0 {
-		if err := d.Store.Recall(ctx, recalled); err != nil {
-			return err
-		}
-	}
-	// With fewer tasks than jobs, some tickets may be lost, or with a worker that has no room.
-	for name, waiting := range unclaimed {
-		pending, err := d.Queue.Pending(ctx, name)
-		if err == nil && pending < len(waiting) {
-			err = d.send(ctx, slices.DeleteFunc(waiting, func(job store.Released) bool { return job.Age < d.tick }), nil)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// sortOut parts the unclaimed jobs into those that stay on their route, oldest first,
-// and those to recall: their workers have gone, or are busy while others could start them.
-func sortOut(window []store.Released, routes []*route, patience time.Duration) (recalled []string, unclaimed map[string][]store.Released) {
-	unclaimed = map[string][]store.Released{}
-	slices.SortFunc(window, func(a, b store.Released) int { return cmp.Or(cmp.Compare(b.Age, a.Age), cmp.Compare(a.JobID, b.JobID)) })
-	for _, job := range window {
-		if job.Worker != "" {
-			continue
-		}
-		idle := slices.IndexFunc(routes, func(r *route) bool {
-			return r.name != job.Route && r.CanRun(job.Need) && r.load+r.share(job.Need) < float64(r.workers)+slack
-		})
-		switch {
-		case !slices.ContainsFunc(routes, func(r *route) bool { return r.name == job.Route }):
-			recalled = append(recalled, job.JobID)
-		case job.Age > patience && idle >= 0:
-			routes[idle].load += routes[idle].share(job.Need)
-			recalled = append(recalled, job.JobID)
-		default:
-			unclaimed[job.Route] = append(unclaimed[job.Route], job)
-		}
-	}
-	return recalled, unclaimed
 }

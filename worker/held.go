@@ -15,6 +15,7 @@ import (
 
 // hold runs a held sandbox, whose steps come from Postgres. To cancel it is to close it, which is its proper end.
 func (w *Worker) hold(ctx context.Context, life phases, claim *store.Claim, task runner.Task) (runner.Run, error) {
+	w.Queue.Announce(queue.Opened, claim.JobID)
 	stepped := make(chan struct{}, 1)
 	defer w.Queue.Listen(queue.Stepped, func(ids []string) {
 		if len(ids) == 0 || slices.Contains(ids, claim.JobID) {

@@ -60,14 +60,17 @@ func (l *leases) end(hold store.Hold) {
 	delete(l.held, hold)
 }
 
-// route is that of the profile which the dispatcher knows, or "" before the first heartbeat.
-func (l *leases) route() string {
+// route is that of the profile which the dispatcher knows, with the given reservation or none.
+// It is "" before the first heartbeat.
+func (l *leases) route(reservation *store.Reservation) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.lastBeat.IsZero() {
 		return ""
 	}
-	return l.registered.Route()
+	profile := l.registered
+	profile.Reservation = reservation
+	return profile.Route()
 }
 
 // steady says whether the worker has been in touch with Postgres for all of the last lease.
@@ -92,6 +95,7 @@ func (w *Worker) keepLeases(ctx, taking context.Context) {
 	for more := true; more; more = wait(ctx, w.changed, w.tick) {
 		profile := w.images.profile()
 		profile.Draining = taking.Err() != nil
+		w.activity.describe(&profile)
 		err := w.heartbeat(ctx, profile)
 		w.postgres.note(ctx, err)
 		if err == nil && !slices.ContainsFunc(w.Preload, func(image string) bool { return !slices.Contains(profile.Ready, image) }) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 )
 
@@ -17,52 +16,6 @@ const (
 	// slack keeps rounding from letting one more job in.
 	slack = 1e-6
 )
-
-// route is the workers that share a queue.
-type route struct {
-	name string
-	store.Profile
-	workers int
-	// load is how many workers its released jobs would fill.
-	load float64
-}
-
-// share is how much of one worker a job takes: the most of any resource.
-func (r *route) share(need store.Need) float64 {
-	return max(1/float64(r.Slots), need.CPUs/r.CPUs, float64(need.MemoryBytes)/float64(r.MemoryBytes), float64(need.GPUs)/float64(max(r.GPUs, 1)))
-}
-
-func (r *route) fullness() float64 { return r.load / float64(r.workers) }
-func (r *route) open() bool        { return r.fullness() < windowDepth-slack }
-
-// routesOf returns the fleet's routes, weakest backend first, loaded with the window's jobs.
-func routesOf(fleet store.Fleet, window []store.Released) []*route {
-	var routes []*route
-	byName, byWorker := map[string]*route{}, map[string]*route{}
-	for _, w := range fleet.Active() {
-		name := w.Route()
-		if byName[name] == nil {
-			byName[name] = &route{name: name, Profile: w.Profile}
-			routes = append(routes, byName[name])
-		}
-		byName[name].workers++
-		byWorker[w.ID] = byName[name]
-	}
-	for _, job := range window {
-		// A running job weighs on its worker, whose route may have changed since.
-		r := byWorker[job.Worker]
-		if job.Worker == "" {
-			r = byName[job.Route]
-		}
-		if r != nil {
-			r.load += r.share(job.Need)
-		}
-	}
-	slices.SortStableFunc(routes, func(a, b *route) int {
-		return cmp.Compare(slices.Index(jobs.Isolations, a.Backend), slices.Index(jobs.Isolations, b.Backend))
-	})
-	return routes
-}
 
 // account is what a tenant, a batch or a lane has in the window, and when it last had a turn.
 type account struct {
@@ -128,7 +81,7 @@ func (p *planner) plan(backlog store.Backlog, fleet store.Fleet, window []store.
 	if !slices.ContainsFunc(routes, (*route).open) {
 		return nil
 	}
-	candidates := p.candidates(backlog, routes, window)
+	candidates := p.candidates(backlog, routes, window, reservedJobs(fleet))
 	for len(picks) < maxPicks {
 		var best *candidate
 		for _, c := range candidates {
@@ -151,7 +104,7 @@ func (p *planner) plan(backlog store.Backlog, fleet store.Fleet, window []store.
 }
 
 // candidates opens the accounts afresh, keeping only their turns.
-func (p *planner) candidates(backlog store.Backlog, routes []*route, window []store.Released) (all []*candidate) {
+func (p *planner) candidates(backlog store.Backlog, routes []*route, window []store.Released, reserved map[string]bool) (all []*candidate) {
 	// A tenant's turn is never forgotten. Batches and lanes come and go, so a new one
 	// joins at the back: otherwise a stream of them would starve an old one.
 	tenants, batches, lanes := map[int32]*account{}, map[batchKey]*account{}, map[string]*account{}
@@ -166,7 +119,7 @@ func (p *planner) candidates(backlog store.Backlog, routes []*route, window []st
 			lane:   reopen(lanes, p.lanes, lane.ID, p.clock),
 		}
 		for _, r := range routes {
-			if r.CanRun(lane.Need) {
+			if r.takes(lane.Need) {
 				c.routes = append(c.routes, r)
 			}
 		}
@@ -174,9 +127,14 @@ func (p *planner) candidates(backlog store.Backlog, routes []*route, window []st
 	}
 	p.tenants, p.batches, p.lanes = tenants, batches, lanes
 	for _, job := range window {
+		// A reserved job may wait for long. If it counted as its tenant's share, others would get every place that backfills.
+		cpus := job.Need.CPUs
+		if job.Worker == "" && reserved[job.JobID] {
+			cpus = 0
+		}
 		for _, a := range []*account{tenants[job.Tenant], batches[batchKey{job.Tenant, job.Batch}]} {
 			if a != nil {
-				a.jobs, a.cpus = a.jobs+1, a.cpus+job.Need.CPUs
+				a.jobs, a.cpus = a.jobs+1, a.cpus+cpus
 			}
 		}
 	}

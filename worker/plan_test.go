@@ -94,7 +94,7 @@ func TestReleaseFillsTheWindowAndKeepsEveryBound(t *testing.T) {
 					t.Fatalf("%d workers have a load of %g", r.workers, r.load)
 				}
 				for _, lane := range s.backlog.Lanes {
-					if r.open() && r.CanRun(lane.Need) && (lane.Tenant != 0 || !capped) {
+					if r.open() && r.takes(lane.Need) && (lane.Tenant != 0 || !capped) {
 						t.Fatalf("%+v waits while %s has room", lane, r.name)
 					}
 				}

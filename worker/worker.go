@@ -77,10 +77,11 @@ type Worker struct {
 	tick  time.Duration
 	ready chan struct{}
 
-	images *images
-	leases *leases
-	blobs  *blobCache
-	feeds  *feeds
+	images   *images
+	leases   *leases
+	blobs    *blobCache
+	feeds    *feeds
+	activity *activity
 	// taken has room for the jobs that are claimed, and running for those that run.
 	taken, running *room
 	claims         *group[store.Ask, *store.Claim]
@@ -105,6 +106,7 @@ func New(config Config) *Worker {
 	w.Log = cmp.Or(config.Log, slog.Default()).With("worker", w.id)
 	w.postgres, w.redis = outage{log: w.Log, name: "Postgres"}, outage{log: w.Log, name: "Redis"}
 	w.images = newImages(w.Config, func() { ring(w.changed) })
+	w.activity = &activity{changed: func() { ring(w.changed) }}
 	return w
 }
 
@@ -171,12 +173,12 @@ func (w *Worker) Run(ctx context.Context) error {
 // consume takes tickets from the worker's route, which changes as images become ready.
 func (w *Worker) consume(life phases) error {
 	for life.taking.Err() == nil {
-		route := w.leases.route()
+		route := w.leases.route(nil)
 		ctx, leave := context.WithCancel(life.taking)
 		var watcher sync.WaitGroup
 		watcher.Go(func() {
 			defer leave()
-			for w.leases.route() == route && wait(ctx, w.rerouted, w.Lease) {
+			for w.leases.route(nil) == route && wait(ctx, w.rerouted, w.Lease) {
 			}
 		})
 		var err error

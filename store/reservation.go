@@ -1,0 +1,29 @@
+package store
+
+// Capacity is a part of a worker.
+type Capacity struct {
+	Slots int `json:"slots"`
+	Resources
+}
+
+// Reservation says that a worker keeps room for jobs which did not fit beside those that it runs.
+type Reservation struct {
+	// Jobs are the jobs that it keeps room for. They stay released and unclaimed.
+	Jobs []string `json:"jobs"`
+	// Blockers are the running jobs that they wait for, and Free is what those leave of the worker.
+	Blockers []string `json:"blockers"`
+	Free     Capacity `json:"free"`
+	// Backfilling says that the worker takes jobs that fit in Free. Otherwise it takes none for now.
+	Backfilling bool `json:"backfilling,omitzero"`
+}
+
+// Backfilling says whether the worker takes only the jobs that fit beside its reservation's blockers.
+func (p Profile) Backfilling() bool { return p.Reservation != nil && p.Reservation.Backfilling }
+
+// Offered returns the profile by which jobs are routed to the worker. While it backfills, that is a smaller worker's.
+func (p Profile) Offered() Profile {
+	if p.Backfilling() {
+		p.Slots, p.Resources = p.Reservation.Free.Slots, p.Reservation.Free.Resources
+	}
+	return p
+}
