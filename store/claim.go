@@ -74,6 +74,12 @@ func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, a
 	return claims, nil
 }
 
+// Unclaimed returns the hold with which Requeue can take a job that is released and unclaimed, or none.
+func (s *Store) Unclaimed(ctx context.Context, id string) ([]Hold, error) {
+	return collect(ctx, s.pool, pgx.RowToStructByPos[Hold],
+		"select job_id, fence from queue where job_id = $1 and route is not null and worker is null", toUUID(id))
+}
+
 // Heartbeat registers the worker, and renews its lease and those of its holds.
 // It returns the holds that are still good, each with whether its job has been cancelled.
 func (s *Store) Heartbeat(ctx context.Context, worker string, profile Profile, lease time.Duration, holds []Hold) (cancelled map[Hold]bool, err error) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/store"
 	"example.com/kiln/worker/runner"
@@ -94,6 +93,7 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	if err != nil {
 		return run, err
 	}
+	task.Submitted, task.SetupBegan = claimed.Add(-claim.Queued), w.activity.noteSetup
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.Log.Error("the runner panicked", "job", claim.JobID, "panic", cause, "stack", string(debug.Stack()))
@@ -113,10 +113,18 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	if err == nil && run.Outcome.Status == jobs.StatusSandboxCrash && life.taking.Err() != nil {
 		return run, errStopping // What stops the worker may have signalled its sandbox too.
 	}
-	if ctx.Err() == nil {
+	if ctx.Err() == nil && awaitedSetup(err) == "" {
 		w.images.noteRun(task.Job.Image, err)
 	}
 	return run, err
+}
+
+// awaitedSetup names the set-up that a job has to wait for, if that is what err says.
+func awaitedSetup(err error) string {
+	if pending, ok := errors.AsType[*runner.SetupPendingError](err); ok {
+		return pending.ID
+	}
+	return ""
 }
 
 // taskOf reads the claimed job, or one of its steps, and opens its secrets.
@@ -149,82 +157,14 @@ func (w *Worker) record(life phases, claim *store.Claim, run runner.Run, failure
 	}
 
 	// Whatever stops a worker may have hit its sandboxes too, so no failure counts from then on.
-	free := errors.Is(failure, errNoSlot) || life.taking.Err() != nil
+	free := errors.Is(failure, errNoSlot) || awaitedSetup(failure) != "" || life.taking.Err() != nil
 	if !free {
 		w.Log.Warn("an attempt failed", "job", claim.JobID, "attempt", claim.Attempt, "error", failure)
 		failure = fmt.Errorf("its worker failed: %w", failure)
 		wait(life.taking, nil, time.Duration(claim.Attempt)*failurePause)
 	}
-	setback := store.Setback{Hold: claim.Hold, Reason: failure.Error(), Free: free, Events: run.Events}
-	err := w.persist(life.recording, func(ctx context.Context) error {
-		ended, err := w.Store.Requeue(ctx, w.id, setback)
-		await.Announce(w.Queue, ended)
-		return err
+	w.requeue(life.recording, store.Setback{
+		Hold: claim.Hold, Reason: failure.Error(), Free: free, AwaitedSetup: awaitedSetup(failure), Events: run.Events,
 	})
-	if err != nil {
-		w.Log.Error("cannot give a job back; it waits for its lease to run out", "job", claim.JobID, "error", err)
-	}
 	return true
-}
-
-// claimAll returns nil for each job that is no longer to be had.
-func (w *Worker) claimAll(ctx context.Context, asks []store.Ask) []*store.Claim {
-	won := map[string]*store.Claim{}
-	err := w.persist(ctx, func(ctx context.Context) error {
-		claims, err := w.Store.Claim(ctx, w.id, w.Lease, asks)
-		for i := range claims {
-			won[claims[i].JobID] = &claims[i]
-		}
-		return err
-	})
-	if err != nil {
-		w.Log.Error("cannot claim jobs", "error", err)
-	}
-	replies := make([]*store.Claim, len(asks))
-	for i, ask := range asks {
-		replies[i] = won[ask.JobID]
-	}
-	return replies
-}
-
-// recordAll holds results through an outage. One that the database refuses does not take the others with it.
-func (w *Worker) recordAll(ctx context.Context, endings []store.Ending) []struct{} {
-	finish := func(endings ...store.Ending) error {
-		return w.persist(ctx, func(ctx context.Context) error {
-			ended, err := w.Store.Finish(ctx, w.id, endings)
-			await.Announce(w.Queue, ended)
-			return err
-		})
-	}
-	err := finish(endings...)
-	switch {
-	case store.IsUnstorable(err) && len(endings) > 1:
-		for i := range endings {
-			w.recordAll(ctx, endings[i:i+1])
-		}
-		err = nil
-	case store.IsUnstorable(err):
-		err = finish(unstorable(endings[0], err))
-	}
-	if err != nil {
-		w.Log.Error("cannot store results; their jobs will run again", "jobs", len(endings), "error", err)
-	}
-	return make([]struct{}, len(endings))
-}
-
-// unstorable returns what to store in place of an ending that the database refuses.
-func unstorable(ending store.Ending, refusal error) store.Ending {
-	refused := jobs.Execution{Status: jobs.StatusInfraError, Message: "kiln could not store the result: " + refusal.Error()}
-	return store.Ending{Hold: ending.Hold, Outcome: jobs.Outcome{Execution: refused}}
-}
-
-func endingBytes(ending store.Ending) int {
-	size := len(ending.Outcome.Stdout) + len(ending.Outcome.Stderr) + len(ending.Outcome.CompileOutput)
-	for _, c := range ending.Outcome.Cases {
-		size += len(c.Stdout) + len(c.Stderr) + len(c.Returned)
-	}
-	for _, data := range ending.Artifacts {
-		size += len(data)
-	}
-	return size
 }

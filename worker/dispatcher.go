@@ -135,6 +135,11 @@ func (d *dispatcher) abandon(ctx context.Context) error {
 		d.backlogStale = true
 		await.Announce(d.Queue, ended)
 	}
+	// Any leader would meet the same error, and no job would be released.
+	if isPermanent(err) {
+		d.Log.Error("cannot end the jobs whose image is broken", "error", err)
+		return nil
+	}
 	return err
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/sandbox"
@@ -23,6 +25,11 @@ const (
 	feedRest = 20 * time.Millisecond
 	// followerMemory is how long a job counts as followed after a hint. Followers repeat theirs every second.
 	followerMemory = 10 * time.Second
+	// maxExpected bounds the followed jobs that a worker remembers before they start.
+	maxExpected = 1 << 16
+	// A worker sends Redis at most this much output a second, after a first burst. Output stays there for
+	// a while after its job has ended, so a stream of short jobs could otherwise fill Redis's memory.
+	sendRate, sendBurst = 4 << 20, 64 << 20
 )
 
 // feeds holds the output of running jobs, and sends that of the followed ones
@@ -30,6 +37,7 @@ const (
 type feeds struct {
 	queue   *queue.Queue
 	sending sync.WaitGroup
+	budget  *rate.Limiter
 
 	mu   sync.Mutex
 	open map[string]*feed
@@ -39,7 +47,7 @@ type feeds struct {
 }
 
 func newFeeds(redis *queue.Queue) *feeds {
-	return &feeds{queue: redis, open: map[string]*feed{}}
+	return &feeds{queue: redis, budget: rate.NewLimiter(sendRate, sendBurst), open: map[string]*feed{}}
 }
 
 // serve answers followers until ctx ends.
@@ -51,7 +59,7 @@ func (fs *feeds) serve(ctx context.Context) {
 		for _, id := range ids {
 			if f := fs.open[id]; f != nil {
 				f.follow()
-			} else {
+			} else if len(fs.expected[0]) < maxExpected {
 				fs.expected[0][id] = true
 			}
 		}
@@ -72,7 +80,7 @@ func (fs *feeds) rotate() {
 
 // start returns what a run writes its output to, and what to call when it has ended. Neither blocks.
 func (fs *feeds) start(ctx context.Context, attempt queue.Attempt, policy jobs.OutputPolicy) (write func(sandbox.Stream, []byte), end func()) {
-	f := &feed{attempt: attempt, queue: fs.queue, bell: make(chan struct{}, 1)}
+	f := &feed{attempt: attempt, queue: fs.queue, budget: fs.budget, bell: make(chan struct{}, 1)}
 	f.startSending = sync.OnceFunc(func() { fs.sending.Go(func() { f.send(ctx) }) })
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
@@ -96,6 +104,7 @@ func (fs *feeds) start(ctx context.Context, attempt queue.Attempt, policy jobs.O
 type feed struct {
 	attempt      queue.Attempt
 	queue        *queue.Queue
+	budget       *rate.Limiter
 	startSending func()
 	bell         chan struct{}
 
@@ -144,6 +153,9 @@ func (f *feed) write(stream sandbox.Stream, data []byte) {
 		data = slices.Concat(end.partial, data)
 	}
 	for {
+		if f.cost >= maxFeedBytes {
+			data = nil
+		}
 		size := jobs.WholeRunes(data[:min(len(data), maxPieceBytes)])
 		if size == 0 {
 			break
@@ -160,7 +172,7 @@ func (f *feed) write(stream sandbox.Stream, data []byte) {
 	ring(f.bell)
 }
 
-// send keeps Redis up to date while the job is followed. What fails is tried again at the follower's next hint.
+// send keeps Redis up to date while the job is followed. What fails or is over the budget is tried again at the follower's next hint.
 func (f *feed) send(ctx context.Context) {
 	held := 0
 	for ended := false; !ended; {
@@ -189,7 +201,14 @@ func (f *feed) catchUp(ctx context.Context, pieces []queue.Piece, held int) int 
 	}
 	for {
 		next := sort.Search(len(pieces), func(i int) bool { return pieces[i].Position >= held })
-		now, err := f.queue.AppendOutput(ctx, f.attempt, pieces[next:min(next+maxSendPieces, len(pieces))])
+		part, cost := pieces[next:min(next+maxSendPieces, len(pieces))], 0
+		for _, piece := range part {
+			cost += pieceCost + len(piece.Data)
+		}
+		if !f.budget.AllowN(time.Now(), cost) {
+			return held
+		}
+		now, err := f.queue.AppendOutput(ctx, f.attempt, part)
 		if err != nil {
 			return held
 		}

@@ -70,7 +70,7 @@ func (w *Worker) startStep(life phases, claim *store.Claim, step store.Step) (ru
 func (w *Worker) finishStep(ctx context.Context, ending store.Ending) error {
 	finish := func(ctx context.Context) error { return w.Store.FinishStep(ctx, w.id, ending) }
 	err := w.persist(ctx, finish)
-	if store.IsUnstorable(err) {
+	if isPermanent(err) {
 		ending = unstorable(ending, err)
 		err = w.persist(ctx, finish)
 	}

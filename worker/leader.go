@@ -73,7 +73,10 @@ func (w *Worker) reconcile(ctx context.Context) error {
 	defer w.Queue.Announce(queue.Backlog)
 	for _, hold := range expired {
 		ended, err := w.Store.Requeue(ctx, w.id, store.Setback{Hold: hold, Reason: "its worker was lost"})
-		if err != nil {
+		// One job that the database refuses must not keep the others from being taken back.
+		if isPermanent(err) {
+			w.Log.Error("cannot take a job back", "job", hold.JobID, "error", err)
+		} else if err != nil {
 			return err
 		}
 		await.Announce(w.Queue, ended)

@@ -24,7 +24,8 @@ type Meter struct {
 func (m *Meter) Run(ctx context.Context, task runner.Task) (run runner.Run, err error) {
 	m.update(func() { m.running++ })
 	defer m.update(func() { m.running-- })
-	if run, err = m.Runner.Run(ctx, task); ctx.Err() != nil {
+	run, err = m.Runner.Run(ctx, task)
+	if ctx.Err() != nil || awaitedSetup(err) != "" {
 		return run, err
 	}
 	m.update(func() {

@@ -32,12 +32,13 @@ type Config struct {
 type Runner struct {
 	config Config
 	pool   *sandbox.Pool
+	setups *setupRuns
 }
 
 // New returns a runner. The caller closes it, and then the backend.
 func New(config Config) *Runner {
 	config.Log = cmp.Or(config.Log, slog.Default())
-	return &Runner{config: config, pool: sandbox.NewPool(config.Backend, max(config.Slots, 1), config.Log)}
+	return &Runner{config: config, pool: sandbox.NewPool(config.Backend, max(config.Slots, 1), config.Log), setups: newSetupRuns()}
 }
 
 // Close destroys every sandbox. No Run may be under way.
@@ -45,6 +46,7 @@ func (r *Runner) Close() { r.pool.Close() }
 
 // Run runs one job. Whatever the job did is in the outcome. An error means that
 // ctx ended or that kiln failed; the run then has its events and the output so far.
+// A *SetupPendingError is neither.
 func (r *Runner) Run(ctx context.Context, task Task) (Run, error) {
 	a := &attempt{Runner: r, task: task, job: &task.Job}
 	a.secrets = secretsOf(a.job)

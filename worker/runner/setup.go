@@ -2,15 +2,8 @@ package runner
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"io"
-	"path"
 	"slices"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
@@ -23,6 +16,8 @@ const (
 	setupOutputBytes     = 64 << 20
 	keptSetupOutputBytes = 256 << 10
 	maxSetupFiles        = 500_000
+	// minInputsTime is given to reading the job's files even if its set-up may take less.
+	minInputsTime = 10 * time.Second
 )
 
 // setUp makes what the set-up commands write the attempt's first layers, running
@@ -37,27 +32,53 @@ func (a *attempt) setUp(ctx context.Context, image sandbox.Image, files []sandbo
 		return nil, err
 	}
 	defer installer.discard()
-	var key string
 	if a.job.Setup.Inputs == nil {
 		// The commands see all the files, so what they leave is all that the job starts with.
 		a.layers, files = nil, nil
-	} else if key, err = installer.cacheKey(); err != nil {
-		return nil, err
+		a.setup, _, err = a.config.Setups.Get("", func(writer *setupcache.Writer) error { return installer.install(ctx, writer) })
+	} else {
+		files, err = a.setUpCached(ctx, installer, files)
 	}
-
-	var cached bool
-	a.setup, cached, err = a.config.Setups.Get(ctx, key, func(writer *setupcache.Writer) error { return installer.install(ctx, writer) })
 	if err != nil {
 		return nil, err
-	}
-	if cached {
-		a.audit(jobs.AuditSetupCached, map[string]any{"commands": len(a.job.Setup.Commands)})
 	}
 	var written []layer
 	for _, dir := range installer.keptDirs() {
 		written = append(written, layer{dir, a.setup.Tree(dir)})
 	}
 	a.layers = append(written, a.layers...)
+	return files, nil
+}
+
+// setUpCached finds or makes the set-up's entry in the cache, and gives the job's layers and files their times.
+func (a *attempt) setUpCached(ctx context.Context, installer *stage, files []sandbox.File) ([]sandbox.File, error) {
+	limit := a.job.Limits.SetupSeconds
+	reading, cancel := context.WithTimeoutCause(ctx, max(limit.Duration(), minInputsTime),
+		endWith(jobs.StatusSetupError, "Finding the files of setup.inputs took more than %g s (limits.setup_seconds).", limit))
+	defer cancel()
+	inputs, err := readInputs(reading, installer.layers, a.job.Setup.Inputs)
+	if err != nil {
+		return nil, err
+	}
+	var cached bool
+	a.setup, cached, err = installer.cachedSetup(ctx, installer.cacheKey(inputs), func(writer *setupcache.Writer) error {
+		for i, whole := range installer.layers {
+			installer.layers[i].tree = inputs.only(whole.tree, writer.Began)
+		}
+		return installer.install(ctx, writer)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if cached {
+		a.audit(jobs.AuditSetupCached, map[string]any{"commands": len(a.job.Setup.Commands)})
+	}
+	for i, whole := range a.layers {
+		a.layers[i].tree = inputs.over(a.setup, whole.tree)
+	}
+	for i, file := range files {
+		files[i].ModTime = inputs.timeFor(a.setup, file.Path, file.ModTime)
+	}
 	return files, nil
 }
 
@@ -75,50 +96,8 @@ func (a *attempt) newInstaller(ctx context.Context, image sandbox.Image, files [
 	if err != nil {
 		return nil, err
 	}
-	for _, whole := range append(slices.Clip(a.layers), layer{installer.dir, sandbox.TreeOf(files)}) {
-		if setup.Inputs != nil {
-			whole.tree = matching(whole.tree, setup.Inputs)
-		}
-		installer.layers = append(installer.layers, whole)
-	}
+	installer.layers = append(slices.Clone(a.layers), layer{installer.dir, sandbox.TreeOf(files)})
 	return installer, installer.connect(setup.Network)
-}
-
-// matching narrows a tree to what globs match. Times are dropped, since they are no part of the cache's key.
-func matching(tree sandbox.Tree, globs []string) sandbox.Tree {
-	return func(visit sandbox.Visitor) error {
-		return tree(func(entry sandbox.Entry, content io.Reader) error {
-			if !slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), entry.Path) }) {
-				return nil
-			}
-			entry.ModTime = time.Time{}
-			return visit(entry, content)
-		})
-	}
-}
-
-// cacheKey hashes all that the commands can see.
-func (s *stage) cacheKey() (string, error) {
-	hash, setup := sha256.New(), s.job.Setup
-	fmt.Fprintf(hash, "%q %q %q %q %q %q %d", s.task.Tenant, s.spec.Image.Digest, setup.Commands, s.env.list(), s.dir, s.spec.Writable, s.spec.GPUs)
-	if setup.Network != nil {
-		fmt.Fprintf(hash, " %q", setup.Network.Allow)
-	}
-	// Where a file came from does not count, nor does one that a later layer replaces.
-	inputs := environment{}
-	for _, layer := range s.layers {
-		err := layer.tree(func(entry sandbox.Entry, content io.Reader) error {
-			sum := sha256.New()
-			_, err := io.Copy(sum, content)
-			inputs[fmt.Sprintf("%q", entry.Path)] = fmt.Sprintf("%o %q %x", entry.Mode, entry.Link, sum.Sum(nil))
-			return err
-		})
-		if err != nil {
-			return "", err
-		}
-	}
-	fmt.Fprintf(hash, " %q", inputs.list())
-	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
 // keptDirs lists the places whose contents pass from the set-up to the job: all that can be written but the temporary ones.

@@ -4,6 +4,7 @@ package runner
 
 import (
 	"context"
+	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
@@ -18,6 +19,11 @@ type Task struct {
 	Blob func(ctx context.Context, digest string) ([]byte, error)
 	// Follow, if set, sees the program's output as it comes. It must not block.
 	Follow func(stream sandbox.Stream, data []byte)
+	// Submitted is when the job was admitted. A cached set-up that has failed since then is not run again for it.
+	Submitted time.Time
+	// SetupBegan, if set, is called when the job begins a cached set-up, and what it returns when that has ended.
+	// It also makes Run return a *SetupPendingError in place of a long wait for another job's set-up.
+	SetupBegan func(id string) (ended func())
 	// NextStep, for a held sandbox, waits for its next step, or returns the cause of ctx's end.
 	NextStep func(ctx context.Context) (Step, error)
 }

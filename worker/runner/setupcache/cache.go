@@ -5,14 +5,12 @@ package setupcache
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -26,24 +24,31 @@ const (
 type Cache struct {
 	dir      string
 	maxBytes int64
-
-	mu sync.Mutex
-	// making holds a channel for each key that is being made, closed when that ends.
-	making map[string]chan struct{}
 }
 
 // New returns the cache in dir, which is made when it is first needed. Zero arguments take the defaults.
 func New(dir string, maxBytes int64) *Cache {
-	return &Cache{dir: cmp.Or(dir, DefaultDir), maxBytes: cmp.Or(maxBytes, DefaultMaxBytes), making: map[string]chan struct{}{}}
+	return &Cache{dir: cmp.Or(dir, DefaultDir), maxBytes: cmp.Or(maxBytes, DefaultMaxBytes)}
 }
 
 // The extension names the format. Files of any other age out.
-const extension = ".v1"
+const extension = ".v2"
 
-// Get returns the entry for key, which must be fit for a file's name. If there
-// is none, it calls write to make one, while other callers with that key wait.
+func (c *Cache) path(key string) string { return filepath.Join(c.dir, key+extension) }
+
+// Open returns the entry for key, which must be fit for a file's name, or nil if there is none.
+func (c *Cache) Open(key string) *Entry {
+	entry, err := open(c.path(key))
+	if err != nil {
+		return nil
+	}
+	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // At worst it goes sooner.
+	return entry
+}
+
+// Get is Open, but calls write to make an entry that is missing.
 // With an empty key or a nil cache, the entry is made and not kept.
-func (c *Cache) Get(ctx context.Context, key string, write func(*Writer) error) (entry *Entry, cached bool, err error) {
+func (c *Cache) Get(key string, write func(*Writer) error) (entry *Entry, cached bool, err error) {
 	dir := os.TempDir()
 	if c != nil {
 		// Entries are tenants' data.
@@ -56,17 +61,10 @@ func (c *Cache) Get(ctx context.Context, key string, write func(*Writer) error) 
 		return entry, false, err
 	}
 
-	release, err := c.claim(ctx, key)
-	if err != nil {
-		return nil, false, err
+	if entry := c.Open(key); entry != nil {
+		return entry, true, nil
 	}
-	defer release()
-	path := filepath.Join(dir, key+extension)
-	if file, err := os.Open(path); err == nil {
-		_ = os.Chtimes(path, time.Time{}, time.Now()) // At worst it goes sooner.
-		return &Entry{file: file}, true, nil
-	}
-	if entry, err = create(dir, path, write); err != nil {
+	if entry, err = create(dir, c.path(key), write); err != nil {
 		return nil, false, err
 	}
 	if err := c.trim(); err != nil {
@@ -74,30 +72,6 @@ func (c *Cache) Get(ctx context.Context, key string, write func(*Writer) error) 
 		return nil, false, err
 	}
 	return entry, false, nil
-}
-
-func (c *Cache) claim(ctx context.Context, key string) (release func(), err error) {
-	for {
-		c.mu.Lock()
-		other, busy := c.making[key]
-		if !busy {
-			done := make(chan struct{})
-			c.making[key] = done
-			c.mu.Unlock()
-			return func() {
-				c.mu.Lock()
-				defer c.mu.Unlock()
-				delete(c.making, key)
-				close(done)
-			}, nil
-		}
-		c.mu.Unlock()
-		select {
-		case <-other:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
 }
 
 // trim deletes entries, oldest first, until the rest fit. An open entry stays readable.

@@ -5,8 +5,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,7 +21,7 @@ func writing(text string) func(*Writer) error {
 }
 
 func get(t *testing.T, c *Cache, key string, write func(*Writer) error) (text string, cached bool) {
-	entry, cached, err := c.Get(t.Context(), key, write)
+	entry, cached, err := c.Get(key, write)
 	if err != nil {
 		return err.Error(), false
 	}
@@ -38,19 +36,20 @@ func get(t *testing.T, c *Cache, key string, write func(*Writer) error) (text st
 	return text, cached
 }
 
-func TestCallersWithOneKeyShareOneMaking(t *testing.T) {
+func TestAnEntryIsKeptWithItsTimes(t *testing.T) {
 	c := New(t.TempDir(), 0)
-	var made atomic.Int64
-	var callers sync.WaitGroup
-	for range 8 {
-		callers.Go(func() {
-			if text, _ := get(t, c, "key", func(w *Writer) error { made.Add(1); return writing("text")(w) }); text != "text" {
-				t.Errorf("got %q", text)
-			}
-		})
+	made, _, err := c.Get("key", writing("text"))
+	if err != nil {
+		t.Fatal(err)
 	}
-	if callers.Wait(); made.Load() != 1 {
-		t.Errorf("made %d times", made.Load())
+	defer made.Close()
+	kept := c.Open("key")
+	defer kept.Close()
+	if !kept.Began.Equal(made.Began) || !kept.Ended.Equal(made.Ended) || !kept.Began.Before(kept.Ended) {
+		t.Errorf("made %+v, kept %+v", made, kept)
+	}
+	if text, cached := get(t, c, "key", writing("other")); text != "text" || !cached {
+		t.Errorf("got %q, cached: %t", text, cached)
 	}
 }
 

@@ -2,6 +2,7 @@ package setupcache
 
 import (
 	"bufio"
+	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,7 +24,28 @@ type header struct {
 }
 
 // Entry holds trees by the directory that each belongs in.
-type Entry struct{ file *os.File }
+type Entry struct {
+	file *os.File
+	// Began is before all that the set-up did, and Ended after it.
+	Began, Ended time.Time
+}
+
+// span starts an entry's file. It holds the entry's times, in nanoseconds since 1970.
+type span struct{ Began, Ended int64 }
+
+const spanBytes = 16
+
+func open(path string) (*Entry, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	var times span
+	if err := binary.Read(file, binary.BigEndian, &times); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &Entry{file: file, Began: time.Unix(0, times.Began), Ended: time.Unix(0, times.Ended)}, nil
+}
 
 // Close gives the entry up.
 func (e *Entry) Close() { _ = e.file.Close() }
@@ -31,7 +54,7 @@ func (e *Entry) Close() { _ = e.file.Close() }
 func (e *Entry) Tree(dir string) sandbox.Tree {
 	return func(visit sandbox.Visitor) error {
 		// Given a reader with a buffer, gob reads no further than each header.
-		reader := bufio.NewReaderSize(io.NewSectionReader(e.file, 0, math.MaxInt64), 256<<10)
+		reader := bufio.NewReaderSize(io.NewSectionReader(e.file, spanBytes, math.MaxInt64-spanBytes), 256<<10)
 		decoder := gob.NewDecoder(reader)
 		for {
 			var next header
@@ -55,6 +78,8 @@ func (e *Entry) Tree(dir string) sandbox.Tree {
 
 // Writer makes an entry.
 type Writer struct {
+	// Began will be the entry's.
+	Began   time.Time
 	buffer  *bufio.Writer
 	encoder *gob.Encoder
 }
@@ -82,12 +107,18 @@ func create(dir, path string, write func(*Writer) error) (_ *Entry, err error) {
 			_ = file.Close()
 		}
 	}()
-	buffer := bufio.NewWriterSize(file, 256<<10)
-	if err := write(&Writer{buffer: buffer, encoder: gob.NewEncoder(buffer)}); err != nil {
+	// A sandbox's clock may be a little behind the host's, and some tools compare only whole seconds.
+	entry := &Entry{file: file, Began: time.Now().Add(-time.Second).Truncate(time.Second)}
+	buffer := bufio.NewWriterSize(io.NewOffsetWriter(file, spanBytes), 256<<10)
+	if err := write(&Writer{Began: entry.Began, buffer: buffer, encoder: gob.NewEncoder(buffer)}); err != nil {
+		return nil, err
+	}
+	entry.Ended = time.Now()
+	if err := binary.Write(file, binary.BigEndian, span{entry.Began.UnixNano(), entry.Ended.UnixNano()}); err != nil {
 		return nil, err
 	}
 	if err := buffer.Flush(); err != nil || path == "" {
-		return &Entry{file: file}, err
+		return entry, err
 	}
 	if err := file.Sync(); err != nil {
 		return nil, err
@@ -97,5 +128,5 @@ func create(dir, path string, write func(*Writer) error) (_ *Entry, err error) {
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, &fs.PathError{Op: "link", Path: path, Err: err}
 	}
-	return &Entry{file: file}, nil
+	return entry, nil
 }
