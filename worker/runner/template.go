@@ -8,8 +8,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"text/template"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
@@ -113,23 +114,31 @@ var templateFuncs = template.FuncMap{
 	"max":     func(a, b int64) int64 { return max(a, b) },
 }
 
-// memo remembers what was made of the few strings that language definitions hold.
-type memo[V any] struct{ values sync.Map }
+// memoEntries is well above what the language definitions hold. A template may also make a pattern from a job's text.
+const memoEntries = 512
 
-func (m *memo[V]) get(text string, parse func(string) (V, error)) (V, error) {
-	if known, ok := m.values.Load(text); ok {
-		return known.(V), nil //nolint:forcetypeassert // Nothing else is stored.
+// memo remembers what was made of the strings that were used last.
+type memo[V any] struct{ values *lru.Cache[string, V] }
+
+func newMemo[V any]() memo[V] {
+	values, _ := lru.New[string, V](memoEntries) // The size is above 0.
+	return memo[V]{values}
+}
+
+func (m memo[V]) get(text string, parse func(string) (V, error)) (V, error) {
+	if known, ok := m.values.Get(text); ok {
+		return known, nil
 	}
 	value, err := parse(text)
 	if err == nil {
-		m.values.Store(text, value)
+		m.values.Add(text, value)
 	}
 	return value, err
 }
 
 var (
-	templates memo[*template.Template]
-	patterns  memo[*regexp.Regexp]
+	templates = newMemo[*template.Template]()
+	patterns  = newMemo[*regexp.Regexp]()
 )
 
 func (s *scope) expand(text string) (string, error) {
