@@ -7,7 +7,9 @@ shopt -s globstar nullglob
 main=main.$1
 # GCC 14 refuses old C, such as an implicit int or an undeclared function, of which earlier ones only warn.
 c_options=(-std=gnu17 -fpermissive -fcommon -O2 -pthread -I. -Iinclude $CPPFLAGS $CFLAGS)
-cpp_options=(-std=gnu++20 -O2 -pthread -I. -Iinclude $CPPFLAGS $CXXFLAGS)
+cpp_options=(-O2 -pthread -I. -Iinclude $CPPFLAGS $CXXFLAGS)
+# A later -std would not turn C++20's coroutines off again.
+[[ $CPPFLAGS$CXXFLAGS == *-std=* ]] || cpp_options=(-std=gnu++20 "${cpp_options[@]}")
 libraries=($LDFLAGS $LDLIBS -lm)
 sources=(./**/*.c)
 [[ $1 == cpp ]] && sources+=(./**/*.{cpp,cc,cxx})
