@@ -5,15 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
-	"path"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
 	"example.com/kiln/store"
 )
 
@@ -35,19 +33,21 @@ type call struct {
 	compiled    bool
 	fingerprint fingerprint
 	try         int
+	// release gives back the memory that the request was allowed. inlineBytes is what the job holds once its blobs are stored.
+	release     func()
+	inlineBytes int
 
 	caller store.Caller
 	jobID  string
+	// wallSeconds is the timeout that the job was given.
+	wallSeconds jobs.Amount
 	// holdable says that the job is running, or that it waits its turn for a client that cannot be shed.
 	holdable atomic.Bool
 	// held says that the answer has begun, so that it is too late to shed.
 	held atomic.Bool
 }
 
-var (
-	errBusy     = errors.New("no sandbox became free in time")
-	errStopping = errors.New("the server is stopping")
-)
+var errBusy = errors.New("no sandbox became free in time")
 
 // mayRetry is false for verl's last try, once the answer has begun, and for a
 // request that is neither verl's nor the SDK's: both always send compile_timeout.
@@ -57,9 +57,10 @@ func (c *call) mayRetry() bool {
 
 // deadlines returns when the job must have started, and when the client must have heard something.
 func (c *call) deadlines() (start, answer time.Time) {
-	const longest = 1e6 // Admission refuses such a limit, but it must not overflow first.
-	compile := min(cmp.Or(c.request.CompileTimeout, defaultTimeoutSeconds), longest).Duration()
-	answer = c.began.Add(compile + min(c.job.Limits.WallSeconds, longest).Duration() + c.slack*8/10)
+	// Admission refuses a longer timeout, but it must not overflow first.
+	compile := min(cmp.Or(c.request.CompileTimeout, defaultTimeoutSeconds), longestTimeout).Duration()
+	run := min(cmp.Or(c.request.RunTimeout, defaultTimeoutSeconds), longestTimeout).Duration()
+	answer = c.began.Add(compile + run + c.slack*8/10)
 	start = c.began.Add(c.slack * 7 / 10)
 	if !c.compiled {
 		start = start.Add(compile)
@@ -81,19 +82,20 @@ func (c *call) serve(ctx context.Context, w http.ResponseWriter) {
 	}()
 	c.keepAlive(w, done, giveUp)
 
-	problem, refused := errors.AsType[*jobs.Problem](err)
-	switch held := c.held.Load(); {
+	held := c.held.Load()
+	switch {
 	case err == nil && held:
 		write(w, reply)
 	case err == nil:
 		answer(w, http.StatusOK, reply)
 	case held:
-		write(w, sandboxError(c.explain(err)))
-	case refused:
-		refuse(w, problem)
+		write(w, sandboxError(c.problemOf(err).Detail))
 	default:
-		c.retries.add(c.fingerprint, c.try, time.Now())
-		refuse(w, &jobs.Problem{Status: http.StatusGatewayTimeout, Detail: c.explain(err) + "; try again"})
+		problem := c.problemOf(err)
+		if problem.Status == http.StatusGatewayTimeout {
+			c.retries.add(c.fingerprint, c.try, time.Now())
+		}
+		refuse(w, problem)
 	}
 }
 
@@ -121,20 +123,6 @@ func (c *call) keepAlive(w http.ResponseWriter, done <-chan struct{}, giveUp con
 	}
 }
 
-// explain keeps the words of kiln's own faults for the log.
-func (c *call) explain(err error) string {
-	_, refused := errors.AsType[*jobs.Problem](err)
-	_, notRun := errors.AsType[notRunError](err)
-	switch {
-	case refused, notRun, errors.Is(err, errBusy):
-		return err.Error()
-	case errors.Is(err, context.Canceled):
-		return errStopping.Error()
-	}
-	c.Log.Error("run_code failed", "job", c.jobID, "error", err)
-	return "kiln failed to run the code"
-}
-
 // notRunError says why a job found no room, was failed by kiln or was cancelled.
 type notRunError string
 
@@ -153,14 +141,11 @@ func (c *call) run(ctx context.Context) (response, error) {
 		return response{}, notRunError(result.Message)
 	}
 	reply := newResponse(result, c.compiled)
-	for _, name := range c.request.FetchFiles {
-		if slices.ContainsFunc(result.Artifacts, func(a jobs.Artifact) bool { return a.Path == path.Clean(name) }) {
-			if reply.Files[name], err = c.Gate.Store.Artifact(ctx, c.caller.Tenant.ID, c.jobID, path.Clean(name)); err != nil {
-				return response{}, err
-			}
-		}
+	if result.Status == jobs.StatusTimeout && c.wallSeconds < c.request.RunTimeout {
+		reply.Message = fmt.Sprintf("run_timeout was lowered to this server's maximum of %g s", c.wallSeconds)
 	}
-	return reply, nil
+	err = c.fetch(ctx, result.Artifacts, &reply)
+	return reply, err
 }
 
 // authenticate returns a *jobs.Problem if the key will not do.
@@ -180,15 +165,19 @@ func (c *call) authenticate(ctx context.Context) (err error) {
 // submit goes on through a full queue or an outage: shedding at once would use up the client's tries in seconds.
 func (c *call) submit(ctx context.Context) error {
 	startBy, _ := c.deadlines()
+	defer func() {
+		c.job = jobs.Job{}
+		c.release()
+	}()
 	for key := rand.Text(); ; {
-		err := c.authenticate(ctx)
-		if err == nil {
-			var receipt admit.Receipt
-			receipt, err = c.Gate.Job(ctx, c.caller, key, c.job)
-			c.jobID = receipt.ID
-		}
+		err := c.trySubmit(ctx, key)
 		problem, refused := errors.AsType[*jobs.Problem](err)
-		if err == nil || refused && !mayPass(problem) {
+		switch {
+		case err == nil, refused && !mayPass(problem):
+			return err
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !refused && !store.IsTransient(err):
 			return err
 		}
 		if refused {
@@ -202,6 +191,22 @@ func (c *call) submit(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (c *call) trySubmit(ctx context.Context, key string) error {
+	if err := c.authenticate(ctx); err != nil {
+		return err
+	}
+	if err := c.storeLargeContents(ctx); err != nil {
+		return err
+	}
+	if c.inlineBytes <= blobBytes {
+		c.release() // Other requests must not wait while this one waits for room in its queue.
+	}
+	capTimeouts(&c.job.Limits, c.caller.Tenant.MaxLimits.Over(c.Gate.Maximums).Over(jobs.DefaultMaximums))
+	receipt, err := c.Gate.Job(ctx, c.caller, key, c.job)
+	c.jobID, c.wallSeconds = receipt.ID, c.job.Limits.WallSeconds
+	return err
 }
 
 func (c *call) pause(ctx context.Context) error {
@@ -244,7 +249,7 @@ func (c *call) await(ctx context.Context) (jobs.Result, error) {
 			return result, nil
 		case ctx.Err() != nil:
 			return result, context.Cause(ctx)
-		case err != nil && c.overdue(startBy):
+		case err != nil && (c.overdue(startBy) || !store.IsTransient(err)):
 			return result, err
 		case err != nil:
 			if err := c.pause(ctx); err != nil {

@@ -4,20 +4,20 @@ package sandboxfusion
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"io"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/admit"
 	"example.com/kiln/jobs/await"
+	"example.com/kiln/jobs/jsonstream"
+	"example.com/kiln/store"
 )
 
 // Config is what the routes work with.
@@ -52,50 +52,82 @@ func newHandler(config Config, slack time.Duration) http.Handler {
 }
 
 func (h *handler) runCode(w http.ResponseWriter, r *http.Request) {
-	call, err := h.newCall(r)
-	if err != nil {
-		refuse(w, err)
-		return
-	}
-	call.serve(r.Context(), w)
-}
-
-func (h *handler) newCall(r *http.Request) (*call, error) {
-	c := &call{handler: h, began: time.Now(), token: r.PathValue("key")}
+	c := &call{handler: h, began: time.Now(), token: r.PathValue("key"), release: func() {}}
 	if fields := strings.Fields(r.Header.Get("Authorization")); c.token == "" && len(fields) > 0 {
 		c.token = fields[len(fields)-1] // EvalScope sends no "Bearer".
 	}
+	defer func() { c.release() }()
+	if err := c.read(r); err != nil {
+		refuse(w, c.problemOf(err))
+		return
+	}
+	c.serve(r.Context(), w)
+}
+
+// read turns the request into the call's job.
+func (c *call) read(r *http.Request) error {
 	// An unknown key is refused before its body is read. If the store is away, the call tries again.
-	ctx, cancel := context.WithTimeout(r.Context(), h.slack/2)
+	ctx, cancel := context.WithTimeout(r.Context(), c.slack/2)
 	defer cancel()
 	if problem, refused := errors.AsType[*jobs.Problem](c.authenticate(ctx)); refused {
-		return nil, problem
+		return problem
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, jobs.MaxJobBytes+1))
+	if r.ContentLength > maxRequestBytes {
+		return errTooLarge
+	}
+	body, release, err := admit.ReadBody(r.Context(), r.Body, maxRequestBytes)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if len(body) > jobs.MaxJobBytes {
-		return nil, &jobs.Problem{Status: http.StatusRequestEntityTooLarge, Detail: "the request is too large"}
+	c.release = release
+	if len(body) > maxRequestBytes {
+		return errTooLarge
 	}
 	if c.request, err = parseRequest(body); err != nil {
-		return nil, err
+		return err
 	}
-	if c.job, c.compiled, err = c.request.job(h.Gate.Languages); err != nil {
-		return nil, err
+	if c.job, c.compiled, err = c.request.job(c.Gate.Languages); err != nil {
+		return err
 	}
-	c.fingerprint = sha256.Sum256(append(body, c.token...))
-	c.try = h.retries.next(c.fingerprint, c.began)
-	return c, nil
+	c.request.Code, c.request.Stdin, c.request.Files = nil, nil, nil // The job has them, for as long as they are needed.
+	c.fingerprint = fingerprintOf(c.token, body)
+	c.try = c.retries.next(c.fingerprint, c.began)
+	c.inlineBytes, err = inlineBytes(&c.job)
+	return err
+}
+
+var errTooLarge = &jobs.Problem{
+	Status: http.StatusRequestEntityTooLarge, Detail: fmt.Sprintf("the request is larger than the maximum of %d MiB", maxRequestBytes>>20),
+}
+
+// problemOf gives 504, on which verl tries again, only to what may pass. It keeps the words of kiln's own faults for the log.
+func (c *call) problemOf(err error) *jobs.Problem {
+	problem, refused := errors.AsType[*jobs.Problem](err)
+	if refused && !mayPass(problem) {
+		return problem
+	}
+	if invalid, ok := errors.AsType[*jobs.FieldError](err); ok {
+		return &jobs.Problem{Status: http.StatusBadRequest, Field: invalid.Field, Detail: invalid.Error()}
+	}
+	shed := func(why string) *jobs.Problem {
+		return &jobs.Problem{Status: http.StatusGatewayTimeout, Detail: why + "; try again"}
+	}
+	if _, notRun := errors.AsType[notRunError](err); notRun || refused || errors.Is(err, errBusy) {
+		return shed(err.Error())
+	}
+	if errors.Is(err, context.Canceled) {
+		return shed("the server is stopping")
+	}
+	c.Log.Error("run_code failed", "job", c.jobID, "error", err)
+	if store.IsTransient(err) {
+		return shed("kiln could not run the code")
+	}
+	return &jobs.Problem{Status: http.StatusInternalServerError, Detail: "kiln failed; its log says why"}
 }
 
 // refuse answers as FastAPI does: a list of faults for an invalid request, and else a sentence.
-func refuse(w http.ResponseWriter, err error) {
-	problem := &jobs.Problem{Status: http.StatusBadRequest, Detail: err.Error()}
-	if invalid, ok := errors.AsType[*jobs.FieldError](err); ok {
-		problem.Field = invalid.Field
-	}
-	if errors.As(err, &problem); problem.Status != http.StatusBadRequest {
+func refuse(w http.ResponseWriter, problem *jobs.Problem) {
+	if problem.Status != http.StatusBadRequest {
 		answer(w, problem.Status, map[string]string{"detail": problem.Detail})
 		return
 	}
@@ -118,5 +150,5 @@ func begin(w http.ResponseWriter, status int) {
 }
 
 func write(w http.ResponseWriter, body any) {
-	_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)) // The client has gone.
+	_ = jsonstream.Write(w, body, json.Deterministic(true)) // The client has gone.
 }

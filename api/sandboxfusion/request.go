@@ -1,13 +1,12 @@
 package sandboxfusion
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"path"
 	"reflect"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -16,18 +15,25 @@ import (
 	"example.com/kiln/jobs"
 )
 
-const defaultTimeoutSeconds = 10
+const (
+	defaultTimeoutSeconds = 10
+	// maxRequestBytes holds the largest blob in base64: tinker-cookbook sends all of a problem's tests as one file.
+	maxRequestBytes = 384 << 20
+	// These two are what a job may have. They are checked while decoding.
+	maxFiles      = 200_000
+	maxFetchFiles = 256
+)
 
 // request is the body of /run_code. As in SandboxFusion, unknown fields are ignored.
 type request struct {
-	Code           *string            `json:"code"`
-	Language       string             `json:"language"`
-	Stdin          *string            `json:"stdin"`
-	CompileTimeout jobs.Amount        `json:"compile_timeout"`
-	RunTimeout     jobs.Amount        `json:"run_timeout"`
-	MemoryLimitMB  float64            `json:"memory_limit_MB"`
-	Files          map[string]*string `json:"files"`
-	FetchFiles     []string           `json:"fetch_files"`
+	Code           *text       `json:"code"`
+	Language       string      `json:"language"`
+	Stdin          *text       `json:"stdin"`
+	CompileTimeout jobs.Amount `json:"compile_timeout"`
+	RunTimeout     jobs.Amount `json:"run_timeout"`
+	MemoryLimitMB  float64     `json:"memory_limit_MB"`
+	Files          files       `json:"files"`
+	FetchFiles     fetchFiles  `json:"fetch_files"`
 }
 
 // fieldNames gives the request's name for each field of a job that admission may refuse.
@@ -39,7 +45,11 @@ var fieldNames = strings.NewReplacer(
 func parseRequest(body []byte) (*request, error) {
 	var r request
 	// Model output may hold half a character, which must fail as a program, not as a request.
-	if err := json.Unmarshal(body, &r, jsontext.AllowInvalidUTF8(true)); err != nil {
+	// Looking for repeated names would take memory for each name, even in a field that is ignored.
+	if err := json.Unmarshal(body, &r, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)); err != nil {
+		if invalid, ok := errors.AsType[*jobs.FieldError](err); ok {
+			return nil, invalid
+		}
 		return nil, jobs.Explain(err, reflect.TypeOf(r))
 	}
 	switch {
@@ -51,65 +61,96 @@ func parseRequest(body []byte) (*request, error) {
 	return &r, nil
 }
 
-var goPackage = regexp.MustCompile(`(?m)^\s*package\s+\w+`)
+// text is a JSON string that is copied only once, since it may be most of the request.
+type text []byte
 
-// job translates the request. compiled says whether its answer has a compile stage.
-func (r *request) job(languages *jobs.Languages) (job jobs.Job, compiled bool, err error) {
-	job = jobs.Job{Name: "sandboxfusion", Language: r.Language, Code: jobs.Text(*r.Code), Limits: jobs.Limits{
-		WallSeconds:    cmp.Or(r.RunTimeout, defaultTimeoutSeconds),
-		CompileSeconds: cmp.Or(r.CompileTimeout, defaultTimeoutSeconds),
-		MemoryMB:       jobs.Count(min(max(r.MemoryLimitMB, 0), 1<<40)),
-	}}
-	if r.Stdin != nil {
-		job.Stdin = jobs.Text(*r.Stdin)
+func (t *text) UnmarshalJSON(value []byte) error {
+	if jsontext.Value(value).Kind() != '"' {
+		return errors.New("must be a string")
 	}
-	if job.Files, err = r.files(); err != nil {
-		return job, false, err
-	}
-	for _, name := range r.FetchFiles {
-		// Like a file that is missing, one that cannot be there is left out.
-		if clean, err := jobs.CleanPath(name); err == nil {
-			job.Collect = append(job.Collect, globEscaper.Replace(clean))
-		}
-	}
-
-	runFile := func(name string, argv ...string) {
-		job.Files[name] = *job.Code
-		job.Language, job.Code, job.Command = "python", nil, slices.Concat(argv, []string{name})
-	}
-	switch _, hasMain := job.Files["main.py"]; {
-	case r.Language == "nodejs":
-		job.Language = "javascript"
-	case r.Language == "go_test":
-		job.Language, job.Tests = "go", job.Code
-		job.Code = jobs.Text(cmp.Or(strings.TrimSuffix(goPackage.FindString(*r.Code), "_test"), "package main") + "\n")
-		// It has no compile stage, so its client sets no limit for one.
-		job.Limits.CompileSeconds = 0
-	case r.Language == "pytest":
-		runFile("test_run_code.py", "python3", "-m", "pytest")
-	case r.Language == "python" && hasMain:
-		runFile("run_code.py", "python3")
-	}
-	language, err := languages.Find(job.Language)
-	if err != nil {
-		return job, false, err
-	}
-	return job, language.Compile != nil && r.Language != "go_test" && r.Language != "typescript", nil
+	// The decoder has checked the syntax. The only error left is half a character, which becomes U+FFFD.
+	*t, _ = jsontext.AppendUnquote(make([]byte, 0, len(value)), value)
+	return nil
 }
 
-var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
+// files holds the decoded contents by path, without those that SandboxFusion skips.
+type files map[string]jobs.Content
 
-func (r *request) files() (map[string]jobs.Content, error) {
-	files := map[string]jobs.Content{}
-	for name, encoded := range r.Files {
-		if encoded == nil || strings.Contains(name, "IGNORE_THIS_FILE") {
-			continue
-		}
-		data, err := base64.StdEncoding.DecodeString(*encoded)
-		if err != nil {
-			return nil, &jobs.FieldError{Field: "files", Problem: fmt.Sprintf("the content of %.80q is not base64", name)}
-		}
-		files[path.Clean(name)] = jobs.Content{Data: data}
+func (f *files) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*f = files{}
+	start, err := decoder.ReadToken()
+	if err != nil || start.Kind() == 'n' {
+		return err
 	}
-	return files, nil
+	if start.Kind() != '{' {
+		return &jobs.FieldError{Field: "files", Problem: "must be an object"}
+	}
+	for count := 0; decoder.PeekKind() != '}'; count++ {
+		if count == maxFiles {
+			return &jobs.FieldError{Field: "files", Problem: fmt.Sprintf("has more than the maximum of %d files", maxFiles)}
+		}
+		if err := f.readOne(decoder); err != nil {
+			return err
+		}
+	}
+	_, err = decoder.ReadToken()
+	return err
+}
+
+func (f *files) readOne(decoder *jsontext.Decoder) error {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	name := token.String()
+	value, err := decoder.ReadValue()
+	if err != nil || value.Kind() == 'n' || strings.Contains(name, "IGNORE_THIS_FILE") {
+		return err
+	}
+	data, ok := decodeBase64(value)
+	if !ok {
+		return &jobs.FieldError{Field: "files", Problem: fmt.Sprintf("the content of %.80q is not base64", name)}
+	}
+	(*f)[path.Clean(name)] = jobs.Content{Data: data}
+	return nil
+}
+
+// decodeBase64 decodes a JSON string, and copies it first only if it has escapes.
+func decodeBase64(value jsontext.Value) (data []byte, ok bool) {
+	if value.Kind() != '"' {
+		return nil, false
+	}
+	encoded := text(value[1 : len(value)-1])
+	if bytes.IndexByte(encoded, '\\') >= 0 {
+		_ = encoded.UnmarshalJSON(value) // It is a string.
+	}
+	data, err := base64.StdEncoding.AppendDecode([]byte{}, encoded)
+	return data, err == nil
+}
+
+// fetchFiles holds the paths that the answer is to bring back.
+type fetchFiles []string
+
+func (f *fetchFiles) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*f = nil
+	notPaths := &jobs.FieldError{Field: "fetch_files", Problem: "must be a list of strings"}
+	start, err := decoder.ReadToken()
+	if err != nil || start.Kind() == 'n' {
+		return err
+	}
+	if start.Kind() != '[' {
+		return notPaths
+	}
+	for {
+		token, err := decoder.ReadToken()
+		switch {
+		case err != nil, token.Kind() == ']':
+			return err
+		case token.Kind() != '"':
+			return notPaths
+		case len(*f) == maxFetchFiles:
+			return &jobs.FieldError{Field: "fetch_files", Problem: fmt.Sprintf("has more than the maximum of %d paths", maxFetchFiles)}
+		}
+		*f = append(*f, token.String())
+	}
 }

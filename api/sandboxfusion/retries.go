@@ -17,6 +17,11 @@ const (
 // fingerprint identifies a request by its key and its body.
 type fingerprint [sha256.Size]byte
 
+func fingerprintOf(key string, body []byte) fingerprint {
+	sum := sha256.Sum256(body)
+	return sha256.Sum256(append(sum[:], key...))
+}
+
 // retries remembers the requests that were just shed, to tell which try a new one is.
 // Equal requests cannot be told apart, so each counts as the one that is furthest
 // along: a request may be held a try early, but never shed a try too often.
