@@ -2,12 +2,8 @@ package judge0
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
 )
@@ -24,17 +20,9 @@ type created struct {
 	Error string `json:"error,omitzero"`
 }
 
-func readBody(r request) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(r.Body, jobs.MaxJobBytes+1))
-	if len(body) > jobs.MaxJobBytes {
-		return nil, refusal(http.StatusRequestEntityTooLarge, "the request is larger than the maximum of %d MiB", jobs.MaxJobBytes>>20)
-	}
-	return body, err
-}
-
 // submit returns a job's id, or else its submission's faults.
-func (h *handler) submit(r request, body []byte) (string, faults, error) {
-	job, found := h.translate(body, r.flag("base64_encoded"))
+func (h *handler) submit(r request, b body) (string, faults, error) {
+	job, found := h.translate(b, r.flag("base64_encoded"))
 	if len(found) > 0 {
 		return "", found, nil
 	}
@@ -45,16 +33,24 @@ func (h *handler) submit(r request, body []byte) (string, faults, error) {
 	return receipt.ID, nil, err
 }
 
+// submitOne reads and submits the body. It checks the view first, which a form may choose.
+func (h *handler) submitOne(r request) (view, string, faults, error) {
+	b, release, err := readBody(r)
+	if err != nil {
+		return view{}, "", nil, err
+	}
+	defer release()
+	b.form.addParameters(r.parameters)
+	v, err := h.newView(r)
+	if err != nil {
+		return view{}, "", nil, err
+	}
+	id, found, err := h.submit(r, b)
+	return v, id, found, err
+}
+
 func (h *handler) create(r request) (int, any, error) {
-	view, err := h.newView(r)
-	if err != nil {
-		return 0, nil, err
-	}
-	body, err := readBody(r)
-	if err != nil {
-		return 0, nil, err
-	}
-	id, found, err := h.submit(r, body)
+	view, id, found, err := h.submitOne(r)
 	switch {
 	case err != nil:
 		return 0, nil, err
@@ -79,22 +75,22 @@ func (h *handler) create(r request) (int, any, error) {
 }
 
 func (h *handler) createBatch(r request) (int, any, error) {
-	body, err := readBody(r)
+	b, release, err := readBody(r)
 	if err != nil {
 		return 0, nil, err
 	}
-	var batch struct {
-		Submissions []jsontext.Value `json:"submissions"`
+	defer release()
+	b.form.addParameters(r.parameters)
+	submissions, err := b.batch()
+	if err != nil {
+		return 0, nil, err
 	}
-	if err := json.Unmarshal(body, &batch, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return 0, nil, refusal(http.StatusBadRequest, `the body must be JSON, as in {"submissions": […]}`)
-	}
-	if err := checkBatchSize(len(batch.Submissions)); err != nil {
+	if err := checkBatchSize(len(submissions)); err != nil {
 		return 0, nil, err
 	}
 	var items []any
 	var ids []string
-	for _, submission := range batch.Submissions {
+	for _, submission := range submissions {
 		id, found, err := h.submit(r, submission)
 		switch {
 		case err != nil:

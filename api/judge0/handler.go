@@ -8,14 +8,15 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/admit"
 	"example.com/kiln/jobs/await"
+	"example.com/kiln/jobs/jsonstream"
 	"example.com/kiln/store"
 )
 
@@ -23,6 +24,8 @@ import (
 type Config struct {
 	Gate    *admit.Gate
 	Watcher *await.Watcher
+	// Origins are those whose web pages may call the routes, each as ParseOrigin returns it.
+	Origins []string
 	Log     *slog.Logger
 }
 
@@ -53,16 +56,18 @@ func New(config Config) http.Handler {
 	route("GET", "/config_info", "", h.configInfo)
 	route("POST", "/authenticate", "", constant(struct{}{}))
 	mux.Handle("/", h.guard("", refusing(http.StatusNotFound, "Not Found")))
-	return mux
+	return allowOrigins(config.Origins, mux)
 }
 
 // request is a request with a valid key.
 type request struct {
 	*http.Request
 	caller store.Caller
+	// parameters are the query's, and a form may add to them.
+	parameters url.Values
 }
 
-func (r request) flag(name string) bool { return strings.EqualFold(r.URL.Query().Get(name), "true") }
+func (r request) flag(name string) bool { return strings.EqualFold(r.parameters.Get(name), "true") }
 
 // endpoint returns the status and the body of an answer. A *jobs.Problem is a refusal.
 type endpoint func(request) (int, any, error)
@@ -86,7 +91,7 @@ func (h *handler) guard(scope store.Scope, serve endpoint) http.HandlerFunc {
 		var body any
 		caller, err := h.authenticate(r, scope)
 		if err == nil {
-			status, body, err = serve(request{r, caller})
+			status, body, err = serve(request{r, caller, r.URL.Query()})
 		}
 		if err != nil {
 			problem := h.explain(r, err)
@@ -94,7 +99,7 @@ func (h *handler) guard(scope store.Scope, serve endpoint) http.HandlerFunc {
 		}
 		w.Header().Set("Content-Type", "application/json; charset=utf-8")
 		w.WriteHeader(status)
-		_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)) // The client has gone.
+		_ = jsonstream.Write(w, body, json.Deterministic(true)) // The client has gone.
 	}
 }
 
@@ -110,6 +115,8 @@ func (h *handler) authenticate(r *http.Request, scope store.Scope) (store.Caller
 	return caller, err
 }
 
+var errTryAgain = &jobs.Problem{Status: http.StatusServiceUnavailable, Detail: "kiln could not answer; try again"}
+
 // explain keeps the words of kiln's own faults for the log.
 func (h *handler) explain(r *http.Request, err error) *jobs.Problem {
 	problem, refused := errors.AsType[*jobs.Problem](err)
@@ -120,8 +127,12 @@ func (h *handler) explain(r *http.Request, err error) *jobs.Problem {
 		return problem
 	case errors.Is(err, store.ErrNotFound):
 		return &jobs.Problem{Status: http.StatusNotFound, Detail: "Not Found"}
-	case r.Context().Err() == nil:
-		h.Log.Error("a Judge0 request failed", "route", r.Pattern, "error", err)
+	case r.Context().Err() != nil:
+		return errTryAgain
 	}
-	return &jobs.Problem{Status: http.StatusServiceUnavailable, Detail: "kiln could not answer; try again"}
+	h.Log.Error("a Judge0 request failed", "route", r.Pattern, "error", err)
+	if store.IsTransient(err) {
+		return errTryAgain
+	}
+	return &jobs.Problem{Status: http.StatusInternalServerError, Detail: "kiln failed; its log says why"}
 }

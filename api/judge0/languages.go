@@ -1,6 +1,9 @@
 package judge0
 
-import "example.com/kiln/jobs"
+import (
+	"example.com/kiln/api/dropin"
+	"example.com/kiln/jobs"
+)
 
 // language is one of Judge0's ids. The ids of all versions of a language run kiln's one toolchain.
 type language struct {
@@ -31,6 +34,27 @@ var allLanguages = []language{
 	{73, "Rust", "rust"}, {108, "Rust", "rust"},
 	{81, "Scala", "scala"}, {83, "Swift", "swift"},
 	{74, "TypeScript", "typescript"},
+}
+
+var (
+	gnu11 = []dropin.Setting{dropin.MainOnly, dropin.Variable("CFLAGS", "-std=gnu11 -O0")}
+	gnu17 = []dropin.Setting{dropin.MainOnly, dropin.Variable("CFLAGS", "-O0")}
+	cpp14 = []dropin.Setting{dropin.OldCPP("gnu++14")}
+	java  = []dropin.Setting{dropin.Variable("JAVAFLAGS", "-da")}
+	rust  = []dropin.Setting{dropin.PlainRust}
+)
+
+// settings brings each id in line with Judge0, which gives its compilers no options and so gets their defaults.
+var settings = map[int][]dropin.Setting{
+	48: gnu11, 49: gnu17, 50: gnu17, 75: gnu11, 103: gnu17,
+	52: cpp14, 53: cpp14, 54: cpp14, 76: cpp14,
+	105: {dropin.MainOnly, dropin.Variable("CXXFLAGS", "-std=gnu++17 -O0")},
+	// Before Go 1.22, all rounds of a loop share its variables.
+	60: {dropin.Variable("KILN_GO_LANG", "go1.13")},
+	62: java, 91: java,
+	// Python 3.8.1 prints and reads integers of any length.
+	71: {dropin.DeepRecursion, dropin.Variable("PYTHONINTMAXSTRDIGITS", "0")},
+	73: rust, 108: rust,
 }
 
 func availableLanguages(known *jobs.Languages) []language {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -25,8 +24,8 @@ type options struct {
 	MaxFileSize   number `json:"max_file_size"`
 	NumberOfRuns  number `json:"number_of_runs"`
 
-	CompilerOptions      string `json:"compiler_options,omitzero"`
-	CommandLineArguments string `json:"command_line_arguments,omitzero"`
+	CompilerOptions      text   `json:"compiler_options,omitzero"`
+	CommandLineArguments text   `json:"command_line_arguments,omitzero"`
 	CallbackURL          string `json:"callback_url,omitzero"`
 }
 
@@ -40,6 +39,7 @@ const (
 	maxExtraSeconds   = 5
 	minMemoryKB       = 16 << 10
 	maxArgumentsBytes = 512
+	maxURLBytes       = 2048
 )
 
 // unsupported holds the options that kiln cannot honour. Each is refused if it is set.
@@ -87,13 +87,13 @@ func stackKB(memoryMB jobs.Count) number {
 var flagVariables = map[string]string{"c": "CFLAGS", "cpp": "CXXFLAGS", "go": "GOFLAGS", "java": "JAVACFLAGS", "rust": "RUSTFLAGS"}
 
 func (o options) env(l language, faults faults) map[string]string {
-	if strings.TrimSpace(o.CompilerOptions) == "" {
+	faults.addIf(len(o.CompilerOptions) > maxArgumentsBytes, "compiler_options", errTooLong.Error())
+	if strings.TrimSpace(string(o.CompilerOptions)) == "" {
 		return nil
 	}
 	variable, compiled := flagVariables[l.kiln]
 	faults.addIf(!compiled, "compiler_options", "can be set only for C, C++, Go, Java and Rust")
-	faults.addIf(len(o.CompilerOptions) > maxArgumentsBytes, "compiler_options", errTooLong.Error())
-	return map[string]string{variable: o.CompilerOptions}
+	return map[string]string{variable: string(o.CompilerOptions)}
 }
 
 var errTooLong = fmt.Errorf("is too long (maximum is %d characters)", maxArgumentsBytes)
@@ -130,34 +130,4 @@ func splitArguments(line string) ([]string, error) {
 		return nil, errors.New("ends inside a quote or after a backslash")
 	}
 	return arguments, nil
-}
-
-// number may come in a string, as Judge0 itself sends seconds. Null keeps the default.
-type number float64
-
-func (n *number) UnmarshalJSON(data []byte) error {
-	text := strings.Trim(string(data), `"`)
-	if text == "null" || text == "" {
-		return nil
-	}
-	value, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
-		return errors.New("is not a number")
-	}
-	*n = number(value)
-	return nil
-}
-
-// flag may come as a string or a number too.
-type flag bool
-
-func (f *flag) UnmarshalJSON(data []byte) error {
-	switch strings.ToLower(strings.Trim(string(data), `"`)) {
-	case "true", "1":
-		*f = true
-	case "false", "0", "null", "":
-	default:
-		return errors.New("must be true or false")
-	}
-	return nil
 }

@@ -17,6 +17,13 @@ import (
 	"example.com/kiln/store"
 )
 
+const (
+	// maxFields is well above the number of fields that there are.
+	maxFields = 100
+	// maxBatchTextBytes bounds the outputs and inputs that one answer about a batch holds.
+	maxBatchTextBytes = 128 << 20
+)
+
 var (
 	defaultFields = []string{"token", "status", "stdout", "stderr", "compile_output", "message", "time", "memory"}
 	// inputFields are read from the job itself, and only when they are asked for.
@@ -35,24 +42,51 @@ func (h *handler) show(r request) (int, any, error) {
 }
 
 func (h *handler) showBatch(r request) (int, any, error) {
-	tokens := splitList(cmp.Or(r.URL.Query().Get("tokens"), r.Header.Get("tokens")))
+	tokens := splitList(cmp.Or(r.parameters.Get("tokens"), r.Header.Get("tokens")), maxBatchSize)
 	view, err := h.newView(r)
-	if err := cmp.Or(err, checkBatchSize(len(tokens))); err != nil {
+	if err != nil {
+		return 0, nil, err
+	}
+	if err := checkBatchSize(len(tokens)); err != nil {
 		return 0, nil, err
 	}
 	submissions := make([]any, len(tokens))
+	size := 0
 	for i, token := range tokens {
-		if shown, err := view.showToken(token); err == nil {
-			submissions[i] = shown
-		} else if !errors.Is(err, store.ErrNotFound) {
+		shown, err := view.showToken(token)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
+		if err != nil {
 			return 0, nil, err
+		}
+		submissions[i] = shown
+		size += textBytes(shown)
+		if size > maxBatchTextBytes {
+			return 0, nil, refusal(http.StatusBadRequest, "these submissions hold more than the maximum of %d MiB; ask for fewer tokens or fields", maxBatchTextBytes>>20)
 		}
 	}
 	return http.StatusOK, map[string]any{"submissions": submissions}, nil
 }
 
-func splitList(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+func textBytes(shown map[string]any) (size int) {
+	for _, value := range shown {
+		if value, isText := value.(string); isText {
+			size += len(value)
+		}
+	}
+	return size
+}
+
+// splitList stops at one item more than most.
+func splitList(list string, most int) (items []string) {
+	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == ' ' }) {
+		items = append(items, item)
+		if len(items) > most {
+			break
+		}
+	}
+	return items
 }
 
 // view shows submissions as one request asks.
@@ -64,8 +98,10 @@ type view struct {
 }
 
 func (h *handler) newView(r request) (view, error) {
-	v := view{handler: h, request: r, fields: splitList(r.URL.Query().Get("fields"))}
+	v := view{handler: h, request: r, fields: splitList(r.parameters.Get("fields"), maxFields)}
 	switch {
+	case len(v.fields) > maxFields:
+		return v, refusal(http.StatusBadRequest, "fields has more than the maximum of %d names", maxFields)
 	case len(v.fields) == 0:
 		v.fields = defaultFields
 		return v, nil
@@ -188,11 +224,11 @@ func seconds(n number) string {
 	return text
 }
 
-func orNull(text string) any {
-	if text == "" {
+func orNull(value text) any {
+	if value == "" {
 		return nil
 	}
-	return text
+	return value
 }
 
 func timestamp(t time.Time) any {

@@ -94,5 +94,8 @@ func endingOf(result jobs.Result) ending {
 		return ending{status: internalError, message: result.Message}
 	default:
 	}
+	if end.exitCode == nil {
+		end.exitCode = new(0) // Judge0 says so of a program that was stopped, too.
+	}
 	return end
 }

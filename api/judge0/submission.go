@@ -1,22 +1,18 @@
 package judge0
 
 import (
-	"archive/zip"
-	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"path"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/api/dropin"
 	"example.com/kiln/jobs"
 )
 
@@ -33,10 +29,10 @@ func (f faults) addIf(wrong bool, field, message string) {
 type submission struct {
 	options
 	unsupported
-	SourceCode      *string `json:"source_code"`
-	Stdin           *string `json:"stdin"`
-	ExpectedOutput  *string `json:"expected_output"`
-	AdditionalFiles string  `json:"additional_files"`
+	SourceCode      *text `json:"source_code"`
+	Stdin           *text `json:"stdin"`
+	ExpectedOutput  *text `json:"expected_output"`
+	AdditionalFiles text  `json:"additional_files"`
 }
 
 // metadata marks a job as a submission.
@@ -45,20 +41,20 @@ type metadata struct {
 }
 
 // translate turns a submission into a job, or says all that is wrong with it.
-func (h *handler) translate(body []byte, encoded bool) (jobs.Job, faults) {
+func (h *handler) translate(b body, encoded bool) (jobs.Job, faults) {
 	s, found := submission{options: defaults}, faults{}
-	if err := json.Unmarshal(body, &s, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return jobs.Job{}, faultsOf(jobs.Explain(err, reflect.TypeOf(s)))
+	if err := b.decode(&s); err != nil {
+		return jobs.Job{}, faultsOf(err)
 	}
 	s.check(found)
-	content := func(field string, text *string, encoded bool) *jobs.Content {
-		if text == nil {
+	content := func(field string, value *text, encoded bool) *jobs.Content {
+		if value == nil {
 			return nil
 		}
 		if !encoded {
-			return jobs.Text(*text)
+			return jobs.Text(string(*value))
 		}
-		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(*text, "=\r\n "))
+		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(string(*value), "=\r\n "))
 		found.addIf(err != nil, field, "is not valid base64")
 		return &jobs.Content{Data: data}
 	}
@@ -69,7 +65,7 @@ func (h *handler) translate(body []byte, encoded bool) (jobs.Job, faults) {
 		ExpectedStdout: content("expected_output", s.ExpectedOutput, encoded),
 	}
 	var err error
-	if job.Args, err = splitArguments(s.CommandLineArguments); err != nil {
+	if job.Args, err = splitArguments(string(s.CommandLineArguments)); err != nil {
 		found.addIf(true, "command_line_arguments", err.Error())
 	}
 	if s.AdditionalFiles != "" {
@@ -77,17 +73,21 @@ func (h *handler) translate(body []byte, encoded bool) (jobs.Job, faults) {
 			found.addIf(true, "additional_files", err.Error())
 		}
 	}
+	found.addIf(len(s.CallbackURL) > maxURLBytes, "callback_url", fmt.Sprintf("is too long (maximum is %d characters)", maxURLBytes))
 	if s.CallbackURL != "" {
 		job.Webhook = &jobs.Webhook{URL: s.CallbackURL}
 	}
 	h.setProgram(&job, s, slices.Sorted(maps.Keys(job.Files)), found)
+	if len(found) > 0 {
+		return jobs.Job{}, found
+	}
 	job.Metadata, _ = json.Marshal(metadata{&s.options}, jsontext.AllowInvalidUTF8(true)) // Its numbers are finite.
-	return job, found
+	return job, nil
 }
 
 func (h *handler) setProgram(job *jobs.Job, s submission, files []string, found faults) {
 	language, known := findLanguage(h.languages, float64(s.LanguageID))
-	hasSource := s.SourceCode != nil && strings.TrimSpace(*s.SourceCode) != ""
+	hasSource := s.SourceCode != nil && strings.TrimSpace(string(*s.SourceCode)) != ""
 	found.addIf(!hasSource && language.ID != multiFile, "source_code", "can't be blank")
 	job.Language, job.Env = language.kiln, s.env(language, found)
 	switch {
@@ -110,41 +110,8 @@ func (h *handler) setProgram(job *jobs.Job, s submission, files []string, found 
 			_, taken := recipe.Sources[name]
 			found.addIf(taken, "additional_files", "cannot hold "+name+", which is where source_code goes")
 		}
+		dropin.Apply(job, settings[language.ID]...)
 	}
-}
-
-// maxExtractBytes is Judge0's own bound on what additional files unpack to.
-const maxExtractBytes = 10 << 20
-
-// unzip leaves it to admission to refuse a path that leaves the working directory.
-func unzip(data []byte) (map[string]jobs.Content, error) {
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return nil, errors.New("is not a zip file")
-	}
-	files, room := map[string]jobs.Content{}, uint64(maxExtractBytes)
-	for _, file := range archive.File {
-		switch {
-		case file.Mode().IsDir():
-			continue
-		case !file.Mode().IsRegular():
-			return nil, fmt.Errorf("%.80q is not a regular file", file.Name)
-		case file.UncompressedSize64 > room:
-			return nil, fmt.Errorf("unpacks to more than %d KB", maxExtractBytes>>10)
-		}
-		room -= file.UncompressedSize64
-		var data []byte
-		reader, err := file.Open()
-		if err == nil {
-			data, err = io.ReadAll(reader) // It fails past the declared size.
-			_ = reader.Close()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%.80q cannot be unpacked: %w", file.Name, err)
-		}
-		files[path.Clean(file.Name)] = jobs.Content{Data: data}
-	}
-	return files, nil
 }
 
 // fieldNames gives Judge0's name for each field of a job that admission may refuse.

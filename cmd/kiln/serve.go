@@ -40,12 +40,16 @@ func (s *nodeSettings) service(term *terminal) (*service, error) {
 	return &service{databaseURL: s.database.url, redisURL: s.redisURL, secretKeys: s.secretKeys, rules: rules, log: s.logging.logger(term)}, err
 }
 
-type listenSettings struct{ address, certFile, keyFile string }
+type listenSettings struct {
+	address, certFile, keyFile string
+	judge0Origins              []string
+}
 
 func (s *listenSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.address, "listen", "127.0.0.1:8080", "the API's `ADDRESS`; port 0 takes a free one")
 	flags.StringVar(&s.certFile, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&s.keyFile, "tls-key", "", "the PEM `FILE` of the certificate's key")
+	flags.Var(originsValue{&s.judge0Origins}, "judge0-origin", "let web pages of this origin call the Judge0 routes; repeat it, or use commas")
 }
 
 func (s *listenSettings) open(log *slog.Logger) (*api.Listener, error) {
@@ -91,6 +95,7 @@ func (c *serveCommand) run(ctx context.Context, _ []string) error {
 		return err
 	}
 	defer service.listener.Close()
+	service.judge0Origins = c.listen.judge0Origins
 	return service.run(ctx, func(context.Context, *store.Store) error {
 		service.log.Info("ready", "url", service.listener.URL(), "dashboard", service.listener.DashboardURL())
 		return nil

@@ -57,8 +57,9 @@ type service struct {
 	// secretKeys is the text of a keyring.
 	secretKeys string
 	log        *slog.Logger
-	// notify applies to a node with a listener.
-	notify notifySettings
+	// These two apply to a node with a listener.
+	notify        notifySettings
+	judge0Origins []string
 	// Either may be nil.
 	listener *api.Listener
 	workshop *workshop
@@ -120,7 +121,7 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 		if s.listener != nil {
 			server := api.New(api.Config{Gate: gate, Watcher: watcher, Version: version(), Log: s.log, Mounts: map[string]http.Handler{
 				"/sandboxfusion/": sandboxfusion.New(sandboxfusion.Config{Gate: gate, Watcher: watcher, Log: s.log}),
-				"/judge0/":        judge0.New(judge0.Config{Gate: gate, Watcher: watcher, Log: s.log}),
+				"/judge0/":        judge0.New(judge0.Config{Gate: gate, Watcher: watcher, Origins: s.judge0Origins, Log: s.log}),
 			}})
 			group.Go(func() error { return server.Serve(apiCtx, s.listener) })
 			group.Go(func() error {

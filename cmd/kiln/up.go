@@ -104,6 +104,7 @@ func (c *upCommand) run(ctx context.Context, _ []string) (err error) {
 		return err
 	}
 	defer service.listener.Close()
+	service.judge0Origins = c.listen.judge0Origins
 
 	return service.run(ctx, func(ctx context.Context, db *store.Store) error {
 		own, err := setUpOwnTenant(ctx, db, dir, backend)
