@@ -107,7 +107,7 @@ func (b *blobs) moveOut(ctx context.Context, job *jobs.Job, limit int) error {
 		}
 	}
 	if job.Cases != nil && job.Cases.Blob == "" {
-		lines, err := jobs.AppendCases(nil, job.Cases.List)
+		lines, err := encodeCases(job.Cases.List)
 		if err != nil {
 			return unencodable(err)
 		}

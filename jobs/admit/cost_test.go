@@ -215,3 +215,21 @@ func TestOnlyALargeBodyWaitsForAnotherThatIsInMemory(t *testing.T) {
 		}
 	})
 }
+
+func TestControlCharactersAreStoredNearTheirSize(t *testing.T) {
+	gate, env := newGate(t)
+	ctx, tenant := t.Context(), env.Caller.Tenant.ID
+	content := jobs.Content{Data: bytes.Repeat([]byte{1}, 15_000)}
+	job := jobs.Job{
+		Command: []string{"true"}, Files: map[string]jobs.Content{"a": content},
+		Cases: &jobs.Cases{List: []jobs.Case{{Stdin: &content}}},
+	}
+	stored := must(env.Store.Job(ctx, tenant, must(gate.Job(ctx, env.Caller, "", job)).ID))
+	cases := must(jobs.ParseCases(must(env.Store.Blob(ctx, tenant, stored.Cases.Blob))))
+	if !bytes.Equal(stored.Files["a"].Data, content.Data) || !bytes.Equal(cases[0].Stdin.Data, content.Data) {
+		t.Error("the contents came back changed")
+	}
+	if large := count(t, env, "jobs where length(spec) > 22000") + count(t, env, "blobs where size > 22000"); large != 0 {
+		t.Errorf("%d rows are much larger than their content", large)
+	}
+}

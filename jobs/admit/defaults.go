@@ -10,7 +10,7 @@ import (
 
 // maxCopiedEntries bounds the entries of the defaults' lists and maps times the
 // number of jobs, since each copy is checked and stored.
-const maxCopiedEntries = 20_000_000
+const maxCopiedEntries = 10_000_000
 
 // readDefaults returns the batch's defaults with their large contents in blobs, or nil if it has none.
 func (p *preparer) readDefaults(ctx context.Context, batch *rawBatch) (*jobs.Job, error) {
@@ -42,7 +42,7 @@ func checkCopies(defaults *jobs.Job, count int) error {
 	if entriesOf(defaults)*count > maxCopiedEntries {
 		return tooLarge("defaults", "copied into every job, their lists and maps have more than the maximum of %d entries; %s", maxCopiedEntries, remedy)
 	}
-	encoded, err := json.Marshal(defaults)
+	encoded, err := json.Marshal(defaults, storedForm)
 	if err != nil {
 		return unencodable(err)
 	}
@@ -63,7 +63,10 @@ func entriesOf(job *jobs.Job) int {
 		count += len(job.Network.Allow)
 	}
 	if setup := job.Setup; setup != nil {
-		count += len(setup.Commands) + entriesOf(&jobs.Job{Collect: setup.Inputs, Secrets: setup.Secrets, Network: setup.Network})
+		count += entriesOf(&jobs.Job{Collect: setup.Inputs, Secrets: setup.Secrets, Network: setup.Network})
+		for _, command := range setup.Commands {
+			count += len(command)
+		}
 	}
 	return count
 }

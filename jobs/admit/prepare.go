@@ -117,7 +117,7 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 
 	name, metadata := jobs.AsText([]byte(job.Name)), job.Metadata
 	job.Name, job.Metadata = "", nil
-	spec, err := json.Marshal(&job)
+	spec, err := json.Marshal(&job, storedForm)
 	if err != nil {
 		return unencodable(err)
 	}
