@@ -80,3 +80,24 @@ func TestHalfACharacterDoesNotRefuseTheFile(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// FuzzRead checks that a file is refused with a fault, or gives a batch that the server can decode.
+func FuzzRead(f *testing.F) {
+	f.Add(good + "\r\n" + `{"command":["a"],"name":"\ud83d"}`)
+	f.Add("\ufeff[" + good + "]")
+	f.Fuzz(func(t *testing.T, file string) {
+		batch, err := jobfile.Read(strings.NewReader(file), jobfile.Options{Path: "f"})
+		if err != nil {
+			if !errors.As(err, new(*jobfile.Fault)) {
+				t.Fatalf("refused with %v", err)
+			}
+			return
+		}
+		defer batch.Close()
+		body, _ := io.ReadAll(batch.JSON())
+		var decoded jobs.Batch
+		if err := jobs.Decode(body, &decoded); err != nil || len(decoded.Jobs) != batch.Len() {
+			t.Errorf("%d jobs became %s: %v", batch.Len(), body, err)
+		}
+	})
+}

@@ -51,3 +51,24 @@ func TestWithoutAKeyOnlyJobsWithSecretsAreRefused(t *testing.T) {
 		t.Errorf("a short key: %v", err)
 	}
 }
+
+// FuzzKeyring checks that any keyring which parses opens what it sealed, and only for the same tenant.
+func FuzzKeyring(f *testing.F) {
+	f.Add(NewKey()+", "+NewKey(), "TOKEN", "value")
+	f.Fuzz(func(t *testing.T, keys, name, value string) {
+		parsed, err := ParseKeyring(keys)
+		if err != nil || keys == "" {
+			return
+		}
+		job := jobs.Job{Secrets: map[string]string{name: value}}
+		if err := parsed.Seal("a", &job); err != nil {
+			t.Fatal(err)
+		}
+		if parsed.Open("b", new(job)) == nil {
+			t.Error("another tenant opened the secret")
+		}
+		if err := parsed.Open("a", &job); err != nil || job.Secrets[name] != value {
+			t.Errorf("%q came back as %q: %v", value, job.Secrets[name], err)
+		}
+	})
+}
