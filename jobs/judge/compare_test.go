@@ -1,9 +1,14 @@
 package judge
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
 )
@@ -22,9 +27,9 @@ type comparison struct {
 	expected, actual, difference string
 }
 
-func (c comparison) check(t *testing.T, compare func(Rule, []byte, []byte) (string, bool)) {
+func (c comparison) check(t *testing.T, compare func(Rule, context.Context, []byte, []byte) (string, bool)) {
 	t.Helper()
-	difference, ok := compare(c.rule, []byte(c.expected), []byte(c.actual))
+	difference, ok := compare(c.rule, t.Context(), []byte(c.expected), []byte(c.actual))
 	if difference != c.difference || ok != (c.difference == "") {
 		t.Errorf("%.80q against %.80q: %q, %v; want %q", c.actual, c.expected, difference, ok, c.difference)
 	}
@@ -60,6 +65,7 @@ func TestStdout(t *testing.T) {
 		{tolerance(1e-6), "2000000000.0", "2000000001", ""},
 		{tolerance(1e-6), "0", "1e-999999999", ""},
 		{tolerance(1e-6), "1.0e400", "1.0000001e400", ""},
+		{tolerance(1e-6), "1e999999999", "1.0000001e999999999", ""},
 		{tolerance(0.1), "0.7", "0.8", ""},
 		{tolerance(2), "100", "102", ""},
 		{tolerance(0), "1", "1.000", ""},
@@ -78,6 +84,7 @@ func TestValue(t *testing.T) {
 	for _, c := range []comparison{
 		{lines, `{"a": [1, null], "b": "é"}`, ` {"b":"\u00e9","a":[1.0,null]}`, ""},
 		{lines, `1e999999999`, `10e999999998`, ""},
+		{lines, `[{"a": {"}": "\"]\\"}, "b": [{}]}, 2]`, `[{"b":[{}],"a":{"}":"\"]\\"}},2]`, ""},
 		{lines, `1`, `true`, `Expected 1, got true.`},
 		{lines, `1`, `"1"`, `Expected 1, got "1".`},
 		{lines, `[ ]`, `{}`, `Expected [ ], got {}.`},
@@ -111,13 +118,19 @@ func FuzzCompare(f *testing.F) {
 	f.Add([]byte(`{"a":[1,"b"]}`), []byte(`{"a":[1e400,{}]}`))
 	f.Fuzz(func(t *testing.T, expected, actual []byte) {
 		for _, rule := range []Rule{lines, exact, tokens, decimals, tolerance(1e-3)} {
-			difference, ok := rule.Stdout(expected, actual)
+			difference, ok := rule.Stdout(t.Context(), expected, actual)
 			checkSafe(t, difference, ok)
-			difference, ok = rule.Value(expected, actual)
+			difference, ok = rule.Value(t.Context(), expected, actual)
 			checkSafe(t, difference, ok)
 		}
-		_, sameLines := lines.Stdout(expected, actual)
-		if _, sameTokens := tokens.Stdout(expected, actual); sameLines && !sameTokens {
+		var indented bytes.Buffer
+		if jsontext.Value(actual).IsValid() && TooDeep(actual) == "" && json.Indent(&indented, actual, "", " ") == nil {
+			if difference, ok := lines.Value(t.Context(), indented.Bytes(), actual); !ok {
+				t.Errorf("white space made a difference: %s", difference)
+			}
+		}
+		_, sameLines := lines.Stdout(t.Context(), expected, actual)
+		if _, sameTokens := tokens.Stdout(t.Context(), expected, actual); sameLines && !sameTokens {
 			t.Error("the lines match and the tokens do not")
 		}
 	})

@@ -6,7 +6,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 
 	"example.com/kiln/jobs"
 )
@@ -27,11 +31,20 @@ func realReports(t testing.TB) [][]byte {
 
 func mustParse(t *testing.T, reports ...[]byte) *jobs.Report {
 	t.Helper()
-	report, err := ParseJUnit(reports)
+	report, _, err := JUnit{}.Judge(reports)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return report
+}
+
+func verdict(t *testing.T, mustPass []string, reports ...[]byte) (why string, ok bool) {
+	t.Helper()
+	_, why, err := JUnit{MustPass: mustPass}.Judge(reports)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return why, why == ""
 }
 
 func TestParseJUnitReadsRealTools(t *testing.T) {
@@ -67,7 +80,6 @@ func TestParseJUnitReadsRealTools(t *testing.T) {
 }
 
 func TestMustPass(t *testing.T) {
-	report := mustParse(t, realReports(t)...)
 	for id, fault := range map[string]string{
 		"tests.test_cart::test_empty":                       "",
 		"tests/test_cart.py::test_empty":                    "",
@@ -85,7 +97,7 @@ func TestMustPass(t *testing.T) {
 		"tests/test_other.py::test_empty":                   "is not in the report",
 		"tests/test_cart.py::test_emp":                      "is not in the report",
 	} {
-		if why, ok := Tests(report, []string{id}); ok != (fault == "") || !ok && !strings.HasSuffix(why, fault+".") {
+		if why, ok := verdict(t, []string{id}, realReports(t)...); ok != (fault == "") || !ok && !strings.HasSuffix(why, fault+".") {
 			t.Errorf("%s: %q, %v; want %q", id, why, ok, fault)
 		}
 	}
@@ -106,12 +118,12 @@ func TestVerdictOfAReport(t *testing.T) {
 		{`<testcase name="t"><skipped/></testcase>`, nil, "Every test in the JUnit report was skipped."},
 		{"", nil, "The JUnit report holds no tests."},
 	} {
-		why, ok := Tests(mustParse(t, []byte(`<testsuite name="s">`+c.cases+`</testsuite>`)), c.mustPass)
+		why, ok := verdict(t, c.mustPass, []byte(`<testsuite name="s">`+c.cases+`</testsuite>`))
 		if why != c.why || ok != (c.why == "") {
 			t.Errorf("%s: %q, %v; want %q", c.cases, why, ok, c.why)
 		}
 	}
-	if _, ok := Tests(nil, nil); ok {
+	if _, ok := verdict(t, nil); ok {
 		t.Error("no report is a pass")
 	}
 }
@@ -133,13 +145,82 @@ func TestParseJUnitRefuses(t *testing.T) {
 	for report, cause := range map[string]string{
 		"":                                  "no XML",
 		"<html/>":                           "its root",
-		`<testsuite><testcase name="t"/>`:   "unexpected EOF",
-		strings.Repeat("<testsuite>", 1000): "too deeply",
-		`<!DOCTYPE a [<!ENTITY e "x">]><testsuite>&e;</testsuite>`: "entity",
+		`<testsuite><testcase name="t"/>`:   "cut short",
+		strings.Repeat("<testsuite>", 1000): "more than 64 deep",
+		`<testsuite><a></b></testsuite>`:    "does not match",
+		`<testsuite name=a/>`:               "malformed",
+		"<testsuite>" + strings.Repeat("<testcase/>", maxTests+1): "more than 200000 tests",
 	} {
-		if _, err := ParseJUnit([][]byte{[]byte(report)}); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, _, err := (JUnit{}).Judge([][]byte{[]byte(report)}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%.40s: %v; want %q", report, err, cause)
 		}
+	}
+}
+
+func TestEncodings(t *testing.T) {
+	const name = "größe"
+	for _, c := range []struct {
+		declared string
+		actual   encoding.Encoding
+	}{
+		{"ISO-8859-1", charmap.ISO8859_1}, {"latin-1", charmap.ISO8859_1}, {"cp1252", charmap.Windows1252}, {"IBM850", charmap.CodePage850},
+		{"GB18030", simplifiedchinese.GB18030}, {"ISO-8859-1", unicode.UTF8BOM}, {"utf-16", unicode.UTF8}, {"unheard-of", unicode.UTF8},
+		{"UTF-16BE", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)}, {"UTF-8", unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)},
+		{"UTF-32", utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)},
+	} {
+		report, err := c.actual.NewEncoder().String(`<?xml version="1.1" encoding="` + c.declared + `"?><testsuite><testcase name="` + name + `"/></testsuite>`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if why, ok := verdict(t, []string{name}, []byte(report)); !ok {
+			t.Errorf("%s in %s: %s", c.declared, c.actual, why)
+		}
+	}
+}
+
+func TestOddText(t *testing.T) {
+	for text, want := range map[string]string{
+		"a&#xFFFE;&#0;&#x1;&#65535;b":          "ab",
+		"&#xD83D;&#xDE00; &#55357; &#x110000;": "😀 \uFFFD \uFFFD",
+		"&e; &amp;lt; a & b &#;":               "&e; &lt; a & b &#;",
+		"<![CDATA[&lt;<a>]]><!-- <b> -->\r\n.": "&lt;<a>\n.",
+		"a\xff\x08":                            "a\uFFFD",
+	} {
+		report := `<!DOCTYPE a [<!ENTITY e "<x>">]><j:testsuite><j:testcase><j:failure>` + text + "</j:failure></j:testcase></j:testsuite>"
+		if got := mustParse(t, []byte(report)).Tests[0].Message; got != want {
+			t.Errorf("%q: %q; want %q", text, got, want)
+		}
+	}
+}
+
+func TestExpectedFailures(t *testing.T) {
+	// So many messages come first that the test's own is not kept.
+	others := strings.Repeat(`<testcase><failure>`+strings.Repeat("x", maxMessageBytes)+`</failure></testcase>`, maxAllMessageBytes/maxMessageBytes+1)
+	for outcome, passes := range map[string]bool{
+		`<skipped type="pytest.xfail" message=""/>`:                            true,
+		`<skipped type="pytest.xfail" message="known"/>`:                       true,
+		`<skipped type="XFAIL" message="expected failure: AssertionError"/>`:   true,
+		`<skipped message="expected test failure">known</skipped>`:             true,
+		`<skipped message="expected test failure">reason: [NOTRUN] </skipped>`: false,
+		`<skipped type="pytest.xfail" message="[NOTRUN] hangs"/>`:              false,
+		`<skipped type="pytest.xfail" message="known"/><error/>`:               false,
+		`<skipped type="pytest.skip" message="expected failure"/>`:             false,
+		`<skipped type="skip" message="expected test failure"/>`:               false,
+		`<skipped>expected failure</skipped>`:                                  false,
+		`<failure message="[XPASS(strict)] "/>`:                                false,
+	} {
+		report := `<testsuite name="pytest">` + others + `<testcase name="t">` + outcome + `</testcase></testsuite>`
+		if why, ok := verdict(t, []string{"t"}, []byte(report)); ok != passes {
+			t.Errorf("%s: %q, %v", outcome, why, ok)
+		}
+	}
+}
+
+func TestMustPassTellsLongNamesApart(t *testing.T) {
+	end := strings.Repeat("x", maxNameBytes)
+	report := []byte(`<testsuite><testcase name="` + end + "1" + end + `"/><testcase name="` + end + "2" + end + `"><failure/></testcase></testsuite>`)
+	if why, ok := verdict(t, []string{end + "1" + end}, report); !ok {
+		t.Error(why)
 	}
 }
 
@@ -148,7 +229,7 @@ func FuzzParseJUnit(f *testing.F) {
 		f.Add(report, "a/b.py::C::d[e]")
 	}
 	f.Fuzz(func(t *testing.T, data []byte, id string) {
-		report, err := ParseJUnit([][]byte{data})
+		report, _, err := JUnit{}.Judge([][]byte{data})
 		if err != nil {
 			checkSafe(t, err.Error(), false)
 			return
@@ -157,7 +238,7 @@ func FuzzParseJUnit(f *testing.F) {
 			t.Errorf("the counts are off: %+v", report)
 		}
 		for _, mustPass := range [][]string{nil, {id}} {
-			why, ok := Tests(report, mustPass)
+			why, ok := verdict(t, mustPass, data)
 			checkSafe(t, why, ok)
 		}
 	})

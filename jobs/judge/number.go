@@ -77,6 +77,13 @@ func (r Rule) sameNumber(expected, actual []byte) bool {
 
 func within(want, got decimal, tolerance float64) bool {
 	relative := !want.integer || !got.integer
+	// A relative distance is the same at any scale, so large numbers need not be written out.
+	if excess := want.exponent + int64(len(want.digits)) - 1; relative && excess > 0 {
+		want.exponent -= excess
+		if got.digits != "" {
+			got.exponent -= excess
+		}
+	}
 
 	// Floats settle all but the cases that lie within their own error of the bound.
 	a, b, bound := want.float(), got.float(), tolerance

@@ -4,6 +4,7 @@ package judge
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"unicode"
 
@@ -21,12 +22,12 @@ type Rule struct {
 }
 
 // Stdout says whether actual matches expected. If not, difference is one short
-// sentence, safe to print, that shows where they first differ.
-func (r Rule) Stdout(expected, actual []byte) (difference string, ok bool) {
+// sentence, safe to print, that shows where they first differ. It may give up when ctx ends.
+func (r Rule) Stdout(ctx context.Context, expected, actual []byte) (difference string, ok bool) {
 	switch {
 	case bytes.Equal(expected, actual):
 	case r.Tolerance != nil, r.Compare == jobs.CompareTokens:
-		difference = r.diffTokens(expected, actual)
+		difference = r.diffTokens(ctx, expected, actual)
 	case r.Compare == jobs.CompareExact:
 		difference = diffExact(expected, actual)
 	case r.Compare == jobs.CompareDecimalLines:
@@ -105,7 +106,7 @@ func sameDecimals(want, got []byte) bool {
 	}
 }
 
-func (r Rule) diffTokens(expected, actual []byte) string {
+func (r Rule) diffTokens(ctx context.Context, expected, actual []byte) string {
 	isSpace := func(r rune) bool { return r == ' ' || '\t' <= r && r <= '\r' }
 	whole := expected
 	for number := 1; ; number++ {
@@ -115,6 +116,8 @@ func (r Rule) diffTokens(expected, actual []byte) string {
 		switch {
 		case want == nil && got == nil:
 			return ""
+		case ctx.Err() != nil: // A number at the edge of the tolerance takes far longer than other text.
+			return "The comparison was interrupted."
 		case bytes.Equal(want, got), r.Tolerance != nil && r.sameNumber(want, got):
 		case want == nil:
 			return describe(fmt.Sprintf("Token %d", number), want, got)

@@ -9,23 +9,20 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// Tests says whether a report is a pass, and if not, why, in one safe sentence.
-//
-// Without mustPass, some test must pass and none may fail. With it, only the
-// tests that it names count, and each must be there and pass; as in SWE-bench,
-// a failure that pytest expected is a pass. A name that fits several tests needs them all.
-func Tests(report *jobs.Report, mustPass []string) (why string, ok bool) {
+// fault says why the report is no pass, if it is none.
+func (p *junitParser) fault() string {
 	switch {
-	case report == nil:
-		why = "The job wrote no JUnit report."
-	case len(report.Tests) == 0:
-		why = "The JUnit report holds no tests."
-	case len(mustPass) > 0:
-		why = checkNamed(report, mustPass)
-	default:
-		why = checkAll(report)
+	case len(p.report.Tests) == 0:
+		return "The JUnit report holds no tests."
+	case len(p.required.ids) == 0:
+		return checkAll(&p.report)
 	}
-	return why, why == ""
+	id, fault, count := p.required.firstFault()
+	if count == 0 {
+		return ""
+	}
+	p.shown.add([]byte(id), false)
+	return fmt.Sprintf("%d of the %d tests in must_pass did not pass: %s %s.", count, len(p.required.ids), quoteID(p.shown.take()), fault)
 }
 
 func checkAll(report *jobs.Report) string {
@@ -40,46 +37,51 @@ func checkAll(report *jobs.Report) string {
 	return ""
 }
 
-func checkNamed(report *jobs.Report, mustPass []string) string {
-	// faults has an entry for each name of each test: what kept it from passing, if anything.
-	faults := map[string]string{}
-	for _, test := range report.Tests {
-		for _, name := range namesOf(test) {
-			if faults[name] == "" {
-				faults[name] = faultOf(test)
-			}
+const absent = "is not in the report"
+
+// requiredTests follows the tests of must_pass while a report is read.
+type requiredTests struct {
+	ids []string
+	// faults has an entry for each id, as given and as translated: what keeps it from passing, if anything.
+	faults map[string]string
+}
+
+func requireTests(ids []string) requiredTests {
+	r := requiredTests{ids: ids, faults: map[string]string{}}
+	for _, id := range ids {
+		id = strings.TrimSpace(id)
+		r.faults[id], r.faults[translateID(id)] = absent, absent
+	}
+	return r
+}
+
+func (r requiredTests) note(test jobs.TestResult, fault string) {
+	if len(r.ids) == 0 {
+		return
+	}
+	for _, name := range namesOf(test) {
+		if earlier, required := r.faults[name]; required && (earlier == absent || earlier == "") {
+			r.faults[name] = fault
 		}
 	}
-	first, count := "", 0
-	for _, id := range mustPass {
-		fault, found := faults[strings.TrimSpace(id)]
-		if !found {
-			fault, found = faults[translateID(strings.TrimSpace(id))]
-		}
-		if !found {
-			fault = "is not in the report"
+}
+
+// firstFault returns the first id that did not pass, its fault, and how many did not pass.
+func (r requiredTests) firstFault() (firstID, firstFault string, count int) {
+	for _, id := range r.ids {
+		fault := r.faults[strings.TrimSpace(id)]
+		if fault == absent {
+			fault = r.faults[translateID(strings.TrimSpace(id))]
 		}
 		if fault == "" {
 			continue
 		}
-		if count++; count == 1 {
-			first = quoteID(id) + " " + fault
+		if count == 0 {
+			firstID, firstFault = id, fault
 		}
+		count++
 	}
-	if count == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%d of the %d tests in must_pass did not pass: %s.", count, len(mustPass), first)
-}
-
-func faultOf(test jobs.TestResult) string {
-	switch {
-	case test.Outcome == outcomeFailed:
-		return "failed"
-	case test.Outcome == outcomeSkipped && !strings.HasPrefix(test.Message, expectedFailure):
-		return "was skipped"
-	}
-	return ""
+	return firstID, firstFault, count
 }
 
 // namesOf returns the names that a test answers to as they stand.
@@ -105,18 +107,15 @@ func translateID(id string) string {
 	if match := unittestID.FindStringSubmatch(id); match != nil {
 		return strings.TrimSuffix(match[2], "."+match[1]) + "::" + match[1]
 	}
-	node, parameters, parametrised := strings.Cut(id, "[")
-	parts := strings.Split(node, "::")
-	if len(parts) == 1 {
+	node, _, _ := strings.Cut(id, "[")
+	last := strings.LastIndex(node, "::")
+	if last < 0 {
 		return jestSeparator.Replace(id)
 	}
 	// A pytest node id: tests/test_a.py::TestB::test_c[1] is tests.test_a.TestB::test_c[1].
-	parts[0] = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(parts[0], "./"), ".py"), "/", ".")
-	last := len(parts) - 1
-	if parametrised {
-		parts[last] += "[" + parameters
-	}
-	return strings.Join(parts[:last], ".") + "::" + parts[last]
+	file, _, _ := strings.Cut(node[:last], "::")
+	module := strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(file, "./"), ".py"), "/", ".")
+	return module + strings.ReplaceAll(node[len(file):last], "::", ".") + id[last:]
 }
 
 func quoteID(id string) string { return strconv.Quote(shorten(id, 200)) }

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,15 +14,15 @@ import (
 
 // Value says whether the JSON value returned matches expected: 1 equals 1.0,
 // true is not 1, and the order of keys is free. If not, difference is one short
-// sentence, safe to print, that shows where they first differ.
-func (r Rule) Value(expected, returned []byte) (difference string, ok bool) {
+// sentence, safe to print, that shows where they first differ. It gives up when ctx ends.
+func (r Rule) Value(ctx context.Context, expected, returned []byte) (difference string, ok bool) {
 	switch {
 	case !jsontext.Value(expected).IsValid():
 		return "The expected value is not valid JSON.", false
 	case !jsontext.Value(returned).IsValid():
 		return fmt.Sprintf("Expected %s, got %s, which is not valid JSON.", showJSON(expected, 0), excerpt(returned, 0)), false
 	}
-	found := r.diffValue(newReader(expected).tree(), newReader(returned))
+	found := r.diffValue(ctx, &cursor{text: expected, objects: findObjects(expected)}, &cursor{text: returned})
 	if found == nil {
 		return "", true
 	}
@@ -49,15 +50,17 @@ func (m *mismatch) under(step string) *mismatch {
 	return m
 }
 
-// diffValue streams the returned value past the expected one, so that its size costs no memory.
-func (r Rule) diffValue(want node, got reader) *mismatch {
-	switch kind := want.text.Kind(); {
-	case kind == '[' && got.PeekKind() == '[':
-		return r.diffList(want, got)
-	case kind == '{' && got.PeekKind() == '{':
-		return r.diffObject(want, got)
+// diffValue reads the next value of each side. Only the keys of the expected objects that it is in cost memory.
+func (r Rule) diffValue(ctx context.Context, want, got *cursor) *mismatch {
+	switch kind := want.peek(); {
+	case ctx.Err() != nil:
+		return mismatchf("to be done in time")
+	case kind == '[' && got.peek() == '[':
+		return r.diffList(ctx, want, got)
+	case kind == '{' && got.peek() == '{':
+		return r.diffObject(ctx, want, got)
 	}
-	a, b := want.text, got.value()
+	a, b := want.value(), got.value()
 	if bytes.Equal(a, b) || a.Kind() == '0' && r.sameNumber(a, b) || a.Kind() == '"' && b.Kind() == '"' && unquote(a) == unquote(b) {
 		return nil
 	}
@@ -65,97 +68,48 @@ func (r Rule) diffValue(want node, got reader) *mismatch {
 	return mismatchf("%s, got %s", showJSON(a, at), showJSON(b, at))
 }
 
-func (r Rule) diffList(want node, got reader) *mismatch {
+func (r Rule) diffList(ctx context.Context, want, got *cursor) *mismatch {
+	want.step()
+	got.step()
 	count := 0
-	for got.skipToken(); got.more(); count++ {
-		if count >= len(want.items) {
-			got.value()
-		} else if found := r.diffValue(want.items[count], got); found != nil {
+	for ; want.more() && got.more(); count++ {
+		if found := r.diffValue(ctx, want, got); found != nil {
 			return found.under("[" + strconv.Itoa(count) + "]")
 		}
 	}
-	if count != len(want.items) {
-		return mismatchf("a list of length %d, got one of length %d", len(want.items), count)
+	if wanted, returned := count+want.skipItems(), count+got.skipItems(); wanted != returned {
+		return mismatchf("a list of length %d, got one of length %d", wanted, returned)
 	}
 	return nil
 }
 
-func (r Rule) diffObject(want node, got reader) *mismatch {
-	for got.skipToken(); got.more(); {
+func (r Rule) diffObject(ctx context.Context, want, got *cursor) *mismatch {
+	offsets := map[string]int{}
+	for want.step(); want.more(); want.value() {
+		key := unquote(want.value())
+		offsets[key] = want.at
+	}
+	want.step()
+	end := want.at
+
+	for got.step(); got.more(); {
 		key := unquote(got.value())
-		member, known := want.members[key]
+		offset, known := offsets[key]
 		if !known {
 			return mismatchf("no key %s", excerpt([]byte(key), 0))
 		}
-		if found := r.diffValue(member, got); found != nil {
+		want.at = offset
+		if found := r.diffValue(ctx, want, got); found != nil {
 			return found.under("[" + excerpt([]byte(key), 0) + "]")
 		}
-		delete(want.members, key)
+		delete(offsets, key)
 	}
-	if missing := slices.Collect(maps.Keys(want.members)); len(missing) > 0 {
+	got.step()
+	want.at = end
+	if missing := slices.Collect(maps.Keys(offsets)); len(missing) > 0 {
 		return mismatchf("the key %s, which is missing", excerpt([]byte(slices.Min(missing)), 0))
 	}
 	return nil
-}
-
-// node is a parsed value, with its own text.
-type node struct {
-	text    jsontext.Value
-	items   []node
-	members map[string]node
-}
-
-// reader reads JSON that is known to be valid, so none of its steps can fail.
-type reader struct {
-	*jsontext.Decoder
-	text []byte
-}
-
-func newReader(text []byte) reader {
-	return reader{jsontext.NewDecoder(bytes.NewBuffer(text)), text}
-}
-
-func (r reader) skipToken() { _, _ = r.ReadToken() }
-
-// value returns the next value. It is good until the next read.
-func (r reader) value() jsontext.Value {
-	value, _ := r.ReadValue()
-	return value
-}
-
-// more says whether the open list or object goes on, and closes it if not.
-func (r reader) more() bool {
-	if kind := r.PeekKind(); kind != ']' && kind != '}' && kind != 0 {
-		return true
-	}
-	r.skipToken()
-	return false
-}
-
-func (r reader) tree() node {
-	var n node
-	start := r.InputOffset()
-	switch r.PeekKind() {
-	case '[':
-		for r.skipToken(); r.more(); {
-			n.items = append(n.items, r.tree())
-		}
-	case '{':
-		n.members = map[string]node{}
-		for r.skipToken(); r.more(); {
-			key := unquote(r.value())
-			n.members[key] = r.tree()
-		}
-	default:
-		r.skipToken()
-	}
-	n.text = bytes.TrimLeft(r.text[start:r.InputOffset()], ",:"+asciiSpace)
-	return n
-}
-
-func unquote(quoted jsontext.Value) string {
-	text, _ := jsontext.AppendUnquote(nil, quoted)
-	return string(text)
 }
 
 // showJSON is excerpt for JSON, which needs no quotes around it.

@@ -34,12 +34,18 @@ func (a *attempt) collect(ctx context.Context, program *stage) error {
 	} else if err != nil {
 		return err
 	}
+	room, paths := maxArtifactBytes, map[string]bool{}
 	for _, file := range files {
-		if !utf8.ValidString(file.Path) {
-			truncated = true // No result could name it.
+		path := a.secrets.maskText(file.Path)
+		data, cut := a.secrets.set.Apply(file.Data, false, room)
+		// No result could name a path that is not text, or one that masking made the same as another.
+		if cut || !utf8.ValidString(file.Path) || paths[path] {
+			truncated = true
 			continue
 		}
-		file.Path, file.Data = a.secrets.maskText(file.Path), a.secrets.mask(file.Data)
+		room -= len(data)
+		paths[path] = true
+		file.Path, file.Data = path, data
 		sum := strings.TrimPrefix(jobs.Digest(file.Data), "sha256:")
 		outcome.Artifacts = append(outcome.Artifacts, jobs.Artifact{Path: file.Path, Size: int64(len(file.Data)), SHA256: sum})
 		a.run.Artifacts = append(a.run.Artifacts, file.Data)

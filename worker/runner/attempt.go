@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -20,8 +21,10 @@ type attempt struct {
 	// judged says whether the outcome has a verdict.
 	judged  bool
 	stages  []*stage
-	checker *stage // Built when first needed.
+	checker *checker // Built when first needed.
 
+	clock   clock
+	blobs   blobs
 	secrets secrets
 	// layers are placed before the job's files: what set-up wrote, and the archive.
 	layers []layer
@@ -36,6 +39,20 @@ type attempt struct {
 }
 
 func (a *attempt) execute(ctx context.Context) error {
+	timed, stop := a.startClock(ctx)
+	defer stop()
+	err := a.runJob(timed)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case timed.Err() != nil || errors.Is(err, errOutOfTime):
+		return a.outOfTime()
+	default:
+		return err
+	}
+}
+
+func (a *attempt) runJob(ctx context.Context) error {
 	a.judged = a.job.Judged()
 	cases, err := a.loadCases(ctx)
 	if err != nil {
@@ -52,7 +69,10 @@ func (a *attempt) execute(ctx context.Context) error {
 		return err
 	}
 	if a.job.Setup != nil {
-		if files, err = a.setUp(ctx, image, files); err != nil {
+		resume := a.clock.pause()
+		files, err = a.setUp(ctx, image, files)
+		resume()
+		if err != nil {
 			return err
 		}
 	}
@@ -84,7 +104,12 @@ func (a *attempt) image(ctx context.Context) (sandbox.Image, error) {
 	if a.holder != nil {
 		return a.holder.spec.Image, nil
 	}
-	return a.config.Images.Get(ctx, a.job.Image)
+	return a.findImage(ctx, a.job.Image)
+}
+
+func (a *attempt) findImage(ctx context.Context, name string) (sandbox.Image, error) {
+	defer a.clock.pause()()
+	return a.config.Images.Get(ctx, name)
 }
 
 // runOnce runs a job that has no cases.
@@ -94,7 +119,7 @@ func (a *attempt) runOnce(ctx context.Context, program *stage) error {
 		return err
 	}
 	only := jobs.Case{Stdin: a.job.Stdin, ExpectedStdout: a.job.ExpectedStdout}
-	result, err := a.runCase(ctx, program, only, a.job.Limits.WallSeconds.Duration())
+	result, err := a.runCase(ctx, program, only, a.clock.total)
 	result.Truncated = result.Truncated || a.run.Outcome.Truncated
 	a.run.Outcome.Execution = result.Execution
 	if err != nil || a.job.JUnit == "" {
@@ -106,6 +131,9 @@ func (a *attempt) runOnce(ctx context.Context, program *stage) error {
 func (a *attempt) endEarly(end *earlyEnd) {
 	outcome := &a.run.Outcome
 	outcome.Status, outcome.Message, outcome.Verdict = end.status, end.message, ""
+	if end.status != jobs.StatusCheckerError { // What a checker said is masked before it is quoted.
+		outcome.Message = a.secrets.maskText(end.message)
+	}
 	if a.judged && end.status != jobs.StatusCheckerError {
 		outcome.Verdict = jobs.VerdictFailed
 	}
@@ -122,7 +150,6 @@ func (a *attempt) finish() {
 	if a.remark != "" {
 		outcome.Message = sentences(outcome.Message, a.remark)
 	}
-	a.secrets.maskRun(&a.run)
 	if !a.keepsOutput(&outcome.Execution) {
 		outcome.SetOutput(nil, nil)
 	}

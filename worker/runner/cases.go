@@ -2,9 +2,9 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"example.com/kiln/jobs"
 )
@@ -20,25 +20,23 @@ func (a *attempt) runCases(ctx context.Context, program *stage, cases []jobs.Cas
 		program.warm, program.spec.Warm = nil, nil
 	}
 
-	limits, outcome := a.job.Limits, &a.run.Outcome
+	outcome := &a.run.Outcome
 	outcome.Status, outcome.Cases = jobs.StatusOK, make([]jobs.CaseResult, 0, len(cases))
-	timeLeft, roomLeft := limits.TotalSeconds.Duration(), int(limits.TotalOutputBytes)
-	outOfTime := fmt.Sprintf("The cases ran for more than %g s in all (limits.total_seconds).", limits.TotalSeconds)
+	roomLeft := int(a.job.Limits.TotalOutputBytes)
 	for i, c := range cases {
-		if timeLeft <= 0 {
-			a.noteFault(jobs.Execution{Status: jobs.StatusTimeout, Message: outOfTime})
-			break
+		timeLeft := a.clock.left()
+		if i == 0 {
+			timeLeft = a.clock.total // As for a job without cases, loading comes out of the grace.
 		}
-		wall := min(limits.WallSeconds.Duration(), timeLeft)
-		result, err := a.runCase(ctx, program, c, wall)
-		if err != nil {
+		if timeLeft <= 0 {
+			return a.stopCases()
+		}
+		result, err := a.runCase(ctx, program, c, timeLeft)
+		if errors.Is(err, errOutOfTime) || err != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
+			return a.stopCases()
+		} else if err != nil {
 			return err
 		}
-		spent := time.Duration(result.Usage.WallMS) * time.Millisecond
-		if timeLeft -= spent; result.Status == jobs.StatusTimeout && wall == timeLeft+spent && timeLeft < time.Millisecond {
-			result.Message, timeLeft = outOfTime, 0
-		}
-		a.secrets.maskCase(&result)
 		roomLeft -= a.fitOutput(&result, roomLeft)
 		a.addCase(i, result)
 		if !result.Good() && a.job.FailFast != nil && *a.job.FailFast {
@@ -51,6 +49,19 @@ func (a *attempt) runCases(ctx context.Context, program *stage, cases []jobs.Cas
 		if *outcome.CasesPassed == len(cases) {
 			outcome.Verdict = jobs.VerdictPassed
 		}
+	}
+	return nil
+}
+
+// stopCases ends a job whose time is up before its cases are. An earlier fault keeps its status.
+func (a *attempt) stopCases() error {
+	end := a.outOfTime()
+	if end.status == jobs.StatusCheckerError {
+		return end
+	}
+	a.noteFault(jobs.Execution{Status: end.status, Message: end.message})
+	if a.judged {
+		a.run.Outcome.Verdict = jobs.VerdictFailed
 	}
 	return nil
 }
@@ -90,7 +101,7 @@ func (a *attempt) addCase(index int, result jobs.CaseResult) {
 	}
 	label := fmt.Sprintf("Case %d", index+1)
 	if result.Name != "" {
-		label += fmt.Sprintf(" (%.60q)", result.Name)
+		label += fmt.Sprintf(" (%.60q)", a.secrets.maskText(result.Name))
 	}
 	result.Message = label + ": " + result.Message
 	a.noteFault(result.Execution)

@@ -2,10 +2,10 @@ package runner
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path"
 	"time"
 
@@ -17,85 +17,124 @@ import (
 // checkerMemoryMB is a checker's own, whatever the job may have. Its other limits are the defaults.
 const checkerMemoryMB = 1024
 
+// checkerFiles are the names of a checker's arguments, in order.
+var checkerFiles = []string{"input", "expected", "actual"}
+
+// checker is a job's checker, ready to run.
+type checker struct {
+	*stage
+	limits jobs.Limits
+	errors checkerErrors
+}
+
 // check runs the job's checker on one output, and returns its objection, if it has one.
 func (a *attempt) check(ctx context.Context, input, expected, actual []byte) (string, error) {
-	limits, err := jobs.Limits{MemoryMB: checkerMemoryMB, CompileMemoryMB: checkerMemoryMB}.Resolve(jobs.Limits{})
+	objection, err := a.askChecker(ctx, input, expected, actual)
+	if early, ok := errors.AsType[*earlyEnd](err); ok {
+		return "", endWith(jobs.StatusCheckerError, "The checker failed: %s", early.message)
+	}
+	return objection, err
+}
+
+func (a *attempt) askChecker(ctx context.Context, input, expected, actual []byte) (string, error) {
+	if a.checker == nil {
+		if err := a.buildChecker(ctx); err != nil {
+			return "", err
+		}
+	}
+	result, err := a.checker.runOn(ctx, input, expected, actual)
+	if err != nil || result.Succeeded() {
+		return "", err
+	}
+	broken, err := a.checker.isBroken(ctx, result, input, expected)
 	if err != nil {
 		return "", err
 	}
-	var compileOutput string
-	result, err := a.runChecker(ctx, limits, &compileOutput, []sandbox.File{
-		{Path: "input", Mode: 0o644, Data: input},
-		{Path: "expected", Mode: 0o644, Data: expected},
-		{Path: "actual", Mode: 0o644, Data: actual},
-	})
-	if early, ok := errors.AsType[*earlyEnd](err); ok {
-		a.run.Outcome.CompileOutput += compileOutput
-		return "", endWith(jobs.StatusCheckerError, "The checker failed: %s", early.message)
-	} else if err != nil {
-		return "", err
-	}
 
-	said := cmp.Or(lastLine(a.secrets.mask(result.Stdout)), lastLine(a.secrets.mask(result.Stderr)))
-	execution := describe(result, limits)
+	said := a.checker.quote(result, broken)
+	ending := describe(result, a.checker.limits).Message
 	switch {
-	case execution.Status == jobs.StatusOK:
-		return "", nil
-	case execution.Status == jobs.StatusRuntimeError && result.Code == 1:
+	case broken:
+		return "", endWith(jobs.StatusCheckerError, "%s%s", ending, said)
+	case rejects(result):
 		return "The checker rejected the output." + said, nil
 	default:
-		return "", endWith(jobs.StatusCheckerError, "The checker failed: %s%s", execution.Message, said)
+		return "The checker accepts the expected output, but failed on this one: " + ending + said, nil
 	}
 }
 
-func (a *attempt) runChecker(ctx context.Context, limits jobs.Limits, compileOutput *string, files []sandbox.File) (sandbox.Result, error) {
-	if a.checker == nil {
-		job := &jobs.Job{Language: a.job.Checker.Language, Code: &a.job.Checker.Code, Limits: limits}
-		for _, file := range files {
-			job.Args = append(job.Args, path.Join(wire.TempDir, file.Path))
-		}
-		if err := a.buildChecker(ctx, job, compileOutput); err != nil {
-			return sandbox.Result{}, err
-		}
+// rejects says whether a checker exited with 1, which many runtimes also do for an uncaught error.
+func rejects(result sandbox.Result) bool { return exited(result) && result.Code == 1 }
+
+func exited(result sandbox.Result) bool {
+	return result.StartError == "" && result.Limit == "" && !result.Crashed && result.Signal == 0
+}
+
+// runOn runs the checker on the contents of checkerFiles. The files that get none do not exist.
+func (c *checker) runOn(ctx context.Context, contents ...[]byte) (sandbox.Result, error) {
+	defer func(left time.Duration) { c.checking += left - c.clock.left() }(c.clock.left())
+	if !c.repeats {
+		c.discard() // Such a stage cannot undo an earlier run.
 	}
-	if a.checking > a.job.Limits.TotalSeconds.Duration() {
-		return sandbox.Result{}, endWith(jobs.StatusTimeout, "It ran for more than %g s in all (limits.total_seconds).", a.job.Limits.TotalSeconds)
-	}
-	defer func(began time.Time) { a.checking += time.Since(began) }(time.Now())
-	if err := a.checker.prepare(ctx); err != nil {
+	if err := c.prepare(ctx); err != nil {
 		return sandbox.Result{}, blame(err)
 	}
-	if err := a.checker.box.Put(ctx, wire.TempDir, files); err != nil {
+	var files []sandbox.File
+	for i, data := range contents {
+		files = append(files, sandbox.File{Path: checkerFiles[i], Mode: 0o644, Data: data})
+	}
+	if err := c.box.Put(ctx, wire.TempDir, files); err != nil {
 		return sandbox.Result{}, blame(err)
 	}
-	return a.checker.runPrepared(ctx, sandbox.Command{
-		Wall: limits.WallSeconds.Duration(), CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
+	return c.runPrepared(ctx, sandbox.Command{
+		Wall: c.limits.WallSeconds.Duration(), CPU: c.limits.CPUSeconds.Duration(), OutputBytes: int64(c.limits.OutputBytes),
 	})
 }
 
-func (a *attempt) buildChecker(ctx context.Context, job *jobs.Job, compileOutput *string) error {
+func (a *attempt) buildChecker(ctx context.Context) error {
+	limits, err := jobs.Limits{MemoryMB: checkerMemoryMB, CompileMemoryMB: checkerMemoryMB}.Resolve(jobs.Limits{})
+	if err != nil {
+		return err
+	}
+	job := &jobs.Job{Language: a.job.Checker.Language, Code: &a.job.Checker.Code, Limits: limits}
+	for _, name := range checkerFiles {
+		job.Args = append(job.Args, path.Join(wire.TempDir, name))
+	}
 	language, err := a.config.Languages.Find(job.Language)
 	if err != nil {
 		return fmt.Errorf("this worker lacks the checker's language: %w", err)
 	}
-	image, err := a.config.Images.Get(ctx, language.Image)
-	if err != nil {
-		return fmt.Errorf("image %s: %w", language.Image, err)
-	}
-	checker, err := a.build(ctx, job, image, nil, compileOutput)
+	patterns, err := checkerErrorsOf(language)
 	if err != nil {
 		return err
 	}
-	checker.purpose, checker.repeats = purposeCheck, a.job.Cases != nil
-	a.checker = checker
+	image, err := a.findImage(ctx, language.Image)
+	if err != nil {
+		return fmt.Errorf("image %s: %w", language.Image, err)
+	}
+	var compileOutput string
+	program, err := a.build(ctx, job, image, nil, &compileOutput)
+	if err != nil {
+		a.run.Outcome.CompileOutput += compileOutput
+		return err
+	}
+	program.purpose, program.repeats = purposeCheck, a.job.Cases != nil
+	a.checker = &checker{stage: program, limits: limits, errors: patterns}
 	return nil
 }
 
-// lastLine quotes the end of what a checker wrote, to follow a sentence.
-func lastLine(output []byte) string {
-	output = bytes.TrimSpace(output)
-	if len(output) == 0 {
-		return ""
+// quote returns the line that best tells why a run failed, to follow a sentence. It masks before it cuts.
+func (c *checker) quote(result sandbox.Result, broken bool) string {
+	stdout, _ := c.secrets.set.Apply(result.Stdout, result.Truncated, math.MaxInt)
+	stderr, _ := c.secrets.set.Apply(result.Stderr, result.Truncated, math.MaxInt)
+	texts := [][]byte{stdout, c.errors.find(stderr), stderr}
+	if broken {
+		texts[0], texts[1] = texts[1], texts[0]
 	}
-	return fmt.Sprintf(" It said: %.200q", output[bytes.LastIndexByte(output, '\n')+1:])
+	for _, text := range texts {
+		if text = bytes.TrimSpace(text); len(text) > 0 {
+			return fmt.Sprintf(" It said: %.200q", text[bytes.LastIndexByte(text, '\n')+1:])
+		}
+	}
+	return ""
 }

@@ -42,13 +42,18 @@ func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, va
 	}
 
 	limit := job.Limits.CompileSeconds
-	result, err := compiler.run(ctx, sandbox.Command{
+	if err := compiler.prepare(ctx); err != nil {
+		return nil, blame(err)
+	}
+	resume := a.clock.pause()
+	result, err := compiler.runPrepared(ctx, sandbox.Command{
 		Wall: (limit * compileWallPerCPU).Duration(), CPU: (limit * job.Limits.CPUs).Duration(), OutputBytes: compileOutputBytes,
 	})
+	resume()
 	a.compiling += result.Wall
-	said := slices.Concat(result.Stdout, result.Stderr)
-	*output = jobs.AsText(said[:min(len(said), keptCompileOutputBytes)])
-	a.run.Outcome.Truncated = a.run.Outcome.Truncated || len(said) > keptCompileOutputBytes
+	said, cut := a.secrets.set.Apply(slices.Concat(result.Stdout, result.Stderr), result.Truncated, keptCompileOutputBytes)
+	*output = jobs.AsText(said)
+	a.run.Outcome.Truncated = a.run.Outcome.Truncated || cut
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -17,21 +18,6 @@ import (
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/wire"
 )
-
-// bytesOf returns a content's bytes, which the caller must not change. An absent content has none.
-func (a *attempt) bytesOf(ctx context.Context, content *jobs.Content) ([]byte, error) {
-	switch {
-	case content == nil:
-		return nil, nil
-	case content.Blob == "":
-		return content.Data, nil
-	}
-	data, err := a.task.Blob(ctx, content.Blob)
-	if err != nil {
-		return nil, fmt.Errorf("read blob %s: %w", content.Blob, err)
-	}
-	return data, nil
-}
 
 // layer is a tree and the directory that it is placed in.
 type layer struct {
@@ -51,12 +37,17 @@ func (a *attempt) loadArchive(ctx context.Context, content *jobs.Content, remove
 		return err
 	}
 	room := a.job.Limits.DiskMB.Bytes()
-	if err := archive.Check(data, room); err != nil {
+	if err := checkArchive(ctx, data, room); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
 		return endWith(jobs.StatusSetupError, "The archive %s.", err)
 	}
 	remove = slices.Sorted(slices.Values(remove))
 	a.layers = append(a.layers, layer{workdirOf(a.job), func(visit sandbox.Visitor) error {
 		return archive.Walk(data, room, func(entry archive.Entry, content io.Reader) error {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
 			for name := entry.Path; name != "."; name = path.Dir(name) {
 				if _, removed := slices.BinarySearch(remove, name); removed {
 					return nil
@@ -68,10 +59,36 @@ func (a *attempt) loadArchive(ctx context.Context, content *jobs.Content, remove
 	return nil
 }
 
+// checkArchive is archive.Check that gives up when ctx ends. A small archive may unpack to gigabytes.
+func checkArchive(ctx context.Context, data []byte, maxBytes int64) error {
+	return archive.Walk(data, maxBytes, func(entry archive.Entry, content io.Reader) error {
+		const stepBytes = 1 << 20
+		var size int64
+		var err error
+		for err == nil && ctx.Err() == nil {
+			var read int64
+			read, err = io.CopyN(io.Discard, content, stepBytes)
+			size += read
+		}
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !errors.Is(err, io.EOF):
+			return fmt.Errorf("is damaged at %.200q: %w", entry.Path, err)
+		case size != entry.Size:
+			return fmt.Errorf("is damaged at %.200q: %w", entry.Path, io.ErrUnexpectedEOF)
+		}
+		return nil
+	})
+}
+
 // loadFiles loads what the job places in its working directory, and returns the part that is no layer.
 func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
 	if err := cmp.Or(a.loadArchive(ctx, a.job.Archive, a.job.Remove), a.loadArchive(ctx, a.job.Overlay, nil)); err != nil {
 		return nil, err
+	}
+	for _, content := range a.job.Files {
+		a.blobs.expect(&content)
 	}
 	var files []sandbox.File
 	room := min(a.job.Limits.DiskMB, a.job.Limits.MemoryMB).Bytes()
@@ -111,6 +128,10 @@ func (a *attempt) loadCases(ctx context.Context) ([]jobs.Case, error) {
 		if cases, err = records.ParseCases(data); err != nil {
 			return nil, err
 		}
+	}
+	for _, c := range cases {
+		a.blobs.expect(cmp.Or(c.Stdin, a.job.Stdin))
+		a.blobs.expect(c.ExpectedStdout)
 	}
 	a.run.Outcome.CasesPassed, a.run.Outcome.CasesTotal = new(0), new(len(cases))
 	a.judged = slices.ContainsFunc(cases, a.judges)

@@ -13,6 +13,7 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/judge"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/wire"
 )
 
 // judges says whether a run of c has a verdict.
@@ -20,51 +21,73 @@ func (a *attempt) judges(c jobs.Case) bool {
 	return c.ExpectedStdout != nil || a.job.EntryPoint != "" && c.Expected != nil || a.job.Tests != nil || a.job.Checker != nil
 }
 
-// runCase runs the program on one input for at most wall, and judges it. What
-// is expected stays on the host. With an error, the result has the output so far.
-func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, wall time.Duration) (jobs.CaseResult, error) {
+// runCase runs the program on one input for at most timeLeft, judges it, and masks its output.
+// What is expected stays on the host. With an error, the result has the output so far.
+func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, timeLeft time.Duration) (jobs.CaseResult, error) {
 	input, err := a.inputOf(ctx, c)
 	if err != nil {
 		return jobs.CaseResult{}, err
 	}
 	limits := a.job.Limits
-	follow, flush := a.secrets.maskLive(a.task.Follow)
+	follow, flush := a.secrets.maskLiveUpTo(int(limits.OutputBytes), a.task.Follow)
 	ran, err := program.run(ctx, sandbox.Command{
 		Argv: c.Args, Stdin: input, Follow: follow,
-		Wall: wall, CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
+		Wall: min(limits.WallSeconds.Duration(), timeLeft), CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
 	})
 	flush(ran.Truncated)
+
 	result := jobs.CaseResult{Name: c.Name, Execution: describe(ran, limits)}
-	if err != nil {
+	switch {
+	case err != nil:
 		result.Status, result.Message, result.ExitCode = "", "", nil
-		return result, err
-	}
+	case ran.Limit == wire.LimitWall && timeLeft < limits.WallSeconds.Duration():
+		end := a.outOfTime()
+		result.Message = end.message
+		if end.status == jobs.StatusCheckerError {
+			err = end
+		}
+	case ran.StartError != "":
+		result.Message = a.secrets.maskText(result.Message)
 	// A runtime's word is enough here: a program that lies gains nothing over filling its memory.
-	if result.Status == jobs.StatusRuntimeError && program.outOfMemory != nil && program.outOfMemory.Match(ran.Stderr) {
+	case result.Status == jobs.StatusRuntimeError && program.outOfMemory != nil && program.outOfMemory.Match(ran.Stderr):
 		result.Status = jobs.StatusMemoryLimit
 		result.Message = fmt.Sprintf("The program needed more heap than fits in %d MB of memory (limits.memory_mb).", limits.MemoryMB)
 	}
-	if a.job.EntryPoint != "" && jsontext.Value(ran.Reply).IsValid() {
-		result.Returned = ran.Reply
+	if err == nil {
+		err = a.judgeCase(ctx, program, c, input, ran, &result)
+	}
+	a.secrets.maskOutput(&result, int(limits.OutputBytes))
+	return result, err
+}
+
+// judgeCase gives result its returned value and its verdict, if it has them.
+func (a *attempt) judgeCase(ctx context.Context, program *stage, c jobs.Case, input []byte, ran sandbox.Result, result *jobs.CaseResult) error {
+	if a.job.EntryPoint != "" {
+		// Clients could not read a result that held such a value, so it fails even where nothing is expected.
+		if tooDeep := judge.TooDeep(ran.Reply); tooDeep != "" {
+			result.Verdict, result.Message = jobs.VerdictFailed, cmp.Or(result.Message, tooDeep)
+			a.judged = true
+			return nil
+		}
+		if jsontext.Value(ran.Reply).IsValid() {
+			result.Returned = ran.Reply
+		}
 	}
 	if !a.judges(c) {
-		return result, nil
+		return nil
 	}
-
 	if result.Status == jobs.StatusOK {
-		if result.Message, err = a.faultOf(ctx, program, c, input, ran); err != nil {
-			return result, err
+		fault, err := a.faultOf(ctx, program, c, input, ran)
+		if err != nil {
+			return err
 		}
-		// A difference shows an excerpt, which might hold too little of a secret to be masked.
-		if result.Message != "" && a.secrets.appearIn(ran.Stdout, ran.Reply) {
-			result.Message = "The output is wrong; the difference is not shown, since the output holds a secret."
-		}
+		result.Message = fault
 	}
 	result.Verdict = jobs.VerdictPassed
 	if result.Message != "" {
 		result.Verdict = jobs.VerdictFailed
 	}
-	return result, nil
+	return nil
 }
 
 // inputOf returns the program's stdin. An entry point's driver reads the arguments there.
@@ -95,15 +118,22 @@ func (a *attempt) faultOf(ctx context.Context, program *stage, c jobs.Case, inpu
 	}
 
 	rule := judge.Rule{Compare: a.job.Compare, Tolerance: a.job.Tolerance}
+	var difference string
 	if a.job.EntryPoint != "" && c.Expected != nil {
-		if difference, ok := rule.Value(c.Expected, ran.Reply); !ok {
-			return difference, nil
-		}
+		difference, _ = rule.Value(ctx, c.Expected, ran.Reply)
 	}
-	if c.ExpectedStdout != nil {
-		if difference, ok := rule.Stdout(expected, ran.Stdout); !ok {
-			return difference, nil
-		}
+	if difference == "" && c.ExpectedStdout != nil {
+		difference, _ = rule.Stdout(ctx, expected, ran.Stdout)
 	}
-	return "", nil
+	switch {
+	case difference == "":
+		return "", nil
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case a.secrets.set.In(ran.Stdout) || a.secrets.inReply(ran.Reply):
+		// A difference shows an excerpt, which might hold too little of a secret to be masked.
+		return "The output is wrong; the difference is not shown, since the output holds a secret.", nil
+	default:
+		return a.secrets.maskText(difference), nil
+	}
 }

@@ -1,12 +1,10 @@
 package runner
 
 import (
-	"bytes"
-	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/judge"
@@ -15,25 +13,40 @@ import (
 
 const maxReports = 10_000
 
-func (a *attempt) fetchReports(ctx context.Context, program *stage) ([]sandbox.File, bool, error) {
-	return program.box.Get(ctx, sandbox.Selection{Dir: program.dir, Globs: []string{a.job.JUnit}, MaxBytes: judge.MaxReportBytes, MaxFiles: maxReports})
+func (a *attempt) reportsOf(program *stage) sandbox.Selection {
+	return sandbox.Selection{Dir: program.dir, Globs: []string{a.job.JUnit}, MaxBytes: judge.MaxReportBytes, MaxFiles: maxReports}
+}
+
+// fileVersion tells whether a file has been written since it was last seen.
+type fileVersion struct {
+	path     string
+	modified int64
+	sum      [sha256.Size]byte
 }
 
 // staleReports returns the files that pass for reports before the job has run,
 // such as those of an earlier run that came along with the repository.
-func (a *attempt) staleReports(ctx context.Context, program *stage) ([]sandbox.File, error) {
+func (a *attempt) staleReports(ctx context.Context, program *stage) (map[fileVersion]bool, error) {
 	if a.job.JUnit == "" {
 		return nil, nil
 	}
 	if err := program.prepare(ctx); err != nil {
 		return nil, blame(err)
 	}
-	files, _, err := a.fetchReports(ctx, program)
-	return files, blame(err)
+	files, _, err := program.box.Get(ctx, a.reportsOf(program))
+	stale := map[fileVersion]bool{}
+	for _, file := range files {
+		stale[versionOf(file)] = true
+	}
+	return stale, blame(err)
+}
+
+func versionOf(file sandbox.File) fileVersion {
+	return fileVersion{file.Path, file.ModTime.UnixNano(), sha256.Sum256(file.Data)}
 }
 
 // judgeReports settles the verdict by the reports that the job wrote.
-func (a *attempt) judgeReports(ctx context.Context, program *stage, stale []sandbox.File) error {
+func (a *attempt) judgeReports(ctx context.Context, program *stage, stale map[fileVersion]bool) error {
 	outcome := &a.run.Outcome
 	wrongOutput := outcome.Status == jobs.StatusOK && outcome.Verdict == jobs.VerdictFailed
 	outcome.Verdict = jobs.VerdictFailed
@@ -59,8 +72,8 @@ func (a *attempt) judgeReports(ctx context.Context, program *stage, stale []sand
 }
 
 // readReports puts the report in the outcome, and says why it is no pass, if it is none.
-func (a *attempt) readReports(ctx context.Context, program *stage, stale []sandbox.File) (fault string, err error) {
-	files, truncated, err := a.fetchReports(ctx, program)
+func (a *attempt) readReports(ctx context.Context, program *stage, stale map[fileVersion]bool) (fault string, err error) {
+	files, truncated, err := program.box.Get(ctx, a.reportsOf(program))
 	switch {
 	case errors.Is(err, sandbox.ErrOutOfMemory):
 		return "The job's files left no memory to read its reports.", nil
@@ -71,30 +84,20 @@ func (a *attempt) readReports(ctx context.Context, program *stage, stale []sandb
 	}
 	var reports [][]byte
 	for _, file := range files {
-		if !slices.ContainsFunc(stale, func(old sandbox.File) bool {
-			return old.Path == file.Path && old.ModTime.Equal(file.ModTime) && bytes.Equal(old.Data, file.Data)
-		}) {
+		if !stale[versionOf(file)] {
 			reports = append(reports, file.Data)
 		}
 	}
 	if len(reports) == 0 {
-		return fmt.Sprintf("The job wrote no report that matches %.100q.", a.job.JUnit), nil
+		return fmt.Sprintf("The job wrote no report that matches %.100q.", a.secrets.maskText(a.job.JUnit)), nil
 	}
-	report, err := judge.ParseJUnit(reports)
+	rule := judge.JUnit{MustPass: a.job.MustPass}
+	if set := a.secrets.set; set != nil {
+		rule.NewMasker = func(emit func([]byte)) judge.Masker { return set.Stream(emit) }
+	}
+	a.run.Outcome.Report, fault, err = rule.Judge(reports)
 	if err != nil {
 		return fmt.Sprintf("A report cannot be read: %s.", err), nil
 	}
-	why, ok := judge.Tests(report, a.job.MustPass)
-	if a.secrets.appearIn(reports...) {
-		// Long messages are cut, which could leave a part of a secret that masking would miss.
-		for i := range reports {
-			reports[i] = a.secrets.mask(reports[i])
-		}
-		why = ""
-		report, _ = judge.ParseJUnit(reports) // Masking may have broken it, and then there is none.
-	}
-	if a.run.Outcome.Report = report; !ok {
-		return cmp.Or(why, "A test failed."), nil
-	}
-	return "", nil
+	return fault, nil
 }

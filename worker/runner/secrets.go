@@ -2,155 +2,127 @@ package runner
 
 import (
 	"bytes"
-	"cmp"
+	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/worker/runner/mask"
 )
-
-// secrets holds the values to keep out of all that a run leaves behind, longest first.
-type secrets [][]byte
-
-const masked = "***"
-
-func secretsOf(job *jobs.Job) secrets {
-	var all secrets
-	sets := []map[string]string{job.Secrets}
-	if job.Setup != nil {
-		sets = append(sets, job.Setup.Secrets)
-	}
-	for _, set := range sets {
-		for _, value := range set {
-			// A key read from a file ends in a line break that the job may well strip.
-			if trimmed := bytes.TrimSpace([]byte(value)); len(trimmed) > 0 {
-				all = append(all, trimmed)
-			}
-		}
-	}
-	slices.SortFunc(all, func(a, b []byte) int { return cmp.Compare(len(b), len(a)) })
-	return all
-}
 
 // maxHeldSecretBytes bounds the secrets that a held sandbox gathers from its steps.
 const maxHeldSecretBytes = 1 << 20
 
+// secrets holds the values to keep out of all that a run leaves behind.
+// Each text is masked once, where it enters the outcome: a mask may itself hold a secret.
+type secrets struct {
+	values []string
+	set    *mask.Set // Nil if there are none.
+}
+
+func secretsOf(job *jobs.Job) secrets { return secrets{}.with(job) }
+
+// with returns the secrets and those of job.
+func (s secrets) with(job *jobs.Job) secrets {
+	added := slices.Collect(maps.Values(job.Secrets))
+	if job.Setup != nil {
+		added = slices.AppendSeq(added, maps.Values(job.Setup.Secrets))
+	}
+	if len(added) == 0 {
+		return s
+	}
+	values := slices.Clone(s.values)
+	for _, value := range added {
+		// A key read from a file ends in a line break that the job may well strip.
+		if trimmed := strings.TrimSpace(value); trimmed != "" {
+			values = append(values, trimmed)
+		}
+	}
+	slices.Sort(values)
+	values = slices.Compact(values)
+	if len(values) == len(s.values) {
+		return s
+	}
+	return secrets{values, mask.NewSet(values)}
+}
+
 // rememberSecrets adds a step's secrets to those that are masked in every later step, since
 // one may linger in a file or a variable. If they do not fit, it returns the step's refusal.
 func (h *holder) rememberSecrets(job *jobs.Job) (refusal Run, ok bool) {
-	all := slices.Concat(h.secrets, secretsOf(job))
-	slices.SortFunc(all, func(a, b []byte) int { return cmp.Or(cmp.Compare(len(b), len(a)), bytes.Compare(a, b)) })
-	all = slices.CompactFunc(all, bytes.Equal)
-	if len(bytes.Join(all, nil)) > maxHeldSecretBytes {
+	all, size := h.secrets.with(job), 0
+	for _, value := range all.values {
+		size += len(value)
+	}
+	if size > maxHeldSecretBytes {
 		step := &attempt{judged: job.Judged()}
-		step.endEarly(&earlyEnd{jobs.StatusSetupError, "The secrets of a sandbox and all its steps may have 1 MiB together."})
+		step.endEarly(&earlyEnd{status: jobs.StatusSetupError, message: "The secrets of a sandbox and all its steps may have 1 MiB together."})
 		return step.run, false
 	}
 	h.secrets = all
 	return Run{}, true
 }
 
-func (s secrets) appearIn(texts ...[]byte) bool {
-	return slices.ContainsFunc(s, func(secret []byte) bool {
-		return slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, secret) })
-	})
-}
-
-func (s secrets) mask(data []byte) []byte {
-	for _, secret := range s {
-		if bytes.Contains(data, secret) {
-			data = bytes.ReplaceAll(data, secret, []byte(masked))
-		}
-	}
-	return data
-}
-
+// maskText masks a short text, such as a message or a path.
 func (s secrets) maskText(text string) string {
-	if len(s) == 0 {
+	if s.set == nil {
 		return text
 	}
-	return jobs.AsText(s.mask([]byte(text)))
+	masked, _ := s.set.Apply([]byte(text), false, math.MaxInt)
+	return jobs.AsText(masked)
 }
 
-// pending returns the length of the longest end of data that could be the start of a secret.
-func (s secrets) pending(data []byte) int {
-	longest := 0
-	for _, secret := range s {
-		for n := min(len(secret)-1, len(data)); n > longest; n-- {
-			if bytes.HasPrefix(secret, data[len(data)-n:]) {
-				longest = n
-			}
-		}
+// inReply says whether what an entry point returned holds a secret, which JSON may have escaped.
+func (s secrets) inReply(reply []byte) bool {
+	if s.set == nil {
+		return false
 	}
-	return longest
+	return s.set.In(reply) || jsontext.Value(reply).IsValid() && !bytes.Equal(reply, s.set.ApplyToJSON(reply, len(reply)))
 }
 
-// maskStream also masks a secret that the end of a cut stream has split.
-func (s secrets) maskStream(data []byte, cut bool) []byte {
-	data = s.mask(data)
-	if n := s.pending(data); cut && n > 0 {
-		return slices.Concat(data[:len(data)-n], []byte(masked))
-	}
-	return data
-}
-
-func (s secrets) maskExecution(execution *jobs.Execution) {
-	cut := execution.Truncated
-	execution.SetOutput(s.maskStream(execution.StdoutBytes(), cut), s.maskStream(execution.StderrBytes(), cut))
-	execution.Message = s.maskText(execution.Message)
-}
-
-func (s secrets) maskCase(result *jobs.CaseResult) {
-	if len(s) == 0 {
+// maskOutput masks what a run wrote and returned, none of which may then have more than limit bytes.
+func (s secrets) maskOutput(result *jobs.CaseResult, limit int) {
+	if s.set == nil {
 		return
 	}
-	s.maskExecution(&result.Execution)
-	if result.Returned = s.mask(result.Returned); !jsontext.Value(result.Returned).IsValid() {
-		result.Returned = nil
-	}
-}
-
-// maskRun masks all but the cases, artifacts and events, which were masked as they were made.
-func (s secrets) maskRun(run *Run) {
-	if len(s) == 0 {
-		return
-	}
-	outcome := &run.Outcome
-	s.maskExecution(&outcome.Execution)
-	outcome.CompileOutput = jobs.AsText(s.maskStream([]byte(outcome.CompileOutput), outcome.Truncated))
-	outcome.SetupOutput = s.maskText(outcome.SetupOutput)
-	if outcome.Report == nil {
-		return
-	}
-	for i := range outcome.Report.Tests {
-		test := &outcome.Report.Tests[i]
-		for _, text := range []*string{&test.ID, &test.Name, &test.Classname, &test.File, &test.Message} {
-			*text = s.maskText(*text)
-		}
+	stdout, stdoutCut := s.set.Apply(result.StdoutBytes(), result.Truncated, limit)
+	stderr, stderrCut := s.set.Apply(result.StderrBytes(), result.Truncated, limit)
+	result.SetOutput(stdout, stderr)
+	result.Truncated = result.Truncated || stdoutCut || stderrCut
+	if result.Returned != nil {
+		result.Returned = s.set.ApplyToJSON(result.Returned, max(limit, len(result.Returned)))
+		result.Truncated = result.Truncated || result.Returned == nil
 	}
 }
 
 // maskLive wraps follow so that it holds back what could be the start of a secret. flush ends
-// the streams as maskStream would, so that they match the result.
+// the streams as maskOutput would, so that they match the result.
 func (s secrets) maskLive(follow func(sandbox.Stream, []byte)) (wrapped func(sandbox.Stream, []byte), flush func(cut bool)) {
-	if len(s) == 0 || follow == nil {
+	return s.maskLiveUpTo(math.MaxInt, follow)
+}
+
+// maskLiveUpTo is maskLive that passes on at most limit bytes of each stream.
+func (s secrets) maskLiveUpTo(limit int, follow func(sandbox.Stream, []byte)) (wrapped func(sandbox.Stream, []byte), flush func(cut bool)) {
+	if s.set == nil || follow == nil {
 		return follow, func(bool) {}
 	}
-	held := map[sandbox.Stream][]byte{}
-	wrapped = func(stream sandbox.Stream, data []byte) {
-		data = s.mask(slices.Concat(held[stream], data))
-		sure := len(data) - s.pending(data)
-		if held[stream] = data[sure:]; sure > 0 {
-			follow(stream, data[:sure])
-		}
-	}
-	return wrapped, func(cut bool) {
-		for stream, rest := range held {
-			if len(rest) > 0 {
-				follow(stream, s.maskStream(rest, cut))
+	streams := map[sandbox.Stream]*mask.Stream{}
+	for _, name := range []sandbox.Stream{sandbox.Stdout, sandbox.Stderr} {
+		room := limit
+		streams[name] = s.set.Stream(func(masked []byte) {
+			masked = masked[:min(len(masked), room)]
+			room -= len(masked)
+			if len(masked) > 0 {
+				follow(name, slices.Clone(masked))
 			}
-		}
+		})
+	}
+	wrapped = func(name sandbox.Stream, data []byte) { streams[name].Add(data) }
+	return wrapped, func(cut bool) {
+		streams[sandbox.Stdout].End(cut)
+		streams[sandbox.Stderr].End(cut)
 	}
 }

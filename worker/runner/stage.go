@@ -101,7 +101,7 @@ func (s *stage) prepare(ctx context.Context) error {
 		return nil
 	}
 	s.discard()
-	box, pooled, err := s.pool.Take(ctx, s.spec)
+	box, pooled, err := s.takeSandbox(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,6 +121,14 @@ func (s *stage) prepare(ctx context.Context) error {
 		}
 	}
 	return s.placeFiles(ctx)
+}
+
+// takeSandbox gets a new sandbox. Only the wait for one that replaces another is the job's own time.
+func (s *stage) takeSandbox(ctx context.Context) (box *sandbox.Sandbox, pooled bool, err error) {
+	if !s.used {
+		defer s.clock.pause()()
+	}
+	return s.pool.Take(ctx, s.spec)
 }
 
 // reuse undoes what the last run did, and says whether that worked. A program

@@ -28,10 +28,15 @@ func TestJobsThatRaceAClock(t *testing.T) {
 			job := bash(`echo "<testsuite><testcase name='a'/></testsuite>" >r.xml; sleep 1000`, `"junit": "r.xml", "must_pass": ["a"], `+limit("wall_seconds", seconds))
 			return example{job, want{"status": "timeout", "verdict": "failed", "report.passed": 1}}
 		},
-		"a checker has total_seconds of its own": func(seconds float64) example {
+		"a checker that uses up total_seconds is to blame": func(seconds float64) example {
 			job := bash("cat", echoCases+", "+limit("total_seconds", seconds))
 			job.Checker = &jobs.Checker{Language: "bash", Code: *jobs.Text(fmt.Sprint("sleep ", seconds))}
 			return example{job, want{"status": "checker_error", "message": has("total_seconds")}}
+		},
+		"set-up and compiling are no part of total_seconds": func(seconds float64) example {
+			wait := fmt.Sprint("sleep ", 1.1*seconds+2)
+			job := program("staged", wait+"; touch program.sh", `"setup": {"commands": [["sh", "-c", "`+wait+`"]]}, `+limit("total_seconds", seconds))
+			return example{job, want{"status": "ok"}}
 		},
 		"a compiler that is kept waiting has time to spare": func(seconds float64) example {
 			return example{program("staged", fmt.Sprintf("sleep %g; touch program.sh", 1.1*seconds), limit("compile_seconds", seconds)), want{"status": "ok"}}

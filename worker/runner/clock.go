@@ -1,0 +1,86 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/kiln/jobs"
+)
+
+// minGrace is the least time past total_seconds that an attempt has to judge its last run and fetch its files.
+const minGrace = 2 * time.Second
+
+var errOutOfTime = errors.New("the attempt is out of time")
+
+// clock counts an attempt's time against total_seconds. It is paused for the work that has
+// a limit of its own, and for the waits that are not the job's doing.
+type clock struct {
+	total time.Duration
+	// spent is the time that was counted before resumed.
+	spent   time.Duration
+	resumed time.Time
+	pauses  int
+	// alarm, if set, interrupts the attempt when the grace has run out too.
+	alarm *time.Timer
+}
+
+// startClock returns a context that ends with errOutOfTime when the attempt must.
+func (a *attempt) startClock(ctx context.Context) (timed context.Context, stop func()) {
+	a.clock = clock{total: a.job.Limits.TotalSeconds.Duration(), resumed: time.Now()}
+	// An interruption would destroy a held sandbox, whose longest life bounds its steps already.
+	if a.holder != nil || a.job.Held() {
+		return ctx, func() {}
+	}
+	timed, cancel := context.WithCancelCause(ctx)
+	a.clock.alarm = time.AfterFunc(a.clock.untilAlarm(), func() { cancel(errOutOfTime) })
+	return timed, func() {
+		a.clock.alarm.Stop()
+		cancel(nil)
+	}
+}
+
+// left returns how much of total_seconds is left, which may be less than nothing.
+func (c *clock) left() time.Duration {
+	if c.pauses > 0 {
+		return c.total - c.spent
+	}
+	return c.total - c.spent - time.Since(c.resumed)
+}
+
+func (c *clock) untilAlarm() time.Duration { return c.left() + max(minGrace, c.total/10) }
+
+// pause stops the clock until resume is called. Pauses may nest.
+func (c *clock) pause() (resume func()) {
+	c.spent = c.total - c.left()
+	c.pauses++
+	if c.alarm != nil {
+		c.alarm.Stop()
+	}
+	return func() {
+		c.pauses--
+		c.resumed = time.Now()
+		if c.alarm != nil && c.pauses == 0 {
+			c.alarm.Reset(c.untilAlarm())
+		}
+	}
+}
+
+// charge counts time that passed during the current pause, unless that lies within another.
+func (c *clock) charge(spent time.Duration) {
+	if c.pauses == 1 {
+		c.spent += spent
+	}
+}
+
+// outOfTime is the end of a job that has used up total_seconds. A checker that took most of
+// that time is to blame, unless a case has failed, whose verdict must stand.
+func (a *attempt) outOfTime() *earlyEnd {
+	limit, outcome := a.job.Limits.TotalSeconds, &a.run.Outcome
+	allPassed := outcome.CasesPassed == nil || *outcome.CasesPassed == len(outcome.Cases)
+	if allPassed && a.checking > limit.Duration()/2 {
+		return &earlyEnd{status: jobs.StatusCheckerError, message: fmt.Sprintf("The checker failed: It took most of the job's %g s (limits.total_seconds).", limit)}
+	}
+	return &earlyEnd{status: jobs.StatusTimeout, message: fmt.Sprintf("The job took more than %g s in all (limits.total_seconds).", limit)}
+}
