@@ -5,6 +5,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"slices"
 
 	"example.com/kiln/jobs"
 )
@@ -13,6 +14,13 @@ func batchPath(id string) string { return "/v1/batches/" + segment(id) }
 
 // SubmitBatch queues all of a batch's jobs, or none.
 func (c *Client) SubmitBatch(ctx context.Context, batch jobs.Batch, options ...Option) (jobs.BatchStatus, error) {
+	batch.Jobs = slices.Clone(batch.Jobs)
+	for i, job := range batch.Jobs {
+		batch.Jobs[i] = withWholeCharacters(job)
+	}
+	if batch.Defaults != nil {
+		batch.Defaults = new(withWholeCharacters(*batch.Defaults))
+	}
 	body, err := marshal(batch)
 	if err != nil {
 		return jobs.BatchStatus{}, err

@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/go-json-experiment/json"
-
 	"example.com/kiln/jobs"
 )
 
@@ -34,9 +32,6 @@ func submission(path string, body *io.SectionReader, options []Option) request {
 	return r
 }
 
-// marshal gives equal values equal bytes, as a repeated idempotency key needs.
-func marshal(value any) ([]byte, error) { return json.Marshal(value, json.Deterministic(true)) }
-
 // longPoll is shorter than the idle timeout of common proxies.
 func longPoll() url.Values { return url.Values{"wait": {"25s"}} }
 
@@ -57,7 +52,7 @@ func (c *Client) Run(ctx context.Context, job jobs.Job, options ...Option) (jobs
 }
 
 func (c *Client) submit(ctx context.Context, job jobs.Job, query url.Values, options []Option) (jobs.Result, error) {
-	body, err := marshal(job)
+	body, err := marshal(withWholeCharacters(job))
 	if err != nil {
 		return jobs.Result{}, err
 	}
