@@ -72,3 +72,21 @@ func TestThinkingThatThePromptOpened(t *testing.T) {
 		t.Errorf("with the option: %q", results(t, plan))
 	}
 }
+
+// A journal finds a sample's outcome by its key, so these must stay as released.
+func TestKeysOfEarlierJournalsStillMatch(t *testing.T) {
+	const dir = "../../examples/eval/"
+	for _, c := range []struct{ problems, samples, key string }{
+		{"problems.jsonl", "chat-samples.jsonl", "34cfad0f5949bf3703ef96927f62efb6-0"},
+		{"contest-problems.jsonl", "contest-samples.json", "7a844ac0e57ee1f8c33ec1051f8ba468-0"},
+	} {
+		plan, err := Load(t.Context(), []string{dir + c.problems}, []string{dir + c.samples}, Options{StripFences: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := plan.samples[0].key; got != c.key {
+			t.Errorf("%s: the key is %s", c.samples, got)
+		}
+		plan.Close()
+	}
+}
