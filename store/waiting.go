@@ -61,14 +61,21 @@ func (c Capacity) shortage(need Need) string {
 	switch {
 	case need.Alone:
 		return "a worker to itself after its failed attempts"
-	case need.GPUs > c.GPUs:
-		return fmt.Sprintf("%d GPUs", need.GPUs)
-	case need.CPUs > c.CPUs+rounding:
-		return fmt.Sprintf("%g CPUs", need.CPUs)
-	case need.MemoryBytes > c.MemoryBytes:
-		return fmt.Sprintf("%d MB of memory", need.MemoryBytes>>20)
 	case c.Slots < 1:
 		return "a slot"
+	case need.GPUs > c.GPUs:
+		return counted(float64(need.GPUs), "GPU")
+	case need.CPUs > c.CPUs+rounding:
+		return counted(need.CPUs, "CPU")
+	case need.MemoryBytes > c.MemoryBytes:
+		return fmt.Sprintf("%d MB of memory", need.MemoryBytes>>20)
 	}
 	return ""
+}
+
+func counted(amount float64, unit string) string {
+	if amount == 1 {
+		return "1 " + unit
+	}
+	return fmt.Sprintf("%g %ss", amount, unit)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/sync/singleflight"
 )
 
 const (
@@ -21,6 +22,8 @@ type blobKey struct {
 
 // blobCache keeps the blobs last used, as the jobs of a batch often share their tests.
 type blobCache struct {
+	readings singleflight.Group
+
 	mu    sync.Mutex
 	blobs *simplelru.LRU[blobKey, []byte]
 	bytes int
@@ -50,20 +53,37 @@ func (c *blobCache) add(key blobKey, data []byte) {
 	}
 }
 
-// blob waits out an outage, which would otherwise cost the job an attempt.
+// blob returns one of a tenant's blobs. Jobs that want the same one at the same time share one reading.
 func (w *Worker) blob(ctx context.Context, tenant int32, digest string) ([]byte, error) {
 	key := blobKey{tenant, digest}
-	data, cached := w.blobs.get(key)
-	if cached {
-		return data, nil
+	for {
+		if data, cached := w.blobs.get(key); cached {
+			return data, nil
+		}
+		reading := w.blobs.readings.DoChan(fmt.Sprint(key), func() (any, error) { return w.readBlob(ctx, key) })
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case read := <-reading:
+			if read.Err == nil {
+				return read.Val.([]byte), nil
+			}
+			// Any other error means that the job which began the reading has ended.
+			if isPermanent(read.Err) || ctx.Err() != nil {
+				return nil, fmt.Errorf("blob %s: %w", digest, read.Err)
+			}
+		}
 	}
-	err := w.persist(ctx, func(ctx context.Context) (err error) {
-		data, err = w.Store.Blob(ctx, tenant, digest)
+}
+
+// readBlob waits out an outage, which would otherwise cost the job an attempt.
+func (w *Worker) readBlob(ctx context.Context, key blobKey) (data []byte, err error) {
+	err = w.persist(ctx, func(ctx context.Context) (err error) {
+		data, err = w.Store.Blob(ctx, key.tenant, key.digest)
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("blob %s: %w", digest, err)
+	if err == nil {
+		w.blobs.add(key, data)
 	}
-	w.blobs.add(key, data)
-	return data, nil
+	return data, err
 }

@@ -93,7 +93,7 @@ func (p *planner) plan(backlog store.Backlog, fleet store.Fleet, window []store.
 			break
 		}
 		r := best.emptiest()
-		r.load += r.share(best.Need)
+		r.load = r.with(best.Need)
 		p.clock++
 		for _, a := range []*account{best.tenant, best.batch, best.lane} {
 			a.jobs, a.cpus, a.turn = a.jobs+1, a.cpus+best.Need.CPUs, p.clock

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -90,7 +91,7 @@ func TestReleaseFillsTheWindowAndKeepsEveryBound(t *testing.T) {
 				}
 			}
 			for _, r := range routesOf(s.fleet, s.window) {
-				if r.load >= float64(windowDepth*r.workers+1) {
+				if r.load.most() >= float64(windowDepth*r.workers+1) {
 					t.Fatalf("%d workers have a load of %g", r.workers, r.load)
 				}
 				for _, lane := range s.backlog.Lanes {
@@ -154,4 +155,33 @@ func TestTenantsShareEvenlyAndNoBatchStarves(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRunningJobsAloneNeverFillTheWindow(t *testing.T) {
+	profile := store.Profile{Backend: jobs.IsolationGVisor, Slots: 8, Resources: store.Resources{CPUs: 8, MemoryBytes: 8, GPUs: 1}}
+	s := &simulation{fleet: store.Fleet{{Alive: true, ID: "w", Profile: profile}}}
+	for _, size := range []store.Resources{{CPUs: 5, MemoryBytes: 1}, {CPUs: 1, MemoryBytes: 5}, {CPUs: 1, MemoryBytes: 1, GPUs: 1}} {
+		s.window = append(s.window, store.Released{Worker: "w", Need: store.Need{Resources: size}})
+	}
+	s.addLane(1, "", 0, plainNeed)
+	if len(s.release()) == 0 {
+		t.Error("no job was released to a worker that has room")
+	}
+}
+
+func TestAJobThatLaterOnesHavePassedFollowsThem(t *testing.T) {
+	worker := func(id string, slots int) store.Worker {
+		return store.Worker{Alive: true, ID: id, Profile: store.Profile{Backend: jobs.IsolationGVisor, Slots: slots, Resources: store.Resources{CPUs: 4, MemoryBytes: 4}}}
+	}
+	stuck, busy := worker("stuck", 1), worker("busy", 2)
+	window := []store.Released{
+		{JobID: "long", Need: plainNeed, Route: stuck.Route(), Worker: stuck.ID, Age: time.Hour},
+		{JobID: "behind", Need: plainNeed, Route: stuck.Route(), Age: time.Minute},
+		{JobID: "short", Need: plainNeed, Route: busy.Route(), Worker: busy.ID},
+		{JobID: "short too", Need: plainNeed, Route: busy.Route(), Worker: busy.ID},
+	}
+	sorted := sortOut(window, routesOf(store.Fleet{stuck, busy}, window), nil, time.Second)
+	if moved := sorted.moved[busy.Route()]; len(moved) != 1 || moved[0].JobID != "behind" {
+		t.Errorf("the jobs were sorted as %+v", sorted)
+	}
 }

@@ -105,7 +105,7 @@ func sortOut(window []store.Released, routes []*route, reserved map[string]bool,
 			if job.Age <= patience || r.name == job.Route || !r.takes(job.Need) {
 				return false
 			}
-			idle := r.load+r.share(job.Need) < float64(r.workers)+slack
+			idle := r.with(job.Need).most() < float64(r.workers)+slack
 			age, running := newest[r.name]
 			overtaking := running && age < job.Age-patience && r.fullness() < windowDepth+1
 			return !routed || idle || overtaking
@@ -113,7 +113,7 @@ func sortOut(window []store.Released, routes []*route, reserved map[string]bool,
 		switch {
 		case sooner >= 0:
 			r := routes[sooner]
-			r.load += r.share(job.Need)
+			r.load = r.with(job.Need)
 			sorted.moved[r.name] = append(sorted.moved[r.name], job)
 		case routed:
 			sorted.staying[job.Route] = append(sorted.staying[job.Route], job)

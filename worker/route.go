@@ -14,8 +14,8 @@ type route struct {
 	// Profile is what each of them offers.
 	store.Profile
 	workers int
-	// load is how many workers its released jobs would fill.
-	load float64
+	// load is that of its released jobs.
+	load load
 	// setups names the cached set-ups that any of its workers is running.
 	setups []string
 }
@@ -28,15 +28,25 @@ func (r *route) takes(need store.Need) bool {
 	return r.CanRun(need)
 }
 
-// share is how much of one worker a job takes: the most of any resource.
-func (r *route) share(need store.Need) float64 {
+// load is how many workers some jobs would fill, by each of slots, CPUs, memory and GPUs.
+// These are kept apart, since jobs that fill a worker in different ways can run together.
+type load [4]float64
+
+// with returns the route's load once it has one more job.
+func (r *route) with(need store.Need) load {
+	share := load{1 / float64(r.Slots), need.CPUs / r.CPUs, float64(need.MemoryBytes) / float64(r.MemoryBytes), float64(need.GPUs) / float64(max(r.GPUs, 1))}
 	if need.Alone {
-		return 1
+		share[0] = 1
 	}
-	return max(1/float64(r.Slots), need.CPUs/r.CPUs, float64(need.MemoryBytes)/float64(r.MemoryBytes), float64(need.GPUs)/float64(max(r.GPUs, 1)))
+	for i := range share {
+		share[i] += r.load[i]
+	}
+	return share
 }
 
-func (r *route) fullness() float64 { return r.load / float64(r.workers) }
+func (l load) most() float64 { return slices.Max(l[:]) }
+
+func (r *route) fullness() float64 { return r.load.most() / float64(r.workers) }
 func (r *route) open() bool        { return r.fullness() < windowDepth-slack }
 
 // routesOf returns the fleet's routes, weakest backend first, loaded with the window's jobs.
@@ -67,7 +77,7 @@ func routesOf(fleet store.Fleet, window []store.Released) []*route {
 		}
 		// What a backfilling worker offers leaves out its blockers already.
 		if r != nil && !blockers[job.JobID] {
-			r.load += r.share(job.Need)
+			r.load = r.with(job.Need)
 		}
 	}
 	slices.SortStableFunc(routes, func(a, b *route) int {
