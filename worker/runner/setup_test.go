@@ -39,7 +39,7 @@ func TestMakeRebuildsOnlyWhatACachedSetupDidNotSee(t *testing.T) {
 		"Makefile":     "all: lib app\nlib: deps/a/lib.c\n\t@echo lib; cp $< $@\napp: main.c\n\t@echo app; cp $< $@\n",
 		"deps/a/lib.c": "library",
 		"main.c":       "real",
-		"main.y":       "",
+		"notes":        "",
 	}
 	past, future := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC), time.Now().Add(time.Hour)
 	inputs := map[string]string{"Makefile": files["Makefile"], "deps/a/lib.c": "library"}
@@ -51,13 +51,13 @@ func TestMakeRebuildsOnlyWhatACachedSetupDidNotSee(t *testing.T) {
 				job.Files[name] = *jobs.Text(text)
 			}
 		},
-		func(job *jobs.Job) { job.Archive = archiveOf(files) },
+		func(job *jobs.Job) { job.Archive = datedArchive(files, time.Unix(0, 0)) },
 		func(job *jobs.Job) { job.Archive = datedArchive(files, past) },
 		func(job *jobs.Job) {
 			job.Archive, job.Overlay = datedArchive(files, past), datedArchive(inputs, future)
 		},
 	} {
-		job := bash("make 2>&1; cat app; [ main.c -nt main.y ] && echo ' in order' >&2; true",
+		job := bash("make 2>&1; cat app; [ main.c -nt notes ] && echo ' in order' >&2; true",
 			`"setup": {"inputs": ["Makefile", "./deps/"], "commands": [["sh", "-c", "echo stub >main.c; make"]]}`)
 		place(&job)
 		ours := task(t, job)
