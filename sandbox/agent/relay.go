@@ -38,6 +38,14 @@ func startRelay(conn *wire.Conn) (*relay, error) {
 	}
 	r.running.Go(func() { r.serve(ctx, r.listener, r.join) })
 	r.running.Go(func() { r.serve(ctx, r.tunnel.Listener(), r.joinLoopback) })
+	// A name server of the job's own may have the port, and is then the one to ask.
+	if socket, err := config.ListenPacket(ctx, "udp4", resolverAddress); err == nil {
+		r.running.Go(func() { serveNames(socket) })
+		r.running.Go(func() {
+			<-ctx.Done()
+			_ = socket.Close()
+		})
+	}
 	return r, nil
 }
 

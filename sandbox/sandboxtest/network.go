@@ -79,6 +79,9 @@ func (s suite) ownServers(t *testing.T) {
 	}
 	serve("0.0.0.0", "127.0.0.1")
 	b.expect(fetchAll(hosts, ""), strings.Repeat("x", ways))
+	direct := held(`python3 -c 'import urllib.request as r; print(r.urlopen("http://app.localhost:` + port + `/page").read())'`)
+	direct.Proxy = proxy.Serve
+	b.expect(direct, "b'x'")
 	// A container may have no IPv6 address.
 	if b.run(held(`python3 -c 'import socket; socket.socket(socket.AF_INET6).bind(("::1", 0))'`)).Succeeded() {
 		b.expect(held("kill $(<pid); while kill -0 $(<pid); do sleep 0.05; done"), "")
