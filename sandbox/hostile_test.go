@@ -74,7 +74,12 @@ func FuzzAgentFrames(f *testing.F) {
 	}
 	f.Add(script(wire.KindEntry, wire.Entry{Path: []byte("x"), Size: 2}, wire.KindData, "ab", wire.KindDone, wire.Done{}))
 	f.Add(script(wire.KindStdout, "far too much output", wire.KindMore, "", wire.KindExit, wire.Exit{Wall: time.Hour, PeakMemoryBytes: 1 << 60}))
+	f.Add(script(wire.KindData, "more than", wire.KindData, "ten bytes", wire.KindDone, wire.Done{}))
 	f.Fuzz(func(t *testing.T, said []byte) {
+		if data, _ := saying(said).ReadFile(t.Context(), "/x", small.MaxBytes); len(data) > int(small.MaxBytes) {
+			t.Fatalf("accepted %q", data)
+		}
+
 		files, _, _ := saying(said).Get(t.Context(), small)
 		total := 0
 		for _, file := range files {

@@ -7,11 +7,9 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 
 	"example.com/kiln/sandbox/wire"
@@ -22,9 +20,7 @@ func (a *agent) get(frame wire.Frame) (truncated bool, err error) {
 	if err := frame.Decode(&sender.request); err != nil {
 		return false, err
 	}
-	for i, glob := range sender.request.Globs {
-		sender.request.Globs[i] = path.Clean(glob)
-	}
+	sender.globs = newGlobSet(sender.request.Globs)
 	err = asJob(func() error {
 		root, err := os.OpenRoot(sender.request.Dir)
 		if err != nil {
@@ -43,6 +39,7 @@ func (a *agent) get(frame wire.Frame) (truncated bool, err error) {
 type treeSender struct {
 	conn      *wire.Conn
 	request   wire.Get
+	globs     *globSet
 	truncated bool
 	buffer    []byte
 }
@@ -59,17 +56,21 @@ func (s *treeSender) walk(dir *os.Root, prefix string) error {
 		}
 	}
 	for _, entry := range entries {
+		if s.globs.spent > maxMatching || s.truncated && s.request.MaxFiles == 0 {
+			s.truncated = true
+			return nil
+		}
 		name := prefix + entry.Name()
 		if len(name) > maxPathBytes {
 			s.truncated = true
 			continue
 		}
-		if s.matches(name) {
+		if s.globs.matches(name) {
 			if err := s.send(dir, entry.Name(), name); err != nil {
 				return err
 			}
 		}
-		if entry.IsDir() && s.mayMatchBeneath(name) {
+		if entry.IsDir() && s.globs.mayMatchBeneath(name) {
 			if err := s.descend(dir, entry.Name(), name+"/"); err != nil {
 				return err
 			}
@@ -86,27 +87,6 @@ func (s *treeSender) descend(dir *os.Root, name, prefix string) error {
 	}
 	defer child.Close()
 	return s.walk(child, prefix)
-}
-
-func (s *treeSender) matches(name string) bool {
-	return slices.ContainsFunc(s.request.Globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
-}
-
-// mayMatchBeneath spares the walk directories such as node_modules that no glob can reach.
-func (s *treeSender) mayMatchBeneath(dir string) bool {
-	parts := strings.Split(dir, "/")
-	return slices.ContainsFunc(s.request.Globs, func(glob string) bool {
-		segments := strings.Split(glob, "/")
-		for i, part := range parts {
-			if segments[i] == "**" || strings.Contains(segments[i], "{") {
-				return true
-			}
-			if i == len(segments)-1 || !doublestar.MatchUnvalidated(segments[i], part) {
-				return false
-			}
-		}
-		return true
-	})
 }
 
 func (s *treeSender) changed(info fs.FileInfo) bool {

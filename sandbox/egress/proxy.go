@@ -58,7 +58,11 @@ func NewProxy(config Config, allow Allowlist) *Proxy {
 // Decisions returns what the proxy has allowed and denied since the last call.
 func (p *Proxy) Decisions() []Decision { return p.ledger.drain() }
 
-const maxConnections = 128
+const (
+	maxConnections         = 128
+	maxRequestHeaderBytes  = 64 << 10
+	maxResponseHeaderBytes = 256 << 10
+)
 
 // Serve answers the connections of listener until that fails, and then ends them all.
 // loopback reaches the sandbox that they come from.
@@ -71,6 +75,7 @@ func (p *Proxy) Serve(listener net.Listener, loopback wire.DialLoopback) {
 	transport := &http.Transport{
 		DialContext:        dial,
 		DisableCompression: true, MaxIdleConns: maxConnections, MaxIdleConnsPerHost: 16,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes,
 	}
 	forward := &httputil.ReverseProxy{
 		Transport: transport, ErrorLog: silent, FlushInterval: -1,
@@ -80,7 +85,7 @@ func (p *Proxy) Serve(listener net.Listener, loopback wire.DialLoopback) {
 	}
 	var open sync.RWMutex // Held shared by each handler.
 	server := &http.Server{
-		ErrorLog: silent, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: silent, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: maxRequestHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			open.RLock()

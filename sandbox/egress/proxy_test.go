@@ -154,3 +154,14 @@ func TestTheLedgerIsBounded(t *testing.T) {
 		t.Errorf("%d decisions, the last %+v", len(got), got[len(got)-1])
 	}
 }
+
+func TestAResponsesHeaderIsBounded(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Padding", strings.Repeat("x", 2*maxResponseHeaderBytes))
+	}))
+	defer server.Close()
+	client, _ := through(t, NewProxy(loopback, list(t, "127.0.0.1")))
+	if got := fetch(client, server.URL); !strings.HasPrefix(got, "502") {
+		t.Errorf("got %.100s", got)
+	}
+}

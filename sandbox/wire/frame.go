@@ -61,8 +61,9 @@ const (
 
 const (
 	headerBytes = 5
-	// MaxPayload bounds one frame. It leaves room for a full argv and environment.
-	MaxPayload = 4 << 20
+	// MaxPayload bounds one frame. It leaves room for a full argv and environment,
+	// or list of globs, in which JSON takes six bytes for each.
+	MaxPayload = 8 << 20
 	// ChunkBytes is the most that a sender puts in one frame of plain bytes.
 	ChunkBytes = 128 << 10
 )

@@ -21,12 +21,19 @@ type Tunnel struct {
 	link     *link
 }
 
+const (
+	acceptBacklog = 64
+	// maxStreams is more than a correct peer has open. Each may hold a window of 256 KiB.
+	maxStreams = 512
+)
+
 // NewTunnel starts one end of a tunnel on conn. The agent's end opens connections to the
 // proxy, and the host's end those of DialLoopback.
 func NewTunnel(conn *Conn, host bool) (*Tunnel, error) {
 	config := yamux.DefaultConfig()
 	config.EnableKeepAlive, config.LogOutput = false, io.Discard
 	config.ConnectionWriteTimeout, config.StreamOpenTimeout = time.Minute, 0
+	config.AcceptBacklog = acceptBacklog
 	start := yamux.Client
 	if host {
 		start = yamux.Server
@@ -39,7 +46,13 @@ func NewTunnel(conn *Conn, host bool) (*Tunnel, error) {
 }
 
 // Deliver hands over the payload of a Tunnel frame. After the tunnel has broken it is dropped.
-func (t *Tunnel) Deliver(payload []byte) { _, _ = t.incoming.Write(payload) }
+// A peer that leaves too many connections open breaks the tunnel.
+func (t *Tunnel) Deliver(payload []byte) {
+	_, _ = t.incoming.Write(payload)
+	if t.session.NumStreams() > maxStreams {
+		_ = t.incoming.Close()
+	}
+}
 
 // Open starts a connection. Closing it ends only what it sends.
 func (t *Tunnel) Open() (net.Conn, error) { return t.session.Open() }
