@@ -66,13 +66,18 @@ func (h *holder) rememberSecrets(job *jobs.Job) (refusal Run, ok bool) {
 	return Run{}, true
 }
 
+// mask masks all of data, which may make it three times as long.
+func (s secrets) mask(data []byte) []byte {
+	masked, _ := s.set.Apply(data, false, math.MaxInt)
+	return masked
+}
+
 // maskText masks a short text, such as a message or a path.
 func (s secrets) maskText(text string) string {
 	if s.set == nil {
 		return text
 	}
-	masked, _ := s.set.Apply([]byte(text), false, math.MaxInt)
-	return jobs.AsText(masked)
+	return jobs.AsText(s.mask([]byte(text)))
 }
 
 // inReply says whether what an entry point returned holds a secret, which JSON may have escaped.
