@@ -115,7 +115,7 @@ func (s *stage) cachedSetup(ctx context.Context, key string, write func(*setupca
 		switch {
 		case failure != nil:
 			outcome := &s.attempt.run.Outcome
-			outcome.SetupOutput, outcome.Truncated, s.denial = failure.output, failure.truncated, failure.denial
+			outcome.SetupOutput, outcome.Truncated, s.denial = s.secrets.maskText(failure.output), failure.truncated, failure.denial
 			return nil, false, endWith(failure.end.status, "%s Another job ran this set-up while this one waited, so it was not run again.", failure.end.message)
 		case other == nil:
 			return s.runSharedSetup(ctx, id, key, write)
