@@ -62,14 +62,21 @@ func TestStateMachine(t *testing.T) {
 			}
 			return hold, nil
 		}
-		releaseOne := func(*rapid.T) {
-			i := slices.IndexFunc(model, func(j *modelJob) bool { return j.status == "" && !j.released })
-			asks := release(t, db, 1)
-			if i < 0 && len(asks) > 0 || i >= 0 && (len(asks) != 1 || asks[0].JobID != model[i].id) {
-				rt.Fatalf("released %v, want job %d", asks, i)
+		// releaseHeads releases the first job of each lane. Those that must run alone have a lane of their own.
+		releaseHeads := func(*rapid.T) {
+			var got, want []string
+			for _, ask := range release(t, db, 1) {
+				got = append(got, ask.JobID)
 			}
-			if i >= 0 {
-				model[i].released = true
+			served := map[bool]bool{}
+			for _, job := range model {
+				if alone := job.failures >= 2; job.status == "" && !job.released && !served[alone] {
+					job.released, served[alone], want = true, true, append(want, job.id)
+				}
+			}
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
+				rt.Fatalf("released %v, want %v", got, want)
 			}
 		}
 		claim := func(job *modelJob) {
@@ -104,7 +111,7 @@ func TestStateMachine(t *testing.T) {
 		defer windUp()
 
 		rt.Repeat(map[string]func(*rapid.T){
-			"release": releaseOne,
+			"release": releaseHeads,
 			"claim":   func(rt *rapid.T) { claim(anyJob(rt)) },
 			"recall": func(rt *rapid.T) {
 				job := anyJob(rt)
@@ -116,7 +123,7 @@ func TestStateMachine(t *testing.T) {
 				requeue(hold, job, rapid.Bool().Draw(rt, "free"))
 			},
 			"crash": func(rt *rapid.T) {
-				releaseOne(rt)
+				releaseHeads(rt)
 				if claim(model[0]); model[0].state() == jobs.StateRunning {
 					requeue(*model[0].holder, model[0], false)
 				}
