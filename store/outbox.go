@@ -61,6 +61,8 @@ type Parcel struct {
 	Data []byte
 	// Secrets are all that must sign it. The operator's events have the default tenant's.
 	Secrets [][]byte
+	// Gone says that its URL has answered 410 since the event was asked for, by a submission or a redelivery.
+	Gone bool
 }
 
 // ClaimParcels leases up to the wanted number of each receiver's due events, oldest first.
@@ -72,7 +74,7 @@ func (s *Store) ClaimParcels(ctx context.Context, wanted map[Receiver]int, lease
 	return collect(ctx, s.pool, func(row pgx.CollectableRow) (p Parcel, err error) {
 		var job, batch pgtype.UUID
 		err = row.Scan(&p.ID, &p.Receiver.ID, &p.TenantID, &p.Fence, &p.Try, &p.Failures, &p.Age,
-			&p.Type, &p.URL, &job, &batch, &p.CreatedAt, &p.Data, &p.Secrets)
+			&p.Type, &p.URL, &job, &batch, &p.CreatedAt, &p.Data, &p.Secrets, &p.Gone)
 		p.JobID, p.BatchID, p.CreatedAt = job.String(), batch.String(), p.CreatedAt.UTC()
 		return p, err
 	}, `
@@ -87,7 +89,14 @@ func (s *Store) ClaimParcels(ctx context.Context, wanted map[Receiver]int, lease
 		select id, receiver, tenant_id, fence, tries, failures, now() - wanted_at, type, url, job_id, batch_id, created_at, data,
 			array(
 				select webhook_secret from tenants where id = signer
-				union all select secret from retired_webhook_secrets where tenant_id = signer and expires_at > now())
+				union all select secret from retired_webhook_secrets where tenant_id = signer and expires_at > now()),
+			exists (
+				select from gone_webhooks g
+				where g.tenant_id = claimed.tenant_id and url_hash = sha256(convert_to(url, 'UTF8')) and gone_at > case
+					when wanted_at > claimed.created_at then wanted_at
+					else coalesce(
+						(select created_at from jobs where id = claimed.job_id),
+						(select created_at from batches where id = claimed.batch_id), claimed.created_at) end)
 		from claimed`, receivers, counts, lease, DefaultTenant)
 }
 
@@ -126,6 +135,18 @@ func (s *Store) SettleParcel(ctx context.Context, parcel Parcel, receipt Receipt
 		where id = $1`,
 		toUUID(parcel.ID), parcel.Fence, receipt.State, receipt.RetryIn, []jobs.DeliveryTry{receipt.Try}, maxHistory, metrics.OfTry(receipt.State, lag))
 	return err
+}
+
+// NoteGone records that a parcel's URL has answered 410. It forgets some that did so more than 30 days ago.
+func (s *Store) NoteGone(ctx context.Context, parcel Parcel) error {
+	batch := &pgx.Batch{}
+	batch.Queue(`
+		insert into gone_webhooks (tenant_id, url_hash) values ($1, $2)
+		on conflict (tenant_id, url_hash) do update set gone_at = now()`, parcel.TenantID, hashOf(parcel.URL))
+	batch.Queue(`
+		delete from gone_webhooks where (tenant_id, url_hash) in (
+			select tenant_id, url_hash from gone_webhooks where gone_at < now() - interval '30 days' limit 100 for update skip locked)`)
+	return s.pool.SendBatch(ctx, batch).Close()
 }
 
 // SetWebhookRanges records the private ranges that a sender may dial.

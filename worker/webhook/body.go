@@ -24,30 +24,36 @@ var encoding = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowD
 // render returns what to send. What it reads no longer changes, so every try sends the same bytes.
 func (s *Sender) render(ctx context.Context, parcel store.Parcel) (method string, body []byte, err error) {
 	var data any = jsontext.Value(parcel.Data)
+	var omitted []string
 	switch parcel.Type {
 	case jobs.WebhookBatchDone:
-		data, err = s.Store.Batch(ctx, parcel.TenantID, parcel.BatchID)
+		if data, err = s.Store.Batch(ctx, parcel.TenantID, parcel.BatchID); err != nil {
+			return "", nil, err
+		}
 	case jobs.WebhookJobDone, jobs.WebhookJudge0:
-		data, err = s.Store.Result(ctx, parcel.TenantID, parcel.JobID)
-	}
-	if err != nil {
-		return "", nil, err
-	}
-	if parcel.Type == jobs.WebhookJudge0 {
-		body, err = s.Judge0(data.(jobs.Result))
-		return http.MethodPut, body, err
+		result, err := s.Store.Result(ctx, parcel.TenantID, parcel.JobID)
+		if err != nil {
+			return "", nil, err
+		}
+		if parcel.Type == jobs.WebhookJudge0 {
+			body, err = s.Judge0(result)
+			return http.MethodPut, body, err
+		}
+		omitted = dropOversized(&result.Outcome)
+		data = result
 	}
 	event := jobs.WebhookEvent{Type: parcel.Type, Timestamp: parcel.CreatedAt}
-	if event.Data, err = json.Marshal(data, encoding); err == nil {
-		body, err = fit(event)
+	if event.Data, err = json.Marshal(data, encoding); err != nil {
+		return "", nil, err
 	}
+	body, err = fit(event, omitted)
 	return http.MethodPost, body, err
 }
 
-// fit encodes an event within MaxBodyBytes. It leaves out the largest fields of
-// its data, and the caller's metadata only if that is not enough.
-func fit(event jobs.WebhookEvent) ([]byte, error) {
-	if len(event.Data) <= MaxBodyBytes {
+// fit encodes an event within MaxBodyBytes. It leaves out the fields of its data that are named
+// in omitted, then the largest of the rest, and the caller's metadata only if that is not enough.
+func fit(event jobs.WebhookEvent, omitted []string) ([]byte, error) {
+	if len(omitted) == 0 && len(event.Data) <= MaxBodyBytes {
 		if body, err := json.Marshal(event, encoding); err != nil || len(body) <= MaxBodyBytes {
 			return body, err
 		}
@@ -57,7 +63,9 @@ func fit(event jobs.WebhookEvent) ([]byte, error) {
 		return nil, err
 	}
 	const envelopeBytes = 1 << 10
-	var omitted []string
+	for _, name := range omitted {
+		delete(fields, name)
+	}
 	for size := len(event.Data) + envelopeBytes; size > MaxBodyBytes; {
 		name := bulkiest(fields)
 		if name == "" {

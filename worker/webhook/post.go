@@ -46,6 +46,10 @@ type reply struct {
 	retryAfter time.Duration
 	// failure is empty if the receiver took the event.
 	failure string
+	// final says that trying again cannot help.
+	final bool
+	// cause is kiln's own error, which is for the log alone.
+	cause error
 }
 
 func (s *Sender) post(ctx context.Context, parcel store.Parcel, method string, body []byte) reply {
@@ -68,9 +72,11 @@ func (s *Sender) post(ctx context.Context, parcel store.Parcel, method string, b
 	_, _ = io.CopyN(io.Discard, response.Body, maxReplyBytes) // The status has said all.
 
 	got := reply{status: response.StatusCode, retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now())}
-	switch got.status / 100 {
-	case 2:
-	case 3:
+	switch class := got.status / 100; {
+	case class == 2:
+	case got.status == http.StatusGone:
+		got.failure, got.final = "the receiver answered 410, so it wants no more events", true
+	case class == 3:
 		got.failure = fmt.Sprintf("the receiver answered %d, and redirects are not followed", got.status)
 	default:
 		got.failure = fmt.Sprintf("the receiver answered %d", got.status)

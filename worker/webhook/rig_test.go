@@ -42,6 +42,11 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	t.Parallel()
+	return newLoneRig(t)
+}
+
+// newLoneRig is newRig for a test that measures the whole process.
+func newLoneRig(t *testing.T) rig {
 	r := rig{storetest.New(t), t, new([]*httptest.Server)}
 	// Receivers outlast the senders. One that is still being called may never close, or leave its port to another test's.
 	t.Cleanup(func() {

@@ -121,7 +121,7 @@ func TestOnlyTheBulkIsLeftOutOfALargeEvent(t *testing.T) {
 	} {
 		data["id"], data["status"] = "a", "ok"
 		raw, _ := json.Marshal(data)
-		body, err := fit(jobs.WebhookEvent{Type: jobs.WebhookJobDone, Data: raw})
+		body, err := fit(jobs.WebhookEvent{Type: jobs.WebhookJobDone, Data: raw}, nil)
 		var event struct{ Data map[string]any }
 		if err != nil || len(body) > MaxBodyBytes || json.Unmarshal(body, &event) != nil {
 			t.Fatalf("%s: %d bytes, %v", want, len(body), err)

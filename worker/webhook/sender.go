@@ -61,8 +61,9 @@ type Sender struct {
 	tenants, operator *http.Transport
 	calls             chan struct{}
 	// ended rings when a try has.
-	ended chan struct{}
-	tries sync.WaitGroup
+	ended    chan struct{}
+	tries    sync.WaitGroup
+	throttle throttle
 
 	mu       sync.Mutex
 	underWay map[*store.Parcel]struct{}
@@ -149,6 +150,7 @@ func (s *Sender) startDue(ctx context.Context) error {
 		busy = append(busy, parcel.Receiver)
 	}
 	wanted := share(due, busy)
+	s.throttle.apply(wanted, busy)
 	if len(wanted) == 0 {
 		return nil
 	}
@@ -201,22 +203,11 @@ func (s *Sender) call(ctx context.Context, work func(context.Context) error) err
 // try sends one event once, and records what came of it.
 func (s *Sender) try(ctx context.Context, parcel store.Parcel) {
 	began, log := time.Now(), s.logFor(parcel)
-	var method string
-	var body []byte
-	err := s.call(ctx, func(ctx context.Context) (err error) {
-		method, body, err = s.render(ctx, parcel)
-		return err
-	})
-	var got reply
-	gone := errors.Is(err, store.ErrNotFound)
-	switch {
-	case gone:
-		got.failure = "the result has passed its retention"
-	case err != nil:
-		got.failure, log = "kiln could not read the result", log.With("cause", err)
-	default:
-		got = s.post(ctx, parcel, method, body)
+	got := s.send(ctx, parcel)
+	if got.cause != nil {
+		log = log.With("cause", got.cause)
 	}
+	s.throttle.note(parcel.Receiver, got.status, s.Schedule.First)
 
 	receipt := store.Receipt{State: jobs.DeliveryPending, Try: jobs.DeliveryTry{
 		Try: parcel.Try, Time: began.UTC(), DurationMS: time.Since(began).Milliseconds(), Status: got.status, Error: got.failure,
@@ -227,7 +218,7 @@ func (s *Sender) try(ctx context.Context, parcel store.Parcel) {
 		log.Debug("webhook delivered")
 	case got.status == 0 && ctx.Err() != nil:
 		// The receiver is not to blame, so another sender goes on at once.
-	case gone || parcel.Age >= s.Schedule.GiveUpAfter:
+	case got.final || parcel.Age >= s.Schedule.GiveUpAfter:
 		receipt.State = jobs.DeliveryFailed
 		log.Warn("webhook given up", "error", got.failure)
 	default:
@@ -238,9 +229,37 @@ func (s *Sender) try(ctx context.Context, parcel store.Parcel) {
 	recording, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
-	if err := s.call(recording, func(ctx context.Context) error { return s.Store.SettleParcel(ctx, parcel, receipt) }); err != nil {
+	err := s.call(recording, func(ctx context.Context) error {
+		if got.status == http.StatusGone {
+			if err := s.Store.NoteGone(ctx, parcel); err != nil {
+				return err
+			}
+		}
+		return s.Store.SettleParcel(ctx, parcel, receipt)
+	})
+	if err != nil {
 		log.Warn("cannot record a webhook's try; it will be sent again", "error", err)
 	}
+}
+
+// send reads what an event tells and posts it, unless its receiver wants no more.
+func (s *Sender) send(ctx context.Context, parcel store.Parcel) reply {
+	if parcel.Gone {
+		return reply{failure: "it was not sent, since the receiver answered 410 to another event", final: true}
+	}
+	var method string
+	var body []byte
+	err := s.call(ctx, func(ctx context.Context) (err error) {
+		method, body, err = s.render(ctx, parcel)
+		return err
+	})
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return reply{failure: "the result has passed its retention", final: true}
+	case err != nil:
+		return reply{failure: "kiln could not read the result", cause: err}
+	}
+	return s.post(ctx, parcel, method, body)
 }
 
 func (s *Sender) logFor(parcel store.Parcel) *slog.Logger {

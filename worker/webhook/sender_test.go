@@ -23,7 +23,7 @@ import (
 
 func TestEveryTryIsTheSameEventUntilOneIsTaken(t *testing.T) {
 	r := newRig(t)
-	statuses := []int{503, 404, 410, 307, 204}
+	statuses := []int{503, 404, 400, 307, 204}
 	v := r.receive(func(w http.ResponseWriter, _ *http.Request, nth int) {
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(statuses[nth-1])

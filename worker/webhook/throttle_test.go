@@ -1,0 +1,36 @@
+package webhook
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"example.com/kiln/store"
+)
+
+func TestAnOverloadedReceiverGetsAPauseAndThenOneTryAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var spared throttle
+		busy, other := store.Receiver{ID: 1}, store.Receiver{ID: 2}
+		expect := func(want int, underWay ...store.Receiver) {
+			t.Helper()
+			wanted := map[store.Receiver]int{busy: 8, other: 8}
+			spared.apply(wanted, underWay)
+			if wanted[busy] != want || wanted[other] != 8 {
+				t.Errorf("%v may start, want %d and 8", wanted, want)
+			}
+		}
+		spared.note(busy, 500, time.Second)
+		expect(8)
+		for _, status := range []int{429, 502, 504} {
+			spared.note(busy, status, time.Second)
+			spared.note(busy, 200, time.Second) // A try that was under way.
+			expect(0)
+			time.Sleep(2 * time.Second)
+			expect(1)
+			expect(0, busy)
+			spared.note(busy, 200, time.Second)
+			expect(8)
+		}
+	})
+}
