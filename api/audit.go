@@ -71,17 +71,17 @@ func (s *Server) exportAudit(ctx context.Context, r *request, in *AuditParams) (
 	}
 	return s.stream(r, linesType, func(ctx context.Context, w http.ResponseWriter) error {
 		for events, err := range s.store.AuditPages(ctx, query) {
-			var text []byte
-			if err == nil {
-				text, err = encodeLines(events, json.Deterministic(true))
-			}
-			if err == nil {
-				_, err = w.Write(text)
-			}
-			if err == nil {
-				_, err = s.authorize(r.Request, store.ScopeRead)
-			}
 			if err != nil {
+				return err
+			}
+			if err := writeLines(w, events, json.Deterministic(true)); err != nil {
+				return err
+			}
+			clear(events)
+			if err := send(ctx, w); err != nil {
+				return err
+			}
+			if _, err := s.authorize(r.Request, store.ScopeRead); err != nil {
 				return err
 			}
 		}

@@ -15,18 +15,21 @@ import (
 )
 
 func (s *Server) addDownloadRoutes() {
-	for name, bytesOf := range map[string]func(*jobs.Execution) []byte{
-		"stdout": (*jobs.Execution).StdoutBytes, "stderr": (*jobs.Execution).StderrBytes,
-	} {
+	for _, stream := range []jobs.EventType{jobs.EventStdout, jobs.EventStderr} {
+		name := string(stream)
 		handle(s, route{
 			id: "get-" + name, method: http.MethodGet, path: "/v1/jobs/{id}/" + name, scope: store.ScopeRead, gives: rawBytes,
 			summary: "Download the exact bytes of a finished job's " + name, refusals: []int{http.StatusConflict},
 		}, func(ctx context.Context, r *request, in *IDParam) (*huma.StreamResponse, error) {
-			result, err := s.store.Result(ctx, r.tenant(), in.ID)
-			if err == nil && result.State != jobs.StateDone {
-				err = problem(http.StatusConflict, "the job is still %s; wait for it with ?wait= on the job", result.State)
+			state, err := s.store.State(ctx, r.tenant(), in.ID)
+			if err != nil {
+				return nil, err
 			}
-			return download(name, bytesOf(&result.Execution)), err
+			if state != jobs.StateDone {
+				return nil, problem(http.StatusConflict, "the job is still %s; wait for it with ?wait= on the job", state)
+			}
+			data, err := s.store.Output(ctx, r.tenant(), in.ID, stream)
+			return download(name, data), err
 		})
 	}
 	handle(s, route{

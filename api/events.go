@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"iter"
 	"net/http"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/await"
+	"example.com/kiln/jobs/jsonstream"
 	"example.com/kiln/store"
 )
 
@@ -46,7 +46,7 @@ type eventsInput struct {
 }
 
 func (s *Server) getEvents(ctx context.Context, r *request, in *eventsInput) (*huma.StreamResponse, error) {
-	if _, err := s.store.Result(ctx, r.tenant(), in.ID); err != nil {
+	if _, err := s.store.State(ctx, r.tenant(), in.ID); err != nil {
 		return nil, err
 	}
 	cursor := cmp.Or(in.LastEventID, in.Cursor)
@@ -63,25 +63,40 @@ func (s *Server) getEvents(ctx context.Context, r *request, in *eventsInput) (*h
 	}), nil
 }
 
+// sendEvents leaves the budget to the end of the request, since the last events all come from one result.
 func (s *Server) sendEvents(w http.ResponseWriter, r *request, events iter.Seq2[jobs.Event, error]) error {
 	lastBeat := time.Now()
 	for event, err := range events {
-		var text []byte
-		if err == nil && event.Type != "" {
-			text, err = json.Marshal(event, jsontext.AllowInvalidUTF8(true))
-			// JSON has no bare line break, so what a job prints cannot pass for an event.
-			text = fmt.Appendf(nil, "id: %s\nevent: %s\ndata: %s\n\n", event.Cursor, event.Type, text)
-		}
-		if err == nil && time.Since(lastBeat) >= heartbeat {
-			lastBeat, text = time.Now(), append(text, ":\n\n"...)
-			_, err = s.authorize(r.Request, store.ScopeRead)
-		}
-		if err == nil {
-			err = send(w, text)
-		}
 		if err != nil {
+			return err
+		}
+		if time.Since(lastBeat) >= heartbeat {
+			lastBeat = time.Now()
+			if _, err := s.authorize(r.Request, store.ScopeRead); err != nil {
+				return err
+			}
+			_, _ = io.WriteString(w, ":\n\n") // A failure comes back from the flush too.
+		}
+		if event.Type != "" {
+			if err := writeEvent(w, event); err != nil {
+				return err
+			}
+		}
+		if err := http.NewResponseController(w).Flush(); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func writeEvent(w io.Writer, event jobs.Event) error {
+	if _, err := fmt.Fprintf(w, "id: %s\nevent: %s\ndata: ", event.Cursor, event.Type); err != nil {
+		return err
+	}
+	// JSON has no bare line break, so what a job prints cannot pass for an event.
+	if err := jsonstream.Write(w, event); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n\n")
+	return err
 }

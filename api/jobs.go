@@ -54,21 +54,24 @@ type auditTrail struct {
 }
 
 func (s *Server) submitJob(ctx context.Context, r *request, in *submitInput) (*answer[jobs.Result], error) {
-	job, err := readJob(r)
+	job, release, err := readJob(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	return reply(s.admitJob(ctx, r, in.IdempotencyKey, job, in.Wait))
+	receipt, err := s.gate.Job(ctx, r.caller, in.IdempotencyKey, job)
+	release()
+	if err != nil {
+		return nil, err
+	}
+	return reply(s.awaitAdmitted(ctx, r, receipt, admitted(receipt, job), in.Wait))
 }
 
-func (s *Server) admitJob(ctx context.Context, r *request, idempotencyKey string, job jobs.Job, limit wait) (jobs.Result, error) {
-	receipt, err := s.gate.Job(ctx, r.caller, idempotencyKey, job)
-	if err != nil {
-		return jobs.Result{}, err
-	}
+// awaitAdmitted answers with unread if a job that was just admitted cannot be read.
+// It does not take the job, which may be large and must not stay in memory for the wait.
+func (s *Server) awaitAdmitted(ctx context.Context, r *request, receipt admit.Receipt, unread jobs.Result, limit wait) (jobs.Result, error) {
 	result, err := s.awaitJob(ctx, r, receipt.ID, limit)
 	if err != nil && !receipt.Repeat {
-		return admitted(receipt, job), nil
+		return unread, nil
 	}
 	return result, err
 }
@@ -78,21 +81,30 @@ func admitted(receipt admit.Receipt, job jobs.Job) jobs.Result {
 	return jobs.Result{Progress: jobs.Progress{ID: receipt.ID, Name: job.Name, Metadata: job.Metadata, State: jobs.StateQueued}}
 }
 
-func readJob(r *request) (jobs.Job, error) {
+// readJob reads the job in a request's body. Unless it fails, release must be called once the job is admitted or refused.
+func readJob(ctx context.Context, r *request) (job jobs.Job, release func(), err error) {
 	refusal := tooLarge("job", jobs.MaxJobBytes, "upload its large contents as blobs")
 	if r.ContentLength > jobs.MaxJobBytes {
-		return jobs.Job{}, refusal
+		return job, nil, refusal
 	}
-	body, err := io.ReadAll(io.LimitReader(withoutMark(r.Body), jobs.MaxJobBytes+1))
+	body, release, err := admit.ReadBody(ctx, withoutMark(r.Body), jobs.MaxJobBytes)
+	if err != nil {
+		return job, nil, err
+	}
+	// The end of the request releases it too, so that a panic loses no room.
+	context.AfterFunc(ctx, release)
 	switch {
-	case err != nil:
-		return jobs.Job{}, err
 	case len(body) > jobs.MaxJobBytes:
-		return jobs.Job{}, refusal
+		err = refusal
 	case len(bytes.TrimSpace(body)) == 0:
-		return jobs.Job{}, fieldProblem("", "the body is empty; send a job as JSON")
+		err = fieldProblem("", "the body is empty; send a job as JSON")
+	default:
+		job, err = jobs.Parse(body)
 	}
-	return jobs.Parse(body)
+	if err != nil {
+		release()
+	}
+	return job, release, err
 }
 
 // withoutMark drops the byte order mark that some editors put before JSON.

@@ -44,6 +44,11 @@ type site struct {
 
 func newSite(t *testing.T, changes ...func(*api.Config)) *site {
 	t.Parallel()
+	return newLoneSite(t, changes...)
+}
+
+// newLoneSite is newSite for a test that measures the whole process.
+func newLoneSite(t *testing.T, changes ...func(*api.Config)) *site {
 	s := &site{Env: storetest.New(t), t: t, http: &http.Client{Transport: &http.Transport{}}}
 	s.config = api.Config{
 		Gate: &admit.Gate{

@@ -5,12 +5,13 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/budget"
+	"example.com/kiln/jobs/jsonstream"
 	"example.com/kiln/store"
 )
 
@@ -38,18 +39,22 @@ func (s *Server) rerunJob(ctx context.Context, r *request, in *rerunJobInput) (*
 	if err != nil {
 		return nil, err
 	}
-	trail, err := s.store.Audit(ctx, r.tenant(), in.ID)
+	isStep, err := s.store.IsStep(ctx, r.tenant(), in.ID)
 	if err != nil {
 		return nil, err
 	}
-	isStep := slices.ContainsFunc(trail, func(e jobs.AuditEvent) bool { return e.Kind == jobs.AuditSubmitted && e.Detail["sandbox"] != nil })
 	if job.Held() || isStep {
 		return nil, problem(http.StatusConflict, "a held sandbox or one of its steps cannot be rerun; open a new sandbox")
 	}
 	if err := s.makeSubmittable(r, &job); err != nil {
 		return nil, err
 	}
-	result, err := s.admitJob(ctx, r, rerunKey(in.ID, in.IdempotencyKey), job, in.Wait)
+	receipt, err := s.gate.Job(ctx, r.caller, rerunKey(in.ID, in.IdempotencyKey), job)
+	if err != nil {
+		return nil, err
+	}
+	budget.Release(ctx)
+	result, err := s.awaitAdmitted(ctx, r, receipt, admitted(receipt, job), in.Wait)
 	return reply(r.visibleJob(result), err)
 }
 
@@ -111,7 +116,7 @@ func (s *Server) writeRerun(ctx context.Context, r *request, to io.Writer, batch
 		}
 		if err == nil {
 			_, _ = out.WriteString(before) // A failure comes back from the next write too.
-			err = json.MarshalWrite(out, job, json.Deterministic(true))
+			err = jsonstream.Write(out, job, json.Deterministic(true))
 		}
 		if before = ","; err != nil {
 			return err

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"io"
 	"iter"
 	"net/http"
 	"strconv"
@@ -63,24 +64,28 @@ func (s *Server) getResults(ctx context.Context, r *request, in *resultsInput) (
 	}), nil
 }
 
+// sendLines clears each page once it is written, as do those who make the pages, so that a slow client holds none in memory.
 func (s *Server) sendLines(w http.ResponseWriter, r *request, pages iter.Seq2[[]resultLine, error]) error {
 	lastBeat := time.Now()
 	for page, err := range pages {
-		var text []byte
-		if err == nil {
-			text, err = encodeLines(page)
+		if err != nil {
+			return err
 		}
-		if err == nil && time.Since(lastBeat) >= heartbeat {
+		if time.Since(lastBeat) >= heartbeat {
 			lastBeat = time.Now()
-			if _, err = s.authorize(r.Request, store.ScopeRead); len(page) == 0 {
+			if _, err := s.authorize(r.Request, store.ScopeRead); err != nil {
+				return err
+			}
+			if len(page) == 0 {
 				// White space before a line is harmless to any JSON parser, as a blank line is not.
-				text = []byte(" ")
+				_, _ = io.WriteString(w, " ") // A failure comes back from send too.
 			}
 		}
-		if err == nil {
-			err = send(w, text)
+		if err := writeLines(w, page); err != nil {
+			return err
 		}
-		if err != nil {
+		clear(page)
+		if err := send(r.Context(), w); err != nil {
 			return err
 		}
 	}
@@ -94,6 +99,7 @@ func (s *Server) asFinished(ctx context.Context, tenant int32, batch string, aft
 			for i, finished := range page {
 				lines[i] = lineOf(finished.Result, finished.Position, finished.Order)
 			}
+			clear(page)
 			if !yield(lines, err) {
 				return
 			}
@@ -125,6 +131,7 @@ func numbered(pages iter.Seq2[[]jobs.Result, error], from int) iter.Seq2[[]resul
 				lines[i] = lineOf(result, next, next+1)
 				next++
 			}
+			clear(page)
 			if !yield(lines, err) {
 				return
 			}

@@ -10,13 +10,8 @@ import (
 	"example.com/kiln/store"
 )
 
-const (
-	// settleInterval is how often a waiting call asks whether its sandbox is lost.
-	settleInterval = time.Second
-	openingPoll    = 50 * time.Millisecond
-	// closeWait outlasts the lease of a worker that has died.
-	closeWait = 20 * time.Second
-)
+// closeWait outlasts the lease of a worker that has died.
+const closeWait = 20 * time.Second
 
 func (s *Server) addSandboxRoutes() {
 	job := &media{"application/json", schemaOf[jobs.Job]}
@@ -39,28 +34,26 @@ type openInput struct {
 }
 
 func (s *Server) openSandbox(ctx context.Context, r *request, in *openInput) (*answer[jobs.Result], error) {
-	var job jobs.Job
+	job, release := jobs.Job{}, func() {}
 	if r.ContentLength != 0 {
 		var err error
-		if job, err = readJob(r); err != nil {
+		if job, release, err = readJob(ctx, r); err != nil {
 			return nil, err
 		}
 	}
 	receipt, err := s.gate.Sandbox(ctx, r.caller, in.IdempotencyKey, job)
+	release()
 	if err != nil {
 		return nil, err
 	}
+	unread := admitted(receipt, job)
 	waiting, cancel := s.whileServing(ctx)
 	defer cancel()
-	for deadline := time.Now().Add(in.Wait.Duration); ; {
-		result, err := s.watcher.Job(ctx, r.tenant(), receipt.ID, min(openingPoll, time.Until(deadline)))
-		if err != nil && !receipt.Repeat {
-			return reply(admitted(receipt, job), nil)
-		}
-		if err != nil || result.State != jobs.StateQueued || time.Now().After(deadline) || waiting.Err() != nil {
-			return reply(result, err)
-		}
+	result, err := s.watcher.Opened(waiting, r.tenant(), receipt.ID, in.Wait.Duration)
+	if err != nil && !receipt.Repeat {
+		return reply(unread, nil)
 	}
+	return reply(result, err)
 }
 
 type execInput struct {
@@ -70,21 +63,28 @@ type execInput struct {
 }
 
 func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answer[jobs.Result], error) {
-	step, err := readJob(r)
+	// The sandbox is read first, so that no request waits for the read budget with its body in memory.
+	held, err := s.gate.HeldSandbox(ctx, r.caller, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := s.gate.Step(ctx, r.caller, in.IdempotencyKey, in.ID, step)
+	step, release, err := readJob(ctx, r)
 	if err != nil {
 		return nil, err
 	}
+	receipt, err := s.gate.StepIn(ctx, r.caller, in.IdempotencyKey, held, step)
+	release()
+	if err != nil {
+		return nil, err
+	}
+	unread := admitted(receipt, step)
 	if !r.URL.Query().Has("wait") {
 		in.Wait.Duration = maxWait
 	}
 	result, err := s.awaitIn(ctx, r, in.ID, receipt.ID, in.Wait.Duration)
 	switch {
 	case err != nil && !receipt.Repeat:
-		return reply(admitted(receipt, step), nil)
+		return reply(unread, nil)
 	case err == nil && result.State == jobs.StateDone && result.Attempts == 0:
 		// It never began. Unless it was cancelled alone, the answer is the one that a moment later would have given.
 		sandbox, err := s.store.Result(ctx, r.tenant(), in.ID)
@@ -107,7 +107,7 @@ func (s *Server) closeSandbox(ctx context.Context, r *request, in *IDParam) (*an
 	}
 	result, err := s.awaitIn(ctx, r, in.ID, in.ID, closeWait)
 	if err == nil {
-		err = s.gate.Settle(ctx, r.caller, in.ID)
+		err = s.watcher.Settle(ctx, in.ID)
 	}
 	return reply(r.visibleJob(result), err)
 }
@@ -116,21 +116,7 @@ func (s *Server) closeSandbox(ctx context.Context, r *request, in *IDParam) (*an
 func (s *Server) awaitIn(ctx context.Context, r *request, sandbox, id string, limit time.Duration) (jobs.Result, error) {
 	waiting, cancel := s.whileServing(ctx)
 	defer cancel()
-	deadline := time.Now().Add(limit)
-	result, err := s.watcher.Job(waiting, r.tenant(), id, min(settleInterval, limit))
-	for err == nil && result.State != jobs.StateDone && waiting.Err() == nil {
-		// An outage is ridden out, as in any wait.
-		_ = s.gate.Settle(waiting, r.caller, sandbox)
-		if next, err := s.watcher.Job(waiting, r.tenant(), id, min(settleInterval, time.Until(deadline))); err == nil {
-			result = next
-		} else {
-			pause(waiting, settleInterval)
-		}
-		if time.Now().After(deadline) {
-			break
-		}
-	}
-	return result, err
+	return s.watcher.InSandbox(waiting, r.tenant(), sandbox, id, limit)
 }
 
 func pause(ctx context.Context, length time.Duration) {

@@ -14,11 +14,12 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/api/dashboard"
 	"example.com/kiln/jobs/admit"
 	"example.com/kiln/jobs/await"
+	"example.com/kiln/jobs/budget"
+	"example.com/kiln/jobs/jsonstream"
 	"example.com/kiln/store"
 )
 
@@ -44,6 +45,8 @@ type Server struct {
 	watcher  *await.Watcher
 	maxStall time.Duration
 	log      *slog.Logger
+	budget   *budget.Budget
+	spools   spoolSpace
 
 	mux  *http.ServeMux
 	huma huma.API
@@ -57,6 +60,7 @@ func New(config Config) *Server {
 	s := &Server{
 		gate: config.Gate, store: config.Gate.Store, watcher: config.Watcher, mux: http.NewServeMux(),
 		maxStall: cmp.Or(config.MaxStall, defaultMaxStall), log: cmp.Or(config.Log, slog.Default()),
+		budget: budget.New(readBudgetBytes), spools: spoolSpace{byTenant: map[int32]int64{}},
 	}
 	s.serving, s.stop = context.WithCancel(context.Background())
 	s.huma = humago.New(wildcardMux{s.mux}, humaConfig(cmp.Or(config.Version, "(devel)")))
@@ -107,7 +111,11 @@ func humaConfig(version string) huma.Config {
 }
 
 func writeJSON(w io.Writer, value any) error {
-	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), value, json.Deterministic(true))
+	if err := jsonstream.Write(w, value, json.Deterministic(true)); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n")
+	return err
 }
 
 // wildcardMux lets a last parameter named path hold slashes, which OpenAPI has no way to say.
@@ -125,7 +133,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, pattern := s.mux.Handler(r); pattern == "" {
 		w = unroutedWriter{w}
 	}
-	s.mux.ServeHTTP(w, r)
+	s.withinBudget(w, r, s.mux)
 }
 
 // unroutedWriter puts a problem in the place of the router's own plain text.

@@ -1,15 +1,19 @@
 package api
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/jsonstream"
 	"example.com/kiln/jobs/records"
 )
 
@@ -30,32 +34,62 @@ func (s *Server) stream(r *request, contentType string, write func(context.Conte
 		if r.Method == http.MethodHead {
 			return
 		}
-		if err := write(ctx, w); err != nil {
-			if ctx.Err() == nil {
-				s.log.Warn("a stream broke off", "route", r.Pattern, "error", err)
-			}
-			// Breaking the connection is the only way left to say that this is not the end.
-			panic(http.ErrAbortHandler)
+		err := write(ctx, w)
+		if err == nil {
+			return
 		}
+		if spooling := w.(*spoolingWriter); !spooling.begun && ctx.Err() == nil {
+			spooling.failure = err // The caller gets a problem, which says whether to try again.
+			return
+		}
+		if ctx.Err() == nil {
+			s.log.Warn("a stream broke off", "route", r.Pattern, "error", err)
+		}
+		// Breaking the connection is the only way left to say that this is not the end.
+		panic(http.ErrAbortHandler)
 	}}
 }
 
-// send writes a piece of a stream and flushes it.
-func send(w http.ResponseWriter, text []byte) error {
-	if _, err := w.Write(text); err != nil {
+// send ends a piece of a stream: it releases the request's budget, and flushes what was written.
+// Nothing may refer any more to what was read for the piece.
+func send(ctx context.Context, w http.ResponseWriter) error {
+	if err := w.(*spoolingWriter).drain(ctx); err != nil {
 		return err
 	}
 	return http.NewResponseController(w).Flush()
 }
 
-// encodeLines returns the values as JSON Lines.
-func encodeLines[T any](values []T, options ...json.Options) (text []byte, err error) {
-	for _, value := range values {
-		line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.JoinOptions(options...))
-		if err != nil {
-			return nil, err
+// writeLines writes the values as JSON Lines.
+func writeLines[T any](w io.Writer, values []T, options ...json.Options) error {
+	buffered := bufio.NewWriter(w)
+	encoder := jsonstream.NewEncoder(&lineEscaper{to: buffered}, options...)
+	for i := range values {
+		if err := encoder.Encode(&values[i]); err != nil {
+			return err
 		}
-		text = records.AppendLine(text, line)
+		_ = buffered.WriteByte('\n') // A failure comes back from the next write too.
 	}
-	return text, nil
+	return buffered.Flush()
+}
+
+// lineEscaper passes on JSON with the escapes of records.AppendLine.
+type lineEscaper struct {
+	to      io.Writer
+	escaped []byte
+}
+
+func (e *lineEscaper) Write(data []byte) (int, error) {
+	const pieceBytes = 32 << 10
+	for rest := data; len(rest) > 0; {
+		piece := rest
+		if len(piece) > pieceBytes {
+			piece = rest[:jobs.WholeRunes(rest[:pieceBytes])]
+		}
+		rest = rest[len(piece):]
+		e.escaped = records.AppendLine(e.escaped[:0], piece)
+		if _, err := e.to.Write(bytes.TrimSuffix(e.escaped, []byte("\n"))); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
 }

@@ -150,8 +150,8 @@ type Artifact struct {
 
 // MarshalJSON leaves out the outcome of a job that has none yet.
 func (r Result) MarshalJSON() ([]byte, error) {
-	// A text field that is not UTF-8 must never keep a result from its owner.
-	lenient := jsontext.AllowInvalidUTF8(true)
+	// Text that is not UTF-8, or a returned object that repeats a name, must never keep a result from its owner.
+	lenient := json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if r.State != StateDone {
 		return json.Marshal(r.Progress, lenient)
 	}

@@ -10,17 +10,37 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/budget"
 )
+
+// eventBytes is about the most that an audit event takes in memory. Its detail holds an argv cut to 2 KiB.
+const eventBytes = 4 << 10
 
 // Audit returns the audit trail of one of the tenant's jobs, in order. It outlives the job's result.
 func (s *Store) Audit(ctx context.Context, tenant int32, job string) ([]jobs.AuditEvent, error) {
-	events, err := collect(ctx, s.pool, scanEvent, `
-		select a.id, a.time, a.kind, (select name from tenants where id = $1), a.job_id, a.batch_id, a.attempt, a.actor, a.detail
-		from (select * from audit where job_id = $2 offset 0) a where a.tenant_id = $1 order by a.id`, tenant, toUUID(job))
-	if err == nil && len(events) == 0 {
-		_, err = s.Result(ctx, tenant, job)
+	const trail = " from (select * from audit where job_id = $2 offset 0) a where a.tenant_id = $1"
+	count, err := first(collect(ctx, s.pool, pgx.RowTo[int64], "select count(*)"+trail, tenant, toUUID(job)))
+	if err != nil {
+		return nil, err
 	}
-	return events, err
+	if count == 0 {
+		_, err = s.State(ctx, tenant, job)
+		return nil, err
+	}
+	if err := budget.Reserve(ctx, tenant, count*eventBytes); err != nil {
+		return nil, err
+	}
+	return collect(ctx, s.pool, scanEvent,
+		"select a.id, a.time, a.kind, (select name from tenants where id = $1), a.job_id, a.batch_id, a.attempt, a.actor, a.detail"+trail+" order by a.id",
+		tenant, toUUID(job))
+}
+
+// IsStep says whether one of the tenant's jobs was submitted as a step of a held sandbox.
+func (s *Store) IsStep(ctx context.Context, tenant int32, job string) (bool, error) {
+	return first(collect(ctx, s.pool, pgx.RowTo[bool], `
+		select exists (
+			select from (select * from audit where job_id = $2 offset 0) a
+			where tenant_id = $1 and case when kind = $3 then detail -> 'sandbox' is not null end)`, tenant, toUUID(job), jobs.AuditSubmitted))
 }
 
 func scanEvent(row pgx.CollectableRow) (event jobs.AuditEvent, err error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/budget"
 )
 
 // AuditQuery picks events of the audit log. A zero field picks all, but for Tenant.
@@ -84,6 +85,9 @@ func (s *Store) SearchAudit(ctx context.Context, query AuditQuery, page Page) (e
 			return nil, "", err
 		}
 		where += fmt.Sprintf(" and (time, id) %s (%s, %s)", beyond, param(at), param(id))
+	}
+	if err := budget.Reserve(ctx, query.Tenant, int64(limit)*eventBytes); err != nil {
+		return nil, "", err
 	}
 	events, err = collect(ctx, s.pool, scanEvent, fmt.Sprintf(`
 		select a.id, time, kind, t.name, job_id, batch_id, attempt, actor, detail

@@ -9,9 +9,13 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/budget"
 )
 
 const deliveryColumns = "id, type, url, job_id, batch_id, state, created_at, next_at, tries, history"
+
+// deliveryBytes is about what a delivery with a full history takes in memory.
+const deliveryBytes = 5 << 10
 
 func scanDelivery(row pgx.CollectableRow) (d jobs.Delivery, err error) {
 	var job, batch pgtype.UUID
@@ -52,7 +56,43 @@ func (s *Store) Deliveries(ctx context.Context, tenant int32, filter DeliveryFil
 	if err != nil {
 		return nil, "", err
 	}
-	where, args := "tenant_id = $1 and id < $2", []any{tenant, before, limit + 1}
+	if err := budget.Reserve(ctx, tenant, int64(limit)*deliveryBytes); err != nil {
+		return nil, "", err
+	}
+	build := deliveriesInOrder
+	if filter.JobID == "" && filter.BatchID == "" && (filter.State != "" || filter.Type != "") {
+		build = deliveriesOfKind
+	}
+	query, args := build(filter, []any{tenant, before, limit + 1})
+	deliveries, err = collect(ctx, s.pool, scanDelivery, query, args...)
+	if len(deliveries) > limit {
+		deliveries, next = deliveries[:limit], deliveries[limit-1].ID
+	}
+	return deliveries, next, err
+}
+
+// deliveriesOfKind returns the query for a state, a type or both. It merges the newest of each pair
+// of the two. The comparisons of whole rows keep the planner on the index that has them.
+func deliveriesOfKind(filter DeliveryFilter, args []any) (string, []any) {
+	states := []jobs.DeliveryState{jobs.DeliveryPending, jobs.DeliveryDelivered, jobs.DeliveryFailed}
+	if filter.State != "" {
+		states = []jobs.DeliveryState{jobs.DeliveryState(toText(string(filter.State)))}
+	}
+	types := []jobs.WebhookType{jobs.WebhookJobDone, jobs.WebhookBatchDone, jobs.WebhookAlert, jobs.WebhookJudge0}
+	if filter.Type != "" {
+		types = []jobs.WebhookType{jobs.WebhookType(toText(string(filter.Type)))}
+	}
+	return `
+		select newest.* from unnest($4::text[]) wanted_state, unnest($5::text[]) wanted_type, lateral (
+			select ` + deliveryColumns + ` from deliveries
+			where (tenant_id, state, type) >= ($1, wanted_state, wanted_type) and (tenant_id, state, type, id) < ($1, wanted_state, wanted_type, $2)
+			order by tenant_id desc, state desc, type desc, id desc limit $3) newest
+		order by id desc limit $3`, append(args, states, types)
+}
+
+// deliveriesInOrder returns the query that walks the deliveries of a job, a batch or the tenant.
+func deliveriesInOrder(filter DeliveryFilter, args []any) (string, []any) {
+	where := "tenant_id = $1 and id < $2"
 	// The sums keep the planner off the indexes that would be read to their ends.
 	if filter.JobID != "" {
 		where = "tenant_id + 0 = $1 and (id < $2) is true"
@@ -73,11 +113,7 @@ func (s *Store) Deliveries(ctx context.Context, tenant int32, filter DeliveryFil
 	if filter.JobID != "" {
 		from = "(select * from " + from + " offset 0) few"
 	}
-	deliveries, err = collect(ctx, s.pool, scanDelivery, "select "+deliveryColumns+" from "+from+" order by id desc limit $3", args...)
-	if len(deliveries) > limit {
-		deliveries, next = deliveries[:limit], deliveries[limit-1].ID
-	}
-	return deliveries, next, err
+	return "select " + deliveryColumns + " from " + from + " order by id desc limit $3", args
 }
 
 // Redeliver makes one of the tenant's deliveries due now, whatever its state, with a full run of retries.

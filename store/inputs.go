@@ -7,42 +7,75 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/budget"
 )
+
+// specRow is a job as it is stored. Its spec is nil if the rows that it was read with are larger than allowed.
+type specRow struct {
+	Position             int
+	Name, Metadata, Spec []byte
+	// Bytes is the size of all those rows.
+	Bytes int64
+}
+
+// specs runs a query for specRows. Its parameters are the tenant, the bytes allowed, and args.
+func (s *Store) specs(ctx context.Context, tenant int32, query string, args ...any) ([]specRow, error) {
+	return withinBudget(ctx, s, tenant, func(db querier, allowed int64) ([]specRow, int64, error) {
+		rows, err := collect(ctx, db, pgx.RowToStructByPos[specRow], query, append([]any{tenant, allowed}, args...)...)
+		if err != nil || len(rows) == 0 {
+			return nil, 0, err
+		}
+		return rows, rows[0].Bytes, nil
+	})
+}
+
+// Job returns one of the tenant's jobs as it was admitted: resolved, and with its large contents in blobs.
+func (s *Store) Job(ctx context.Context, tenant int32, id string) (jobs.Job, error) {
+	row, err := first(s.specs(ctx, tenant, `
+		select position, name, metadata, case when octet_length(spec) <= $2::bigint then spec end, octet_length(spec)
+		from jobs where id = $3 and tenant_id = $1`, toUUID(id)))
+	if err != nil {
+		return jobs.Job{}, err
+	}
+	return decodeJob(row.Name, row.Metadata, row.Spec)
+}
 
 // JobsOfBatch holds one page in memory. A page ends with the job that reaches either bound.
 const specsPerPage, specBytesPerPage = 200, 8 << 20
 
+const specsOfBatchSQL = `
+	select position, name, case when bytes <= $2::bigint then metadata end, case when bytes <= $2::bigint then spec end, bytes
+	from (
+		select *, sum(size) over () as bytes from (
+			select position, name, metadata, spec, size, sum(size) over (order by position rows unbounded preceding) - size as before
+			from jobs j, lateral (select octet_length(spec) + coalesce(octet_length(metadata), 0) as size) sized
+			where batch_id = $3 and position > $4 and tenant_id + 0 = $1
+				and not ($5 and coalesce((select verdict = $7 or status = $6 and verdict = '' from results where job_id = j.id), false))
+			order by position limit $8
+		) summed where before < $9
+	) page order by position`
+
 // JobsOfBatch yields the jobs of one of the tenant's batches as they were admitted, in input
 // order. With onlyBad, it leaves out those that passed, and those that were ok with nothing to judge.
+// It releases the budget of ctx after each page, so the caller must keep no job.
 func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onlyBad bool) iter.Seq2[jobs.Job, error] {
 	return func(yield func(jobs.Job, error) bool) {
-		for last := -1; ; {
-			page, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (jobs.Job, error) {
-				var name, metadata, spec []byte
-				if err := row.Scan(&last, &name, &metadata, &spec); err != nil {
-					return jobs.Job{}, err
-				}
-				return decodeJob(name, metadata, spec)
-			}, `
-				select position, name, metadata, spec from (
-					select position, name, metadata, spec, sum(octet_length(spec)) over (order by position rows unbounded preceding) - octet_length(spec) as before
-					from jobs j
-					where batch_id = $2 and position > $3 and tenant_id + 0 = $1
-						and not ($4 and coalesce((select verdict = $6 or status = $5 and verdict = '' from results where job_id = j.id), false))
-					order by position limit $7
-				) page where before < $8 order by position`,
-				tenant, toUUID(batch), last, onlyBad, jobs.StatusOK, jobs.VerdictPassed, specsPerPage, specBytesPerPage)
+		for last := -1; ; budget.Release(ctx) {
+			page, err := s.specs(ctx, tenant, specsOfBatchSQL,
+				toUUID(batch), last, onlyBad, jobs.StatusOK, jobs.VerdictPassed, specsPerPage, specBytesPerPage)
 			if err != nil {
 				yield(jobs.Job{}, err)
 				return
 			}
-			for _, job := range page {
-				if !yield(job, nil) {
-					return
-				}
-			}
 			if len(page) == 0 {
 				return
+			}
+			for _, row := range page {
+				job, err := decodeJob(row.Name, row.Metadata, row.Spec)
+				if !yield(job, err) || err != nil {
+					return
+				}
+				last = row.Position
 			}
 		}
 	}

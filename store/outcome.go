@@ -2,15 +2,13 @@ package store
 
 import (
 	"bytes"
-	"compress/gzip"
-	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/jsonstream"
 )
 
 // lenient keeps text that is not UTF-8 from stopping a write.
@@ -23,49 +21,43 @@ type storedOutcome struct {
 	size                           int64
 }
 
-var compressors = sync.Pool{New: func() any {
-	writer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
-	return writer
-}}
-
 func encodeOutcome(outcome jobs.Outcome) (stored storedOutcome, err error) {
 	stored.stdout, stored.stderr = outcome.StdoutBytes(), outcome.StderrBytes()
 	if outcome.Cases != nil {
-		var packed bytes.Buffer
-		writer := compressors.Get().(*gzip.Writer)
-		defer compressors.Put(writer)
-		writer.Reset(&packed)
-		if err := errors.Join(json.MarshalWrite(writer, outcome.Cases, lenient), writer.Close()); err != nil {
+		if stored.cases, err = packCases(outcome.Cases); err != nil {
 			return stored, fmt.Errorf("the cases %w: %w", errUnstorable, err)
 		}
-		stored.cases = packed.Bytes()
 	}
 	const caseOverhead = 256
 	for _, c := range outcome.Cases {
-		stored.size += int64(caseOverhead + len(c.Stdout) + len(c.Stderr) + len(c.Returned))
+		stored.size += int64(caseOverhead + len(c.Name) + len(c.Message) + len(c.Returned))
+		stored.size += int64(len(c.Stdout) + len(c.Stderr) + len(c.StdoutBase64) + len(c.StderrBase64))
 	}
 	outcome.SetOutput(nil, nil)
 	outcome.Cases = nil
-	if stored.outcome, err = json.Marshal(outcome, lenient); err != nil {
+	var encoded bytes.Buffer
+	if err := jsonstream.Write(&encoded, &outcome); err != nil {
 		return stored, fmt.Errorf("the outcome %w: %w", errUnstorable, err)
 	}
+	stored.outcome = encoded.Bytes()
 	stored.size += int64(len(stored.outcome) + len(stored.stdout) + len(stored.stderr))
 	return stored, nil
 }
 
+// decode keeps none of the stored bytes, which may be the driver's.
 func (s storedOutcome) decode() (outcome jobs.Outcome, err error) {
 	if err := json.Unmarshal(s.outcome, &outcome, lenient); err != nil {
-		return outcome, err
+		return outcome, fmt.Errorf("the stored outcome %w: %w", errUnreadable, err)
 	}
 	outcome.SetOutput(s.stdout, s.stderr)
+	outcome.StdoutBase64, outcome.StderrBase64 = bytes.Clone(outcome.StdoutBase64), bytes.Clone(outcome.StderrBase64)
 	if s.cases == nil {
 		return outcome, nil
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(s.cases))
-	if err == nil {
-		err = json.UnmarshalRead(reader, &outcome.Cases, lenient)
+	if outcome.Cases, err = unpackCases(s.cases); err != nil {
+		return outcome, fmt.Errorf("the stored cases %w: %w", errUnreadable, err)
 	}
-	return outcome, err
+	return outcome, nil
 }
 
 func decodeJob(name, metadata, spec []byte) (job jobs.Job, err error) {

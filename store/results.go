@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -25,7 +26,8 @@ const (
 		coalesce(r.attempts, q.failures + (q.worker is not null)::integer, (select count(worker)::integer from steps where job_id = j.id)) as attempts,
 		coalesce(q.isolation, '') as isolation, coalesce(q.images, '') as images,
 		coalesce(q.cpus, 0) as cpus, coalesce(q.memory_bytes, 0) as memory_bytes, coalesce(q.gpus, 0) as gpus,
-		coalesce(r.size, 0) + coalesce(octet_length(j.metadata), 0) as size`
+		coalesce(q.failures, 0) as failures, coalesce(q.awaited_setup, '') as awaited_setup,
+		coalesce(r.size, 0) + octet_length(j.name) + coalesce(octet_length(j.metadata), 0) as size`
 	stateColumn = `case when r.job_id is not null then 'done'
 		when coalesce(q.worker, (select worker from steps where job_id = j.id)) is null then 'queued' else 'running' end`
 	// Lateral joins keep these to one look-up a job, whatever the planner believes.
@@ -38,6 +40,8 @@ type resultRow struct {
 	jobs.Result
 	need  Need
 	place int
+	// pageBytes is the size of the page that it is on.
+	pageBytes int64
 }
 
 func scanResult(row pgx.CollectableRow) (r resultRow, err error) {
@@ -46,16 +50,17 @@ func scanResult(row pgx.CollectableRow) (r resultRow, err error) {
 		finished       pgtype.Timestamptz
 		name, metadata []byte
 		images         string
+		failures       int
 		stored         storedOutcome
 	)
 	err = row.Scan(&r.ID, &batch, &name, &metadata, &r.CreatedAt,
-		&finished, &stored.outcome, &stored.stdout, &stored.stderr, &stored.cases, &r.Worker, &r.Attempts,
-		&r.need.Isolation, &images, &r.need.CPUs, &r.need.MemoryBytes, &r.need.GPUs, nil, &r.place, nil)
-	if err != nil {
+		&finished, uncopied(&stored.outcome), uncopied(&stored.stdout), uncopied(&stored.stderr), uncopied(&stored.cases), &r.Worker, &r.Attempts,
+		&r.need.Isolation, &images, &r.need.CPUs, &r.need.MemoryBytes, &r.need.GPUs, &failures, &r.need.AwaitedSetup, &r.place, &r.pageBytes)
+	if err != nil || finished.Valid && stored.outcome == nil {
 		return r, err
 	}
-	r.BatchID, r.Name, r.Metadata, r.need.Images = batch.String(), string(name), metadata, strings.Fields(images)
-	r.CreatedAt = r.CreatedAt.UTC()
+	r.BatchID, r.Name, r.Metadata, r.need.Images = batch.String(), string(name), withinDepth(metadata), strings.Fields(images)
+	r.CreatedAt, r.need.Alone = r.CreatedAt.UTC(), failures >= aloneAfter
 	switch {
 	case finished.Valid:
 		r.State, r.FinishedAt = jobs.StateDone, finished.Time.UTC()
@@ -68,11 +73,31 @@ func scanResult(row pgx.CollectableRow) (r resultRow, err error) {
 	return r, err
 }
 
-// page runs an ordered query for resultColumns and a place, and cuts its rows off at maxPageBytes.
-func (s *Store) page(ctx context.Context, query string, args ...any) ([]resultRow, error) {
-	rows, err := collect(ctx, s.pool, scanResult, fmt.Sprintf(`
-		select * from (select *, sum(size) over (rows unbounded preceding) - size as bytes_before from (%s) ordered) page
-		where bytes_before < %d`, query, maxPageBytes), args...)
+// uncopied scans bytes that are good only until the next row.
+func uncopied(target *[]byte) *pgtype.DriverBytes { return (*pgtype.DriverBytes)(target) }
+
+// pageSQL cuts the rows of a query off at maxPageBytes. If the page is larger than
+// its last parameter, it gives just enough to say how large.
+const pageSQL = `
+	select id, batch_id, name, metadata, created_at, finished_at,
+		case when fits then outcome end, case when fits then stdout end, case when fits then stderr end, case when fits then cases end,
+		worker, attempts, isolation, images, cpus, memory_bytes, gpus, failures, awaited_setup, place, page_bytes
+	from (
+		select *, (sum(size) over ())::bigint as page_bytes, sum(size) over () <= $%d::bigint as fits
+		from (select *, sum(size) over (rows unbounded preceding) - size as bytes_before from (%s) ordered) summed
+		where bytes_before < %d) page
+	where fits or bytes_before = 0`
+
+// page returns the first rows of an ordered query for resultColumns and a place. The query's first parameter is the tenant.
+func (s *Store) page(ctx context.Context, tenant int32, query string, args ...any) ([]resultRow, error) {
+	rows, err := withinBudget(ctx, s, tenant, func(db querier, allowed int64) ([]resultRow, int64, error) {
+		all := slices.Concat([]any{tenant}, args, []any{allowed})
+		rows, err := collect(ctx, db, scanResult, fmt.Sprintf(pageSQL, len(all), query, maxPageBytes), all...)
+		if err != nil || len(rows) == 0 {
+			return nil, 0, err
+		}
+		return rows, rows[0].pageBytes, nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -103,20 +128,9 @@ func resultsOf(rows []resultRow) []jobs.Result {
 
 // Result returns all that is known of one of the tenant's jobs.
 func (s *Store) Result(ctx context.Context, tenant int32, id string) (jobs.Result, error) {
-	row, err := first(s.page(ctx, "select "+resultColumns+", 0 from jobs j"+joinResult+joinQueue+"where j.id = $2 and j.tenant_id = $1",
-		tenant, toUUID(id)))
+	row, err := first(s.page(ctx, tenant, "select "+resultColumns+", 0 as place from jobs j"+joinResult+joinQueue+"where j.id = $2 and j.tenant_id = $1",
+		toUUID(id)))
 	return row.Result, err
-}
-
-// Job returns one of the tenant's jobs as it was admitted: resolved, and with its large contents in blobs.
-func (s *Store) Job(ctx context.Context, tenant int32, id string) (jobs.Job, error) {
-	return first(collect(ctx, s.pool, func(row pgx.CollectableRow) (jobs.Job, error) {
-		var name, metadata, spec []byte
-		if err := row.Scan(&name, &metadata, &spec); err != nil {
-			return jobs.Job{}, err
-		}
-		return decodeJob(name, metadata, spec)
-	}, "select name, metadata, spec from jobs where id = $2 and tenant_id = $1", tenant, toUUID(id)))
 }
 
 // JobFilter picks jobs. A zero field picks all.
@@ -182,8 +196,8 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 		}
 	}
 	// Here a row's place is the number of rows found, which tells whether the page was cut.
-	rows, err := s.page(ctx, "select *, count(*) over () from (select "+resultColumns+" from "+from+joinResult+joinQueue+
-		"where "+where+" order by "+order+" limit $3) found", args...)
+	rows, err := s.page(ctx, tenant, "select *, count(*) over () as place from (select "+resultColumns+" from "+from+joinResult+joinQueue+
+		"where "+where+" order by "+order+" limit $3) found", args[1:]...)
 	if err != nil {
 		return nil, "", err
 	}
@@ -196,9 +210,9 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 // ResultsInOrder returns a page of a batch's jobs, finished or not, from position from (the first is 0).
 // It is empty past the last job.
 func (s *Store) ResultsInOrder(ctx context.Context, tenant int32, batch string, from, limit int) ([]jobs.Result, error) {
-	rows, err := s.page(ctx, "select "+resultColumns+", j.position from jobs j"+joinResult+joinQueue+`
+	rows, err := s.page(ctx, tenant, "select "+resultColumns+", j.position as place from jobs j"+joinResult+joinQueue+`
 		where j.batch_id = $2 and j.position >= $3::bigint and j.tenant_id + 0 = $1 order by j.position limit $4`,
-		tenant, toUUID(batch), from, min(limit, maxPageRows))
+		toUUID(batch), from, min(limit, maxPageRows))
 	return resultsOf(rows), err
 }
 
@@ -212,23 +226,13 @@ type Finished struct {
 // ResultsAsFinished returns a page of a batch's results, after the first `after` to finish.
 // The order is that of the commits, so one that commits late is never passed over.
 func (s *Store) ResultsAsFinished(ctx context.Context, tenant int32, batch string, after int) ([]Finished, error) {
-	rows, err := s.page(ctx, "select "+resultColumns+`, j.position
+	rows, err := s.page(ctx, tenant, "select "+resultColumns+`, j.position as place
 		from (select * from results where batch_id = $2 and finish_order > $3::bigint order by finish_order limit $4) r
 		join lateral (select * from jobs where id = r.job_id limit 1) j on j.tenant_id = $1`+joinQueue+"order by r.finish_order",
-		tenant, toUUID(batch), after, maxPageRows)
+		toUUID(batch), after, maxPageRows)
 	finished := make([]Finished, len(rows))
 	for i, row := range rows {
 		finished[i] = Finished{Result: row.Result, Position: row.place, Order: max(after, 0) + i + 1}
 	}
 	return finished, err
 }
-
-// Artifact returns the bytes of a file that one of the tenant's jobs collected.
-func (s *Store) Artifact(ctx context.Context, tenant int32, job, path string) ([]byte, error) {
-	return first(collect(ctx, s.pool, pgx.RowTo[[]byte], `
-		select data from artifacts where job_id = $2 and path_hash = $3 and (select tenant_id from jobs where id = $2) = $1`,
-		tenant, toUUID(job), artifactKey(path)))
-}
-
-// artifactKey hashes a path as a result's JSON shows it, with U+FFFD for each byte that is not UTF-8.
-func artifactKey(path string) []byte { return hashOf(string([]rune(path))) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
@@ -19,33 +20,51 @@ const MaxWaitingSteps = 64
 // ErrTooManySteps means that a held sandbox has MaxWaitingSteps already.
 var ErrTooManySteps = fmt.Errorf("the sandbox has %d unfinished steps, which is the maximum; wait for one", MaxWaitingSteps)
 
-// writeStep is writeSubmission for a step.
+// stepsLock is the first of the two numbers of an advisory lock on a sandbox's steps: "step" in ASCII.
+// A lock on the sandbox's row would keep its worker from renewing its lease.
+const stepsLock = 0x73746570
+
+// writeStep is writeSubmission for a step. It counts under a lock, so that concurrent
+// steps cannot pass the cap together, and takes one round trip, so that the lock is short.
 func (s *Store) writeStep(ctx context.Context, sub Submission, id string) error {
 	tenant, batch := sub.Caller.Tenant.ID, &pgx.Batch{}
-	var waiting int
-	if err := s.pool.QueryRow(ctx, "select count(*) from steps where sandbox_id = $1", toUUID(sub.Sandbox)).Scan(&waiting); err != nil {
-		return err
-	} else if waiting >= MaxWaitingSteps {
-		return ErrTooManySteps
-	}
-	if sub.IdempotencyKey != "" {
-		batch.Queue("insert into idempotency_keys (tenant_id, key_hash, request_hash, target) values ($1, $2, $3, $4)",
-			tenant, hashOf(sub.IdempotencyKey), sub.RequestHash, toUUID(id))
-	}
+	batch.Queue("select pg_advisory_xact_lock($1, hashtext($2::uuid::text))", stepsLock, toUUID(sub.Sandbox))
+	written := false
 	for job, err := range sub.Jobs {
 		if err != nil {
 			return err
 		}
 		batch.Queue(`
-			with job as (insert into jobs (id, tenant_id, position, name, metadata, spec) values ($1, $3, 0, $4, $5, $6)),
-			step as (insert into steps (job_id, sandbox_id, tenant_id) values ($1, $2, $3))
-			insert into audit (tenant_id, actor, job_id, kind, detail) values
-				($3, $7, $1, $8, ($10::jsonb || jsonb_build_object('sandbox', $2::uuid))::json),
-				($3, $7, $2, $9, ($10::jsonb || jsonb_build_object('step', $1::uuid))::json)`,
+			with step as (
+				insert into steps (job_id, sandbox_id, tenant_id) select $1, $2, $3
+				where (select count(*) from steps where sandbox_id = $2) < $11 returning job_id
+			),
+			job as (insert into jobs (id, tenant_id, position, name, metadata, spec) select job_id, $3, 0, $4, $5, $6 from step)
+			insert into audit (tenant_id, actor, job_id, kind, detail)
+			select $3, $7, event.* from step, (values
+				($1::uuid, $8::text, ($10::jsonb || jsonb_build_object('sandbox', $2::uuid))::json),
+				($2::uuid, $9::text, ($10::jsonb || jsonb_build_object('step', $1::uuid))::json)) event`,
 			toUUID(id), toUUID(sub.Sandbox), tenant, toBytes(job.Name), job.Metadata, job.Spec,
-			sub.Caller.Actor(), jobs.AuditSubmitted, jobs.AuditStep, job.Audit)
+			sub.Caller.Actor(), jobs.AuditSubmitted, jobs.AuditStep, job.Audit, MaxWaitingSteps,
+		).Exec(func(tag pgconn.CommandTag) error {
+			written = tag.RowsAffected() > 0
+			return nil
+		})
 	}
-	return s.pool.SendBatch(ctx, batch).Close()
+	if sub.IdempotencyKey != "" {
+		// A repeat fails here even at the cap. A step that was refused leaves its key unused.
+		batch.Queue(`
+			insert into idempotency_keys (tenant_id, key_hash, request_hash, target) select $1, $2, $3, $4
+			where exists (select from steps where job_id = $4) or exists (select from idempotency_keys where tenant_id = $1 and key_hash = $2)`,
+			tenant, hashOf(sub.IdempotencyKey), sub.RequestHash, toUUID(id))
+	}
+	if err := s.pool.SendBatch(ctx, batch).Close(); err != nil {
+		return err
+	}
+	if !written {
+		return ErrTooManySteps
+	}
+	return nil
 }
 
 // Step is a step that a worker has started.
@@ -187,10 +206,13 @@ func (s *Store) EndStrandedSteps(ctx context.Context) (ended []Ended, err error)
 	if err != nil {
 		return nil, err
 	}
+	var sandbox jobs.Result
 	for _, step := range steps {
-		sandbox, err := s.Result(ctx, step.Tenant, step.Sandbox.String())
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return ended, err
+		if id := step.Sandbox.String(); id != sandbox.ID {
+			sandbox, err = s.Result(ctx, step.Tenant, id)
+			if err != nil && !errors.Is(err, ErrNotFound) {
+				return ended, err
+			}
 		}
 		outcome := jobs.Execution{Status: jobs.StatusCancelled, Message: "The sandbox ended before this step began. " + sandbox.Message}
 		if step.Started {
@@ -204,19 +226,20 @@ func (s *Store) EndStrandedSteps(ctx context.Context) (ended []Ended, err error)
 	return ended, nil
 }
 
-// EndIfLost ends a held sandbox whose worker has long been silent. It is for when
-// no worker is left to notice, so it leaves the leader time to act first.
-func (s *Store) EndIfLost(ctx context.Context, tenant int32, sandbox string) ([]Ended, error) {
-	hold, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[Hold], `
+// EndLost ends those of the held sandboxes whose worker has long been silent. It is for
+// when no worker is left to notice, so it leaves the leader time to act first.
+func (s *Store) EndLost(ctx context.Context, sandboxes []string) ([]Ended, error) {
+	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Ending, error) {
+		hold, err := pgx.RowToStructByPos[Hold](row)
+		return Ending{Hold: hold, Outcome: lostOutcome("its worker was lost")}, err
+	}, `
 		select job_id, fence from queue
-		where job_id = $2 and tenant_id = $1 and (stepped or cancelled) and lease_until < now() - interval '3 seconds'
-			and pg_postmaster_start_time() < now() - interval '10 seconds'`, tenant, toUUID(sandbox)))
-	if errors.Is(err, ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
+		where job_id = any ($1) and (stepped or cancelled) and lease_until < now() - interval '3 seconds'
+			and pg_postmaster_start_time() < now() - interval '10 seconds'`, toUUIDs(sandboxes))
+	if err != nil || len(endings) == 0 {
 		return nil, err
 	}
-	return finish(ctx, s.pool, kilnActor, []Ending{{Hold: hold, Outcome: lostOutcome("its worker was lost")}})
+	return finish(ctx, s.pool, kilnActor, endings)
 }
 
 // lostOutcome is that of a held sandbox that kiln failed to keep.

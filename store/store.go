@@ -120,6 +120,9 @@ func (s *Store) Close() { s.pool.Close() }
 // Ping says whether the database answers.
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 
+// Calls returns how many queries and transactions this store has begun.
+func (s *Store) Calls() int64 { return s.pool.Stat().AcquireCount() }
+
 // IsUnstorable says whether err is the database's refusal of the data itself. IsTransient says whether to try again.
 func IsUnstorable(err error) bool {
 	code := errorCode(err)

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/await"
+	"example.com/kiln/jobs/budget"
 	"example.com/kiln/store"
 )
 
@@ -33,6 +33,11 @@ func (g *Gate) Step(ctx context.Context, caller store.Caller, idempotencyKey, sa
 	if err != nil {
 		return Receipt{}, err
 	}
+	return g.StepIn(ctx, caller, idempotencyKey, held, step)
+}
+
+// StepIn is Step for a sandbox that HeldSandbox has returned.
+func (g *Gate) StepIn(ctx context.Context, caller store.Caller, idempotencyKey string, held Held, step jobs.Job) (Receipt, error) {
 	submission, err := heldSubmission(caller, idempotencyKey, held.ID, step)
 	if err != nil {
 		return Receipt{}, asProblem(err)
@@ -61,33 +66,26 @@ func heldSubmission(caller store.Caller, idempotencyKey, sandbox string, job job
 	return store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash.Sum(nil), Count: 1, Sandbox: sandbox}, nil
 }
 
-// Held is a held sandbox as it stands.
+// Held is what a step needs to know of its sandbox. It leaves out the sandbox's files and output, which may be large.
 type Held struct {
 	jobs.Result
 	Spec jobs.Job
 }
 
-// HeldSandbox returns one of the caller's held sandboxes, or store.ErrNotFound.
-func (g *Gate) HeldSandbox(ctx context.Context, caller store.Caller, id string) (held Held, err error) {
-	if held.Spec, err = g.Store.Job(ctx, caller.Tenant.ID, id); err != nil {
+// HeldSandbox returns one of the caller's held sandboxes, or store.ErrNotFound. It releases the budget of ctx.
+func (g *Gate) HeldSandbox(ctx context.Context, caller store.Caller, id string) (Held, error) {
+	defer budget.Release(ctx)
+	spec, err := g.Store.Job(ctx, caller.Tenant.ID, id)
+	if err != nil {
 		return Held{}, err
-	} else if !held.Spec.Held() {
+	}
+	if !spec.Held() {
 		return Held{}, store.ErrNotFound
 	}
-	held.Result, err = g.Store.Result(ctx, caller.Tenant.ID, id)
-	return held, err
-}
-
-// Settle ends a held sandbox if its worker is lost, and then the steps that wait in vain.
-// Workers see to both, as long as there is one.
-func (g *Gate) Settle(ctx context.Context, caller store.Caller, sandbox string) error {
-	lost, err := g.Store.EndIfLost(ctx, caller.Tenant.ID, sandbox)
-	if err != nil {
-		return err
-	}
-	stranded, err := g.Store.EndStrandedSteps(ctx)
-	await.Announce(g.Queue, append(lost, stranded...))
-	return err
+	spec.Files = nil
+	result, err := g.Store.Result(ctx, caller.Tenant.ID, id)
+	result.Outcome = jobs.Outcome{Execution: jobs.Execution{Status: result.Status, Message: result.Message}}
+	return Held{Result: result, Spec: spec}, err
 }
 
 // Gone is the refusal of a step for a sandbox that has ended.

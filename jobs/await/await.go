@@ -1,13 +1,11 @@
 // Package await waits for jobs and batches to finish. Hints wake it; the store tells it the truth.
+//
+// A caller who waits reads nothing. One query a second, for all of them, makes up for lost hints.
 package await
 
 import (
 	"context"
-	"errors"
-	"iter"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,34 +14,41 @@ import (
 	"example.com/kiln/store"
 )
 
-const (
-	// pollInterval bounds the delay when a hint is lost.
-	pollInterval = time.Second
-	// A stream that has caught up rests this long, so that a busy batch is read in pages and not by the row.
-	streamRest = 20 * time.Millisecond
-	// A stream in input order reads ahead twice what it last got, within these.
-	minReadAhead, maxReadAhead = 8, 1000
-)
-
 // Watcher waits on behalf of any number of callers.
 type Watcher struct {
-	store                    *store.Store
-	hints                    *queue.Queue
-	ended, complete, printed *bells
+	store *store.Store
+	hints *queue.Queue
+	// ended rings for jobs that are done and for their batches, and complete for batches that are done.
+	ended, complete *bells
+	// changed rings for a job that has changed hands, and for a batch of which more is done.
+	changed *bells
+	printed *bells
+	// sandboxes holds those that someone waits in. Nothing rings it.
+	sandboxes *bells
+
+	stopPolling context.CancelFunc
+	polling     sync.WaitGroup
 }
 
 // New returns a watcher, which must be closed before hints is.
 func New(db *store.Store, hints *queue.Queue) *Watcher {
-	return &Watcher{
-		store: db, hints: hints,
-		ended: listen(hints, queue.Finished), complete: listen(hints, queue.Completed), printed: listen(hints, queue.Printed),
+	ctx, cancel := context.WithCancel(context.Background())
+	w := &Watcher{
+		store: db, hints: hints, stopPolling: cancel, sandboxes: newBells(),
+		ended: listen(hints, queue.Finished), complete: listen(hints, queue.Completed),
+		changed: listen(hints, queue.Opened), printed: listen(hints, queue.Printed),
 	}
+	w.polling.Go(func() { w.poll(ctx) })
+	return w
 }
 
-// Close stops listening for hints.
+// Close stops listening for hints, and polling.
 func (w *Watcher) Close() {
+	w.stopPolling()
+	w.polling.Wait()
 	w.ended.stop()
 	w.complete.stop()
+	w.changed.stop()
 	w.printed.stop()
 }
 
@@ -72,146 +77,74 @@ func Announce(hints *queue.Queue, ended []store.Ended) {
 
 // Job returns a job's result once it is done, or as it stands after limit or when ctx ends.
 func (w *Watcher) Job(ctx context.Context, tenant int32, id string, limit time.Duration) (jobs.Result, error) {
-	return until(ctx, w.ended, id, limit, func() (jobs.Result, bool, error) {
+	bell, forget := watch(id, w.ended)
+	defer forget()
+	return until(ctx, bell, limit, func() (jobs.Result, bool, error) {
 		result, err := w.store.Result(ctx, tenant, id)
 		return result, result.State == jobs.StateDone, err
 	})
 }
 
+// Opened is Job for a held sandbox, until it is no longer queued.
+func (w *Watcher) Opened(ctx context.Context, tenant int32, id string, limit time.Duration) (jobs.Result, error) {
+	bell, forget := watch(id, w.ended, w.changed)
+	defer forget()
+	return until(ctx, bell, limit, func() (jobs.Result, bool, error) {
+		result, err := w.store.Result(ctx, tenant, id)
+		return result, result.State != jobs.StateQueued, err
+	})
+}
+
+// InSandbox is Job for one of the tenant's held sandboxes or one of its steps. It ends the sandbox if its worker is lost.
+func (w *Watcher) InSandbox(ctx context.Context, tenant int32, sandbox, id string, limit time.Duration) (jobs.Result, error) {
+	_, forget := watch(sandbox, w.sandboxes)
+	defer forget()
+	return w.Job(ctx, tenant, id, limit)
+}
+
 // Batch returns a batch once it is done, or as it stands after limit or when ctx ends.
 func (w *Watcher) Batch(ctx context.Context, tenant int32, id string, limit time.Duration) (jobs.BatchStatus, error) {
-	return until(ctx, w.complete, id, limit, func() (jobs.BatchStatus, bool, error) {
+	bell, forget := watch(id, w.complete)
+	defer forget()
+	return until(ctx, bell, limit, func() (jobs.BatchStatus, bool, error) {
 		batch, err := w.store.Batch(ctx, tenant, id)
 		return batch, batch.State == jobs.StateDone, err
 	})
 }
 
-// until reads until it is done. Once one reading has worked, it rides out an outage and answers with the last.
-func until[T any](ctx context.Context, b *bells, id string, limit time.Duration, read func() (T, bool, error)) (T, error) {
-	bell, forget := b.watch(id)
-	defer forget()
+// until reads at each ring until it is done, and once more when the time is up.
+// Once one reading has worked, it rides out an outage and answers with the last.
+func until[T any](ctx context.Context, bell <-chan struct{}, limit time.Duration, read func() (T, bool, error)) (T, error) {
 	deadline := time.Now().Add(limit)
 	last, done, err := read()
 	if err != nil {
 		return last, err
 	}
-	for !done && time.Now().Before(deadline) && wait(ctx, bell, min(pollInterval, time.Until(deadline))) {
-		switch next, nextDone, err := read(); {
+	for patience := limit; !done && time.Now().Before(deadline); {
+		wait(ctx, bell, min(patience, time.Until(deadline)))
+		if ctx.Err() != nil {
+			break
+		}
+		next, nextDone, err := read()
+		switch {
 		case err == nil:
-			last, done = next, nextDone
-		case errors.Is(err, store.ErrNotFound):
+			last, done, patience = next, nextDone, limit
+		case store.IsTransient(err):
+			patience = pollInterval // The ring may not come again.
+		default:
 			return last, err
 		}
 	}
 	return last, nil
 }
 
-// AsFinished yields pages of a batch's results in finishing order, after the
-// first `after`, until the batch is done. It ends at the first error. While
-// nothing finishes it yields an empty page about once a second.
-func (w *Watcher) AsFinished(ctx context.Context, tenant int32, batch string, after int) iter.Seq2[[]store.Finished, error] {
-	return stream(ctx, w, tenant, batch, after, func(from int) ([]store.Finished, error) {
-		return w.store.ResultsAsFinished(ctx, tenant, batch, from)
-	})
-}
-
-// InOrder is AsFinished in input order, from position from: it waits for each result in turn.
-func (w *Watcher) InOrder(ctx context.Context, tenant int32, batch string, from int) iter.Seq2[[]jobs.Result, error] {
-	readAhead := minReadAhead
-	return stream(ctx, w, tenant, batch, from, func(from int) ([]jobs.Result, error) {
-		page, err := w.store.ResultsInOrder(ctx, tenant, batch, from, readAhead)
-		if i := slices.IndexFunc(page, func(r jobs.Result) bool { return r.State != jobs.StateDone }); i >= 0 {
-			page = page[:i]
-		}
-		readAhead = min(max(2*len(page), minReadAhead), maxReadAhead)
-		return page, err
-	})
-}
-
-func stream[T any](ctx context.Context, w *Watcher, tenant int32, id string, next int, read func(from int) ([]T, error)) iter.Seq2[[]T, error] {
-	return func(yield func([]T, error) bool) {
-		bell, forget := w.ended.watch(id)
-		defer forget()
-		batch, err := w.store.Batch(ctx, tenant, id)
-		for next := max(next, 0); err == nil && next < batch.Total; {
-			var page []T
-			if page, err = read(next); err != nil {
-				break
-			}
-			if !yield(page, nil) {
-				return
-			}
-			switch next += len(page); {
-			case next >= batch.Total || len(page) >= minReadAhead:
-			case len(page) > 0:
-				if next >= batch.Done {
-					wait(ctx, nil, streamRest)
-				}
-			case batch.State == jobs.StateDone:
-				// Retention has taken the rest from under the stream.
-				err = store.ErrNotFound
-			default:
-				asked := time.Now()
-				if wait(ctx, bell, pollInterval); time.Since(asked) >= pollInterval {
-					batch, err = w.store.Batch(ctx, tenant, id)
-				}
-			}
-		}
-		if err != nil {
-			yield(nil, err)
-		}
-	}
-}
-
-// wait returns when the bell rings or limit has passed, and says whether ctx still lasts.
-func wait(ctx context.Context, bell <-chan struct{}, limit time.Duration) bool {
+// wait returns when the bell rings, limit has passed or ctx ends, and says whether the bell rang.
+func wait(ctx context.Context, bell <-chan struct{}, limit time.Duration) (rang bool) {
 	select {
-	case <-ctx.Done():
 	case <-bell:
+		return true
+	case <-ctx.Done():
 	case <-time.After(limit):
 	}
-	return ctx.Err() == nil
-}
-
-// bells rings those who wait for the ids that one topic names.
-type bells struct {
-	stop func()
-	mu   sync.Mutex
-	byID map[string][]chan struct{}
-}
-
-func listen(hints *queue.Queue, topic queue.Topic) *bells {
-	b := &bells{byID: map[string][]chan struct{}{}}
-	b.stop = hints.Listen(topic, b.ring)
-	return b
-}
-
-func (b *bells) ring(ids []string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(ids) == 0 {
-		ids = slices.Collect(maps.Keys(b.byID))
-	}
-	for _, id := range ids {
-		for _, bell := range b.byID[id] {
-			select {
-			case bell <- struct{}{}:
-			default:
-			}
-		}
-	}
-}
-
-func (b *bells) watch(id string) (_ <-chan struct{}, forget func()) {
-	id, bell := strings.ToLower(id), make(chan struct{}, 1)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.byID[id] = append(b.byID[id], bell)
-	return bell, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if b.byID[id] = slices.DeleteFunc(b.byID[id], func(other chan struct{}) bool { return other == bell }); len(b.byID[id]) == 0 {
-			delete(b.byID, id)
-		}
-	}
+	return false
 }

@@ -18,6 +18,8 @@ const (
 	// answerPatience is how long a reader who does not follow waits for the worker to send what it has.
 	answerPatience = 3 * time.Second
 	outputTimeout  = time.Second
+	// waitingInterval is how often a queued job is read for why it waits, which nothing announces.
+	waitingInterval = 10 * time.Second
 )
 
 // Cursor is a place in a job's events: how much of which attempt's streams has been told.
@@ -69,16 +71,18 @@ type follower struct {
 }
 
 func (f *follower) run(ctx context.Context, tenant int32, id string, follow bool) error {
-	ended, forgetEnded := f.ended.watch(id)
-	defer forgetEnded()
-	printed, forgetPrinted := f.printed.watch(id)
+	changed, forgetChanged := watch(id, f.ended, f.changed)
+	defer forgetChanged()
+	printed, forgetPrinted := watch(id, f.printed)
 	defer forgetPrinted()
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 
 	began, answered := time.Now(), false
-	for stale := true; !f.stopped; {
+	var lastRead time.Time
+	for stale, ticked := true, false; !f.stopped; {
 		if stale {
+			lastRead = time.Now()
 			result, err := f.store.Result(ctx, tenant, id)
 			if err != nil {
 				return err
@@ -87,24 +91,27 @@ func (f *follower) run(ctx context.Context, tenant int32, id string, follow bool
 				f.finish(ctx, result)
 				return nil
 			}
-			f.hints.Announce(queue.Followed, result.ID)
+		}
+		if stale || ticked {
+			f.hints.Announce(queue.Followed, f.progress.ID)
 		}
 		fresh := f.progress.State == jobs.StateRunning && f.relay(ctx)
 		if !follow && (answered || f.progress.State == jobs.StateQueued || time.Since(began) > answerPatience) {
 			return nil
 		}
-		if !fresh && stale {
+		if !fresh && (stale || ticked) {
 			f.stopped = f.stopped || !f.yield(jobs.Event{}, nil)
 		}
+		queued := f.progress.State == jobs.StateQueued
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-printed:
-			stale, answered = f.progress.State == jobs.StateQueued, true
-		case <-ended:
-			stale = true
+			stale, ticked, answered = queued, false, true
+		case <-changed:
+			stale, ticked = true, false
 		case <-poll.C:
-			stale = true
+			stale, ticked = queued && time.Since(lastRead) >= waitingInterval, true
 		}
 	}
 	return nil

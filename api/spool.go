@@ -1,0 +1,179 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+
+	"example.com/kiln/jobs/budget"
+)
+
+const (
+	// readBudgetBytes is how many stored bytes all requests together may hold in memory.
+	readBudgetBytes = 128 << 20
+	// No spool is begun while those that wait for their clients hold this much, of one tenant or of all.
+	maxTenantSpoolBytes, maxSpoolBytes = 1 << 30, 4 << 30
+
+	spoolBlockBytes = 64 << 10
+)
+
+// spoolSpace counts the bytes of the spools that wait for their clients.
+type spoolSpace struct {
+	mu       sync.Mutex
+	all      int64
+	byTenant map[int32]int64
+}
+
+func (s *spoolSpace) add(tenant int32, bytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all += bytes
+	s.byTenant[tenant] += bytes
+}
+
+// check returns a problem if the tenant may not begin another spool.
+func (s *spoolSpace) check(tenant int32) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status, whose, limit := http.StatusTooManyRequests, "this tenant's", int64(maxTenantSpoolBytes)
+	if s.byTenant[tenant] < limit {
+		status, whose, limit = http.StatusServiceUnavailable, "all", maxSpoolBytes
+		if s.all < limit {
+			return nil
+		}
+	}
+	refusal := problem(status, "large answers that %s clients have yet to take hold the maximum of %d GiB; try again", whose, limit>>30)
+	refusal.RetryAfterSeconds = 5
+	return refusal
+}
+
+// spoolingWriter keeps a slow client from holding the read budget. While the request
+// holds any of it, the answer goes to a compressed temporary file, which drain sends.
+type spoolingWriter struct {
+	http.ResponseWriter
+	account *budget.Account
+	space   *spoolSpace
+
+	// status is held back with the spool, so that a problem can still take its place.
+	status int
+	// begun says that some of the answer has gone to the client.
+	begun bool
+
+	tenant     int32
+	file       *os.File
+	compressor *s2.Writer
+	// failure is why the spool is incomplete. The handler is not told, since huma would panic.
+	failure error
+}
+
+func (w *spoolingWriter) spooling() bool {
+	_, holding := w.account.Holder()
+	return holding || w.status != 0 || w.file != nil || w.failure != nil
+}
+
+func (w *spoolingWriter) WriteHeader(status int) {
+	if w.spooling() {
+		w.status = status
+		return
+	}
+	w.begun = true
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *spoolingWriter) Write(data []byte) (int, error) {
+	if !w.spooling() {
+		w.begun = true
+		return w.ResponseWriter.Write(data)
+	}
+	if w.failure == nil && w.file == nil {
+		w.failure = w.openSpool()
+	}
+	if w.failure == nil {
+		_, w.failure = w.compressor.Write(data)
+	}
+	return len(data), nil
+}
+
+func (w *spoolingWriter) FlushError() error {
+	if w.spooling() {
+		return w.failure
+	}
+	w.begun = true
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+func (w *spoolingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *spoolingWriter) openSpool() (err error) {
+	w.tenant, _ = w.account.Holder()
+	if err := w.space.check(w.tenant); err != nil {
+		return err
+	}
+	if w.file, err = os.CreateTemp("", "kiln-answer-"); err != nil {
+		return fmt.Errorf("spool the answer: %w", err)
+	}
+	w.compressor = s2.NewWriter(w.file, s2.WriterConcurrency(1), s2.WriterBlockSize(spoolBlockBytes))
+	// Without a name, it is gone however this process ends.
+	return os.Remove(w.file.Name())
+}
+
+func (w *spoolingWriter) closeSpool() {
+	if w.file != nil {
+		_ = w.file.Close() // Nothing in it is wanted any more.
+	}
+	w.file, w.compressor = nil, nil
+}
+
+// drain releases the request's budget, and then sends what was spooled at the client's pace.
+func (w *spoolingWriter) drain(ctx context.Context) error {
+	defer w.closeSpool()
+	budget.Release(ctx)
+	var size int64
+	if w.failure == nil && w.file != nil {
+		closeErr := w.compressor.Close()
+		size, w.failure = w.file.Seek(0, io.SeekCurrent)
+		w.failure = errors.Join(closeErr, w.failure)
+	}
+	if w.failure != nil {
+		return w.failure
+	}
+	if w.status != 0 {
+		w.ResponseWriter.WriteHeader(w.status)
+		w.begun, w.status = true, 0
+	}
+	if w.file == nil {
+		return nil
+	}
+	w.begun = true
+	w.space.add(w.tenant, size)
+	defer w.space.add(w.tenant, -size)
+	_, err := io.Copy(w.ResponseWriter, s2.NewReader(io.NewSectionReader(w.file, 0, size), s2.ReaderMaxBlockSize(spoolBlockBytes)))
+	return err
+}
+
+// withinBudget runs a handler with an account of the read budget.
+func (s *Server) withinBudget(w http.ResponseWriter, r *http.Request, handler http.Handler) {
+	ctx, account := s.budget.Open(r.Context())
+	defer account.Close()
+	spooling := &spoolingWriter{ResponseWriter: w, account: account, space: &s.spools}
+	defer spooling.closeSpool()
+	r = r.WithContext(ctx)
+	handler.ServeHTTP(spooling, r)
+
+	err := spooling.drain(ctx)
+	if err == nil {
+		return
+	}
+	if spooling.begun {
+		panic(http.ErrAbortHandler)
+	}
+	w.Header().Del("Content-Length")
+	w.Header().Del("Content-Disposition")
+	writeProblem(w, s.explain(r, err))
+}
