@@ -113,6 +113,9 @@ func TestWithNoWorkerABatchCannotMakeUpEndlessImages(t *testing.T) {
 	if err := submit(list[:256]); err != nil {
 		t.Error(err)
 	}
+	if problem := problemOf(submit(list[255:])); problem.Field != "jobs[1].image" {
+		t.Errorf("a later batch: %+v", problem)
+	}
 }
 
 func TestTheFirstWorkerCountsAtOnce(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/secrets"
 )
 
 // batchHeader is a batch without its jobs and defaults.
@@ -123,6 +124,10 @@ func (p *preparer) addBatch(ctx context.Context, header batchHeader, batch *rawB
 		if err := p.add(ctx, jobField(i), job, hash[:]); err != nil {
 			return err
 		}
+	}
+	// Redis keeps an admitted payload, with any secrets of a default set-up that no job used.
+	if defaults != nil && secrets.Has(defaults) && p.caller.Key.ID == "" {
+		return jobs.Within("defaults.setup", errSecretsInRedis())
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ const (
 	// Before a job is refused for want of an image, workers get this long to notice one just added.
 	imagePatience = 500 * time.Millisecond
 	imagePoll     = 50 * time.Millisecond
-	// maxUnverifiedImages bounds a batch's lanes while there is no worker to refuse a made-up name.
+	// maxUnverifiedImages bounds a tenant's lanes while there is no worker to refuse a made-up name.
 	maxUnverifiedImages = 256
 )
 
@@ -140,9 +140,13 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	return p.prepared.put(binary.AppendUvarint(nil, uint64(place)), []byte(name), metadata, spec, audit, []byte(webhook.URL))
 }
 
+func errSecretsInRedis() error {
+	return &jobs.FieldError{Field: "secrets", Problem: "cannot be sent through Redis, which keeps payloads in the clear; submit by HTTP"}
+}
+
 func (p *preparer) seal(job *jobs.Job) error {
 	if secrets.Has(job) && p.caller.Key.ID == "" {
-		return &jobs.FieldError{Field: "secrets", Problem: "cannot be sent through Redis, which keeps payloads in the clear; submit by HTTP"}
+		return errSecretsInRedis()
 	}
 	return p.gate.Secrets.Seal(p.caller.Tenant.Name, job)
 }
@@ -198,8 +202,13 @@ func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
 		fleet, err = g.Store.RecentWorkers(ctx)
 	}
 	if err == nil && len(fleet) == 0 {
-		if p.unverified[need.Images[0]] = true; len(p.unverified) > maxUnverifiedImages {
-			return &jobs.FieldError{Field: "image", Problem: fmt.Sprintf("a batch may name %d images while no worker is running; start one, or split the batch", maxUnverifiedImages)}
+		if err := p.noteQueuedImages(ctx); err != nil {
+			return err
+		}
+		known := p.unverified[need.Images[0]]
+		p.unverified[need.Images[0]] = true
+		if !known && len(p.unverified) > maxUnverifiedImages {
+			return &jobs.FieldError{Field: "image", Problem: fmt.Sprintf("a tenant's queued jobs may name %d images while no worker is running; start one", maxUnverifiedImages)}
 		}
 	}
 	if err != nil || fleet.Obstacle(need) == nil {
@@ -218,6 +227,18 @@ func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
 			return obstacle
 		}
 	}
+}
+
+// noteQueuedImages starts unverified with the images that the tenant's queued jobs name.
+func (p *preparer) noteQueuedImages(ctx context.Context) error {
+	if len(p.unverified) > 0 {
+		return nil
+	}
+	names, err := p.gate.Store.QueuedImages(ctx, p.caller.Tenant.ID, maxUnverifiedImages)
+	for _, name := range names {
+		p.unverified[name] = true
+	}
+	return err
 }
 
 func digestOf(content *jobs.Content) string {

@@ -50,6 +50,7 @@ func TestAStockAsynqClientSubmits(t *testing.T) {
 	list := `"jobs":[` + goodJob + "]}"
 	for payload, status := range map[string]int{
 		"\xff\x00": http.StatusBadRequest, `{"jobs":[{"cod":1}]}`: http.StatusBadRequest, `{"key":"kiln_x",` + list: http.StatusBadRequest,
+		`{"defaults":{"setup":{"secrets":{"A":"b"}}},"jobs":[{"command":["a"],"setup":{"commands":[["b"]]}}]}`: http.StatusBadRequest,
 		`{"tenant":"closed",` + list: http.StatusForbidden, `{"tenant":"\u0000",` + list: http.StatusForbidden,
 	} {
 		if got := submit(queue.Submit, payload); got.Status != status {

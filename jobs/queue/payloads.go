@@ -7,110 +7,51 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/redis/go-redis/v9"
-	"google.golang.org/protobuf/encoding/protowire"
+	"github.com/hibiken/asynq"
 
 	"example.com/kiln/jobs"
 )
 
-// asynq keeps a task's payload for as long as the task: 90 days once it is archived.
-// A producer may have put secrets there by mistake, and asynq has no call that drops a payload.
-// So this file edits asynq's own record of a task, a protobuf message in the field "msg" of a hash.
-
-const (
-	submitPrefix  = "asynq:{" + Submit + "}:"
-	taskPrefix    = submitPrefix + "t:"
-	archivedKey   = submitPrefix + "archived"
-	completedKey  = submitPrefix + "completed"
-	payloadNumber = protowire.Number(2)
-)
-
-// payloadHook drops the payload from the command with which asynq archives or completes a
-// submission. That covers the tasks that no handler saw, such as those of a node that died.
-type payloadHook struct{ queue *Queue }
-
-// droppingPayloads returns the queue with payloadHook on the connections of its servers.
-func (q *Queue) droppingPayloads() *Queue {
-	hooked := *q
-	hooked.dial = func() *redis.Client {
-		client := q.dial()
-		client.AddHook(payloadHook{q})
-		return client
-	}
-	return &hooked
+// payloadEraser keeps secrets out of asynq's archive, which holds a task for 90 days.
+// asynq has no call that drops a payload, but it archives a task from the very
+// bytes that it shows to its error handler, so those are overwritten with spaces.
+type payloadEraser struct {
+	// mu is there because a handler that asynq has abandoned may still be taking its copy.
+	mu sync.RWMutex
 }
 
-func (h payloadHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		if id, message, ends := endingOf(cmd); ends {
-			args := cmd.Args()
-			// If the result cannot be read, the task counts as one that has none.
-			result, _ := h.queue.redis.HGet(ctx, taskPrefix+id, "result").Bytes()
-			args[message] = endedMessage(args[message].([]byte), result)
-		}
-		return next(ctx, cmd)
-	}
+// copyOf returns a payload that no erasure will touch.
+func (e *payloadEraser) copyOf(task *asynq.Task) []byte {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return bytes.Clone(task.Payload())
 }
 
-func (payloadHook) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (payloadHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
-}
-
-// endingOf knows the scripts that end a task by their keys. It returns the task's id, and which argument is its message.
-func endingOf(cmd redis.Cmder) (id string, message int, ends bool) {
-	args := cmd.Args()
-	if !strings.HasPrefix(cmd.Name(), "eval") || len(args) < 3 {
-		return "", 0, false
+// HandleError erases the payload of a task that is about to be archived, unless
+// running the task again may help and nothing in the payload looks like a secret.
+func (e *payloadEraser) HandleError(ctx context.Context, task *asynq.Task, err error) {
+	retried, _ := asynq.GetRetryCount(ctx)
+	allowed, _ := asynq.GetMaxRetry(ctx)
+	if retried < allowed && !errors.Is(err, asynq.SkipRetry) {
+		return
 	}
-	keyCount, _ := args[2].(int)
-	keys, values := args[3:3+keyCount], args[3+keyCount:]
-	for _, key := range keys {
-		ends = ends || key == archivedKey || key == completedKey
-	}
-	for i, value := range values {
-		if _, isMessage := value.([]byte); ends && isMessage {
-			id, _ = values[0].(string)
-			return id, 3 + keyCount + i, true
-		}
-	}
-	return "", 0, false
-}
-
-// endedMessage returns the message of a task that has ended with result. It keeps the payload
-// only if running the task again may help, and nothing in the payload looks like a secret.
-func endedMessage(message, result []byte) []byte {
-	rest, payload := cutPayload(message)
-	var refusal jobs.Problem
-	_ = json.Unmarshal(result, &refusal) // Any other result leaves the status at 0.
-	worthRunning := len(result) == 0 || refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusInternalServerError
+	refusal, refused := errors.AsType[*jobs.Problem](err)
+	worthRunning := !refused || refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusInternalServerError
+	payload := task.Payload()
 	if worthRunning && !mayHoldSecrets(payload) {
-		return message
+		return
 	}
-	return rest
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for i := range payload {
+		payload[i] = ' '
+	}
 }
 
-// cutPayload returns a task's message without its payload, and the payload.
-func cutPayload(message []byte) (rest, payload []byte) {
-	for len(message) > 0 {
-		number, kind, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return append(rest, message...), payload
-		}
-		if number == payloadNumber && kind == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(message)
-			payload, _ = protowire.ConsumeBytes(message[tagSize:])
-		} else {
-			rest = append(rest, message[:size]...)
-		}
-		message = message[size:]
-	}
-	return rest, payload
-}
+func isErased(payload []byte) bool { return len(bytes.TrimSpace(payload)) == 0 }
 
 // mayHoldSecrets is false only for a JSON object that has no API key, and no name with "secret" in it.
 func mayHoldSecrets(payload []byte) bool {
@@ -135,41 +76,33 @@ func mayHoldSecrets(payload []byte) bool {
 	}
 }
 
-// replaceScript replaces a task's message, unless the task has been run again or deleted since it was read.
-var replaceScript = redis.NewScript(`
-	if redis.call("ZSCORE", KEYS[1], ARGV[1]) == ARGV[2] then redis.call("HSET", KEYS[2], "msg", ARGV[3]) end
-	return 0`)
-
-// dropEndedPayloads does what payloadHook does, for the tasks that an operator or an earlier kiln has ended.
-func (q *Queue) dropEndedPayloads(ctx context.Context) error {
-	for _, set := range []string{archivedKey, completedKey} {
-		members := q.redis.ZScan(ctx, set, 0, "", 0).Iterator()
-		for members.Next(ctx) {
-			id := members.Val()
-			if !members.Next(ctx) {
-				break
-			}
-			if err := q.dropPayload(ctx, set, id, members.Val()); err != nil {
-				return err
+// deleteArchivedSecrets deletes the archived tasks that may hold secrets. They are those that no
+// error handler saw: their node died, or an operator or an earlier kiln archived them.
+func (q *Queue) deleteArchivedSecrets(ctx context.Context) error {
+	// A page is in memory with all of its payloads.
+	const pageSize = 4
+	if err := q.ensureListed(ctx, Submit); err != nil {
+		return err
+	}
+	var doomed []string
+	for page := 1; ctx.Err() == nil; page++ {
+		tasks, err := q.inspector.ListArchivedTasks(Submit, asynq.Page(page), asynq.PageSize(pageSize))
+		if err != nil {
+			return err
+		}
+		if len(tasks) == 0 {
+			break
+		}
+		for _, task := range tasks {
+			if !isErased(task.Payload) && mayHoldSecrets(task.Payload) {
+				doomed = append(doomed, task.ID)
 			}
 		}
-		if err := members.Err(); err != nil {
+	}
+	for _, id := range doomed {
+		if err := q.inspector.DeleteTask(Submit, id); err != nil && !errors.Is(err, asynq.ErrTaskNotFound) {
 			return err
 		}
 	}
 	return nil
-}
-
-func (q *Queue) dropPayload(ctx context.Context, set, id, score string) error {
-	fields, err := q.redis.HMGet(ctx, taskPrefix+id, "msg", "result").Result()
-	if err != nil {
-		return err
-	}
-	message, _ := fields[0].(string)
-	result, _ := fields[1].(string)
-	ended := endedMessage([]byte(message), []byte(result))
-	if len(ended) == len(message) {
-		return nil
-	}
-	return replaceScript.Run(ctx, q.redis, []string{set, taskPrefix + id}, id, score, ended).Err()
 }

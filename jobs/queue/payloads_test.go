@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	submitPrefix  = "asynq:{" + Submit + "}:"
 	plainPayload  = `{"jobs":[{"code":"print('secret')"}]}`
 	secretPayload = `{"jobs":[{"s\u0065crets":{"TOKEN":"hunter2"}}]}`
 )
@@ -64,6 +65,13 @@ func awaitTask(t *testing.T, q *Queue, id string, reached func(*asynq.TaskInfo) 
 	return task
 }
 
+func isGone(q *Queue, id string) error {
+	if _, err := q.inspector.GetTaskInfo(Submit, id); !errors.Is(err, asynq.ErrTaskNotFound) {
+		return errors.Join(errors.New(id+" is still there"), err)
+	}
+	return nil
+}
+
 func ended(task *asynq.TaskInfo) bool {
 	return task.State == asynq.TaskStateArchived || task.State == asynq.TaskStateCompleted
 }
@@ -77,8 +85,7 @@ func TestAnEndedSubmissionKeepsItsResultAndNoSecrets(t *testing.T) {
 		kept        bool
 		result      string
 	}{
-		{"admitted", secretPayload, nil, false, `"id":"batch"`},
-		{"admitted once", plainPayload, []asynq.Option{asynq.Unique(time.Hour)}, false, `"id":"batch"`},
+		{"admitted", plainPayload, nil, true, `"id":"batch"`},
 		{"refused", secretPayload, nil, false, `"status":400`},
 		{"refused plain", plainPayload, nil, false, `"status":400`},
 		{"full", secretPayload, nil, false, `"status":429`},
@@ -94,11 +101,13 @@ func TestAnEndedSubmissionKeepsItsResultAndNoSecrets(t *testing.T) {
 	}
 	defer serveSubmissions(t, q, admitByID)()
 	for _, c := range tasks {
+		awaitTask(t, q, c.id, ended)
+		check(q.deleteArchivedSecrets(t.Context()))
 		task := awaitTask(t, q, c.id, ended)
-		if kept := len(task.Payload) > 0; kept != c.kept || !bytes.Contains(task.Result, []byte(c.result)) || task.Retention != time.Hour {
+		if kept := !isErased(task.Payload); kept != c.kept || !bytes.Contains(task.Result, []byte(c.result)) || task.Retention != time.Hour {
 			t.Errorf("%s has the payload %q and the result %q", c.id, task.Payload, task.Result)
 		}
-		if stored := fmt.Sprint(q.redis.HGetAll(t.Context(), taskPrefix+c.id).Val()); strings.Contains(stored, "hunter2") {
+		if stored := fmt.Sprint(q.redis.HGetAll(t.Context(), submitPrefix+"t:"+c.id).Val()); strings.Contains(stored, "hunter2") {
 			t.Errorf("%s is stored as %q", c.id, stored)
 		}
 	}
@@ -111,9 +120,10 @@ func TestTheSubmissionOfANodeThatDiedKeepsNoSecrets(t *testing.T) {
 	check(q.redis.RPopLPush(ctx, submitPrefix+"pending", submitPrefix+"active").Err())
 	check(q.redis.ZAdd(ctx, submitPrefix+"lease", redis.Z{Score: 1, Member: "lost"}).Err())
 	defer serveSubmissions(t, q, admitByID)()
-	if task := awaitTask(t, q, "lost", ended); len(task.Payload) > 0 {
-		t.Errorf("the payload is still %q", task.Payload)
-	}
+	eventually(t, func() error {
+		check(q.deleteArchivedSecrets(ctx))
+		return isGone(q, "lost")
+	})
 }
 
 func TestSecretsThatWereArchivedEarlierAreDropped(t *testing.T) {
@@ -124,8 +134,8 @@ func TestSecretsThatWereArchivedEarlierAreDropped(t *testing.T) {
 	}
 	stop := serveSubmissions(t, q, admitByID)
 	defer stop()
-	awaitTask(t, q, "secret", func(task *asynq.TaskInfo) bool { return len(task.Payload) == 0 })
-	check(q.dropEndedPayloads(t.Context()))
+	eventually(t, func() error { return isGone(q, "secret") })
+	check(q.deleteArchivedSecrets(t.Context()))
 	if task := awaitTask(t, q, "plain", ended); string(task.Payload) != plainPayload {
 		t.Errorf("the payload without secrets became %q", task.Payload)
 	}
@@ -153,13 +163,18 @@ func TestOnlyAnOutageUsesNoRetries(t *testing.T) {
 	}
 }
 
-func FuzzCutPayload(f *testing.F) {
-	f.Add([]byte("\x0a\x01t\x12\x02{}\x1a\x02id\x28\x19"))
-	f.Fuzz(func(t *testing.T, message []byte) {
-		rest, payload := cutPayload(message)
-		again, left := cutPayload(rest)
-		if len(rest)+len(payload) > len(message) || !bytes.Equal(again, rest) || left != nil {
-			t.Errorf("%q became %q, which holds %q", message, rest, left)
+// FuzzMayHoldSecrets checks that no payload passes in which a job has secrets.
+func FuzzMayHoldSecrets(f *testing.F) {
+	f.Add([]byte(secretPayload))
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		var batch jobs.Batch
+		if jobs.Decode(payload, &batch) != nil || mayHoldSecrets(payload) {
+			return
+		}
+		for _, job := range batch.Jobs {
+			if len(job.Secrets) > 0 || job.Setup != nil && len(job.Setup.Secrets) > 0 {
+				t.Errorf("%s passed", payload)
+			}
 		}
 	})
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hibiken/asynq"
-	"github.com/redis/go-redis/v9"
 
 	"example.com/kiln/jobs"
 )
@@ -29,8 +28,8 @@ const (
 	submitGrace = 2 * time.Second
 	// outageMemory is how long after a failed try a task's timeout is still put down to an outage.
 	outageMemory = time.Minute
-	// sweepInterval spaces the searches for payloads that ended tasks should not keep.
-	sweepInterval = time.Hour
+	// sweepInterval spaces the searches for secrets in the archive.
+	sweepInterval = 10 * time.Minute
 )
 
 // Admit admits a producer's payload. It refuses with a *jobs.Problem; any other error is tried again.
@@ -46,9 +45,11 @@ func (q *Queue) ServeSubmissions(ctx context.Context, admit Admit) error {
 	sweeper.Go(func() { q.sweepPayloads(ctx) })
 
 	var lastOutage atomic.Int64
+	eraser := &payloadEraser{}
 	config := asynq.Config{
 		Concurrency: submitConcurrency, Queues: map[string]int{Submit: 1},
 		TaskCheckInterval: time.Millisecond, ShutdownTimeout: submitGrace,
+		ErrorHandler:   eraser,
 		RetryDelayFunc: func(int, error, *asynq.Task) time.Duration { return time.Second },
 		// A panic, a lost node or a deadline that has passed may never mend, so each uses one of the task's retries.
 		IsFailure: func(err error) bool {
@@ -56,10 +57,14 @@ func (q *Queue) ServeSubmissions(ctx context.Context, admit Admit) error {
 			return !inOutage || !errors.Is(err, context.DeadlineExceeded)
 		},
 	}
-	return q.droppingPayloads().serve(ctx, config, dequeueHook{patience: submitPoll}, func(ctx context.Context, task *asynq.Task) error {
+	return q.serve(ctx, config, dequeueHook{patience: submitPoll}, func(ctx context.Context, task *asynq.Task) error {
+		payload := eraser.copyOf(task)
+		if ctx.Err() != nil {
+			return ctx.Err() // The payload may have been erased.
+		}
 		// The task is held through an outage, since its producer may have allowed it no retries.
 		for {
-			err := q.answer(ctx, task, admit)
+			err := q.answer(ctx, task, payload, admit)
 			if err == nil || errors.Is(err, asynq.SkipRetry) {
 				return err
 			}
@@ -77,11 +82,11 @@ func (q *Queue) ServeSubmissions(ctx context.Context, admit Admit) error {
 	})
 }
 
-// sweepPayloads runs dropEndedPayloads now and then, until ctx ends.
+// sweepPayloads runs deleteArchivedSecrets now and then, until ctx ends.
 func (q *Queue) sweepPayloads(ctx context.Context) {
 	for {
-		if err := q.dropEndedPayloads(ctx); err != nil && ctx.Err() == nil {
-			q.log.WarnContext(ctx, "cannot drop the payloads of ended submissions", "error", err)
+		if err := q.deleteArchivedSecrets(ctx); err != nil && ctx.Err() == nil {
+			q.log.WarnContext(ctx, "cannot search the archived submissions for secrets", "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -91,25 +96,19 @@ func (q *Queue) sweepPayloads(ctx context.Context) {
 	}
 }
 
-// answerScript also lists the queue, as list does. It leaves alone a task that a flush has
-// taken: asynq's own writer would leave a key that can be neither read nor enqueued again.
-var answerScript = redis.NewScript(`
-	redis.call("SADD", KEYS[1], ARGV[1])
-	if redis.call("EXISTS", KEYS[2]) == 1 then redis.call("HSET", KEYS[2], "result", ARGV[2]) end
-	return 0`)
-
-func (q *Queue) answer(ctx context.Context, task *asynq.Task, admit Admit) error {
+func (q *Queue) answer(ctx context.Context, task *asynq.Task, payload []byte, admit Admit) error {
 	var result any
 	var err error
 	if task.Type() == Submit {
-		result, err = admit(ctx, task.ResultWriter().TaskID(), task.Payload())
+		result, err = admit(ctx, task.ResultWriter().TaskID(), payload)
 	} else {
 		err = &jobs.Problem{Title: "Bad Request", Status: http.StatusBadRequest, Detail: "the task's type must be " + Submit}
 	}
 	var refusal error
 	if problem, ok := errors.AsType[*jobs.Problem](err); ok {
 		// asynq cannot store an error that is not UTF-8.
-		result, refusal = problem, fmt.Errorf("%s: %w", jobs.AsText([]byte(problem.Detail)), asynq.SkipRetry)
+		cause := &jobs.Problem{Status: problem.Status, Detail: jobs.AsText([]byte(problem.Detail))}
+		result, refusal = problem, fmt.Errorf("%w: %w", cause, asynq.SkipRetry)
 	} else if err != nil {
 		return err
 	}
@@ -117,9 +116,25 @@ func (q *Queue) answer(ctx context.Context, task *asynq.Task, admit Admit) error
 	if err != nil {
 		return err
 	}
-	keys := []string{queuesKey, taskPrefix + task.ResultWriter().TaskID()}
-	if err := answerScript.Run(ctx, q.redis, keys, Submit, encoded).Err(); err != nil {
+	if err := q.writeResult(ctx, task, encoded); err != nil {
 		return err
 	}
 	return refusal
+}
+
+// writeResult leaves alone a task that a flush has taken: asynq's writer would
+// leave a key that can be neither read nor enqueued again.
+func (q *Queue) writeResult(ctx context.Context, task *asynq.Task, result []byte) error {
+	if err := q.ensureListed(ctx, Submit); err != nil {
+		return err
+	}
+	_, err := q.inspector.GetTaskInfo(Submit, task.ResultWriter().TaskID())
+	if errors.Is(err, asynq.ErrTaskNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, err = task.ResultWriter().Write(result)
+	return err
 }

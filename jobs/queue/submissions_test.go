@@ -42,7 +42,7 @@ func TestATaskFlushedWhileItIsAdmittedCanBeSentAgainAndAnswered(t *testing.T) {
 	if err := enqueue(); err != nil {
 		t.Fatalf("the task cannot be sent again: %v", err)
 	}
-	check(q.redis.Del(t.Context(), queuesKey).Err())
+	check(q.redis.Del(t.Context(), "asynq:queues").Err())
 	serve(func() {
 		eventually(t, func() error {
 			info, err := producer.inspector.GetTaskInfo(Submit, "id")
