@@ -44,7 +44,7 @@ func (g *globSet) mayMatchBeneath(dir string) bool {
 	return slices.ContainsFunc(g.segments, func(segments []string) bool {
 		for i, part := range parts {
 			// Braces may hold a slash, and a segment that is not valid was cut within a class or an escape.
-			if segments[i] == "**" || strings.Contains(segments[i], "{") || !doublestar.ValidatePattern(segments[i]) {
+			if strings.Contains(segments[i], "**") || strings.Contains(segments[i], "{") || !doublestar.ValidatePattern(segments[i]) {
 				return true
 			}
 			if i == len(segments)-1 || !doublestar.MatchUnvalidated(segments[i], part) {

@@ -16,7 +16,7 @@ import (
 
 func FuzzTheWalkSkipsNoMatch(f *testing.F) {
 	for glob, name := range map[string]string{
-		"out/**/*.json": "out/a/b.json", "{a/b,c}/d": "a/b/d", "[ab]/b": "a/b", `a\/b`: "a/b", "*/?/c": "a/b/c",
+		"out/**/*.json": "out/a/b.json", "{a/b,c}/d": "a/b/d", "[ab]/b": "a/b", `a\/b`: "a/b", "*/?/c": "a/b/c", "a***/b": "a/b",
 	} {
 		f.Add(glob, name)
 	}
@@ -24,7 +24,7 @@ func FuzzTheWalkSkipsNoMatch(f *testing.F) {
 		if !doublestar.ValidatePattern(glob) || !fs.ValidPath(name) || strings.Count(glob, "{") > 6 {
 			return // Admission refuses such a glob, and no walk meets such a name.
 		}
-		if strings.Contains(glob, "[") && strings.Count(name, "/") > strings.Count(path.Clean(glob), "/") {
+		if strings.Contains(glob, "[") && strings.ContainsAny(glob, "!^-") {
 			return // doublestar may have let a class match a slash, which no shell does.
 		}
 		set := newGlobSet([]string{glob})
