@@ -58,7 +58,10 @@ func (a *attempt) useFile(ctx context.Context) (size int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	data = a.secrets.mask(data)
+	data, cut := a.secrets.set.Apply(data, false, maxArtifactBytes)
+	if cut {
+		return 0, &sandbox.RefusedError{Errno: unix.EFBIG} // Masking has made it longer.
+	}
 	sum := strings.TrimPrefix(jobs.Digest(data), "sha256:")
 	a.run.Outcome.Artifacts = []jobs.Artifact{{Path: fileArtifact, Size: int64(len(data)), SHA256: sum}}
 	a.run.Artifacts = [][]byte{data}
