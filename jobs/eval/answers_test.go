@@ -139,7 +139,7 @@ func TestRepetitiveResponsesCostNoMoreThanTheirSize(t *testing.T) {
 		{"python", "", "from __future__ import a\n"}, {"python", "", "<think>a</think>```\n"}, {"cpp", "", `/* "" \" `},
 		{"go", "", "import \"a\"\n"}, {"rust", "", "'a r#"}, {"javascript", "```\n", "=/[`\\"},
 	} {
-		costtest.Linear(t, 1000, 8*costtest.MiB, func(size int) func() {
+		costtest.Linear(t, 5000, 8*costtest.MiB, func(size int) func() {
 			response := c.start + strings.Repeat(c.piece, size) + "func f() {}"
 			return func() { prepareAll(c.language, response) }
 		})
