@@ -129,8 +129,7 @@ func TestJobsThatMustRunAloneBlockNoOther(t *testing.T) {
 		return blocking(ctx, task)
 	}, cores(4), quickLease)
 	long := r.awaitRunning(r.submit(named("long")))
-	suspect := r.submit(named("suspect"))
-	eventually(t, "the worker reserved itself", func() bool { return must(r.Store.Workers(t.Context()))[0].Backfilling() })
+	suspect := r.awaitReason(r.submit(named("suspect")), "a worker to itself")
 	// This one was admitted to the suspect's lane.
 	r.result(r.submit(named("small")))
 	r.cancel(long)

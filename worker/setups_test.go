@@ -44,6 +44,7 @@ func TestJobsThatAwaitASetupHoldNoSlot(t *testing.T) {
 	eventually(t, "the batch said why it waits", func() bool {
 		return strings.Contains(must(r.Store.Batch(t.Context(), r.Caller.Tenant.ID, batch)).Waiting, "the same set-up")
 	})
+	r.awaitReason(single, "the same set-up")
 	before := givenBack.Load()
 	r.batch(r.Caller, r.submitBatch(r.Caller, named("other"), 50))
 	if again := givenBack.Load() - before; again > 4 {
