@@ -24,7 +24,7 @@ func answer(result jobs.Result, err error) (string, error) {
 	if result.Status == jobs.StatusInfraError {
 		return "", errors.New(result.Message)
 	}
-	lines := []string{strings.TrimSpace(fmt.Sprintf("status: %s. %s", result.Status, result.Message))}
+	lines := []string{strings.TrimSpace(fmt.Sprintf("status: %s. %s", result.Status, cutMiddle(result.Message, maxStreamBytes)))}
 	if result.Verdict != "" {
 		lines[0] = fmt.Sprintf("verdict: %s. %s", result.Verdict, lines[0])
 	}
@@ -44,6 +44,14 @@ func answer(result jobs.Result, err error) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
+// describeWarnings returns whole lines, to go before an answer.
+func describeWarnings(warnings []string) string {
+	if len(warnings) == 0 {
+		return ""
+	}
+	return cutMiddle("warning: "+strings.Join(warnings, "\nwarning: "), maxStreamBytes) + "\n"
+}
+
 func describeReport(report *jobs.Report) []string {
 	lines := []string{fmt.Sprintf("tests: %d failed, %d passed, %d skipped", report.Failed, report.Passed, report.Skipped)}
 	for _, test := range report.Tests {
@@ -59,10 +67,10 @@ func describeReport(report *jobs.Report) []string {
 }
 
 // cutMiddle keeps the start, which says what ran, and the end, which says how that went.
-func cutMiddle(whole string, limit int) string {
+func cutMiddle[Text string | []byte](whole Text, limit int) string {
 	if len(whole) <= limit {
-		return whole
+		return string(whole)
 	}
-	head, tail := strings.ToValidUTF8(whole[:limit/2], ""), strings.ToValidUTF8(whole[len(whole)-limit/2:], "")
+	head, tail := strings.ToValidUTF8(string(whole[:limit/2]), ""), strings.ToValidUTF8(string(whole[len(whole)-limit/2:]), "")
 	return fmt.Sprintf("%s\n[… %d bytes cut …]\n%s", head, len(whole)-len(head)-len(tail), tail)
 }

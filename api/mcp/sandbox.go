@@ -8,14 +8,15 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/shell"
 )
 
 func (s *server) addSandboxTools(tools *sdk.Server) {
 	addTool(tools, "sandbox_open", "Open a sandbox whose files, Python variables and background processes last from step to step. Returns its id.", s.openSandbox)
 	addTool(tools, "sandbox_run_code", "Run code in an open sandbox. Python's variables last.", s.runCodeIn)
-	addTool(tools, "sandbox_run", "Run a shell command in an open sandbox.", s.runIn)
+	addTool(tools, "sandbox_run", "Run a shell command in an open sandbox, with bash if its image has it.", s.runIn)
 	addTool(tools, "sandbox_write_file", "Write a text file in an open sandbox.", s.writeFile)
-	addTool(tools, "sandbox_read_file", "Read a text file of an open sandbox.", s.readFile)
+	addTool(tools, "sandbox_read_file", "Read a text file of an open sandbox. A long one is cut in the middle; print that part with sandbox_run.", s.readFile)
 	addTool(tools, "sandbox_close", "Close a sandbox.", s.closeSandbox)
 }
 
@@ -32,11 +33,7 @@ func (s *server) openSandbox(ctx context.Context, input openInput) (string, erro
 		spec.Network = &jobs.Network{Allow: input.Allow}
 	}
 	if input.Directory != "" {
-		tree, err := s.readTree(ctx, input.Directory)
-		if err != nil {
-			return "", err
-		}
-		if _, err := tree.Attach(ctx, s.Client, &spec); err != nil {
+		if _, err := s.attach(ctx, &spec, input.Directory, ""); err != nil {
 			return "", err
 		}
 	}
@@ -77,7 +74,7 @@ type commandInput struct {
 }
 
 func (s *server) runIn(ctx context.Context, input commandInput) (string, error) {
-	return s.step(ctx, input.stepInput, jobs.Job{Command: shell(input.Command)})
+	return s.step(ctx, input.stepInput, jobs.Job{Command: shell.Command(input.Command)})
 }
 
 type fileInput struct {
@@ -96,7 +93,7 @@ func (s *server) writeFile(ctx context.Context, input writeInput) (string, error
 
 func (s *server) readFile(ctx context.Context, input fileInput) (string, error) {
 	data, err := s.Client.ReadFile(ctx, input.Sandbox, input.Path)
-	return cutMiddle(jobs.AsText(data), maxFileBytes), err
+	return jobs.AsText([]byte(cutMiddle(data, maxFileBytes))), err
 }
 
 func (s *server) closeSandbox(ctx context.Context, input inSandbox) (string, error) {

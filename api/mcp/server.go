@@ -8,15 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/semaphore"
 
 	"example.com/kiln/client"
 	"example.com/kiln/client/repo"
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/shell"
 )
 
 // Config sets up a server.
@@ -30,21 +31,25 @@ type Config struct {
 type server struct {
 	Config
 	// open holds the ids of the sandboxes that were opened and not closed.
-	open sync.Map
+	open  sync.Map
+	trees *semaphore.Weighted
 }
+
+// maxMessageBytes bounds what is read of one request. The SDK ends the session at a longer one.
+const maxMessageBytes = 16 << 20
 
 // Serve answers one client until its input or ctx ends, and then closes the sandboxes that it left open.
 func Serve(ctx context.Context, config Config, input io.Reader, output io.Writer) (err error) {
 	if config.Root, err = resolve(config.Root); err != nil {
 		return err
 	}
-	s := &server{Config: config}
+	s := &server{Config: config, trees: semaphore.NewWeighted(maxTrees)}
 	tools := sdk.NewServer(&sdk.Implementation{Name: "kiln", Version: config.Version}, nil)
 	addTool(tools, "run_code", "Run a program in a new sandbox, with no network. Nothing is kept.", s.runCode)
 	addTool(tools, "run_tests", "Run a local repository's tests in a new sandbox, with a patch if you like. The local files are never changed.", s.runTests)
 	s.addSandboxTools(tools)
 
-	err = tools.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(input), Writer: unclosed{output}})
+	err = tools.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(input), Writer: unclosed{output}, MaxLineLength: maxMessageBytes})
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
@@ -68,10 +73,12 @@ func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
 
 func addTool[Input any](tools *sdk.Server, name, description string, call func(context.Context, Input) (string, error)) {
 	sdk.AddTool(tools, &sdk.Tool{Name: name, Description: description},
-		func(ctx context.Context, _ *sdk.CallToolRequest, input Input) (*sdk.CallToolResult, any, error) {
+		func(ctx context.Context, request *sdk.CallToolRequest, input Input) (*sdk.CallToolResult, any, error) {
+			stop := reportProgress(ctx, request)
+			defer stop()
 			text, err := call(ctx, input)
 			if err != nil {
-				return nil, nil, err
+				return nil, nil, errors.New(cutMiddle(err.Error(), maxStreamBytes))
 			}
 			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}, nil, nil
 		})
@@ -112,13 +119,13 @@ func (s *server) runCode(ctx context.Context, input runCodeInput) (string, error
 }
 
 type runTestsInput struct {
-	Command     string            `json:"command" jsonschema:"a shell command, such as: python3 -m pytest --junitxml=report.xml"`
+	Command     string            `json:"command" jsonschema:"a bash command, such as: python3 -m pytest --junitxml=report.xml"`
 	Directory   string            `json:"directory,omitempty" jsonschema:"the repository; the server's root if left out"`
 	Patch       string            `json:"patch,omitempty" jsonschema:"a unified diff to apply first"`
 	JUnit       string            `json:"junit,omitempty" jsonschema:"a glob of the JUnit XML reports that the command writes; with it you are told which tests failed"`
 	MustPass    []string          `json:"must_pass,omitempty" jsonschema:"the ids of the only tests that count"`
-	Setup       []string          `json:"setup,omitempty" jsonschema:"shell commands that install dependencies"`
-	SetupInputs []string          `json:"setup_inputs,omitempty" jsonschema:"globs of the files that set-up needs, such as requirements.txt; with them it runs only once"`
+	Setup       []string          `json:"setup,omitempty" jsonschema:"bash commands that install dependencies"`
+	SetupInputs []string          `json:"setup_inputs,omitempty" jsonschema:"the files, directories or globs that set-up needs, such as requirements.txt; with them it runs only once"`
 	SetupAllow  []string          `json:"setup_allow,omitempty" jsonschema:"the hosts that set-up may reach"`
 	Env         map[string]string `json:"env,omitempty"`
 	Language    string            `json:"language,omitempty" jsonschema:"whose tools the sandbox has; python if left out"`
@@ -129,7 +136,7 @@ type runTestsInput struct {
 func (s *server) runTests(ctx context.Context, input runTestsInput) (string, error) {
 	job, err := repo.Tests{
 		Job: jobs.Job{
-			Command: shell(input.Command), Env: input.Env, Language: input.Language, Image: input.Image,
+			Command: shell.Command(input.Command), Env: input.Env, Language: input.Language, Image: input.Image,
 			Limits: jobs.Limits{WallSeconds: jobs.Amount(input.Seconds)},
 		},
 		JUnit: input.JUnit, MustPass: input.MustPass, Setup: input.Setup, SetupInputs: input.SetupInputs, SetupAllow: input.SetupAllow,
@@ -137,37 +144,10 @@ func (s *server) runTests(ctx context.Context, input runTestsInput) (string, err
 	if err != nil {
 		return "", err
 	}
-	tree, err := s.readTree(ctx, input.Directory)
+	warnings, err := s.attach(ctx, &job, input.Directory, input.Patch)
 	if err != nil {
 		return "", err
 	}
-	if err := tree.Patch(ctx, []byte(input.Patch)); err != nil {
-		return "", err
-	}
-	if _, err := tree.Attach(ctx, s.Client, &job); err != nil {
-		return "", err
-	}
-	return answer(s.run(ctx, job))
-}
-
-func shell(command string) []string { return []string{"sh", "-c", command} }
-
-// readTree keeps a model from sending itself the rest of the user's disk.
-func (s *server) readTree(ctx context.Context, dir string) (*repo.Tree, error) {
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(s.Root, dir)
-	}
-	resolved, err := resolve(dir)
-	if err != nil || !jobs.IsWithin(resolved, s.Root) {
-		return nil, fmt.Errorf("%q is no directory beneath %s", dir, s.Root)
-	}
-	return repo.Read(ctx, resolved)
-}
-
-func resolve(dir string) (string, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(dir)
+	text, err := answer(s.run(ctx, job))
+	return describeWarnings(warnings) + text, err
 }

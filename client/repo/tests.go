@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/shell"
 )
 
 // DefaultWallSeconds is how long a repository's tests get. A job's own default suits single programs.
@@ -18,7 +19,7 @@ type Tests struct {
 	MustPass []string
 	Allow    []string
 
-	// Setup holds shell commands.
+	// Setup holds shell commands, which run in bash if the image has it.
 	Setup, SetupInputs, SetupAllow []string
 	SetupSecrets                   map[string]string
 }
@@ -36,7 +37,7 @@ func (t Tests) Resolve() (jobs.Job, error) {
 	}
 	job.Setup = &jobs.Setup{Inputs: t.SetupInputs, Network: networkOf(t.SetupAllow), Secrets: t.SetupSecrets}
 	for _, command := range t.Setup {
-		job.Setup.Commands = append(job.Setup.Commands, []string{"sh", "-c", command})
+		job.Setup.Commands = append(job.Setup.Commands, shell.Command(command))
 	}
 	return job, nil
 }

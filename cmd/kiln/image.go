@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"time"
@@ -120,7 +121,7 @@ func (c *imageCommands) newBuild() *cobra.Command {
 // readRecipe returns the recipe in file, if one is named, with the flags added.
 func readRecipe(file string, flags image.Recipe) (recipe image.Recipe, err error) {
 	if file != "" {
-		data, err := os.ReadFile(file)
+		data, err := readRecipeFile(file)
 		if err != nil {
 			return recipe, err
 		}
@@ -139,6 +140,18 @@ func readRecipe(file string, flags image.Recipe) (recipe image.Recipe, err error
 	recipe.Env = append(recipe.Env, flags.Env...)
 	recipe.Run = append(recipe.Run, flags.Run...)
 	return recipe, nil
+}
+
+// recipeReadBytes is well above what ParseRecipe takes, so a file that is cut here is refused there.
+const recipeReadBytes = 64 << 20
+
+func readRecipeFile(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, recipeReadBytes))
 }
 
 // show prints the image that a verb has made.

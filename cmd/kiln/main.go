@@ -73,6 +73,7 @@ func newRootCommand(term *terminal) *cobra.Command {
 	addGroup(root, "Administer:", newDoctorCommand(term), newImageCommand(term), newTenantCommand(term), newKeyCommand(term))
 	root.AddCommand(newVersionCommand(term))
 	addCompletion(root, term)
+	guardRepeats(root)
 	return root
 }
 

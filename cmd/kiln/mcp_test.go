@@ -64,13 +64,17 @@ func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
 	call("run_tests", tests, "verdict: failed", "FAILED test_app::test_one", "--- stdout ---")
 	tests["patch"] = fix
 	call("run_tests", tests, "verdict: passed")
+	call("run_tests", arguments{
+		"command": "source ./env && [[ $MADE ]]", "setup": []string{"source /dev/null && echo MADE=1 >env"}, "setup_inputs": []string{"absent"},
+		"patch": fix + "Binary files a/logo and b/logo differ\n",
+	}, "warning: patch: left out", "logo", `warning: the set-up input "absent"`, "status: ok")
 	call("run_tests", arguments{"command": "true", "directory": ".."}, "error: ", "no directory beneath")
 
 	id := call("sandbox_open", arguments{"directory": "."})
 	call("sandbox_run_code", arguments{"sandbox": id, "code": "x = 21"}, "status: ok")
 	call("sandbox_run_code", arguments{"sandbox": id, "code": "print(2 * x)"}, "42")
 	call("sandbox_write_file", arguments{"sandbox": id, "path": "note", "text": "hello\n"})
-	call("sandbox_run", arguments{"sandbox": id, "command": "head -1 app.py >>note"}, "status: ok")
+	call("sandbox_run", arguments{"sandbox": id, "command": "source /dev/null && head -1 app.py >>note"}, "status: ok")
 	call("sandbox_read_file", arguments{"sandbox": id, "path": "note"}, "hello\nimport os")
 	call("sandbox_close", arguments{"sandbox": id}, "Closed")
 	call("sandbox_run", arguments{"sandbox": id, "command": "true"}, "error: ")

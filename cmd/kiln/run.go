@@ -94,6 +94,7 @@ func (c *runCommand) runBatch(ctx context.Context, kiln *client.Client, file *jo
 	if summary.total != batch.Total {
 		return fmt.Errorf("the server sent %d results for the %s of batch %s", summary.total, plural(batch.Total, "job"), batch.ID)
 	}
+	c.session.warnOfUnsaved(c.term, summary.artifacts, c.artifacts)
 	summary.print(c.term)
 	return summary.exit(c.check)
 }

@@ -50,6 +50,13 @@ func (s *session) rules() (*jobs.Rules, error) {
 	return &rules, err
 }
 
+// warnOfUnsaved warns of collected files that go with the private stack, since no directory was named for them.
+func (s *session) warnOfUnsaved(term *terminal, files int, artifactDir string) {
+	if files > 0 && artifactDir == "" && s.url == "" {
+		term.warnf("%s not saved; name a directory with --artifacts", plural(files, "collected file"))
+	}
+}
+
 // with calls use with a client. A private stack is gone when it returns.
 func (s *session) with(ctx context.Context, term *terminal, use func(context.Context, *client.Client) error) (err error) {
 	if s.url != "" {

@@ -16,12 +16,13 @@ const maxListed = 10
 
 // summary counts the results of a run.
 type summary struct {
-	start    time.Time
-	total    int
-	bad      int
-	statuses map[jobs.Status]int
-	verdicts map[jobs.Verdict]int
-	listed   []badJob
+	start     time.Time
+	total     int
+	bad       int
+	artifacts int
+	statuses  map[jobs.Status]int
+	verdicts  map[jobs.Verdict]int
+	listed    []badJob
 }
 
 type badJob struct{ label, outcome, message string }
@@ -33,6 +34,7 @@ func newSummary() *summary {
 // add counts a result. fallback labels a job that has no name.
 func (s *summary) add(result *jobs.Result, fallback string) {
 	s.total++
+	s.artifacts += len(result.Artifacts)
 	s.statuses[result.Status]++
 	s.verdicts[result.Verdict]++
 	if result.Good() {

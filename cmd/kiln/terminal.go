@@ -44,6 +44,11 @@ func (t *terminal) notef(format string, args ...any) {
 	_, _ = t.write(t.stderr, fmt.Appendf(nil, format+"\n", args...))
 }
 
+// warnf says on stderr that something which the user asked for is not done, or not as they may expect.
+func (t *terminal) warnf(format string, args ...any) {
+	t.notef("kiln: warning: %s", printable(fmt.Sprintf(format, args...)))
+}
+
 // noteWriter is stderr for loggers, clear of the bar.
 type noteWriter struct{ term *terminal }
 

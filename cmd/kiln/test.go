@@ -18,7 +18,8 @@ type testCommand struct {
 	term      *terminal
 	session   session
 	tests     repo.Tests
-	patch     string
+	patches   repeated
+	reports   repeated
 	artifacts string
 	json      bool
 
@@ -46,11 +47,11 @@ Exit 0: the tests passed. 1: they did not, or kiln failed. 2: bad input.`,
 		RunE: runner(c.run).cobra,
 	}
 	flags, tests := cmd.Flags(), &c.tests
-	flags.StringVar(&c.patch, "patch", "", "apply the unified diff in `FILE` to what is sent; - is stdin")
-	flags.StringVar(&tests.JUnit, "junit", "", "judge by the JUnit XML reports that match `GLOB`")
+	flags.Var(&c.patches, "patch", "apply the unified diff in `FILE` to what is sent; - is stdin; may be repeated")
+	flags.Var(&c.reports, "junit", "judge by the JUnit XML reports that match `GLOB`; may be repeated")
 	flags.StringArrayVar(&tests.MustPass, "must-pass", nil, "judge by the test `ID` alone; may be repeated")
 	flags.StringArrayVar(&tests.Setup, "setup", nil, "run this shell `COMMAND` first; may be repeated")
-	flags.StringArrayVar(&tests.SetupInputs, "setup-input", nil, "show set-up only the files that match `GLOB`, and cache what it writes; may be repeated")
+	flags.StringArrayVar(&tests.SetupInputs, "setup-input", nil, "show set-up only the files or directories that match `GLOB`, and cache what it writes; may be repeated")
 	flags.StringSliceVar(&tests.SetupAllow, "setup-allow", nil, "the `HOSTS` that set-up may reach")
 	flags.StringSliceVar(&c.setupSecrets, "setup-secret", nil, "pass these `VARIABLES` of yours to set-up as secrets")
 	flags.StringSliceVar(&tests.Allow, "allow", nil, "the `HOSTS` that the tests may reach")
@@ -72,7 +73,7 @@ func (c *testCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return badInput(err)
 	}
-	tree, err := c.readTree(ctx, args[0])
+	tree, err := c.readTree(ctx, args[0], &job)
 	if err != nil {
 		return badInput(err)
 	}
@@ -92,6 +93,7 @@ func (c *testCommand) run(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
+		c.warnOfUncollected(&result)
 		if c.json {
 			err = sink.put(ctx, kiln, result)
 		} else {
@@ -107,7 +109,7 @@ func (c *testCommand) run(ctx context.Context, args []string) error {
 
 func (c *testCommand) job(command []string) (job jobs.Job, err error) {
 	tests := c.tests
-	tests.Job.Command = command
+	tests.Job.Command, tests.JUnit = command, anyOf(c.reports)
 	if tests.Job.Env, err = parseSettings(c.env); err != nil {
 		return job, err
 	}
@@ -135,25 +137,6 @@ func ownVariables(names []string) (map[string]string, error) {
 		values[name] = value
 	}
 	return values, nil
-}
-
-func (c *testCommand) readTree(ctx context.Context, dir string) (*repo.Tree, error) {
-	tree, err := repo.Read(ctx, dir)
-	if err != nil || c.patch == "" {
-		return tree, err
-	}
-	diff, err := interruptible(ctx, func() (*jobs.Content, error) {
-		file, err := c.term.openInput(c.patch)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		return readContent(file, c.patch)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return tree, tree.Patch(ctx, diff.Data)
 }
 
 func (c *testCommand) summarize(result *jobs.Result) {
