@@ -79,7 +79,7 @@ func (s *server) runIn(ctx context.Context, input commandInput) (string, error) 
 
 type fileInput struct {
 	inSandbox
-	Path string `json:"path"`
+	Path string `json:"path" jsonschema:"absolute, from the working directory, or from the home as ~/name"`
 }
 
 type writeInput struct {

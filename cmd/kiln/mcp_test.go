@@ -76,6 +76,9 @@ func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
 	call("sandbox_write_file", arguments{"sandbox": id, "path": "note", "text": "hello\n"})
 	call("sandbox_run", arguments{"sandbox": id, "command": "source /dev/null && head -1 app.py >>note"}, "status: ok")
 	call("sandbox_read_file", arguments{"sandbox": id, "path": "note"}, "hello\nimport os")
+	call("sandbox_run", arguments{"sandbox": id, "command": "mkdir pkg; echo kept >pkg/f"}, "status: ok")
+	call("sandbox_write_file", arguments{"sandbox": id, "path": "pkg", "text": "x"}, "error: ", "is a directory")
+	call("sandbox_read_file", arguments{"sandbox": id, "path": "pkg/f"}, "kept")
 	call("sandbox_close", arguments{"sandbox": id}, "Closed")
 	call("sandbox_run", arguments{"sandbox": id, "command": "true"}, "error: ")
 	if len(unused) > 0 {
