@@ -21,10 +21,11 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(kilntest.WithServer{M: m}) }
 
 // faulty connects to a server that misbehaves on cue. Package api tests the client against the real one.
 func faulty(t *testing.T, config client.Config, answer func(call int, w http.ResponseWriter, r *http.Request)) *client.Client {

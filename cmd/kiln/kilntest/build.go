@@ -72,10 +72,7 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 // TempDir is short enough for Unix sockets, and open to the user that Postgres runs as.
 func TempDir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "kilntest")
-	if err == nil {
-		err = os.Chmod(dir, 0o755)
-	}
+	dir, err := makeTempDir()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,4 +82,12 @@ func TempDir(t testing.TB) string {
 		}
 	})
 	return dir
+}
+
+func makeTempDir() (string, error) {
+	dir, err := os.MkdirTemp("", "kilntest")
+	if err != nil {
+		return "", err
+	}
+	return dir, os.Chmod(dir, 0o755)
 }

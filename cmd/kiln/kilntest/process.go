@@ -38,6 +38,14 @@ type Process struct {
 
 var hostVariables = []string{"KILN_IMAGE_DIR", "KILN_RUNSC", "KILN_GVISOR_PLATFORM"}
 
+// cleanEnviron returns this process's environment, less the KILN_ variables that would change a test.
+func cleanEnviron() []string {
+	return slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return strings.HasPrefix(name, "KILN_") && !slices.Contains(hostVariables, name)
+	})
+}
+
 // Run runs the command to its end.
 func (c Command) Run(t testing.TB) Output {
 	t.Helper()
@@ -49,10 +57,7 @@ func (c Command) Start(t testing.TB) *Process {
 	t.Helper()
 	argv := slices.Concat(c.Under, []string{Binary(t)}, c.Args)
 	p := &Process{t: t, cmd: exec.Command(argv[0], argv[1:]...), ended: make(chan struct{})}
-	p.cmd.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		name, _, _ := strings.Cut(setting, "=")
-		return strings.HasPrefix(name, "KILN_") && !slices.Contains(hostVariables, name)
-	}), c.Env...)
+	p.cmd.Env = append(cleanEnviron(), c.Env...)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(c.Stdin), &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	p.cmd.WaitDelay = 5 * time.Second

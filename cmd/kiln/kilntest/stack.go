@@ -66,15 +66,25 @@ func (s *Stack) start(address string) {
 	s.t.Helper()
 	s.Process = Command{Args: append([]string{"up", "--data-dir", s.Dir, "--gvisor-dir", s.StateDir, "--listen", address}, s.args...)}.Start(s.t)
 	s.AwaitLog("ready")
-	text, err := os.ReadFile(filepath.Join(s.Dir, "env"))
+	vars, err := readEnvFile(s.Dir)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	s.Vars = map[string]string{}
+	s.Vars = vars
+}
+
+// readEnvFile returns the variables that `kiln up` wrote in its data directory.
+func readEnvFile(dir string) (map[string]string, error) {
+	text, err := os.ReadFile(filepath.Join(dir, "env"))
+	if err != nil {
+		return nil, err
+	}
+	vars := map[string]string{}
 	for line := range strings.Lines(string(text)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		s.Vars[name] = value
+		vars[name] = value
 	}
+	return vars, nil
 }
 
 // AwaitLog waits until the process has written a word on stderr. `up`, `serve` and `worker` write "ready".
