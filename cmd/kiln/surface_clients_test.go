@@ -14,10 +14,9 @@ import (
 
 const module = "example.com/kiln/"
 
-// surveyGoClient lists all that the client packages export, and the part of package jobs that they lead to.
-func surveyGoClient(t *testing.T, s surface) {
-	clients := []string{module + "client", module + "client/redis", module + "client/repo"}
-	list := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, clients...)...)
+// surveyGoAPI lists all that package jobs, package client and the packages beneath client export.
+func surveyGoAPI(t *testing.T, s surface) {
+	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", module+"jobs", module+"client/...")
 	list.Env, list.Stderr = append(os.Environ(), "CGO_ENABLED=0"), t.Output() // As kilntest builds, so it is all compiled already.
 	compiled := map[string]string{}
 	for line := range strings.Lines(string(must(list.Output()))) {
@@ -27,21 +26,13 @@ func surveyGoClient(t *testing.T, s surface) {
 	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })
 
 	survey := goSurvey{surface: s, seen: map[types.Object]bool{}}
-	for _, path := range clients {
+	for path := range compiled {
+		if path != module+"jobs" && !strings.HasPrefix(path+"/", module+"client/") {
+			continue
+		}
 		scope := must(packages.Import(path)).Scope()
 		for _, name := range scope.Names() {
 			survey.object(scope.Lookup(name))
-		}
-	}
-	vocabulary := must(packages.Import(module + "jobs")).Scope()
-	for _, name := range []string{"Text", "Digest", "Parse", "Problem", "WebhookEvent", "Alert"} {
-		survey.object(vocabulary.Lookup(name))
-	}
-	for _, name := range vocabulary.Names() {
-		if constant, ok := vocabulary.Lookup(name).(*types.Const); ok {
-			if kind, ok := constant.Type().(*types.Named); ok && survey.seen[kind.Obj()] {
-				survey.object(constant)
-			}
 		}
 	}
 }

@@ -34,7 +34,7 @@ func (s surface) add(format string, args ...any) { s[fmt.Sprintf(format, args...
 // With -record it adds the lines that are new. It never takes one out.
 func TestNothingPublicDisappears(t *testing.T) {
 	for name, survey := range map[string]func(*testing.T, surface){
-		"commands": surveyCommands, "server": surveyServer, "go": surveyGoClient, "python": surveyPythonClient,
+		"commands": surveyCommands, "server": surveyServer, "go": surveyGoAPI, "python": surveyPythonClient,
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, now := filepath.Join("testdata/surface", name+".txt"), surface{}
