@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"example.com/kiln/jobs/admit"
+	"example.com/kiln/api/admit"
 	"example.com/kiln/store"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 )
 
@@ -64,7 +64,7 @@ func (s *Server) listDeliveries(ctx context.Context, r *request, in *listDeliver
 func (s *Server) redeliver(ctx context.Context, r *request, in *IDParam) (*answer[jobs.Delivery], error) {
 	delivery, err := s.store.Redeliver(ctx, r.tenant(), r.caller.Actor(), in.ID)
 	if err == nil {
-		s.gate.Queue.Announce(queue.Outbox)
+		s.gate.Bus.Publish(notify.Outbox)
 	}
 	if !r.mayRead() {
 		// A URL may hold a receiver's token.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"example.com/kiln/api/watch"
+	"example.com/kiln/internal/jsonstream"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/await"
-	"example.com/kiln/jobs/jsonstream"
 	"example.com/kiln/store"
 )
 
@@ -50,11 +50,11 @@ func (s *Server) getEvents(ctx context.Context, r *request, in *eventsInput) (*h
 		return nil, err
 	}
 	cursor := cmp.Or(in.LastEventID, in.Cursor)
-	if cursor == await.DoneCursor {
+	if cursor == watch.DoneCursor {
 		// This is how an EventSource is told to stop reconnecting.
 		return &huma.StreamResponse{Body: func(stream huma.Context) { stream.SetStatus(http.StatusNoContent) }}, nil
 	}
-	from, err := await.ParseCursor(cursor)
+	from, err := watch.ParseCursor(cursor)
 	if err != nil {
 		return nil, fieldProblem("cursor", "is not the id of one of this job's events")
 	}

@@ -7,8 +7,8 @@ import (
 	"io"
 	"net/http"
 
+	"example.com/kiln/api/admit"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
 	"example.com/kiln/store"
 )
 

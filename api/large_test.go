@@ -12,22 +12,22 @@ import (
 	"sync"
 	"testing"
 
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/costtest"
 	"example.com/kiln/store"
 )
 
 // escaped is output whose JSON is six times its size.
 func escaped(size int) []byte { return bytes.Repeat([]byte{1}, size) }
 
-func withStreams(size int) store.Ending {
-	var ending store.Ending
+func withStreams(size int) store.Completion {
+	var ending store.Completion
 	ending.Outcome.SetOutput(escaped(size/2), escaped(size/2))
 	return ending
 }
 
-func withCases(count int) func(size int) store.Ending {
-	return func(size int) (ending store.Ending) {
+func withCases(count int) func(size int) store.Completion {
+	return func(size int) (ending store.Completion) {
 		for range count {
 			ending.Outcome.Cases = append(ending.Outcome.Cases, jobs.CaseResult{Execution: withStreams(size / count).Outcome.Execution})
 		}
@@ -35,15 +35,15 @@ func withCases(count int) func(size int) store.Ending {
 	}
 }
 
-func withArtifact(size int) store.Ending {
-	return store.Ending{Outcome: jobs.Outcome{Artifacts: []jobs.Artifact{{Path: "a"}}}, Artifacts: [][]byte{escaped(size)}}
+func withArtifact(size int) store.Completion {
+	return store.Completion{Outcome: jobs.Outcome{Artifacts: []jobs.Artifact{{Path: "a"}}}, Artifacts: [][]byte{escaped(size)}}
 }
 
 // finishAs ends the one job of a new batch, and returns what puts their ids into a path.
-func (s *site) finishAs(ending store.Ending) *strings.Replacer {
+func (s *site) finishAs(ending store.Completion) *strings.Replacer {
 	batch := s.ok("POST /v1/batches", batchOf(1)).id()
 	ending.JobID = s.jobsOf(batch)[0]
-	must(s.Store.Finish(s.t.Context(), "w", []store.Ending{ending}))
+	must(s.Store.Finish(s.t.Context(), "w", []store.Completion{ending}))
 	return strings.NewReplacer("BATCH", batch, "JOB", ending.JobID)
 }
 
@@ -71,7 +71,7 @@ func TestALargeResultCostsItsReaderASmallMultipleOfItsBytes(t *testing.T) {
 	s := newLoneSite(t)
 	for _, c := range []struct {
 		name, path string
-		ending     func(size int) store.Ending
+		ending     func(size int) store.Completion
 		// growth is how many times its size the answer is at least.
 		growth float64
 	}{
@@ -98,7 +98,7 @@ func TestALargeResultCostsItsReaderASmallMultipleOfItsBytes(t *testing.T) {
 func TestStoringALargeResultCostsASmallMultipleOfItsBytes(t *testing.T) {
 	const size = 1600 << 10 // Ten times that is two streams at their default limit.
 	s := newLoneSite(t)
-	for _, build := range []func(int) store.Ending{withStreams, withCases(1), withArtifact} {
+	for _, build := range []func(int) store.Completion{withStreams, withCases(1), withArtifact} {
 		costtest.Linear(t, size, 7*size, func(size int) func() {
 			ending := build(size)
 			return func() { s.finishAs(ending) }
@@ -142,7 +142,7 @@ func TestReadersThatStallHoldNoMemoryAndBlockNobody(t *testing.T) {
 
 func TestALargeAnswerIsExact(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
-	var ending store.Ending
+	var ending store.Completion
 	data := bytes.Repeat([]byte(output+"é😀\"\\\x7f"), 30_000)
 	ending.Outcome.SetOutput(data, bytes.ToValidUTF8(data, nil))
 	ending.Outcome.Cases = []jobs.CaseResult{{Execution: ending.Outcome.Execution}}

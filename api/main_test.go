@@ -12,11 +12,12 @@ import (
 	"time"
 
 	"example.com/kiln/api"
+	"example.com/kiln/api/admit"
+	"example.com/kiln/api/watch"
 	"example.com/kiln/client"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
-	"example.com/kiln/jobs/await"
 	"example.com/kiln/store"
+	"example.com/kiln/store/announce"
 	"example.com/kiln/store/storetest"
 )
 
@@ -52,10 +53,10 @@ func newLoneSite(t *testing.T, changes ...func(*api.Config)) *site {
 	s := &site{Env: storetest.New(t), t: t, http: &http.Client{Transport: &http.Transport{}}}
 	s.config = api.Config{
 		Gate: &admit.Gate{
-			Store: s.Store, Queue: s.Queue, Languages: must(jobs.LoadLanguages("")),
+			Store: s.Store, Redis: s.Conn, Bus: s.Bus, Languages: must(jobs.LoadLanguages("")),
 			Demand: func(*jobs.Job) (float64, int64) { return 1, 1 << 20 },
 		},
-		Watcher: await.New(s.Store, s.Queue), Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Watcher: watch.New(s.Store, s.Conn, s.Bus), Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	t.Cleanup(s.config.Watcher.Close)
 	for _, change := range changes {
@@ -141,7 +142,7 @@ func batchOf(count int) string {
 }
 
 // claim takes the next jobs of the queue, by id.
-func (s *site) claim(count int) map[string]store.Hold {
+func (s *site) claim(count int) map[string]store.Lease {
 	ctx := s.t.Context()
 	var picks []store.Pick
 	for _, lane := range must(s.Store.Backlog(ctx)).Lanes {
@@ -150,15 +151,15 @@ func (s *site) claim(count int) map[string]store.Hold {
 		}
 	}
 	_, round, err := s.Store.Window(ctx)
-	var asks []store.Ask
+	var asks []store.ClaimRequest
 	for _, job := range must(s.Store.Release(ctx, must(round, err), picks)) {
 		if job.JobID != "" {
-			asks = append(asks, store.Ask{JobID: job.JobID, Route: "r"})
+			asks = append(asks, store.ClaimRequest{JobID: job.JobID, Route: "r"})
 		}
 	}
-	holds := map[string]store.Hold{}
+	holds := map[string]store.Lease{}
 	for _, claim := range must(s.Store.Claim(ctx, "w", time.Hour, asks)) {
-		holds[claim.JobID] = claim.Hold
+		holds[claim.JobID] = claim.Lease
 	}
 	return holds
 }
@@ -169,12 +170,12 @@ const (
 	artifactPath = `out/a b?#%"é.html`
 )
 
-func (s *site) finish(hold store.Hold) {
+func (s *site) finish(hold store.Lease) {
 	outcome := jobs.Outcome{Artifacts: []jobs.Artifact{{Path: artifactPath, Size: int64(len(output))}}}
 	outcome.Status, outcome.Verdict, outcome.Usage.WallMS = jobs.StatusOK, jobs.VerdictPassed, 7
 	outcome.SetOutput([]byte(output), []byte(output))
-	ending := store.Ending{Hold: hold, Outcome: outcome, Artifacts: [][]byte{[]byte(output)}}
-	await.Announce(s.Queue, must(s.Store.Finish(s.t.Context(), "w", []store.Ending{ending})))
+	ending := store.Completion{Lease: hold, Outcome: outcome, Artifacts: [][]byte{[]byte(output)}}
+	announce.Finished(s.Bus, must(s.Store.Finish(s.t.Context(), "w", []store.Completion{ending})))
 }
 
 // jobsOf returns the ids of a batch's jobs, in input order.

@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/metrics"
 	"example.com/kiln/store"
+	"example.com/kiln/store/metrics"
 )
 
 func (s *Server) addMetricsRoute() {
@@ -57,8 +57,8 @@ func (f *fleetReader) read() []prometheus.Metric {
 	ctx, cancel := context.WithTimeout(context.Background(), vitalsTimeout)
 	defer cancel()
 	redis := make(chan error)
-	go func() { redis <- f.server.gate.Queue.Ping(ctx) }()
-	vitals, err := f.server.store.Vitals(ctx)
+	go func() { redis <- f.server.gate.Redis.Ping(ctx) }()
+	vitals, err := f.server.store.Stats(ctx)
 	all := []prometheus.Metric{dependencyUp("postgres", err), dependencyUp("redis", <-redis)}
 	if err != nil {
 		// Absent is true, where zeros would not be.

@@ -33,9 +33,9 @@ func (s *site) awaitMetrics(lines ...string) {
 func TestMetricsCountTheFleetOnceAndSurviveFolding(t *testing.T) {
 	s := newSite(t)
 	s.ok("POST /v1/batches", batchOf(5))
-	var endings []store.Ending
+	var endings []store.Completion
 	for _, hold := range s.claim(3) {
-		endings = append(endings, store.Ending{Hold: hold, Events: []jobs.AuditEvent{
+		endings = append(endings, store.Completion{Lease: hold, Events: []jobs.AuditEvent{
 			{Kind: jobs.AuditSandbox, Detail: map[string]any{"pooled": len(endings) == 0}},
 			{Kind: jobs.AuditKilled, Detail: map[string]any{"reason": "made up by a job"}},
 			{Kind: jobs.AuditEgressDenied, Detail: map[string]any{"count": int64(4), "destination": "example.com:443"}},
@@ -46,7 +46,7 @@ func TestMetricsCountTheFleetOnceAndSurviveFolding(t *testing.T) {
 	s.awaitMetrics("kiln_jobs_queued 2", "kiln_jobs_running 3", `kiln_jobs_finished_total{status="timeout"} 0`,
 		`kiln_workers{backend="gvisor",state="lost"} 1`, `kiln_slots{backend="gvisor"} 4`, `kiln_dependency_up{dependency="redis"} 1`)
 
-	for _, some := range [][]store.Ending{endings[:2], endings, endings} {
+	for _, some := range [][]store.Completion{endings[:2], endings, endings} {
 		must(s.Store.Finish(t.Context(), "w", some))
 		must(0, s.Store.FoldTallies(t.Context()))
 	}

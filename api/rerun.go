@@ -9,9 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"example.com/kiln/internal/budget"
+	"example.com/kiln/internal/jsonstream"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/budget"
-	"example.com/kiln/jobs/jsonstream"
 	"example.com/kiln/store"
 )
 

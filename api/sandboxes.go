@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"example.com/kiln/api/admit"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
 	"example.com/kiln/store"
 )
 

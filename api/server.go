@@ -15,18 +15,18 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json"
 
+	"example.com/kiln/api/admit"
 	"example.com/kiln/api/dashboard"
-	"example.com/kiln/jobs/admit"
-	"example.com/kiln/jobs/await"
-	"example.com/kiln/jobs/budget"
-	"example.com/kiln/jobs/jsonstream"
+	"example.com/kiln/api/watch"
+	"example.com/kiln/internal/budget"
+	"example.com/kiln/internal/jsonstream"
 	"example.com/kiln/store"
 )
 
 // Config holds what a server stands on. All of it stays the caller's to close.
 type Config struct {
 	Gate    *admit.Gate
-	Watcher *await.Watcher
+	Watcher *watch.Watcher
 	// Mounts holds handlers by path prefix, such as "/judge0/". They see the whole path and
 	// check keys themselves. A request's context ends when the server starts to shut down.
 	Mounts map[string]http.Handler
@@ -42,7 +42,7 @@ type Config struct {
 type Server struct {
 	gate     *admit.Gate
 	store    *store.Store
-	watcher  *await.Watcher
+	watcher  *watch.Watcher
 	maxStall time.Duration
 	log      *slog.Logger
 	budget   *budget.Budget

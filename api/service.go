@@ -78,7 +78,7 @@ func (s *Server) getReadiness(ctx context.Context, _ *request, _ *struct{}) (*an
 	switch {
 	case s.store.Ping(ctx) != nil:
 		return nil, problem(http.StatusServiceUnavailable, "Postgres does not answer")
-	case s.gate.Queue.Ping(ctx) != nil:
+	case s.gate.Redis.Ping(ctx) != nil:
 		return nil, problem(http.StatusServiceUnavailable, "Redis does not answer")
 	}
 	return reply(health{Status: "ok"}, nil)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
-	"example.com/kiln/jobs/budget"
+	"example.com/kiln/internal/budget"
 )
 
 const (

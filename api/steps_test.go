@@ -17,7 +17,7 @@ func TestAStepIsCancelledOnlyUntilItBegins(t *testing.T) {
 	step := jobs.Job{Command: []string{"true"}}
 	send := func(key string) string { return must(s.config.Gate.Step(ctx, s.Caller, key, sandbox, step)).ID }
 	running, unwanted, last := send("running"), send("unwanted"), send("last")
-	next := func() string { return must(s.Store.NextStep(ctx, "w", store.Hold{JobID: sandbox})).ID }
+	next := func() string { return must(s.Store.NextStep(ctx, "w", store.Lease{JobID: sandbox})).ID }
 	next()
 	var listed []string
 	for job, err := range s.client.Jobs(ctx, client.JobFilter{State: jobs.StateRunning}) {
@@ -41,7 +41,7 @@ func TestAStepIsCancelledOnlyUntilItBegins(t *testing.T) {
 	if result, err := s.client.Exec(ctx, sandbox, step, client.WithIdempotencyKey("unwanted")); err != nil || result.Status != jobs.StatusCancelled {
 		t.Errorf("the caller that waits for it gets %+v, %v", result, err)
 	}
-	must(0, s.Store.FinishStep(ctx, "w", store.Ending{Hold: store.Hold{JobID: running}}))
+	must(0, s.Store.FinishStep(ctx, "w", store.Completion{Lease: store.Lease{JobID: running}}))
 	if id := next(); id != last {
 		t.Errorf("the next step is %s, want %s", id, last)
 	}

@@ -22,7 +22,7 @@ func TestAStoredValueThatIsTooDeepComesAsText(t *testing.T) {
 	for i, value := range values {
 		must(owner.Exec(ctx, "update jobs set metadata = $2 where id = $1", ids[i], []byte(value)))
 		outcome := jobs.Outcome{Cases: []jobs.CaseResult{{Returned: []byte(value)}}}
-		must(s.Store.Finish(ctx, "w", []store.Ending{{Hold: store.Hold{JobID: ids[i]}, Outcome: outcome}}))
+		must(s.Store.Finish(ctx, "w", []store.Completion{{Lease: store.Lease{JobID: ids[i]}, Outcome: outcome}}))
 	}
 	want := []string{`{"too_deep":` + string(must(json.Marshal(values[0]))) + "}", values[1], values[2]}
 	for _, path := range []string{"/v1/jobs", "/v1/batches/" + batch + "/results", "/v1/batches/" + batch + "/results?order=finished"} {

@@ -13,8 +13,8 @@ import (
 
 	"example.com/kiln/api"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/store"
+	"example.com/kiln/store/secrets"
 	"example.com/kiln/store/storetest"
 )
 

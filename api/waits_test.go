@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/costtest"
 	"example.com/kiln/store"
 	"example.com/kiln/store/storetest"
 )

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/costtest"
 )
 
 func repeated(entry string, count int) string { return strings.Repeat(entry+",", count-1) + entry }

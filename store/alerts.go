@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/metrics"
+	"example.com/kiln/store/metrics"
 )
 
 // MaxAlertWindow is how long incidents are kept.

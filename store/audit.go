@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"example.com/kiln/internal/budget"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/budget"
 )
 
 // eventBytes is about the most that an audit event takes in memory. Its detail holds an argv cut to 2 KiB.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"example.com/kiln/internal/budget"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/budget"
 )
 
 // AuditQuery picks events of the audit log. A zero field picks all, but for Tenant.

@@ -18,9 +18,9 @@ func CancelledOutcome() jobs.Outcome {
 
 // Cancellation is what one step of cancelling did.
 type Cancellation struct {
-	// Ended are the jobs that no live worker held. Running counts those that their workers must stop.
-	Ended   []Ended
-	Running int
+	// Finished are the jobs that no live worker held. Running counts those that their workers must stop.
+	Finished []FinishedJob
+	Running  int
 }
 
 // CancelJob ends one of the caller's jobs if it is queued, marks it if it is running, and else does nothing.
@@ -28,8 +28,8 @@ type Cancellation struct {
 // For a held sandbox's step that is running, it returns a *StepBegunError.
 func (s *Store) CancelJob(ctx context.Context, caller Caller, id string) (Cancellation, error) {
 	done, err := s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
-	if err == nil && len(done.Ended)+done.Running == 0 {
-		done.Ended, err = s.cancelStep(ctx, caller, id)
+	if err == nil && len(done.Finished)+done.Running == 0 {
+		done.Finished, err = s.cancelStep(ctx, caller, id)
 	}
 	return done, err
 }
@@ -54,7 +54,7 @@ func (s *Store) CancelBatch(ctx context.Context, caller Caller, id string, repor
 // cancel cancels the jobs whose ids a query gives. Its first parameter is the tenant.
 func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ...any) (done Cancellation, err error) {
 	type target struct {
-		Hold
+		Lease
 		Running, Marked bool
 	}
 	err = s.transact(ctx, func(tx pgx.Tx) error {
@@ -66,15 +66,15 @@ func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ..
 			return err
 		}
 		var running []string
-		var endings []Ending
+		var endings []Completion
 		for _, job := range targets {
 			switch {
 			case job.Running:
 				running = append(running, job.JobID)
 			case job.Marked:
-				endings = append(endings, Ending{Hold: job.Hold, Outcome: CancelledOutcome()})
+				endings = append(endings, Completion{Lease: job.Lease, Outcome: CancelledOutcome()})
 			default:
-				endings = append(endings, Ending{Hold: job.Hold, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{{Kind: jobs.AuditCancelled}}})
+				endings = append(endings, Completion{Lease: job.Lease, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{{Kind: jobs.AuditCancelled}}})
 			}
 		}
 		if done.Running = len(running); done.Running > 0 {
@@ -84,7 +84,7 @@ func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ..
 				toUUIDs(running), jobs.AuditCancelled, caller.Actor())
 		}
 		if err == nil && len(endings) > 0 {
-			done.Ended, err = finish(ctx, tx, caller.Actor(), endings)
+			done.Finished, err = finish(ctx, tx, caller.Actor(), endings)
 		}
 		return err
 	})
@@ -92,10 +92,10 @@ func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ..
 }
 
 // EndOrphans ends some of the jobs that were cancelled while they ran, and whose lease has since run out.
-func (s *Store) EndOrphans(ctx context.Context) ([]Ended, error) {
-	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Ending, error) {
-		hold, err := pgx.RowToStructByPos[Hold](row)
-		return Ending{Hold: hold, Outcome: CancelledOutcome()}, err
+func (s *Store) EndOrphans(ctx context.Context) ([]FinishedJob, error) {
+	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Completion, error) {
+		hold, err := pgx.RowToStructByPos[Lease](row)
+		return Completion{Lease: hold, Outcome: CancelledOutcome()}, err
 	}, "select job_id, fence from queue where route is not null and cancelled and lease_until < now() limit $1", endedAtOnce)
 	if err != nil || len(endings) == 0 {
 		return nil, err

@@ -30,7 +30,7 @@ func TestALostWorkersJobIsCancelledWithNoWorkersHelp(t *testing.T) {
 	}
 
 	cancel(repeated, early, alive)
-	must(db.Heartbeat(ctx, "w", store.Profile{}, -time.Second, []store.Hold{late.Hold, repeated.Hold, early.Hold, wanted.Hold}))
+	must(db.Heartbeat(ctx, "w", store.Profile{}, -time.Second, []store.Lease{late.Lease, repeated.Lease, early.Lease, wanted.Lease}))
 	cancel(late, repeated)
 	wantEnded(late)
 	wantEnded(repeated)

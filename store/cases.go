@@ -13,8 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/internal/jsonstream"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/jsonstream"
 )
 
 var compressors = sync.Pool{New: func() any {

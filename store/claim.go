@@ -10,15 +10,15 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// Hold is the right to write a job's result. It ends when the job changes hands.
-type Hold struct {
+// Lease is the right to write a job's result. It ends when the job changes hands.
+type Lease struct {
 	JobID string
 	Fence int32
 }
 
 // Claim is a job that a worker holds.
 type Claim struct {
-	Hold
+	Lease
 	TenantID int32
 	Tenant   string
 	Attempt  int
@@ -31,13 +31,13 @@ type Claim struct {
 // Job returns the job to run.
 func (c Claim) Job() (jobs.Job, error) { return decodeJob(c.name, c.metadata, c.spec) }
 
-// Ask names a job to claim, and the route on which it came. An empty route stands for any.
-type Ask struct{ JobID, Route string }
+// ClaimRequest names a job to claim, and the route on which it came. An empty route stands for any.
+type ClaimRequest struct{ JobID, Route string }
 
 // Claim leases to the worker those of the jobs that are released on their route
 // and unclaimed. Those that it holds already are returned too, so a claim whose
 // answer was lost can be repeated.
-func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, asks []Ask) (claims []Claim, err error) {
+func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, asks []ClaimRequest) (claims []Claim, err error) {
 	ids, routes := make([]pgtype.UUID, len(asks)), make([]string, len(asks))
 	for i, ask := range asks {
 		ids[i], routes[i] = toUUID(ask.JobID), toText(ask.Route)
@@ -75,19 +75,19 @@ func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, a
 }
 
 // Unclaimed returns the hold with which Requeue can take a job that is released and unclaimed, or none.
-func (s *Store) Unclaimed(ctx context.Context, id string) ([]Hold, error) {
-	return collect(ctx, s.pool, pgx.RowToStructByPos[Hold],
+func (s *Store) Unclaimed(ctx context.Context, id string) ([]Lease, error) {
+	return collect(ctx, s.pool, pgx.RowToStructByPos[Lease],
 		"select job_id, fence from queue where job_id = $1 and route is not null and worker is null", toUUID(id))
 }
 
 // Heartbeat registers the worker, and renews its lease and those of its holds.
 // It returns the holds that are still good, each with whether its job has been cancelled.
-func (s *Store) Heartbeat(ctx context.Context, worker string, profile Profile, lease time.Duration, holds []Hold) (cancelled map[Hold]bool, err error) {
+func (s *Store) Heartbeat(ctx context.Context, worker string, profile Profile, lease time.Duration, holds []Lease) (cancelled map[Lease]bool, err error) {
 	ids, fences := make([]pgtype.UUID, len(holds)), make([]int32, len(holds))
 	for i, hold := range holds {
 		ids[i], fences[i] = toUUID(hold.JobID), hold.Fence
 	}
-	cancelled = map[Hold]bool{}
+	cancelled = map[Lease]bool{}
 	batch := &pgx.Batch{}
 	// A crash takes longer than the little that it can undo of a lease.
 	batch.Queue(`
@@ -102,7 +102,7 @@ func (s *Store) Heartbeat(ctx context.Context, worker string, profile Profile, l
 				where job_id = any ($3) and worker = $1 and fence = ($4::integer[])[array_position($3, job_id)]
 				for update skip locked))`, worker, lease, ids, fences)
 		batch.Queue("select job_id, fence, cancelled from queue where job_id = any ($2) and worker = $1", worker, ids).Query(func(rows pgx.Rows) error {
-			var hold Hold
+			var hold Lease
 			var isCancelled bool
 			_, err := pgx.ForEachRow(rows, []any{&hold.JobID, &hold.Fence, &isCancelled}, func() error {
 				cancelled[hold] = isCancelled
@@ -116,8 +116,8 @@ func (s *Store) Heartbeat(ctx context.Context, worker string, profile Profile, l
 
 // Expired returns holds whose lease has run out. It returns none until Postgres
 // has been up for a lease, since no worker could renew while it was down.
-func (s *Store) Expired(ctx context.Context, lease time.Duration) ([]Hold, error) {
-	return collect(ctx, s.pool, pgx.RowToStructByPos[Hold], `
+func (s *Store) Expired(ctx context.Context, lease time.Duration) ([]Lease, error) {
+	return collect(ctx, s.pool, pgx.RowToStructByPos[Lease], `
 		select job_id, fence from queue
 		where route is not null and worker is not null and lease_until < now() and pg_postmaster_start_time() < now() - $1::interval`, lease)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"example.com/kiln/internal/budget"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/budget"
 )
 
 const deliveryColumns = "id, type, url, job_id, batch_id, state, created_at, next_at, tries, history"

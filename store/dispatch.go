@@ -129,24 +129,24 @@ func (s *Store) Reroute(ctx context.Context, ids []string, route string) error {
 }
 
 // Claimable says whether Claim would now grant the ask.
-func (s *Store) Claimable(ctx context.Context, ask Ask) (bool, error) {
+func (s *Store) Claimable(ctx context.Context, ask ClaimRequest) (bool, error) {
 	rows, err := collect(ctx, s.pool, pgx.RowTo[bool],
 		"select route is not null and $2 in (route, '') and worker is null from queue where job_id = $1", toUUID(ask.JobID), ask.Route)
 	return len(rows) > 0 && rows[0], err
 }
 
 // Abandon ends some of the jobs that wait in the lanes as infra_error, and returns them.
-func (s *Store) Abandon(ctx context.Context, worker string, lanes []string, reason string) ([]Ended, error) {
-	holds, err := collect(ctx, s.pool, pgx.RowToStructByPos[Hold], `
+func (s *Store) Abandon(ctx context.Context, worker string, lanes []string, reason string) ([]FinishedJob, error) {
+	holds, err := collect(ctx, s.pool, pgx.RowToStructByPos[Lease], `
 		select head.* from unnest($1::uuid[]) wanted, lateral (
 			select job_id, fence from queue where lane = wanted and route is null order by lane, job_id limit $2) head
 		limit $2`, toUUIDs(lanes), endedAtOnce)
 	if err != nil || len(holds) == 0 {
 		return nil, err
 	}
-	endings := make([]Ending, len(holds))
+	endings := make([]Completion, len(holds))
 	for i, hold := range holds {
-		endings[i].Hold = hold
+		endings[i].Lease = hold
 		endings[i].Outcome.Status, endings[i].Outcome.Message = jobs.StatusInfraError, "kiln gave up after several tries: "+reason
 	}
 	return s.Finish(ctx, worker, endings)

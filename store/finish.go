@@ -8,12 +8,12 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/metrics"
+	"example.com/kiln/store/metrics"
 )
 
-// Ending is the result of a job, to be written under a hold.
-type Ending struct {
-	Hold
+// Completion is the result of a job, to be written under a hold.
+type Completion struct {
+	Lease
 	Outcome jobs.Outcome
 	// Artifacts holds the bytes of Outcome.Artifacts, in the same order.
 	Artifacts [][]byte
@@ -21,8 +21,8 @@ type Ending struct {
 	Events []jobs.AuditEvent
 }
 
-// Ended names a job whose result was written.
-type Ended struct {
+// FinishedJob names a job whose result was written.
+type FinishedJob struct {
 	JobID, BatchID string
 	// BatchDone says that the job's batch has no unfinished job left.
 	BatchDone bool
@@ -32,7 +32,7 @@ type Ended struct {
 
 // Finish writes each result whose hold is still good, with its audit rows, its
 // artifacts, its webhooks and the totals that count it, in one transaction. It can be repeated.
-func (s *Store) Finish(ctx context.Context, worker string, endings []Ending) ([]Ended, error) {
+func (s *Store) Finish(ctx context.Context, worker string, endings []Completion) ([]FinishedJob, error) {
 	return finish(ctx, s.pool, "worker:"+worker, endings)
 }
 
@@ -127,7 +127,7 @@ type finishedDetail struct {
 	Usage    jobs.Usage   `json:"usage,omitzero"`
 }
 
-func finish(ctx context.Context, db querier, actor string, endings []Ending) ([]Ended, error) {
+func finish(ctx context.Context, db querier, actor string, endings []Completion) ([]FinishedJob, error) {
 	var (
 		ids                               []pgtype.UUID
 		fences, fileOwners                []int32
@@ -161,7 +161,7 @@ func finish(ctx context.Context, db querier, actor string, endings []Ending) ([]
 			return nil, err
 		}
 	}
-	return collect(ctx, db, func(row pgx.CollectableRow) (ended Ended, err error) {
+	return collect(ctx, db, func(row pgx.CollectableRow) (ended FinishedJob, err error) {
 		var batch pgtype.UUID
 		err = row.Scan(&ended.JobID, &batch, &ended.BatchDone, &ended.Webhook)
 		ended.BatchID = batch.String()

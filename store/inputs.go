@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/kiln/internal/budget"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/budget"
 )
 
 // specRow is a job as it is stored. Its spec is nil if the rows that it was read with are larger than allowed.

@@ -20,7 +20,7 @@ import (
 type modelJob struct {
 	id                  string
 	released, cancelled bool
-	holder              *store.Hold
+	holder              *store.Lease
 	failures            int
 	status              jobs.Status
 }
@@ -47,10 +47,10 @@ func TestStateMachine(t *testing.T) {
 		for _, result := range must(db.ResultsInOrder(ctx, tenant, batch, 0, 2)) {
 			model = append(model, &modelJob{id: result.ID})
 		}
-		var holds []store.Hold
+		var holds []store.Lease
 		anyJob := func(rt *rapid.T) *modelJob { return model[rapid.IntRange(0, 1).Draw(rt, "job")] }
 		// anyHold returns a hold, with its job if the hold is still good.
-		anyHold := func(rt *rapid.T) (store.Hold, *modelJob) {
+		anyHold := func(rt *rapid.T) (store.Lease, *modelJob) {
 			if len(holds) == 0 {
 				rt.Skip("nothing was claimed yet")
 			}
@@ -80,15 +80,15 @@ func TestStateMachine(t *testing.T) {
 			}
 		}
 		claim := func(job *modelJob) {
-			claims := must(db.Claim(ctx, store.NewID(), lease, []store.Ask{{JobID: job.id, Route: route}}))
+			claims := must(db.Claim(ctx, store.NewID(), lease, []store.ClaimRequest{{JobID: job.id, Route: route}}))
 			if want := job.released && job.state() == jobs.StateQueued; want != (len(claims) == 1) {
 				rt.Fatalf("%+v: %d claims", job, len(claims))
 			} else if want {
-				job.holder, holds = &claims[0].Hold, append(holds, claims[0].Hold)
+				job.holder, holds = &claims[0].Lease, append(holds, claims[0].Lease)
 			}
 		}
-		requeue := func(hold store.Hold, job *modelJob, free bool) {
-			switch must(db.Requeue(ctx, "w", store.Setback{Hold: hold, Free: free})); {
+		requeue := func(hold store.Lease, job *modelJob, free bool) {
+			switch must(db.Requeue(ctx, "w", store.FailedAttempt{Lease: hold, Free: free})); {
 			case job == nil:
 			case job.cancelled:
 				job.status = jobs.StatusCancelled
@@ -105,7 +105,7 @@ func TestStateMachine(t *testing.T) {
 		windUp := func() {
 			check(db.CancelBatch(ctx, env.Caller, batch, func(store.Cancellation) {}))
 			for _, hold := range holds {
-				must(db.Requeue(ctx, "w", store.Setback{Hold: hold}))
+				must(db.Requeue(ctx, "w", store.FailedAttempt{Lease: hold}))
 			}
 		}
 		defer windUp()
@@ -130,7 +130,7 @@ func TestStateMachine(t *testing.T) {
 			},
 			"finish": func(rt *rapid.T) {
 				hold, job := anyHold(rt)
-				if ended := must(db.Finish(ctx, "w", []store.Ending{passed(hold)})); (job != nil) != (len(ended) == 1) {
+				if ended := must(db.Finish(ctx, "w", []store.Completion{passed(hold)})); (job != nil) != (len(ended) == 1) {
 					rt.Fatalf("%v wrote %d results", hold, len(ended))
 				} else if job != nil {
 					job.status = jobs.StatusOK
@@ -173,11 +173,11 @@ func TestAClaimCanBeRepeatedOnlyByItsWorker(t *testing.T) {
 	db := env.Store
 	id := admit(t, db, submission(env.Caller, 1, false))
 	asks := release(t, db, 1)
-	if claims := must(db.Claim(ctx, "w", lease, []store.Ask{{JobID: id, Route: "another"}})); len(claims) != 0 {
+	if claims := must(db.Claim(ctx, "w", lease, []store.ClaimRequest{{JobID: id, Route: "another"}})); len(claims) != 0 {
 		t.Error("it was claimed from another route")
 	}
 	won, again := must(db.Claim(ctx, "w", lease, asks)), must(db.Claim(ctx, "w", lease, asks))
-	if len(again) != 1 || again[0].Hold != won[0].Hold || len(must(db.Audit(ctx, env.Caller.Tenant.ID, id))) != 2 {
+	if len(again) != 1 || again[0].Lease != won[0].Lease || len(must(db.Audit(ctx, env.Caller.Tenant.ID, id))) != 2 {
 		t.Errorf("the repeat gave %+v", again)
 	}
 	if claims := must(db.Claim(ctx, "rival", lease, asks)); len(claims) != 0 {
@@ -194,14 +194,14 @@ func TestHeartbeatsRenewOnlyGoodHolds(t *testing.T) {
 		t.Errorf("%d leases count as expired though Postgres has only just started", len(expired))
 	}
 	// With its lease run out, a cancel would end it at once.
-	must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Hold{claims[1].Hold}))
+	must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Lease{claims[1].Lease}))
 	must(db.CancelJob(ctx, env.Caller, claims[1].JobID))
-	stale := store.Hold{JobID: claims[2].JobID, Fence: claims[2].Fence - 1}
-	good := must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Hold{claims[0].Hold, claims[1].Hold, stale}))
-	if _, renewed := good[stale]; renewed || good[claims[0].Hold] || !good[claims[1].Hold] {
+	stale := store.Lease{JobID: claims[2].JobID, Fence: claims[2].Fence - 1}
+	good := must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Lease{claims[0].Lease, claims[1].Lease, stale}))
+	if _, renewed := good[stale]; renewed || good[claims[0].Lease] || !good[claims[1].Lease] {
 		t.Errorf("the heartbeat gave %v", good)
 	}
-	if expired := must(db.Expired(ctx, 0)); !slices.Equal(expired, []store.Hold{claims[2].Hold}) {
+	if expired := must(db.Expired(ctx, 0)); !slices.Equal(expired, []store.Lease{claims[2].Lease}) {
 		t.Errorf("expired: %v", expired)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/metrics"
+	"example.com/kiln/store/metrics"
 )
 
 // Operator stands in place of a tenant's id for what is the operator's own.
@@ -43,8 +43,8 @@ func (s *Store) DueReceivers(ctx context.Context, mostOfTenant int) ([]Receiver,
 		where turn <= $1 order by turn, next_at`, mostOfTenant)
 }
 
-// Parcel is an event that a sender holds, for one try.
-type Parcel struct {
+// ClaimedDelivery is an event that a sender holds, for one try.
+type ClaimedDelivery struct {
 	ID string
 	Receiver
 	Fence int32
@@ -65,13 +65,13 @@ type Parcel struct {
 	Gone bool
 }
 
-// ClaimParcels leases up to the wanted number of each receiver's due events, oldest first.
-func (s *Store) ClaimParcels(ctx context.Context, wanted map[Receiver]int, lease time.Duration) ([]Parcel, error) {
+// ClaimDeliveries leases up to the wanted number of each receiver's due events, oldest first.
+func (s *Store) ClaimDeliveries(ctx context.Context, wanted map[Receiver]int, lease time.Duration) ([]ClaimedDelivery, error) {
 	var receivers, counts []int64
 	for receiver, count := range wanted {
 		receivers, counts = append(receivers, receiver.ID), append(counts, int64(count))
 	}
-	return collect(ctx, s.pool, func(row pgx.CollectableRow) (p Parcel, err error) {
+	return collect(ctx, s.pool, func(row pgx.CollectableRow) (p ClaimedDelivery, err error) {
 		var job, batch pgtype.UUID
 		err = row.Scan(&p.ID, &p.Receiver.ID, &p.TenantID, &p.Fence, &p.Try, &p.Failures, &p.Age,
 			&p.Type, &p.URL, &job, &batch, &p.CreatedAt, &p.Data, &p.Secrets, &p.Gone)
@@ -100,8 +100,8 @@ func (s *Store) ClaimParcels(ctx context.Context, wanted map[Receiver]int, lease
 		from claimed`, receivers, counts, lease, DefaultTenant)
 }
 
-// RenewParcels extends the leases that are still good. fences holds each parcel's, by its id.
-func (s *Store) RenewParcels(ctx context.Context, fences map[string]int32, lease time.Duration) error {
+// RenewDeliveries extends the leases that are still good. fences holds each parcel's, by its id.
+func (s *Store) RenewDeliveries(ctx context.Context, fences map[string]int32, lease time.Duration) error {
 	var ids []pgtype.UUID
 	var values []int32
 	for id, fence := range fences {
@@ -113,16 +113,16 @@ func (s *Store) RenewParcels(ctx context.Context, fences map[string]int32, lease
 	return err
 }
 
-// Receipt is what came of a parcel's try.
-type Receipt struct {
+// DeliveryResult is what came of a parcel's try.
+type DeliveryResult struct {
 	Try   jobs.DeliveryTry
 	State jobs.DeliveryState
 	// RetryIn applies if State is pending.
 	RetryIn time.Duration
 }
 
-// SettleParcel adds a try to the history, and moves the delivery on unless it has changed hands.
-func (s *Store) SettleParcel(ctx context.Context, parcel Parcel, receipt Receipt) error {
+// RecordDelivery adds a try to the history, and moves the delivery on unless it has changed hands.
+func (s *Store) RecordDelivery(ctx context.Context, parcel ClaimedDelivery, receipt DeliveryResult) error {
 	lag := parcel.Age + time.Duration(receipt.Try.DurationMS)*time.Millisecond
 	_, err := s.pool.Exec(ctx, `
 		with tallied as (insert into tallies values ($7))
@@ -138,7 +138,7 @@ func (s *Store) SettleParcel(ctx context.Context, parcel Parcel, receipt Receipt
 }
 
 // NoteGone records that a parcel's URL has answered 410. It forgets some that did so more than 30 days ago.
-func (s *Store) NoteGone(ctx context.Context, parcel Parcel) error {
+func (s *Store) NoteGone(ctx context.Context, parcel ClaimedDelivery) error {
 	batch := &pgx.Batch{}
 	batch.Queue(`
 		insert into gone_webhooks (tenant_id, url_hash) values ($1, $2)

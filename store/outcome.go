@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/internal/jsonstream"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/jsonstream"
 )
 
 // lenient keeps text that is not UTF-8 from stopping a write.

@@ -19,9 +19,9 @@ const MaxAttempts = 4
 // what kills workers, it then takes no other job's last attempts with it.
 const aloneAfter = 2
 
-// Setback is an attempt that came to no result.
-type Setback struct {
-	Hold
+// FailedAttempt is an attempt that came to no result.
+type FailedAttempt struct {
+	Lease
 	// Reason completes "the attempt ended because".
 	Reason string
 	// Free says that the attempt does not count: the worker gave the job back by choice.
@@ -41,7 +41,7 @@ type standing struct {
 }
 
 // after returns the job's lane and awaited set-up once it is queued again.
-func (job standing) after(setback Setback) standing {
+func (job standing) after(setback FailedAttempt) standing {
 	switch {
 	case setback.AwaitedSetup != "" && setback.AwaitedSetup != job.AwaitedSetup:
 		job.Lane, job.AwaitedSetup = sideLane(job.Lane, setback.AwaitedSetup), setback.AwaitedSetup
@@ -54,12 +54,12 @@ func (job standing) after(setback Setback) standing {
 // Requeue puts a job back at the head of its lane, if the hold is still good. A job
 // that was cancelled, has had its last attempt, or is a held sandbox that has taken a
 // step, ends instead. It can be repeated.
-func (s *Store) Requeue(ctx context.Context, worker string, setback Setback) ([]Ended, error) {
+func (s *Store) Requeue(ctx context.Context, worker string, setback FailedAttempt) ([]FinishedJob, error) {
 	// The write is guarded by what was read, so the loop goes round again only if a cancel or a step came in between.
 	for {
 		job, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[standing],
 			"select failures + 1, cancelled, stepped, lane, awaited_setup from queue where job_id = $1 and fence = $2", toUUID(setback.JobID), setback.Fence))
-		ending := Ending{Hold: setback.Hold, Events: setback.Events}
+		ending := Completion{Lease: setback.Lease, Events: setback.Events}
 		switch {
 		case errors.Is(err, ErrNotFound):
 			return nil, nil
@@ -78,11 +78,11 @@ func (s *Store) Requeue(ctx context.Context, worker string, setback Setback) ([]
 			}
 			continue
 		}
-		return s.Finish(ctx, worker, []Ending{ending})
+		return s.Finish(ctx, worker, []Completion{ending})
 	}
 }
 
-func (s *Store) putBack(ctx context.Context, worker string, setback Setback, job standing) (bool, error) {
+func (s *Store) putBack(ctx context.Context, worker string, setback FailedAttempt, job standing) (bool, error) {
 	var events eventColumns
 	err := errors.Join(
 		events.addAll(1, setback.Events),

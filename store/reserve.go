@@ -6,7 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"example.com/kiln/jobs/budget"
+	"example.com/kiln/internal/budget"
 )
 
 // maxKeptBytes is the largest read whose connection is used again. A connection keeps the buffer of its last row in memory.

@@ -216,8 +216,8 @@ func (s *Store) ResultsInOrder(ctx context.Context, tenant int32, batch string, 
 	return resultsOf(rows), err
 }
 
-// Finished is a result with its places in its batch.
-type Finished struct {
+// OrderedResult is a result with its places in its batch.
+type OrderedResult struct {
 	jobs.Result
 	// Position is its place in the input, from 0. Order is its place among the finished, from 1.
 	Position, Order int
@@ -225,14 +225,14 @@ type Finished struct {
 
 // ResultsAsFinished returns a page of a batch's results, after the first `after` to finish.
 // The order is that of the commits, so one that commits late is never passed over.
-func (s *Store) ResultsAsFinished(ctx context.Context, tenant int32, batch string, after int) ([]Finished, error) {
+func (s *Store) ResultsAsFinished(ctx context.Context, tenant int32, batch string, after int) ([]OrderedResult, error) {
 	rows, err := s.page(ctx, tenant, "select "+resultColumns+`, j.position as place
 		from (select * from results where batch_id = $2 and finish_order > $3::bigint order by finish_order limit $4) r
 		join lateral (select * from jobs where id = r.job_id limit 1) j on j.tenant_id = $1`+joinQueue+"order by r.finish_order",
 		toUUID(batch), after, maxPageRows)
-	finished := make([]Finished, len(rows))
+	finished := make([]OrderedResult, len(rows))
 	for i, row := range rows {
-		finished[i] = Finished{Result: row.Result, Position: row.place, Order: max(after, 0) + i + 1}
+		finished[i] = OrderedResult{Result: row.Result, Position: row.place, Order: max(after, 0) + i + 1}
 	}
 	return finished, err
 }

@@ -24,14 +24,14 @@ func TestAnyBytesAreStored(t *testing.T) {
 		t.Fatalf("with no worker, the job is %+v", queued.Progress)
 	}
 
-	ending := passed(start(t, db, 1)[0].Hold)
+	ending := passed(start(t, db, 1)[0].Lease)
 	ending.Outcome.SetOutput([]byte("\x00\xff\\x41"), []byte("\x00"))
 	ending.Outcome.Message, ending.Outcome.CompileOutput = "a\x00", "\x00"
 	ending.Outcome.Cases = []jobs.CaseResult{{Name: "\x00", Returned: []byte("null")}}
 	ending.Outcome.Cases[0].SetOutput([]byte("\xfe"), nil)
 	ending.Outcome.Artifacts, ending.Artifacts = []jobs.Artifact{{Path: "empty"}, {Path: "é"}}, [][]byte{nil, []byte("\x00\xff")}
 	ending.Events = []jobs.AuditEvent{{Time: time.Now(), Kind: jobs.AuditCommand, Detail: map[string]any{"argv": "\x00\xff"}}}
-	must(db.Finish(ctx, "w", []store.Ending{ending}))
+	must(db.Finish(ctx, "w", []store.Completion{ending}))
 
 	got := must(db.Result(ctx, tenant, id))
 	if diff := cmp.Diff(ending.Outcome, got.Outcome); diff != "" {
@@ -70,9 +70,9 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	sub.IdempotencyKey = "key"
 	batch := admit(t, db, sub)
 	claims := start(t, db, 2)
-	ending, running := passed(claims[0].Hold), claims[1].JobID
+	ending, running := passed(claims[0].Lease), claims[1].JobID
 	ending.Outcome.Artifacts, ending.Artifacts = []jobs.Artifact{{Path: "a"}}, [][]byte{{1}}
-	must(db.Finish(ctx, "w", []store.Ending{ending}))
+	must(db.Finish(ctx, "w", []store.Completion{ending}))
 	digest := jobs.Digest([]byte("x"))
 	check(db.PutBlobs(ctx, env.Caller.Tenant.ID, map[string][]byte{digest: []byte("x")}))
 
@@ -142,9 +142,9 @@ func TestListingsPageThroughEveryMatch(t *testing.T) {
 	db, tenant := env.Store, env.Caller.Tenant.ID
 	batch := admit(t, db, submission(env.Caller, 12, true))
 	for _, claim := range start(t, db, 7)[:5] {
-		ending := passed(claim.Hold)
+		ending := passed(claim.Lease)
 		ending.Outcome.SetOutput(bytes.Repeat([]byte("x"), 3<<20), nil)
-		must(db.Finish(ctx, "w", []store.Ending{ending}))
+		must(db.Finish(ctx, "w", []store.Completion{ending}))
 	}
 	admit(t, db, submission(env.Caller, 1, false))
 

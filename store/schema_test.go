@@ -76,9 +76,9 @@ func TestEachKindOfRowHasItsOwnRetention(t *testing.T) {
 		admit(t, db, sub)
 	}
 	claims := start(t, db, 1200)
-	kept := passed(claims[0].Hold)
+	kept := passed(claims[0].Lease)
 	kept.Outcome.Artifacts, kept.Artifacts = []jobs.Artifact{{Path: "a"}}, [][]byte{{1}}
-	must(db.Finish(ctx, "w", []store.Ending{kept}))
+	must(db.Finish(ctx, "w", []store.Completion{kept}))
 	finish(t, db, claims...)
 	unfinished := admit(t, db, submission(env.Caller, 2, true))
 	finish(t, db, start(t, db, 1)...)
@@ -147,8 +147,8 @@ func TestBehindPgBouncer(t *testing.T) {
 	clients.Wait()
 	for _, ask := range release(t, db, 5) {
 		clients.Go(func() {
-			claims := must(db.Claim(ctx, "w", lease, []store.Ask{ask}))
-			must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Hold{claims[0].Hold}))
+			claims := must(db.Claim(ctx, "w", lease, []store.ClaimRequest{ask}))
+			must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Lease{claims[0].Lease}))
 			finish(t, db, claims...)
 			must(db.Result(ctx, caller.Tenant.ID, ask.JobID))
 		})

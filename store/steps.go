@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/metrics"
+	"example.com/kiln/store/metrics"
 )
 
 // MaxWaitingSteps is how many unfinished steps a held sandbox may have.
@@ -81,7 +81,7 @@ func (s Step) Job() (jobs.Job, error) { return decodeJob(s.name, s.metadata, s.s
 
 // NextStep starts the first unfinished step of a held sandbox, or returns ErrNotFound.
 // From then on the sandbox is never run again. It gives the same step until that is finished.
-func (s *Store) NextStep(ctx context.Context, worker string, sandbox Hold) (Step, error) {
+func (s *Store) NextStep(ctx context.Context, worker string, sandbox Lease) (Step, error) {
 	var steps []Step
 	batch := &pgx.Batch{}
 	batch.Queue("begin")
@@ -133,11 +133,11 @@ const finishStepSQL = `
 	select job_id, a.* from gone, unnest($14::bytea[], $15::bytea[]) as a on conflict do nothing`
 
 // FinishStep writes the result of a step, unless it has one. The ending's fence does not count.
-func (s *Store) FinishStep(ctx context.Context, worker string, ending Ending) error {
+func (s *Store) FinishStep(ctx context.Context, worker string, ending Completion) error {
 	return finishStep(ctx, s.pool, "worker:"+worker, ending)
 }
 
-func finishStep(ctx context.Context, db querier, actor string, ending Ending) error {
+func finishStep(ctx context.Context, db querier, actor string, ending Completion) error {
 	outcome := ending.Outcome
 	stored, err := encodeOutcome(outcome)
 	var events eventColumns
@@ -165,7 +165,7 @@ func (e *StepBegunError) Error() string {
 }
 
 // cancelStep ends one of the caller's steps if it has not begun. It does nothing for any other id.
-func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (ended []Ended, err error) {
+func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (ended []FinishedJob, err error) {
 	type standing struct {
 		ID, Sandbox string
 		Begun       bool
@@ -182,9 +182,9 @@ func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (ended
 		case step.Begun:
 			return &StepBegunError{Sandbox: step.Sandbox}
 		}
-		ended = []Ended{{JobID: step.ID}}
+		ended = []FinishedJob{{JobID: step.ID}}
 		asked := jobs.AuditEvent{Kind: jobs.AuditCancelled, Detail: map[string]any{"step": step.ID}}
-		return finishStep(ctx, tx, caller.Actor(), Ending{Hold: Hold{JobID: step.ID}, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{asked}})
+		return finishStep(ctx, tx, caller.Actor(), Completion{Lease: Lease{JobID: step.ID}, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{asked}})
 	})
 	return ended, err
 }
@@ -193,7 +193,7 @@ func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (ended
 const kilnActor = "kiln"
 
 // EndStrandedSteps ends the steps whose sandbox has ended, and returns them.
-func (s *Store) EndStrandedSteps(ctx context.Context) (ended []Ended, err error) {
+func (s *Store) EndStrandedSteps(ctx context.Context) (ended []FinishedJob, err error) {
 	type stranded struct {
 		Step    string
 		Sandbox pgtype.UUID
@@ -218,20 +218,20 @@ func (s *Store) EndStrandedSteps(ctx context.Context) (ended []Ended, err error)
 		if step.Started {
 			outcome = jobs.Execution{Status: jobs.StatusInfraError, Message: "The sandbox ended during this step. " + sandbox.Message}
 		}
-		if err := finishStep(ctx, s.pool, kilnActor, Ending{Hold: Hold{JobID: step.Step}, Outcome: jobs.Outcome{Execution: outcome}}); err != nil {
+		if err := finishStep(ctx, s.pool, kilnActor, Completion{Lease: Lease{JobID: step.Step}, Outcome: jobs.Outcome{Execution: outcome}}); err != nil {
 			return ended, err
 		}
-		ended = append(ended, Ended{JobID: step.Step})
+		ended = append(ended, FinishedJob{JobID: step.Step})
 	}
 	return ended, nil
 }
 
 // EndLost ends those of the held sandboxes whose worker has long been silent. It is for
 // when no worker is left to notice, so it leaves the leader time to act first.
-func (s *Store) EndLost(ctx context.Context, sandboxes []string) ([]Ended, error) {
-	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Ending, error) {
-		hold, err := pgx.RowToStructByPos[Hold](row)
-		return Ending{Hold: hold, Outcome: lostOutcome("its worker was lost")}, err
+func (s *Store) EndLost(ctx context.Context, sandboxes []string) ([]FinishedJob, error) {
+	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Completion, error) {
+		hold, err := pgx.RowToStructByPos[Lease](row)
+		return Completion{Lease: hold, Outcome: lostOutcome("its worker was lost")}, err
 	}, `
 		select job_id, fence from queue
 		where job_id = any ($1) and (stepped or cancelled) and lease_until < now() - interval '3 seconds'

@@ -42,7 +42,7 @@ const plannerSettings = `set plan_cache_mode = force_generic_plan; set enable_se
 // Store is a pool of connections to kiln's database. It is safe for concurrent use.
 type Store struct {
 	pool  *pgxpool.Pool
-	turns *turns
+	turns *uploadLimiter
 	fleet atomic.Pointer[cachedFleet]
 }
 
@@ -70,15 +70,15 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	return newStore(ctx, config)
 }
 
-// Apart returns a store on the same database with connections of its own, which no load on s can take.
-func (s *Store) Apart(ctx context.Context) (*Store, error) { return newStore(ctx, s.pool.Config()) }
+// NewPool returns a store on the same database with connections of its own, which no load on s can take.
+func (s *Store) NewPool(ctx context.Context) (*Store, error) { return newStore(ctx, s.pool.Config()) }
 
 func newStore(ctx context.Context, config *pgxpool.Config) (*Store, error) {
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, err
 	}
-	return &Store{pool: pool, turns: newTurns(config.MaxConns)}, nil
+	return &Store{pool: pool, turns: newUploadLimiter(config.MaxConns)}, nil
 }
 
 func parseURL(url string) (*pgxpool.Config, error) {

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/jobs/queue/output"
+	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
 	"example.com/kiln/worker/runner"
 )
@@ -24,7 +26,7 @@ const (
 var errNoSlot = errors.New("its worker had no slot for it after all")
 
 // take makes room for a ticket's job and starts an attempt. It returns when the worker could take another.
-func (w *Worker) take(ctx context.Context, life phases, route string, ticket queue.Ticket) {
+func (w *Worker) take(ctx context.Context, life phases, route string, ticket tickets.Ticket) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -33,7 +35,7 @@ func (w *Worker) take(ctx context.Context, life phases, route string, ticket que
 		need = wholeWorker
 	}
 	place := w.taken.join(ticket.JobID, need)
-	ask, admitted := w.awaitRoom(ctx, life, place, store.Ask{JobID: ticket.JobID, Route: route})
+	ask, admitted := w.awaitRoom(ctx, life, place, store.ClaimRequest{JobID: ticket.JobID, Route: route})
 	if !admitted {
 		w.taken.leave(place, false)
 		return
@@ -43,7 +45,7 @@ func (w *Worker) take(ctx context.Context, life phases, route string, ticket que
 }
 
 // attempt claims a job, runs it, and records what came of it. It gives back the room that take made.
-func (w *Worker) attempt(life phases, ask store.Ask, place *place) {
+func (w *Worker) attempt(life phases, ask store.ClaimRequest, place *place) {
 	var claim *store.Claim
 	vacate := sync.OnceFunc(func() { w.taken.leave(place, claim != nil) })
 	defer vacate()
@@ -52,12 +54,12 @@ func (w *Worker) attempt(life phases, ask store.Ask, place *place) {
 		return
 	}
 	if claim = w.claims.do(ask); claim == nil {
-		w.leases.end(store.Hold{JobID: ask.JobID})
+		w.leases.end(store.Lease{JobID: ask.JobID})
 		return
 	}
 	ctx, interrupt := context.WithCancelCause(life.running)
 	defer interrupt(nil)
-	if w.leases.hold(claim.Hold, interrupt, cancels) {
+	if w.leases.hold(claim.Lease, interrupt, cancels) {
 		ring(w.changed)
 	}
 
@@ -70,8 +72,8 @@ func (w *Worker) attempt(life phases, ask store.Ask, place *place) {
 		err = context.Cause(ctx)
 	}
 	requeued := w.record(life, claim, run, err)
-	if w.leases.end(claim.Hold); requeued {
-		w.Queue.Announce(queue.Backlog)
+	if w.leases.end(claim.Lease); requeued {
+		w.Bus.Publish(notify.Backlog)
 	}
 }
 
@@ -101,7 +103,7 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 		}
 	}()
 	var endFeed func()
-	task.Follow, endFeed = w.feeds.start(life.recording, queue.Attempt{JobID: claim.JobID, Worker: w.id, Number: claim.Attempt}, task.Job.Output)
+	task.Follow, endFeed = w.feeds.start(life.recording, output.Attempt{JobID: claim.JobID, Worker: w.id, Number: claim.Attempt}, task.Job.Output)
 	defer endFeed()
 	if task.Job.Held() {
 		defer w.activity.noteHeld(need)()
@@ -140,7 +142,7 @@ func (w *Worker) taskOf(claim *store.Claim, read func() (jobs.Job, error)) (runn
 
 // record stores what an attempt came to, and says whether the job may be waiting again.
 func (w *Worker) record(life phases, claim *store.Claim, run runner.Run, failure error) (requeued bool) {
-	ending := store.Ending{Hold: claim.Hold, Outcome: run.Outcome, Artifacts: run.Artifacts, Events: run.Events}
+	ending := store.Completion{Lease: claim.Lease, Outcome: run.Outcome, Artifacts: run.Artifacts, Events: run.Events}
 	switch {
 	case errors.Is(failure, errCancelled):
 		cancelled := store.CancelledOutcome()
@@ -163,8 +165,8 @@ func (w *Worker) record(life phases, claim *store.Claim, run runner.Run, failure
 		failure = fmt.Errorf("its worker failed: %w", failure)
 		wait(life.taking, nil, time.Duration(claim.Attempt)*failurePause)
 	}
-	w.requeue(life.recording, store.Setback{
-		Hold: claim.Hold, Reason: failure.Error(), Free: free, AwaitedSetup: awaitedSetup(failure), Events: run.Events,
+	w.requeue(life.recording, store.FailedAttempt{
+		Lease: claim.Lease, Reason: failure.Error(), Free: free, AwaitedSetup: awaitedSetup(failure), Events: run.Events,
 	})
 	return true
 }

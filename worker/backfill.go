@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
 )
 
@@ -17,7 +17,7 @@ const drainGrowth = 5
 // The worker first drains: for one tick it starts nothing else. If the job still does not fit, the worker reserves
 // room for it, and backfills with smaller jobs until the running jobs that were in its way have ended. Then it drains
 // again, for longer each time. No job runs for ever, so some drain outlasts all that were backfilled.
-func (w *Worker) awaitRoom(ctx context.Context, life phases, p *place, ask store.Ask) (_ store.Ask, admitted bool) {
+func (w *Worker) awaitRoom(ctx context.Context, life phases, p *place, ask store.ClaimRequest) (_ store.ClaimRequest, admitted bool) {
 	reserved := false
 	for ticks := 1; ; {
 		for range ticks {
@@ -56,7 +56,7 @@ func (w *Worker) awaitTick(ctx context.Context, event <-chan struct{}) bool {
 }
 
 // claimable says whether a job is still worth waiting for. While Postgres does not answer, it is.
-func (w *Worker) claimable(ctx context.Context, ask store.Ask) bool {
+func (w *Worker) claimable(ctx context.Context, ask store.ClaimRequest) bool {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	claimable, err := w.Store.Claimable(call, ask)
@@ -65,7 +65,7 @@ func (w *Worker) claimable(ctx context.Context, ask store.Ask) bool {
 
 // backfill runs jobs that fit beside the place's blockers, until those are no longer in its way.
 // It says whether the place's job is still to be had.
-func (w *Worker) backfill(ctx context.Context, life phases, p *place, ask store.Ask) bool {
+func (w *Worker) backfill(ctx context.Context, life phases, p *place, ask store.ClaimRequest) bool {
 	var reservation store.Reservation
 	for {
 		blockers, free := w.taken.blockersOf(p)
@@ -98,7 +98,7 @@ func (w *Worker) consumeBackfill(ctx context.Context, life phases, route string)
 		if !w.taken.awaitVacancy(ctx) {
 			return
 		}
-		err := w.Queue.Consume(ctx, route, func(ticket queue.Ticket) { w.take(ctx, life, route, ticket) })
+		err := w.tickets.Consume(ctx, route, func(ticket tickets.Ticket) { w.take(ctx, life, route, ticket) })
 		if err != nil {
 			w.Log.Error("cannot take jobs to backfill with", "error", err)
 		}

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
+	"example.com/kiln/store/local"
 	"example.com/kiln/store/storetest"
 	"example.com/kiln/worker"
 	"example.com/kiln/worker/runner"
@@ -165,7 +165,7 @@ func BenchmarkBatch(b *testing.B) {
 // BenchmarkOneAtATime is the time from submit to result on an idle service.
 func BenchmarkOneAtATime(b *testing.B) {
 	stack := newBench(b)
-	stack.startWorker(doNothing, slots(2), unheard, func(c *worker.Config) { c.Queue = stack.Queue })
+	stack.startWorker(doNothing, slots(2), unheard, func(c *worker.Config) { c.Redis, c.Bus = stack.Conn, stack.Bus })
 	times := make([]float64, 2000)
 	stack.meter(b, "job", float64(len(times)), func() {
 		for i := range times {

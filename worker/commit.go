@@ -4,15 +4,15 @@ import (
 	"context"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/await"
 	"example.com/kiln/store"
+	"example.com/kiln/store/announce"
 )
 
 // isPermanent says whether persist gave up on a call because it can never work, and not because its context ended.
 func isPermanent(err error) bool { return err != nil && !store.IsTransient(err) }
 
 // claimAll returns nil for each job that is no longer to be had. One that cannot be claimed does not take the others with it.
-func (w *Worker) claimAll(ctx context.Context, asks []store.Ask) []*store.Claim {
+func (w *Worker) claimAll(ctx context.Context, asks []store.ClaimRequest) []*store.Claim {
 	won := map[string]*store.Claim{}
 	err := w.persist(ctx, func(ctx context.Context) error {
 		claims, err := w.Store.Claim(ctx, w.id, w.Lease, asks)
@@ -41,7 +41,7 @@ func (w *Worker) claimAll(ctx context.Context, asks []store.Ask) []*store.Claim 
 
 // failUnclaimed counts a refused claim as an attempt. The job would otherwise keep its place in the window for ever.
 func (w *Worker) failUnclaimed(ctx context.Context, job string, refusal error) {
-	var holds []store.Hold
+	var holds []store.Lease
 	err := w.persist(ctx, func(ctx context.Context) (err error) {
 		holds, err = w.Store.Unclaimed(ctx, job)
 		return err
@@ -50,15 +50,15 @@ func (w *Worker) failUnclaimed(ctx context.Context, job string, refusal error) {
 		w.Log.Error("cannot count a refused claim", "job", job, "error", err)
 	}
 	for _, hold := range holds {
-		w.requeue(ctx, store.Setback{Hold: hold, Reason: "it could not be claimed: " + refusal.Error()})
+		w.requeue(ctx, store.FailedAttempt{Lease: hold, Reason: "it could not be claimed: " + refusal.Error()})
 	}
 }
 
 // requeue gives a job back. If the database refuses the attempt's events, it does so without them.
-func (w *Worker) requeue(ctx context.Context, setback store.Setback) {
+func (w *Worker) requeue(ctx context.Context, setback store.FailedAttempt) {
 	call := func(ctx context.Context) error {
 		ended, err := w.Store.Requeue(ctx, w.id, setback)
-		await.Announce(w.Queue, ended)
+		announce.Finished(w.Bus, ended)
 		return err
 	}
 	err := w.persist(ctx, call)
@@ -72,11 +72,11 @@ func (w *Worker) requeue(ctx context.Context, setback store.Setback) {
 }
 
 // recordAll holds results through an outage. One that the database refuses does not take the others with it.
-func (w *Worker) recordAll(ctx context.Context, endings []store.Ending) []struct{} {
-	finish := func(endings ...store.Ending) error {
+func (w *Worker) recordAll(ctx context.Context, endings []store.Completion) []struct{} {
+	finish := func(endings ...store.Completion) error {
 		return w.persist(ctx, func(ctx context.Context) error {
 			ended, err := w.Store.Finish(ctx, w.id, endings)
-			await.Announce(w.Queue, ended)
+			announce.Finished(w.Bus, ended)
 			return err
 		})
 	}
@@ -97,12 +97,12 @@ func (w *Worker) recordAll(ctx context.Context, endings []store.Ending) []struct
 }
 
 // unstorable returns what to store in place of an ending that the database refuses.
-func unstorable(ending store.Ending, refusal error) store.Ending {
+func unstorable(ending store.Completion, refusal error) store.Completion {
 	refused := jobs.Execution{Status: jobs.StatusInfraError, Message: "kiln could not store the result: " + refusal.Error()}
-	return store.Ending{Hold: ending.Hold, Outcome: jobs.Outcome{Execution: refused}}
+	return store.Completion{Lease: ending.Lease, Outcome: jobs.Outcome{Execution: refused}}
 }
 
-func endingBytes(ending store.Ending) int {
+func endingBytes(ending store.Completion) int {
 	size := len(ending.Outcome.Stdout) + len(ending.Outcome.Stderr) + len(ending.Outcome.CompileOutput)
 	for _, c := range ending.Outcome.Cases {
 		size += len(c.Stdout) + len(c.Stderr) + len(c.Returned)

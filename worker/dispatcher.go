@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"example.com/kiln/jobs/await"
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
+	"example.com/kiln/store/announce"
 )
 
 // While there is work in hand, the backlog is read again only after this many times as long as reading it took.
@@ -31,11 +32,11 @@ type dispatcher struct {
 // dispatch runs until ctx ends, a call fails, or stillLeader says no.
 func (w *Worker) dispatch(ctx context.Context, stillLeader func() bool) error {
 	d := &dispatcher{Worker: w, asked: map[string]bool{}}
-	backlog, stopBacklog := w.Queue.Bell(queue.Backlog)
+	backlog, stopBacklog := w.Bus.WakeOn(notify.Backlog)
 	defer stopBacklog()
-	finished, stopFinished := w.Queue.Bell(queue.Finished)
+	finished, stopFinished := w.Bus.WakeOn(notify.Finished)
 	defer stopFinished()
-	fleet, stopFleet := w.Queue.Bell(queue.Fleet)
+	fleet, stopFleet := w.Bus.WakeOn(notify.Fleet)
 	defer stopFleet()
 	ticker := time.NewTicker(w.tick)
 	defer ticker.Stop()
@@ -113,7 +114,7 @@ func (d *dispatcher) readBacklog(ctx context.Context) (err error) {
 		}
 	}
 	if len(wanted) > 0 {
-		d.Queue.Announce(queue.Images, wanted...)
+		d.Bus.Publish(notify.Images, wanted...)
 	}
 	return d.abandon(ctx)
 }
@@ -133,7 +134,7 @@ func (d *dispatcher) abandon(ctx context.Context) error {
 	ended, err := d.Store.Abandon(ctx, d.id, lanes, reason)
 	if len(ended) > 0 {
 		d.backlogStale = true
-		await.Announce(d.Queue, ended)
+		announce.Finished(d.Bus, ended)
 	}
 	// Any leader would meet the same error, and no job would be released.
 	if isPermanent(err) {
@@ -196,18 +197,18 @@ func (d *dispatcher) dropLanes(empty map[string]bool) {
 // send bundles the tickets for the given routes, so that each of their workers can
 // have a share and none takes more than half its slots at once. Others go singly.
 func (d *dispatcher) send(ctx context.Context, released []store.Released, bundled []*route) error {
-	tickets := map[string][]queue.Ticket{}
+	byRoute := map[string][]tickets.Ticket{}
 	for _, job := range released {
-		tickets[job.Route] = append(tickets[job.Route], queue.Ticket{
+		byRoute[job.Route] = append(byRoute[job.Route], tickets.Ticket{
 			JobID: job.JobID, CPUs: job.Need.CPUs, MemoryBytes: job.Need.MemoryBytes, GPUs: job.Need.GPUs, Alone: job.Need.Alone,
 		})
 	}
-	for name, tickets := range tickets {
+	for name, batch := range byRoute {
 		bundle := 1
 		if i := slices.IndexFunc(bundled, func(r *route) bool { return r.name == name }); i >= 0 {
-			bundle = max(1, min(len(tickets)/bundled[i].workers, bundled[i].Slots/2))
+			bundle = max(1, min(len(batch)/bundled[i].workers, bundled[i].Slots/2))
 		}
-		if err := d.Queue.Send(ctx, name, tickets, bundle); err != nil {
+		if err := d.tickets.Send(ctx, name, batch, bundle); err != nil {
 			return err
 		}
 	}

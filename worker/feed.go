@@ -11,6 +11,8 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/jobs/queue/output"
 	"example.com/kiln/sandbox"
 )
 
@@ -35,7 +37,8 @@ const (
 // feeds holds the output of running jobs, and sends that of the followed ones
 // to Redis. A job that nobody follows costs a copy in memory and no more.
 type feeds struct {
-	queue   *queue.Queue
+	redis   *queue.Conn
+	bus     *notify.Bus
 	sending sync.WaitGroup
 	budget  *rate.Limiter
 
@@ -46,13 +49,13 @@ type feeds struct {
 	rotated  time.Time
 }
 
-func newFeeds(redis *queue.Queue) *feeds {
-	return &feeds{queue: redis, budget: rate.NewLimiter(sendRate, sendBurst), open: map[string]*feed{}}
+func newFeeds(redis *queue.Conn, bus *notify.Bus) *feeds {
+	return &feeds{redis: redis, bus: bus, budget: rate.NewLimiter(sendRate, sendBurst), open: map[string]*feed{}}
 }
 
 // serve answers followers until ctx ends.
 func (fs *feeds) serve(ctx context.Context) {
-	stop := fs.queue.Listen(queue.Followed, func(ids []string) {
+	stop := fs.bus.Listen(notify.Followed, func(ids []string) {
 		fs.mu.Lock()
 		defer fs.mu.Unlock()
 		fs.rotate()
@@ -79,8 +82,8 @@ func (fs *feeds) rotate() {
 }
 
 // start returns what a run writes its output to, and what to call when it has ended. Neither blocks.
-func (fs *feeds) start(ctx context.Context, attempt queue.Attempt, policy jobs.OutputPolicy) (write func(sandbox.Stream, []byte), end func()) {
-	f := &feed{attempt: attempt, queue: fs.queue, budget: fs.budget, bell: make(chan struct{}, 1)}
+func (fs *feeds) start(ctx context.Context, attempt output.Attempt, policy jobs.OutputPolicy) (write func(sandbox.Stream, []byte), end func()) {
+	f := &feed{attempt: attempt, redis: fs.redis, bus: fs.bus, budget: fs.budget, bell: make(chan struct{}, 1)}
 	f.startSending = sync.OnceFunc(func() { fs.sending.Go(func() { f.send(ctx) }) })
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
@@ -102,14 +105,15 @@ func (fs *feeds) start(ctx context.Context, attempt queue.Attempt, policy jobs.O
 
 // feed is the output of one attempt, in the order in which it was written.
 type feed struct {
-	attempt      queue.Attempt
-	queue        *queue.Queue
+	attempt      output.Attempt
+	redis        *queue.Conn
+	bus          *notify.Bus
 	budget       *rate.Limiter
 	startSending func()
 	bell         chan struct{}
 
 	mu     sync.Mutex
-	pieces []queue.Piece
+	pieces []output.Chunk
 	cost   int
 	// sealed counts the pieces that may be in Redis, and so cannot grow.
 	sealed         int
@@ -162,7 +166,7 @@ func (f *feed) write(stream sandbox.Stream, data []byte) {
 		}
 		last := len(f.pieces) - 1
 		if last < f.sealed || f.pieces[last].Stream != name || len(f.pieces[last].Data)+size > maxPieceBytes {
-			f.pieces = append(f.pieces, queue.Piece{Stream: name, Offset: end.offset, Position: f.stdout.offset + f.stderr.offset})
+			f.pieces = append(f.pieces, output.Chunk{Stream: name, Offset: end.offset, Position: f.stdout.offset + f.stderr.offset})
 			last, f.cost = last+1, f.cost+pieceCost
 		}
 		f.pieces[last].Data = append(f.pieces[last].Data, data[:size]...)
@@ -192,7 +196,7 @@ func (f *feed) send(ctx context.Context) {
 }
 
 // catchUp sends the pieces that Redis lacks. held is how many bytes it had when last asked.
-func (f *feed) catchUp(ctx context.Context, pieces []queue.Piece, held int) int {
+func (f *feed) catchUp(ctx context.Context, pieces []output.Chunk, held int) int {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	total := 0
@@ -208,12 +212,12 @@ func (f *feed) catchUp(ctx context.Context, pieces []queue.Piece, held int) int 
 		if !f.budget.AllowN(time.Now(), cost) {
 			return held
 		}
-		now, err := f.queue.AppendOutput(ctx, f.attempt, part)
+		now, err := output.Append(ctx, f.redis, f.attempt, part)
 		if err != nil {
 			return held
 		}
 		if held = now; held >= total {
-			f.queue.Announce(queue.Printed, f.attempt.JobID)
+			f.bus.Publish(notify.Printed, f.attempt.JobID)
 			return held
 		}
 	}

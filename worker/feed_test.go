@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"example.com/kiln/jobs/costtest"
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/internal/costtest"
+	"example.com/kiln/jobs/queue/output"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/store/storetest"
 )
@@ -35,7 +35,8 @@ func TestLiveOutputIsBoundedWhateverItsShape(t *testing.T) {
 
 func TestOutputPastTheWorkersBudgetStaysOutOfRedis(t *testing.T) {
 	const budget = 3 << 20
-	f := &feed{queue: storetest.New(t).Queue, attempt: queue.Attempt{JobID: "job"}, budget: rate.NewLimiter(0, budget)}
+	env := storetest.New(t)
+	f := &feed{redis: env.Conn, bus: env.Bus, attempt: output.Attempt{JobID: "job"}, budget: rate.NewLimiter(0, budget)}
 	f.write(sandbox.Stdout, bytes.Repeat([]byte("x"), maxFeedBytes))
 	if held := f.catchUp(t.Context(), f.pieces, 0); held == 0 || held > budget {
 		t.Errorf("Redis holds %d bytes", held)

@@ -7,17 +7,18 @@ import (
 	"slices"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/await"
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/jobs/queue/output"
 	"example.com/kiln/store"
+	"example.com/kiln/store/announce"
 	"example.com/kiln/worker/runner"
 )
 
 // hold runs a held sandbox, whose steps come from Postgres. To cancel it is to close it, which is its proper end.
 func (w *Worker) hold(ctx context.Context, life phases, claim *store.Claim, task runner.Task) (runner.Run, error) {
-	w.Queue.Announce(queue.Opened, claim.JobID)
+	w.Bus.Publish(notify.Opened, claim.JobID)
 	stepped := make(chan struct{}, 1)
-	defer w.Queue.Listen(queue.Stepped, func(ids []string) {
+	defer w.Bus.Listen(notify.Stepped, func(ids []string) {
 		if len(ids) == 0 || slices.Contains(ids, claim.JobID) {
 			ring(stepped)
 		}
@@ -27,7 +28,7 @@ func (w *Worker) hold(ctx context.Context, life phases, claim *store.Claim, task
 			// The end of the idle time must not cut this short, and strand a step that it has started.
 			var step store.Step
 			err := w.persist(ctx, func(ctx context.Context) (err error) {
-				step, err = w.Store.NextStep(ctx, w.id, claim.Hold)
+				step, err = w.Store.NextStep(ctx, w.id, claim.Lease)
 				return err
 			})
 			if !errors.Is(err, store.ErrNotFound) {
@@ -52,7 +53,7 @@ func (w *Worker) startStep(life phases, claim *store.Claim, step store.Step) (ru
 		return runner.Step{}, err
 	}
 	var endFeed func()
-	task.Follow, endFeed = w.feeds.start(life.recording, queue.Attempt{JobID: step.ID, Worker: w.id, Number: 1}, task.Job.Output)
+	task.Follow, endFeed = w.feeds.start(life.recording, output.Attempt{JobID: step.ID, Worker: w.id, Number: 1}, task.Job.Output)
 	return runner.Step{Task: task, Finish: func(run runner.Run, failure error) error {
 		endFeed()
 		outcome := &run.Outcome
@@ -63,18 +64,18 @@ func (w *Worker) startStep(life phases, claim *store.Claim, step store.Step) (ru
 		case failure != nil:
 			outcome.Status, outcome.Message, outcome.Verdict = jobs.StatusInfraError, fmt.Sprintf("kiln could not finish this step: %s.", failure), ""
 		}
-		return w.finishStep(life.recording, store.Ending{Hold: store.Hold{JobID: step.ID}, Outcome: *outcome, Artifacts: run.Artifacts, Events: run.Events})
+		return w.finishStep(life.recording, store.Completion{Lease: store.Lease{JobID: step.ID}, Outcome: *outcome, Artifacts: run.Artifacts, Events: run.Events})
 	}}, nil
 }
 
-func (w *Worker) finishStep(ctx context.Context, ending store.Ending) error {
+func (w *Worker) finishStep(ctx context.Context, ending store.Completion) error {
 	finish := func(ctx context.Context) error { return w.Store.FinishStep(ctx, w.id, ending) }
 	err := w.persist(ctx, finish)
 	if isPermanent(err) {
 		ending = unstorable(ending, err)
 		err = w.persist(ctx, finish)
 	}
-	await.Announce(w.Queue, []store.Ended{{JobID: ending.JobID}})
+	announce.Finished(w.Bus, []store.FinishedJob{{JobID: ending.JobID}})
 	return err
 }
 
@@ -84,6 +85,6 @@ func (w *Worker) endStrandedSteps(ctx context.Context) {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		ended, _ := w.Store.EndStrandedSteps(call) // The heartbeat reports an outage.
 		cancel()
-		await.Announce(w.Queue, ended)
+		announce.Finished(w.Bus, ended)
 	}
 }

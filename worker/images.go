@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 )
 
@@ -132,7 +132,7 @@ func (m *images) follow(ctx context.Context, tick time.Duration) {
 	var preparing sync.WaitGroup
 	defer preparing.Wait()
 	bell := make(chan struct{}, 1)
-	defer m.config.Queue.Listen(queue.Images, func(names []string) {
+	defer m.config.Bus.Listen(notify.Images, func(names []string) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		for _, name := range names {

@@ -5,9 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"example.com/kiln/jobs/await"
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/leader"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
+	"example.com/kiln/store/announce"
 )
 
 const (
@@ -20,12 +21,12 @@ const (
 
 // standForLeader leads whenever nobody else does.
 func (w *Worker) standForLeader(ctx context.Context) {
-	vacancy, stop := w.Queue.Bell(queue.Vacancy)
+	vacancy, stop := w.Bus.WakeOn(notify.Vacancy)
 	defer stop()
 	elected := func() bool {
 		call, cancel := context.WithTimeout(ctx, termTicks*w.tick)
 		defer cancel()
-		won, err := w.Queue.Lead(call, w.id, termTicks*w.tick)
+		won, err := leader.Elect(call, w.Redis, w.id, termTicks*w.tick)
 		w.redis.note(ctx, err)
 		return won
 	}
@@ -37,9 +38,9 @@ func (w *Worker) standForLeader(ctx context.Context) {
 			w.Log.Warn("cannot dispatch; standing down as leader", "error", err)
 		}
 		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.tick)
-		w.redis.note(ctx, w.Queue.Resign(call, w.id))
+		w.redis.note(ctx, leader.Resign(call, w.Redis, w.id))
 		cancel()
-		w.Queue.Announce(queue.Vacancy)
+		w.Bus.Publish(notify.Vacancy)
 		// The fault may be this worker's own, so the others get the first chance.
 		wait(ctx, nil, w.tick)
 	}
@@ -70,16 +71,16 @@ func (w *Worker) reconcile(ctx context.Context) error {
 		return err
 	}
 	w.Log.Warn("taking back jobs whose worker is silent", "jobs", len(expired))
-	defer w.Queue.Announce(queue.Backlog)
+	defer w.Bus.Publish(notify.Backlog)
 	for _, hold := range expired {
-		ended, err := w.Store.Requeue(ctx, w.id, store.Setback{Hold: hold, Reason: "its worker was lost"})
+		ended, err := w.Store.Requeue(ctx, w.id, store.FailedAttempt{Lease: hold, Reason: "its worker was lost"})
 		// One job that the database refuses must not keep the others from being taken back.
 		if isPermanent(err) {
 			w.Log.Error("cannot take a job back", "job", hold.JobID, "error", err)
 		} else if err != nil {
 			return err
 		}
-		await.Announce(w.Queue, ended)
+		announce.Finished(w.Bus, ended)
 	}
 	return nil
 }

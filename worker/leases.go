@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 )
 
@@ -23,7 +23,7 @@ type leases struct {
 	mu sync.Mutex
 	// jobs holds the ids of the jobs in hand, from before their claim until their result is stored.
 	jobs map[string]bool
-	held map[store.Hold]context.CancelCauseFunc
+	held map[store.Lease]context.CancelCauseFunc
 	// cancels counts the hints that some job was cancelled.
 	cancels int
 
@@ -33,7 +33,7 @@ type leases struct {
 }
 
 func newLeases() *leases {
-	return &leases{jobs: map[string]bool{}, held: map[store.Hold]context.CancelCauseFunc{}}
+	return &leases{jobs: map[string]bool{}, held: map[store.Lease]context.CancelCauseFunc{}}
 }
 
 // begin says whether the job is not in hand already, and returns what hold needs to know of that moment.
@@ -46,14 +46,14 @@ func (l *leases) begin(job string) (cancels int, fresh bool) {
 }
 
 // hold has a claim renewed from now on. It says whether a cancel may have come since begin, unheard.
-func (l *leases) hold(hold store.Hold, interrupt context.CancelCauseFunc, cancels int) (missed bool) {
+func (l *leases) hold(hold store.Lease, interrupt context.CancelCauseFunc, cancels int) (missed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.held[hold] = interrupt
 	return l.cancels != cancels
 }
 
-func (l *leases) end(hold store.Hold) {
+func (l *leases) end(hold store.Lease) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.jobs, hold.JobID)
@@ -83,7 +83,7 @@ func (l *leases) steady(lease time.Duration) bool {
 
 // keepLeases sends a heartbeat at every tick, and at once when the profile changes or a job is cancelled.
 func (w *Worker) keepLeases(ctx, taking context.Context) {
-	stop := w.Queue.Listen(queue.Cancelled, func([]string) {
+	stop := w.Bus.Listen(notify.Cancelled, func([]string) {
 		w.leases.mu.Lock()
 		defer w.leases.mu.Unlock()
 		if w.leases.cancels++; len(w.leases.held) > 0 {
@@ -107,7 +107,7 @@ func (w *Worker) keepLeases(ctx, taking context.Context) {
 func (w *Worker) heartbeat(ctx context.Context, profile store.Profile) error {
 	l := w.leases
 	l.mu.Lock()
-	holds := make([]store.Hold, 0, len(l.held))
+	holds := make([]store.Lease, 0, len(l.held))
 	for hold := range l.held {
 		holds = append(holds, hold)
 	}
@@ -140,7 +140,7 @@ func (w *Worker) heartbeat(ctx context.Context, profile store.Profile) error {
 	l.mu.Unlock()
 	if changed {
 		ring(w.rerouted)
-		w.Queue.Announce(queue.Fleet)
+		w.Bus.Publish(notify.Fleet)
 	}
 	return nil
 }

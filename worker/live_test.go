@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/kiln/api/watch"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/output"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/store"
 	"example.com/kiln/worker/runner"
@@ -50,7 +51,7 @@ type reader struct {
 
 func (r *rig) follow(id, cursor string) reader {
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
-	next, stop := iter.Pull2(r.watch.Events(ctx, r.Caller.Tenant.ID, id, must(await.ParseCursor(cursor)), true))
+	next, stop := iter.Pull2(r.watch.Events(ctx, r.Caller.Tenant.ID, id, must(watch.ParseCursor(cursor)), true))
 	r.t.Cleanup(func() { cancel(); stop() })
 	return reader{r.t, next}
 }
@@ -79,8 +80,8 @@ func (r reader) expect(text string) (cursor string) {
 	return event.Cursor
 }
 
-func (r *rig) inRedis(worker, id string) []queue.Piece {
-	return must(r.Queue.Output(r.t.Context(), queue.Attempt{JobID: id, Worker: worker, Number: 1}, 0))
+func (r *rig) inRedis(worker, id string) []output.Chunk {
+	return must(output.Read(r.t.Context(), r.Conn, output.Attempt{JobID: id, Worker: worker, Number: 1}, 0))
 }
 
 func TestOutputResumesThroughAnEmptiedRedisAndARetry(t *testing.T) {
@@ -154,7 +155,7 @@ func TestOnlyFollowedAndKeptOutputReachesRedis(t *testing.T) {
 			r.follow(id, "").expect("text")
 		}
 		var told []string
-		for event, err := range r.watch.Events(t.Context(), r.Caller.Tenant.ID, id, await.Cursor{}, false) {
+		for event, err := range r.watch.Events(t.Context(), r.Caller.Tenant.ID, id, watch.Cursor{}, false) {
 			check(err)
 			told = append(told, event.Text)
 		}
@@ -172,13 +173,13 @@ func TestAHeldSandboxRunsAgainOnlyUntilItHasTakenAStep(t *testing.T) {
 	id := must(r.gate.Sandbox(ctx, r.Caller, "", jobs.Job{})).ID
 	started := must(r.gate.Step(ctx, r.Caller, "", id, named("started"))).ID
 	waiting := must(r.gate.Step(ctx, r.Caller, "", id, named("waiting"))).ID
-	stale := r.claimAndVanish().Hold
-	must(r.Store.Requeue(ctx, "w", store.Setback{Hold: stale}))
+	stale := r.claimAndVanish().Lease
+	must(r.Store.Requeue(ctx, "w", store.FailedAttempt{Lease: stale}))
 	if _, err := r.Store.NextStep(ctx, "stale", stale); !errors.Is(err, store.ErrNotFound) {
 		t.Fatalf("a worker that has lost the sandbox gets %v", err)
 	}
 
-	hold := r.claimAndVanish().Hold
+	hold := r.claimAndVanish().Lease
 	if step := must(r.Store.NextStep(ctx, "lost", hold)); step.ID != started {
 		t.Fatalf("the first step is %s, want %s", step.ID, started)
 	}

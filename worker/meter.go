@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"example.com/kiln/jobs/metrics"
+	"example.com/kiln/store/metrics"
 	"example.com/kiln/worker/runner"
 )
 

@@ -7,10 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
+	"example.com/kiln/store/local"
 	"example.com/kiln/store/storetest"
 	"example.com/kiln/worker"
 )
@@ -22,7 +23,7 @@ func (r *rig) claimAndVanish() store.Claim {
 	check(err)
 	lane := must(r.Store.Backlog(ctx)).Lanes[0]
 	must(r.Store.Release(ctx, round, []store.Pick{{Lane: lane.ID, Route: "lost"}}))
-	return must(r.Store.Claim(ctx, "lost", 0, []store.Ask{{JobID: lane.Head, Route: "lost"}}))[0]
+	return must(r.Store.Claim(ctx, "lost", 0, []store.ClaimRequest{{JobID: lane.Head, Route: "lost"}}))[0]
 }
 
 func TestALostWorkersJobRunsAgainAndItsLateResultIsRefused(t *testing.T) {
@@ -32,8 +33,8 @@ func TestALostWorkersJobRunsAgainAndItsLateResultIsRefused(t *testing.T) {
 	r.startWorker(s.run, quickLease)
 	receive(t, s.started)
 
-	late := store.Ending{Hold: lost.Hold, Outcome: jobs.Outcome{Execution: jobs.Execution{Status: jobs.StatusTimeout}}}
-	if ended := must(r.Store.Finish(t.Context(), "lost", []store.Ending{late})); len(ended) != 0 {
+	late := store.Completion{Lease: lost.Lease, Outcome: jobs.Outcome{Execution: jobs.Execution{Status: jobs.StatusTimeout}}}
+	if ended := must(r.Store.Finish(t.Context(), "lost", []store.Completion{late})); len(ended) != 0 {
 		t.Error("the lost worker wrote a result")
 	}
 	s.pass <- struct{}{}
@@ -51,7 +52,7 @@ func TestAJobThatKeepsKillingItsWorkerEndsAsInfraError(t *testing.T) {
 	job.ExpectedStdout = jobs.Text("1")
 	id := r.submit(job)
 	for range store.MaxAttempts - 1 {
-		must(r.Store.Requeue(t.Context(), "w", store.Setback{Hold: r.claimAndVanish().Hold}))
+		must(r.Store.Requeue(t.Context(), "w", store.FailedAttempt{Lease: r.claimAndVanish().Lease}))
 	}
 	r.claimAndVanish()
 	r.startWorker(echo, quickLease)
@@ -64,7 +65,7 @@ func TestASuspectJobRunsAlone(t *testing.T) {
 	r, s := newRig(t), newTurnstile()
 	suspect := r.submit(named("suspect"))
 	for range 2 {
-		must(r.Store.Requeue(t.Context(), "w", store.Setback{Hold: r.claimAndVanish().Hold}))
+		must(r.Store.Requeue(t.Context(), "w", store.FailedAttempt{Lease: r.claimAndVanish().Lease}))
 	}
 	r.startWorker(s.run, slots(4), quickLease)
 	receive(t, s.started)
@@ -100,7 +101,7 @@ func TestRedisMayLoseEverything(t *testing.T) {
 			r.startWorker(s.run, quickLease)
 			receive(t, s.started)
 			route := must(r.Store.Workers(t.Context()))[0].Route()
-			eventually(t, "a ticket was in Redis", func() bool { return must(r.Queue.Pending(t.Context(), route)) > 0 })
+			eventually(t, "a ticket was in Redis", func() bool { return must(tickets.Queue{Redis: r.Conn}.Pending(t.Context(), route, 1)) > 0 })
 			fault(r)
 			close(s.pass)
 			if status := r.batch(r.Caller, batch); status.Statuses[jobs.StatusOK] != 20 {
@@ -117,9 +118,9 @@ func newStackRig(t testing.TB) (*rig, *local.Stack) {
 	stack := must(local.Start(ctx, t.TempDir()))
 	t.Cleanup(func() { check(stack.Close()) })
 	check(store.Migrate(ctx, stack.Postgres.OwnerURL(), store.MigrateOptions{Role: local.Role}))
-	env := &storetest.Env{Store: must(store.Open(ctx, stack.Postgres.URL())), Queue: must(queue.Open(ctx, stack.Redis.URL(), nil)), Redis: stack.Redis}
+	env := &storetest.Env{Store: must(store.Open(ctx, stack.Postgres.URL())), Redis: stack.Redis}
 	t.Cleanup(env.Store.Close)
-	t.Cleanup(func() { check(env.Queue.Close()) })
+	env.Conn, env.Bus = env.OpenQueue(t)
 	env.Caller.Tenant = must(env.Store.Tenant(ctx, store.DefaultTenant))
 	return rigOn(t, env), stack
 }

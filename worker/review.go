@@ -31,7 +31,7 @@ func (d *dispatcher) review(ctx context.Context) error {
 	}
 	d.fleet, d.listed, d.backlogStale = fleet.Active(), fleet, true
 	for name := range gone {
-		if err := d.Queue.Discard(ctx, name); err != nil {
+		if err := d.tickets.Discard(ctx, name); err != nil {
 			return err
 		}
 	}
@@ -49,7 +49,7 @@ func (d *dispatcher) review(ctx context.Context) error {
 	}
 	// With fewer tasks than jobs, some tickets may be lost, or with a worker that has no room.
 	for name, waiting := range sorted.staying {
-		pending, err := d.Queue.Pending(ctx, name)
+		pending, err := d.tickets.Pending(ctx, name, len(waiting))
 		if err == nil && pending < len(waiting) {
 			err = d.send(ctx, slices.DeleteFunc(waiting, func(job store.Released) bool { return job.Age < d.tick }), nil)
 		}

@@ -10,10 +10,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"example.com/kiln/api/admit"
+	"example.com/kiln/api/watch"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
-	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 	"example.com/kiln/store/storetest"
 	"example.com/kiln/worker"
@@ -45,15 +46,15 @@ type rig struct {
 	*storetest.Env
 	t     testing.TB
 	gate  *admit.Gate
-	watch *await.Watcher
+	watch *watch.Watcher
 }
 
 func newRig(t testing.TB) *rig { return rigOn(t, storetest.New(t)) }
 
 func rigOn(t testing.TB, env *storetest.Env) *rig {
-	r := &rig{Env: env, t: t, watch: await.New(env.Store, env.Queue)}
+	r := &rig{Env: env, t: t, watch: watch.New(env.Store, env.Conn, env.Bus)}
 	t.Cleanup(r.watch.Close)
-	r.gate = &admit.Gate{Store: env.Store, Queue: env.Queue, Languages: must(jobs.LoadLanguages("")), Demand: runner.Demand}
+	r.gate = &admit.Gate{Store: env.Store, Redis: env.Conn, Bus: env.Bus, Languages: must(jobs.LoadLanguages("")), Demand: runner.Demand}
 	return r
 }
 
@@ -70,13 +71,14 @@ func echo(_ context.Context, task runner.Task) (run runner.Run, _ error) {
 // startWorker starts a worker with one slot, as a node of its own, and returns when it is ready.
 func (r *rig) startWorker(run runFunc, changes ...func(*worker.Config)) (w *worker.Worker, stop func()) {
 	log := slog.New(slog.NewTextHandler(r.t.Output(), nil))
+	redis := must(queue.Open(r.t.Context(), r.Redis.URL(), log))
+	bus := notify.New(redis)
 	config := worker.Config{
-		Store: r.Store, Queue: must(queue.Open(r.t.Context(), r.Redis.URL(), log)), Runner: run, Log: log,
+		Store: r.Store, Redis: redis, Bus: bus, Runner: run, Log: log,
 		Backend: jobs.IsolationGVisor, Slots: 1, Resources: store.Resources{CPUs: 1024, MemoryBytes: 1 << 50},
 		Images:  func(context.Context) (map[string]string, error) { return map[string]string{"base": "1"}, nil },
 		Prepare: func(context.Context, string) error { return nil }, Preload: []string{"base"},
 	}
-	hints := config.Queue
 	for _, change := range changes {
 		change(&config)
 	}
@@ -87,7 +89,8 @@ func (r *rig) startWorker(run runFunc, changes ...func(*worker.Config)) (w *work
 	stop = sync.OnceFunc(func() {
 		cancel()
 		check(<-done)
-		check(hints.Close())
+		check(bus.Close())
+		check(redis.Close())
 	})
 	r.t.Cleanup(stop)
 	receive(r.t, w.Ready())

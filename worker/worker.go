@@ -19,8 +19,10 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
-	"example.com/kiln/jobs/secrets"
+	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
+	"example.com/kiln/store/secrets"
 	"example.com/kiln/worker/runner"
 )
 
@@ -32,7 +34,8 @@ type Runner interface {
 // Config sets up a worker.
 type Config struct {
 	Store  *store.Store
-	Queue  *queue.Queue
+	Redis  *queue.Conn
+	Bus    *notify.Bus
 	Runner Runner
 	// Secrets opens what admission sealed.
 	Secrets secrets.Keyring
@@ -73,9 +76,10 @@ const (
 // Worker is one registered worker.
 type Worker struct {
 	Config
-	id    string
-	tick  time.Duration
-	ready chan struct{}
+	tickets tickets.Queue
+	id      string
+	tick    time.Duration
+	ready   chan struct{}
 
 	images   *images
 	leases   *leases
@@ -84,8 +88,8 @@ type Worker struct {
 	activity *activity
 	// taken has room for the jobs that are claimed, and running for those that run.
 	taken, running *room
-	claims         *group[store.Ask, *store.Claim]
-	results        *group[store.Ending, struct{}]
+	claims         *group[store.ClaimRequest, *store.Claim]
+	results        *group[store.Completion, struct{}]
 	attempts       sync.WaitGroup
 	// changed wakes the heartbeat, and rerouted the consumer.
 	changed, rerouted chan struct{}
@@ -100,8 +104,9 @@ func New(config Config) *Worker {
 	w := &Worker{
 		Config: config, id: cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:6]), tick: config.Lease / ticksPerLease,
 		ready: make(chan struct{}), changed: make(chan struct{}, 1), rerouted: make(chan struct{}, 1),
-		leases: newLeases(), blobs: newBlobCache(), feeds: newFeeds(config.Queue),
-		taken: newRoom(config.Slots, config.Resources, true), running: newRoom(config.Slots, config.Resources, false),
+		leases: newLeases(), blobs: newBlobCache(), feeds: newFeeds(config.Redis, config.Bus),
+		tickets: tickets.Queue{Redis: config.Redis, Bus: config.Bus},
+		taken:   newRoom(config.Slots, config.Resources, true), running: newRoom(config.Slots, config.Resources, false),
 	}
 	w.Log = cmp.Or(config.Log, slog.Default()).With("worker", w.id)
 	w.postgres, w.redis = outage{log: w.Log, name: "Postgres"}, outage{log: w.Log, name: "Redis"}
@@ -141,7 +146,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		return fmt.Errorf("list images: %w", err)
 	}
 	var chores sync.WaitGroup
-	w.claims = startGroup(recording, &chores, w.claimAll, func(store.Ask) int { return 0 })
+	w.claims = startGroup(recording, &chores, w.claimAll, func(store.ClaimRequest) int { return 0 })
 	w.results = startGroup(recording, &chores, w.recordAll, endingBytes)
 	chores.Go(func() { w.keepLeases(recording, taking) })
 	chores.Go(func() { w.standForLeader(recording) })
@@ -185,7 +190,7 @@ func (w *Worker) consume(life phases) error {
 		if route == "" {
 			<-ctx.Done()
 		} else if w.taken.awaitVacancy(ctx) {
-			err = w.Queue.Consume(ctx, route, func(ticket queue.Ticket) { w.take(ctx, life, route, ticket) })
+			err = w.tickets.Consume(ctx, route, func(ticket tickets.Ticket) { w.take(ctx, life, route, ticket) })
 		}
 		leave()
 		if watcher.Wait(); err != nil {
@@ -201,5 +206,5 @@ func (w *Worker) deregister(ctx context.Context) {
 	if err := w.Store.Deregister(ctx, w.id); err != nil {
 		w.Log.Warn("cannot deregister; the worker stays listed for a minute", "error", err)
 	}
-	w.Queue.Announce(queue.Fleet)
+	w.Bus.Publish(notify.Fleet)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/api/admit"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
 )
 
 // body is what a POST holds: JSON, or else the fields of a form.

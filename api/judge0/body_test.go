@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/kiln/api/admit"
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
-	"example.com/kiln/jobs/costtest"
 )
 
 const urlEncoded = "application/x-www-form-urlencoded"

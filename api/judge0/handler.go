@@ -13,17 +13,17 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"example.com/kiln/api/admit"
+	"example.com/kiln/api/watch"
+	"example.com/kiln/internal/jsonstream"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
-	"example.com/kiln/jobs/await"
-	"example.com/kiln/jobs/jsonstream"
 	"example.com/kiln/store"
 )
 
 // Config is what the routes work with.
 type Config struct {
 	Gate    *admit.Gate
-	Watcher *await.Watcher
+	Watcher *watch.Watcher
 	// Origins are those whose web pages may call the routes, each as ParseOrigin returns it.
 	Origins []string
 	Log     *slog.Logger

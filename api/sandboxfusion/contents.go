@@ -8,8 +8,8 @@ import (
 	"path"
 	"slices"
 
+	"example.com/kiln/api/admit"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
 )
 
 const (

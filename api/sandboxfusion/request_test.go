@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/costtest"
 )
 
 func TestARequestCostsLittleMoreThanItsSize(t *testing.T) {

@@ -13,12 +13,13 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.uber.org/goleak"
 
+	"example.com/kiln/api/admit"
+	"example.com/kiln/api/watch"
 	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
-	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 	"example.com/kiln/store/storetest"
 )
@@ -63,11 +64,13 @@ func hastyServer(t *testing.T, stack *kilntest.Stack) string {
 	t.Helper()
 	db := must(store.Open(t.Context(), stack.Vars["KILN_DATABASE_URL"]))
 	t.Cleanup(db.Close)
-	hints := must(queue.Open(t.Context(), stack.Vars["KILN_REDIS_URL"], nil))
-	t.Cleanup(func() { hints.Close() })
-	watcher := await.New(db, hints)
+	redis := must(queue.Open(t.Context(), stack.Vars["KILN_REDIS_URL"], nil))
+	t.Cleanup(func() { redis.Close() })
+	bus := notify.New(redis)
+	t.Cleanup(func() { bus.Close() })
+	watcher := watch.New(db, redis, bus)
 	t.Cleanup(watcher.Close)
-	gate := &admit.Gate{Store: db, Queue: hints, Languages: must(jobs.LoadLanguages("")), Demand: func(*jobs.Job) (float64, int64) { return 1, 1 << 30 }}
+	gate := &admit.Gate{Store: db, Redis: redis, Bus: bus, Languages: must(jobs.LoadLanguages("")), Demand: func(*jobs.Job) (float64, int64) { return 1, 1 << 30 }}
 	server := httptest.NewServer(newHandler(Config{Gate: gate, Watcher: watcher}, time.Second))
 	t.Cleanup(server.Close)
 	return server.URL + "/sandboxfusion/" + stack.Vars["KILN_TOKEN"] + "/run_code"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 
+	"example.com/kiln/internal/shell"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/shell"
 )
 
 // DefaultWallSeconds is how long a repository's tests get. A job's own default suits single programs.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"example.com/kiln/deploy/doctor"
+	"example.com/kiln/cmd/kiln/internal/doctor"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/docker"

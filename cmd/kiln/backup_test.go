@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
+	"example.com/kiln/store/local"
 )
 
 // This follows docs/operations.md.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/kiln/deploy/doctor"
+	"example.com/kiln/cmd/kiln/internal/doctor"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/image"
 )

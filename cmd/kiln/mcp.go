@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/kiln/api/mcp"
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/mcp"
 )
 
 func newMCPCommand(term *terminal) *cobra.Command {

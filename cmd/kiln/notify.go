@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/kiln/api/judge0"
+	"example.com/kiln/api/webhook"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/store"
-	"example.com/kiln/worker/webhook"
 )
 
 // notifySettings say where an API node may send webhooks, and when it raises alerts. Their zero value raises none.
@@ -63,8 +63,8 @@ func (s *notifySettings) webhookChecker(ctx context.Context, db *store.Store, se
 const watchInterval = 4 * time.Second
 
 // run sends webhooks, raises alerts and folds the fleet's counts, until ctx ends.
-func (s *notifySettings) run(ctx context.Context, db *store.Store, redis *queue.Queue, log *slog.Logger) {
-	bell, stop := redis.Bell(queue.Outbox)
+func (s *notifySettings) run(ctx context.Context, db *store.Store, bus *notify.Bus, log *slog.Logger) {
+	bell, stop := bus.WakeOn(notify.Outbox)
 	defer stop()
 	var sending sync.WaitGroup
 	defer sending.Wait()

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/store"
+	"example.com/kiln/store/secrets"
 )
 
 // ownTenant is how the owner of a private stack uses its default tenant.

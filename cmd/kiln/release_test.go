@@ -16,9 +16,9 @@ import (
 
 	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
 	"example.com/kiln/migrations"
+	"example.com/kiln/store/local"
 )
 
 var record = flag.Bool("record", false, "add what this version stores or offers to the records in testdata")

@@ -11,14 +11,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/kiln/api"
+	"example.com/kiln/api/admit"
 	"example.com/kiln/api/judge0"
 	"example.com/kiln/api/sandboxfusion"
+	"example.com/kiln/api/watch"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
-	"example.com/kiln/jobs/await"
 	"example.com/kiln/jobs/queue"
-	"example.com/kiln/jobs/secrets"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
+	"example.com/kiln/store/secrets"
 	"example.com/kiln/worker"
 	jobrunner "example.com/kiln/worker/runner"
 )
@@ -81,9 +82,11 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 		return err
 	}
 	defer func() { err = errors.Join(err, redis.Close()) }()
-	watcher := await.New(db, redis)
+	bus := notify.New(redis)
+	defer func() { err = errors.Join(err, bus.Close()) }()
+	watcher := watch.New(db, redis, bus)
 	defer watcher.Close()
-	gate := &admit.Gate{Store: db, Queue: redis, Languages: s.rules.Languages, Maximums: s.rules.Maximums, Secrets: keyring, Demand: jobrunner.Demand}
+	gate := &admit.Gate{Store: db, Redis: redis, Bus: bus, Languages: s.rules.Languages, Maximums: s.rules.Maximums, Secrets: keyring, Demand: jobrunner.Demand}
 	if gate.CheckWebhook, err = s.notify.webhookChecker(ctx, db, s.listener != nil); err != nil {
 		return err
 	}
@@ -99,7 +102,7 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 		defer stopAPI()
 		if s.workshop != nil {
 			// However busy the API is, heartbeats must find a connection.
-			own, err := db.Apart(ctx)
+			own, err := db.NewPool(ctx)
 			if err != nil {
 				return err
 			}
@@ -109,7 +112,7 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 			return s.workshop.run(ctx, &workersGate, working)
 		}
 		close(working)
-		worker.EndOrphans(ctx, db, redis, s.log)
+		worker.EndOrphans(ctx, db, bus, s.log)
 		return nil
 	})
 	group.Go(func() error {
@@ -125,7 +128,7 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 			}})
 			group.Go(func() error { return server.Serve(apiCtx, s.listener) })
 			group.Go(func() error {
-				s.notify.run(apiCtx, db, redis, s.log)
+				s.notify.run(apiCtx, db, bus, s.log)
 				return nil
 			})
 		}

@@ -14,9 +14,9 @@ import (
 	"example.com/kiln/api"
 	"example.com/kiln/client"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/secrets"
 	"example.com/kiln/sandbox/rundir"
 	"example.com/kiln/store"
+	"example.com/kiln/store/secrets"
 )
 
 // session is the server at KILN_URL or, without one, a private stack that lasts for one command.

@@ -19,8 +19,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"example.com/kiln/cmd/kiln/internal/doctor"
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/deploy/doctor"
 	"example.com/kiln/sandbox/image"
 	"example.com/kiln/store"
 )

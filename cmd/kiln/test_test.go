@@ -17,8 +17,8 @@ import (
 	"testing"
 
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
+	"example.com/kiln/store/local"
 )
 
 func writeRepository(t testing.TB, files map[string]string) string {

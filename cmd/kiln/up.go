@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
+	"example.com/kiln/store/local"
 )
 
 type upCommand struct {

@@ -17,9 +17,9 @@ import (
 
 	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
+	"example.com/kiln/store/local"
 )
 
 // Each directory here holds a dump of an earlier version's database, and what that version said of it.

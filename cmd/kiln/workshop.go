@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"example.com/kiln/deploy/doctor"
+	"example.com/kiln/api/admit"
+	"example.com/kiln/cmd/kiln/internal/doctor"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/admit"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/image"
@@ -122,7 +122,7 @@ func (w *workshop) run(ctx context.Context, gate *admit.Gate, working chan struc
 	}
 	defer stopMetrics()
 	node := worker.New(worker.Config{
-		Store: gate.Store, Queue: gate.Queue, Runner: meter, Backend: w.isolation(), Slots: w.settings.slots, Resources: w.settings.resources(),
+		Store: gate.Store, Redis: gate.Redis, Bus: gate.Bus, Runner: meter, Backend: w.isolation(), Slots: w.settings.slots, Resources: w.settings.resources(),
 		Images: w.digests, Prepare: sandboxes.Probe, Preload: []string{jobs.DefaultImage},
 		Drain: w.settings.drain, Retention: w.settings.retention, Secrets: gate.Secrets, Log: w.log,
 	})

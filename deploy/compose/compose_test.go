@@ -16,7 +16,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/jobs/secrets"
+	"example.com/kiln/store/secrets"
 )
 
 func must[T any](value T, err error) T {

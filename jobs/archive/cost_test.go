@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/kiln/jobs/costtest"
+	"example.com/kiln/internal/costtest"
 )
 
 // listedAgain returns a zip of one file whose directory lists that file count times.

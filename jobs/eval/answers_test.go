@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/kiln/jobs/costtest"
+	"example.com/kiln/internal/costtest"
 )
 
 // ticks lets a test write backticks as ´ in a raw string.

@@ -1,8 +1,8 @@
-// Package queue is the only code that knows asynq and Redis.
+// Package queue connects kiln to Redis. It and the packages beneath it are the only code that knows Redis and asynq.
 //
-// Redis carries tickets to workers, submissions from producers, and hints that
-// spare everyone from polling. Postgres holds the truth: tickets and hints may
-// be lost or repeated at any moment, at no cost but a short delay.
+// Redis carries tickets to workers (tickets), submissions from producers (inbox), live output (output),
+// the leader's lease (leader) and notifications that spare everyone from polling (notify). Postgres holds
+// the truth: all that kiln puts in Redis may be lost or repeated, at no cost but a short delay.
 package queue
 
 import (
@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"sync"
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,20 +19,18 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Queue is a connection to Redis. It is safe for concurrent use.
-type Queue struct {
-	dial      func() *redis.Client
-	redis     *redis.Client
-	client    *asynq.Client
-	inspector *asynq.Inspector
-	hints     *hints
-	log       *slog.Logger
+// Conn is a connection to Redis. It is safe for concurrent use.
+type Conn struct {
+	Redis     *redis.Client
+	Client    *asynq.Client
+	Inspector *asynq.Inspector
+	Log       *slog.Logger
+
+	dial func() *redis.Client
 }
 
-var silenceRedis sync.Once
-
 // Open connects to the Redis at url, whose forms are in docs/redis.md. log may be nil.
-func Open(ctx context.Context, url string, log *slog.Logger) (*Queue, error) {
+func Open(ctx context.Context, url string, log *slog.Logger) (*Conn, error) {
 	if log == nil {
 		log = slog.Default()
 	}
@@ -47,88 +45,31 @@ func Open(ctx context.Context, url string, log *slog.Logger) (*Queue, error) {
 		}
 		return nil, errors.Join(fmt.Errorf("connect to Redis: %w", err), client.Close())
 	}
-	return &Queue{
-		dial: dial, redis: client, log: log, hints: startHints(context.WithoutCancel(ctx), client),
-		client: asynq.NewClientFromRedisClient(client), inspector: asynq.NewInspectorFromRedisClient(client),
+	return &Conn{
+		Redis: client, Client: asynq.NewClientFromRedisClient(client), Inspector: asynq.NewInspectorFromRedisClient(client),
+		Log: log, dial: dial,
 	}, nil
 }
 
 // Ping says whether Redis answers.
-func (q *Queue) Ping(ctx context.Context) error { return q.redis.Ping(ctx).Err() }
+func (c *Conn) Ping(ctx context.Context) error { return c.Redis.Ping(ctx).Err() }
 
-// Close sends the last hints and closes the connection. Consume and ServeSubmissions must have returned.
-func (q *Queue) Close() error { return errors.Join(q.hints.close(), q.redis.Close()) }
+// Close closes the connection. Every call of Serve must have returned.
+func (c *Conn) Close() error { return c.Redis.Close() }
 
-const leaderKey = "kiln:leader"
-
-var (
-	leadScript = redis.NewScript(`
-		local leader = redis.call("GET", KEYS[1])
-		if leader and leader ~= ARGV[1] then return 0 end
-		redis.call("SET", KEYS[1], ARGV[1], "PX", ARGV[2])
-		return 1`)
-	resignScript = redis.NewScript(`
-		if redis.call("GET", KEYS[1]) == ARGV[1] then redis.call("DEL", KEYS[1]) end
-		return 0`)
-)
-
-// Lead makes node the leader for term, unless another is. It only saves work:
-// for a moment there may be two leaders, and whatever they do must allow for that.
-func (q *Queue) Lead(ctx context.Context, node string, term time.Duration) (bool, error) {
-	return leadScript.Run(ctx, q.redis, []string{leaderKey}, node, term.Milliseconds()).Bool()
-}
-
-// Resign ends node's term, if it is the leader.
-func (q *Queue) Resign(ctx context.Context, node string) error {
-	return resignScript.Run(ctx, q.redis, []string{leaderKey}, node).Err()
-}
-
-const queuesKey = "asynq:queues"
-
-// list makes a queue known to asynq's inspectors. A client does that only once,
-// so after a flush a producer could never again read its tasks' results.
-func (q *Queue) list(ctx context.Context, name string) error {
-	return q.redis.SAdd(ctx, queuesKey, name).Err()
-}
-
-// serve runs an asynq server until ctx ends, and returns once no handler is running.
-func (q *Queue) serve(ctx context.Context, config asynq.Config, hook dequeueHook, handle asynq.HandlerFunc) error {
-	client := q.dial()
-	defer client.Close()
-	hook.stop = ctx.Done()
-	client.AddHook(hook)
-	config.Logger, config.LogLevel = asynqLog{q.log}, asynq.WarnLevel
-
-	// asynq abandons a handler that outstays its welcome, so they are counted here.
-	var handlers sync.RWMutex
-	server := asynq.NewServerFromRedisClient(client, config)
-	err := server.Start(asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error {
-		handlers.RLock()
-		defer handlers.RUnlock()
-		return handle(ctx, task)
-	}))
+// Register makes a queue known to asynq's inspectors. An asynq client registers a queue only at its
+// first enqueue, so after Redis is flushed nobody could inspect the queue again. Register therefore
+// has a new client enqueue a task, and deletes that task.
+func (c *Conn) Register(ctx context.Context, name string) error {
+	const never = 100 * 365 * 24 * time.Hour
+	names, err := c.Inspector.Queues()
+	if err != nil || slices.Contains(names, name) {
+		return err
+	}
+	client := asynq.NewClientFromRedisClient(c.Redis)
+	task, err := client.EnqueueContext(ctx, asynq.NewTask("kiln:register", nil), asynq.Queue(name), asynq.ProcessIn(never))
 	if err != nil {
 		return err
 	}
-	<-ctx.Done()
-	server.Shutdown()
-	handlers.Lock()
-	defer handlers.Unlock()
-	return nil
+	return c.Inspector.DeleteTask(name, task.ID)
 }
-
-// The libraries report every failed try of an outage, which their callers here report once.
-type (
-	redisLog struct{}
-	asynqLog struct{ log *slog.Logger }
-)
-
-func (redisLog) Printf(ctx context.Context, format string, args ...any) {
-	slog.DebugContext(ctx, "go-redis", "message", fmt.Sprintf(format, args...))
-}
-
-func (l asynqLog) Debug(args ...any) { l.log.Debug("asynq", "message", fmt.Sprint(args...)) }
-func (l asynqLog) Info(args ...any)  { l.Debug(args...) }
-func (l asynqLog) Warn(args ...any)  { l.Debug(args...) }
-func (l asynqLog) Error(args ...any) { l.log.Warn("asynq", "message", fmt.Sprint(args...)) }
-func (l asynqLog) Fatal(args ...any) { l.Error(args...) }

@@ -21,8 +21,8 @@ import (
 	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/client"
 
-	"example.com/kiln/deploy/apparmor"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/docker/apparmor"
 	"example.com/kiln/sandbox/rundir"
 )
 

@@ -9,10 +9,10 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"golang.org/x/sys/unix"
 
-	"example.com/kiln/deploy/apparmor"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/agent"
 	"example.com/kiln/sandbox/cgroup"
+	"example.com/kiln/sandbox/docker/apparmor"
 	"example.com/kiln/sandbox/wire"
 )
 

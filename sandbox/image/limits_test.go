@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/kiln/jobs/costtest"
+	"example.com/kiln/internal/costtest"
 )
 
 func TestEntriesPastALimitAreRefusedBeforeTheyAreWritten(t *testing.T) {

@@ -15,10 +15,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"go.uber.org/goleak"
 
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/sandbox/sandboxtest"
 	"example.com/kiln/store"
+	"example.com/kiln/store/local"
 )
 
 // shared is the one Postgres of a test program. Its own database is the template of the tests'.
@@ -66,7 +67,8 @@ func Require(t testing.TB) {
 // Env is a migrated database and a Redis, which last until the test ends.
 type Env struct {
 	Store *store.Store
-	Queue *queue.Queue
+	Conn  *queue.Conn
+	Bus   *notify.Bus
 	// Caller is the default tenant with an admin key, whose token is Token.
 	Caller store.Caller
 	Token  string
@@ -92,7 +94,7 @@ func New(t testing.TB) *Env {
 		env.Redis.Crash()
 		check(t, env.Redis.Close())
 	})
-	env.Queue = env.OpenQueue(t)
+	env.Conn, env.Bus = env.OpenQueue(t)
 
 	tenant, err := env.Store.Tenant(t.Context(), store.DefaultTenant)
 	check(t, err)
@@ -108,12 +110,14 @@ func EmptyDatabase(t testing.TB) string {
 }
 
 // OpenQueue returns another connection to Redis, as another node would have.
-func (e *Env) OpenQueue(t testing.TB) *queue.Queue {
+func (e *Env) OpenQueue(t testing.TB) (*queue.Conn, *notify.Bus) {
 	t.Helper()
 	q, err := queue.Open(t.Context(), e.Redis.URL(), nil)
 	check(t, err)
 	t.Cleanup(func() { check(t, q.Close()) })
-	return q
+	bus := notify.New(q)
+	t.Cleanup(func() { check(t, bus.Close()) })
+	return q, bus
 }
 
 // NewTenant adds a tenant with an admin key, and returns the key's token too.

@@ -12,9 +12,9 @@ import (
 
 	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/deploy/local"
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/store"
+	"example.com/kiln/store/local"
 	"example.com/kiln/store/storetest"
 	"example.com/kiln/store/storetest/porttest"
 	"example.com/kiln/worker"

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/costtest"
 	"example.com/kiln/sandbox"
 )
 

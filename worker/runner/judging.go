@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/judge"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/wire"
+	"example.com/kiln/worker/judge"
 )
 
 // judges says whether a run of c has a verdict.

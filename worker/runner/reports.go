@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/judge"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/worker/judge"
 )
 
 const maxReports = 10_000

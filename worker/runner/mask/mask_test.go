@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/kiln/jobs/costtest"
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/worker/runner/mask"
 )
 

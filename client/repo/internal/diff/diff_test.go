@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/kiln/jobs/costtest"
+	"example.com/kiln/internal/costtest"
 )
 
 const names = "--- a/f\n+++ b/f\n"

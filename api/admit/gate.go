@@ -1,0 +1,209 @@
+// Package admit is the one way in. Whether it came by HTTP or by Redis, a job is
+// checked and stored here, and every refusal is a *jobs.Problem. Any other error
+// means that kiln failed or that the input could not be read.
+package admit
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/queue"
+	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/store"
+	"example.com/kiln/store/announce"
+	"example.com/kiln/store/secrets"
+)
+
+// MaxBlobBytes is the size of the largest blob.
+const MaxBlobBytes = 256 << 20
+
+const (
+	maxIdempotencyKeyBytes = 1024
+	retryAfterSeconds      = 5
+)
+
+// Gate admits and cancels jobs. It is safe for concurrent use.
+type Gate struct {
+	Store     *store.Store
+	Redis     *queue.Conn
+	Bus       *notify.Bus
+	Languages *jobs.Languages
+	// Maximums are the operator's. They apply where a tenant has none of its own.
+	Maximums jobs.Limits
+	// Secrets seals the secrets of jobs. Without a key, those that have any are refused.
+	Secrets secrets.Keyring
+	// CheckWebhook, if set, returns a *jobs.FieldError for a URL that could never be reached.
+	CheckWebhook func(ctx context.Context, url string) error
+	// Demand says how much of a worker a resolved job holds.
+	Demand func(*jobs.Job) (cpus float64, memoryBytes int64)
+}
+
+// Receipt names the job or the batch that a submission made.
+type Receipt struct {
+	ID string
+	// Repeat says that an earlier submission with the same idempotency key made it.
+	Repeat bool
+	Jobs   int
+}
+
+// Job admits one job, and leaves the caller's value as it was. idempotencyKey may be empty.
+func (g *Gate) Job(ctx context.Context, caller store.Caller, idempotencyKey string, job jobs.Job) (Receipt, error) {
+	return g.JobReportedAs(ctx, caller, idempotencyKey, job, jobs.WebhookJobDone)
+}
+
+// JobReportedAs is Job for a compatible route, whose webhook has another form.
+func (g *Gate) JobReportedAs(ctx context.Context, caller store.Caller, idempotencyKey string, job jobs.Job, event jobs.WebhookType) (Receipt, error) {
+	hash := sha256.New()
+	if err := json.MarshalWrite(hash, job, json.Deterministic(true)); err != nil {
+		return Receipt{}, asProblem(unencodable(err))
+	}
+	submission := store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash.Sum(nil), Count: 1, JobEvent: event}
+	receipt, err := g.admit(ctx, submission, func(p *preparer) error {
+		// Laid under an empty job, it is copied.
+		return p.add(ctx, "", jobs.Job{}.Over(job), submission.RequestHash)
+	})
+	return receipt, asProblem(err)
+}
+
+// Batch admits the batch whose JSON is in body, whole or not at all, in bounded memory.
+func (g *Gate) Batch(ctx context.Context, caller store.Caller, idempotencyKey string, body io.Reader) (Receipt, error) {
+	var header batchHeader
+	batch, err := readBatch(ctx, body, &header)
+	if err != nil {
+		return Receipt{}, asProblem(err)
+	}
+	defer batch.body.close()
+	receipt, err := g.admitBatch(ctx, caller, idempotencyKey, header, batch)
+	return receipt, asProblem(err)
+}
+
+func (g *Gate) admitBatch(ctx context.Context, caller store.Caller, idempotencyKey string, header batchHeader, batch *rawBatch) (Receipt, error) {
+	submission := store.Submission{
+		Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: batch.hash, Batch: true, Name: header.Name, Count: len(batch.jobs),
+	}
+	if header.Webhook != nil {
+		submission.WebhookURL = header.Webhook.URL
+	}
+	release, err := reserve(ctx, batch.decodedBytes())
+	if err != nil {
+		return Receipt{}, err
+	}
+	defer release()
+	return g.admit(ctx, submission, func(p *preparer) error { return p.addBatch(ctx, header, batch) })
+}
+
+func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare func(*preparer) error) (Receipt, error) {
+	if key := submission.IdempotencyKey; len(key) > maxIdempotencyKeyBytes {
+		return Receipt{}, &jobs.FieldError{Field: "idempotency_key", Problem: fmt.Sprintf("is longer than the maximum of %d bytes", maxIdempotencyKeyBytes)}
+	} else if key != "" {
+		// A repeat gets its first answer, even if the rules or the workers have changed since.
+		id, err := g.Store.Admitted(ctx, submission.Caller.Tenant.ID, key, submission.RequestHash)
+		if !errors.Is(err, store.ErrNotFound) {
+			return Receipt{ID: id, Repeat: true, Jobs: submission.Count}, err
+		}
+	}
+	p := newPreparer(g, submission.Caller)
+	defer p.prepared.close()
+	if err := prepare(p); err != nil {
+		return Receipt{}, err
+	}
+	if err := p.blobs.settle(ctx); err != nil {
+		return Receipt{}, err
+	}
+	submission.Jobs = p.all
+	id, repeat, err := g.Store.Admit(ctx, submission)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if submission.Sandbox != "" {
+		g.Bus.Publish(notify.Stepped, submission.Sandbox)
+	} else {
+		g.Bus.Publish(notify.Backlog)
+	}
+	return Receipt{ID: id, Repeat: repeat, Jobs: submission.Count}, nil
+}
+
+func (g *Gate) checkWebhook(ctx context.Context, webhook *jobs.Webhook) error {
+	if err := webhook.Check(); err != nil || webhook == nil || g.CheckWebhook == nil {
+		return err
+	}
+	return g.CheckWebhook(ctx, webhook.URL)
+}
+
+// Blob stores body for the tenant, in bounded memory, and returns its digest.
+func (g *Gate) Blob(ctx context.Context, tenant int32, body io.Reader) (string, error) {
+	var data spool
+	defer data.close()
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(&data, hash), io.LimitReader(body, MaxBlobBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if size > MaxBlobBytes {
+		return "", tooLarge("", "the blob is larger than the maximum of %d MiB", MaxBlobBytes>>20)
+	}
+	digest := fmt.Sprintf("sha256:%x", hash.Sum(nil))
+	return digest, g.Store.PutBlob(ctx, tenant, digest, size, data.reader())
+}
+
+// CancelJob ends a queued job at once, and has a running one stopped. It does
+// nothing to a job that is done or is not the caller's: read the job afterwards.
+// It refuses a held sandbox's step that is running.
+func (g *Gate) CancelJob(ctx context.Context, caller store.Caller, id string) error {
+	done, err := g.Store.CancelJob(ctx, caller, id)
+	if err == nil {
+		g.announce(done)
+	}
+	return asProblem(err)
+}
+
+// CancelBatch is CancelJob for each job of a batch. It goes on if ctx ends, so that
+// a caller who hangs up does not leave half a batch. Its error may be store.ErrNotFound.
+func (g *Gate) CancelBatch(ctx context.Context, caller store.Caller, id string) error {
+	return g.Store.CancelBatch(context.WithoutCancel(ctx), caller, id, g.announce)
+}
+
+func (g *Gate) announce(done store.Cancellation) {
+	announce.Finished(g.Bus, done.Finished)
+	if done.Running > 0 {
+		g.Bus.Publish(notify.Cancelled)
+	}
+}
+
+func problem(status int, field, detail string) *jobs.Problem {
+	return &jobs.Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}
+}
+
+func tooLarge(field, format string, args ...any) *jobs.Problem {
+	cause := jobs.FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
+	return problem(http.StatusRequestEntityTooLarge, field, cause.Error())
+}
+
+// asProblem turns each kind of refusal into its problem document. Other errors pass unchanged.
+func asProblem(err error) error {
+	if invalid, ok := errors.AsType[*jobs.FieldError](err); ok {
+		return problem(http.StatusBadRequest, invalid.Field, invalid.Error())
+	}
+	if full, ok := errors.AsType[*store.QueueFullError](err); ok {
+		refusal := problem(http.StatusTooManyRequests, "", full.Error())
+		refusal.RetryAfterSeconds = retryAfterSeconds
+		if full.Adding > full.Cap {
+			refusal.Type = jobs.ProblemBatchOverCap
+		}
+		return refusal
+	}
+	if begun, ok := errors.AsType[*store.StepBegunError](err); ok {
+		return problem(http.StatusConflict, "", begun.Error())
+	}
+	if errors.Is(err, store.ErrKeyReused) {
+		return problem(http.StatusConflict, "idempotency_key", store.ErrKeyReused.Error())
+	}
+	return err
+}

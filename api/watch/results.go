@@ -1,0 +1,123 @@
+package watch
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/store"
+)
+
+const (
+	// A stream that has caught up rests this long, so that a busy batch is read in pages and not by the row.
+	streamRest = 20 * time.Millisecond
+	// A stream in input order reads ahead twice what it last got, within these.
+	minReadAhead, maxReadAhead = 8, 1000
+)
+
+// AsFinished yields pages of a batch's results in finishing order, after the
+// first `after`, until the batch is done. It ends at the first error. While
+// nothing finishes it yields an empty page about once a second.
+func (w *Watcher) AsFinished(ctx context.Context, tenant int32, id string, after int) iter.Seq2[[]store.OrderedResult, error] {
+	return func(yield func([]store.OrderedResult, error) bool) {
+		bell, forget := watch(id, w.ended, w.changed)
+		defer forget()
+		batch, err := w.store.Batch(ctx, tenant, id)
+		for next, rang := max(after, 0), false; err == nil && next < batch.Total; {
+			var page []store.OrderedResult
+			if page, err = w.store.ResultsAsFinished(ctx, tenant, id, next); err != nil {
+				break
+			}
+			count := len(page)
+			if !yield(page, nil) {
+				return
+			}
+			next += count
+			switch {
+			case count > 0:
+				rang = false
+				restIfCaughtUp(ctx, batch, next, count)
+			case batch.State == jobs.StateDone:
+				err = store.ErrNotFound // Retention has taken the rest from under the stream.
+			case rang:
+				// A ring that brought nothing may be for a batch that is gone.
+				rang = false
+				batch, err = w.store.Batch(ctx, tenant, id)
+			default:
+				if !idle(ctx, bell, yield) {
+					return
+				}
+				rang = true
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// InOrder is AsFinished in input order, from position from: it waits for each result in turn.
+func (w *Watcher) InOrder(ctx context.Context, tenant int32, id string, from int) iter.Seq2[[]jobs.Result, error] {
+	return func(yield func([]jobs.Result, error) bool) {
+		batch, err := w.store.Batch(ctx, tenant, id)
+		for next, readAhead := max(from, 0), minReadAhead; err == nil && next < batch.Total; {
+			var page []jobs.Result
+			if page, err = w.store.ResultsInOrder(ctx, tenant, id, next, readAhead); err != nil {
+				break
+			}
+			if len(page) == 0 {
+				err = store.ErrNotFound // Retention has taken the rest from under the stream.
+				break
+			}
+			count, unfinished := len(page), ""
+			if i := slices.IndexFunc(page, func(r jobs.Result) bool { return r.State != jobs.StateDone }); i >= 0 {
+				count, unfinished = i, page[i].ID
+			}
+			clear(page[count:])
+			if !yield(page[:count], nil) {
+				return
+			}
+			next += count
+			readAhead = min(max(2*count, minReadAhead), maxReadAhead)
+			if count > 0 {
+				restIfCaughtUp(ctx, batch, next, count)
+			} else if !w.idleUntilDone(ctx, tenant, unfinished, yield) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// idleUntilDone is idle for one job, so that the rest of its batch does not wake the stream.
+func (w *Watcher) idleUntilDone(ctx context.Context, tenant int32, id string, yield func([]jobs.Result, error) bool) (goOn bool) {
+	bell, forget := watch(id, w.ended)
+	defer forget()
+	// It may have ended before the bell was hung. After an error, the next page will tell.
+	state, err := w.store.State(ctx, tenant, id)
+	if err != nil || state == jobs.StateDone {
+		return true
+	}
+	return idle(ctx, bell, yield)
+}
+
+// idle yields an empty page each second until the bell rings. It says whether the stream goes on.
+func idle[T any](ctx context.Context, bell <-chan struct{}, yield func([]T, error) bool) (goOn bool) {
+	for !wait(ctx, bell, pollInterval) {
+		err := ctx.Err()
+		if !yield(nil, err) || err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func restIfCaughtUp(ctx context.Context, batch jobs.BatchStatus, next, count int) {
+	if count < minReadAhead && next >= batch.Done && next < batch.Total {
+		wait(ctx, nil, streamRest)
+	}
+}

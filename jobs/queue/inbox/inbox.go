@@ -1,0 +1,139 @@
+// Package inbox takes the submissions that producers enqueue in Redis, and answers them.
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/hibiken/asynq"
+
+	"example.com/kiln/internal/sleep"
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/queue"
+)
+
+// Submit is both the type of the tasks that producers enqueue, and their queue.
+const Submit = "kiln:submit"
+
+const (
+	// Producers send no notification, so their queue is polled.
+	submitPoll        = 500 * time.Millisecond
+	submitConcurrency = 4
+	submitRetryPause  = 500 * time.Millisecond
+	// submitGrace is how long a stopping node goes on with a task before it puts it back.
+	submitGrace = 2 * time.Second
+	// outageMemory is how long after a failed try a task's timeout is still put down to an outage.
+	outageMemory = time.Minute
+	// sweepInterval spaces the searches for secrets in the archive.
+	sweepInterval = 10 * time.Minute
+)
+
+// Admit admits a producer's payload. It refuses with a *jobs.Problem; any other error is tried again.
+type Admit func(ctx context.Context, taskID string, payload []byte) (jobs.BatchStatus, error)
+
+// Serve admits what producers enqueue, until ctx ends. A task's result is
+// its batch, or else the problem that refused it, and then the task is archived.
+func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
+	var sweeper sync.WaitGroup
+	defer sweeper.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	sweeper.Go(func() { sweepPayloads(ctx, conn) })
+
+	var lastOutage atomic.Int64
+	eraser := &payloadEraser{}
+	config := asynq.Config{
+		Concurrency: submitConcurrency, Queues: map[string]int{Submit: 1},
+		ShutdownTimeout: submitGrace,
+		ErrorHandler:    eraser,
+		RetryDelayFunc:  func(int, error, *asynq.Task) time.Duration { return time.Second },
+		// A panic, a lost node or a deadline that has passed may never mend, so each uses one of the task's retries.
+		IsFailure: func(err error) bool {
+			inOutage := time.Since(time.Unix(lastOutage.Load(), 0)) < outageMemory
+			return !inOutage || !errors.Is(err, context.DeadlineExceeded)
+		},
+	}
+	return conn.Serve(ctx, config, queue.Polling{Interval: submitPoll}, func(ctx context.Context, task *asynq.Task) error {
+		payload := eraser.copyOf(task)
+		if ctx.Err() != nil {
+			return ctx.Err() // The payload may have been erased.
+		}
+		// The task is held through an outage, since its producer may have allowed it no retries.
+		for {
+			err := answer(ctx, conn, task, payload, admit)
+			if err == nil || errors.Is(err, asynq.SkipRetry) {
+				return err
+			}
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			lastOutage.Store(time.Now().Unix())
+			conn.Log.WarnContext(ctx, "cannot admit a submission from Redis yet", "task", task.ResultWriter().TaskID(), "error", err)
+			if !sleep.For(ctx, submitRetryPause) {
+				return ctx.Err()
+			}
+		}
+	})
+}
+
+// sweepPayloads runs deleteArchivedSecrets now and then, until ctx ends.
+func sweepPayloads(ctx context.Context, conn *queue.Conn) {
+	for {
+		if err := deleteArchivedSecrets(ctx, conn); err != nil && ctx.Err() == nil {
+			conn.Log.WarnContext(ctx, "cannot search the archived submissions for secrets", "error", err)
+		}
+		if !sleep.For(ctx, sweepInterval) {
+			return
+		}
+	}
+}
+
+func answer(ctx context.Context, conn *queue.Conn, task *asynq.Task, payload []byte, admit Admit) error {
+	var result any
+	var err error
+	if task.Type() == Submit {
+		result, err = admit(ctx, task.ResultWriter().TaskID(), payload)
+	} else {
+		err = &jobs.Problem{Title: "Bad Request", Status: http.StatusBadRequest, Detail: "the task's type must be " + Submit}
+	}
+	var refusal error
+	if problem, ok := errors.AsType[*jobs.Problem](err); ok {
+		// asynq cannot store an error that is not UTF-8.
+		cause := &jobs.Problem{Status: problem.Status, Detail: jobs.AsText([]byte(problem.Detail))}
+		result, refusal = problem, fmt.Errorf("%w: %w", cause, asynq.SkipRetry)
+	} else if err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(result, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	if err := writeResult(ctx, conn, task, encoded); err != nil {
+		return err
+	}
+	return refusal
+}
+
+// writeResult leaves alone a task that a flush has taken: asynq's writer would
+// leave a key that can be neither read nor enqueued again.
+func writeResult(ctx context.Context, conn *queue.Conn, task *asynq.Task, result []byte) error {
+	if err := conn.Register(ctx, Submit); err != nil {
+		return err
+	}
+	_, err := conn.Inspector.GetTaskInfo(Submit, task.ResultWriter().TaskID())
+	if errors.Is(err, asynq.ErrTaskNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, err = task.ResultWriter().Write(result)
+	return err
+}

@@ -1,0 +1,30 @@
+package notify
+
+// Topic is a kind of notification.
+type Topic string
+
+// The topics.
+const (
+	// Backlog says that jobs have joined their lanes.
+	Backlog Topic = "backlog"
+	// Finished names jobs that have ended, and their batches. Completed names batches that have.
+	Finished  Topic = "finished"
+	Completed Topic = "completed"
+	// Cancelled says that some running job has been cancelled.
+	Cancelled Topic = "cancelled"
+	// Fleet says that a worker has come, gone or changed. Vacancy says that the leader has resigned.
+	Fleet   Topic = "fleet"
+	Vacancy Topic = "vacancy"
+	// Images names images that waiting jobs need. With no names, it asks workers to list theirs again.
+	Images Topic = "images"
+	// Followed names jobs that someone follows. It is repeated for as long as they do.
+	Followed Topic = "followed"
+	// Printed names followed jobs whose output in Redis has been brought up to date.
+	Printed Topic = "printed"
+	// Opened names held sandboxes that a worker has claimed.
+	Opened Topic = "opened"
+	// Stepped names held sandboxes that have been sent a step.
+	Stepped Topic = "stepped"
+	// Outbox says that there are webhooks to send.
+	Outbox Topic = "outbox"
+)

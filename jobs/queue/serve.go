@@ -1,0 +1,43 @@
+package queue
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hibiken/asynq"
+)
+
+// Polling says when a server looks at an empty queue again: as soon as Wake receives, or else after Interval.
+type Polling struct {
+	// Wake may be nil.
+	Wake     <-chan struct{}
+	Interval time.Duration
+}
+
+// Serve runs an asynq server until ctx ends, and returns once no handler is running.
+func (c *Conn) Serve(ctx context.Context, config asynq.Config, polling Polling, handle asynq.HandlerFunc) error {
+	client := c.dial()
+	defer client.Close()
+	client.AddHook(fetchHook{serving: ctx, polling: polling})
+	config.Logger, config.LogLevel = asynqLog{c.Log}, asynq.WarnLevel
+	// The hook does the waiting, so asynq's own pause is as short as it can be.
+	config.TaskCheckInterval = time.Millisecond
+
+	// asynq abandons a handler that outlasts the shutdown, so this lock counts the running ones.
+	var handlers sync.RWMutex
+	server := asynq.NewServerFromRedisClient(client, config)
+	err := server.Start(asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error {
+		handlers.RLock()
+		defer handlers.RUnlock()
+		return handle(ctx, task)
+	}))
+	if err != nil {
+		return err
+	}
+	<-ctx.Done()
+	server.Shutdown()
+	handlers.Lock()
+	defer handlers.Unlock()
+	return nil
+}

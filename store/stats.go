@@ -1,0 +1,59 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/kiln/store/metrics"
+)
+
+// Stats is the state of the whole service, over all tenants.
+type Stats struct {
+	Queued, Running int64
+	// OldestQueued is how long the oldest job that is not running has waited.
+	OldestQueued time.Duration
+	// WebhooksPending counts the events not yet taken. WebhookOverdue is the longest that one has been due with no sender on it.
+	WebhooksPending int64
+	WebhookOverdue  time.Duration
+	// Counts are the sums since the database was made.
+	Counts metrics.Counts
+	Fleet  Fleet
+}
+
+// Stats reads the state of the service. Its cost grows with the queue and the outbox, but not with history.
+func (s *Store) Stats(ctx context.Context) (v Stats, err error) {
+	batch := &pgx.Batch{}
+	batch.Queue(`
+		select (select count(*) from queue where route is null) + count(*) filter (where worker is null), count(worker),
+			greatest(now() - (select created_at from jobs where id = (select job_id from queue where worker is null order by job_id limit 1)), '0')
+		from queue where route is not null`,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&v.Queued, &v.Running, &v.OldestQueued) })
+	batch.Queue("select count(*), greatest(max(now() - next_at), '0') from deliveries where next_at is not null").
+		QueryRow(func(row pgx.Row) error { return row.Scan(&v.WebhooksPending, &v.WebhookOverdue) })
+	batch.Queue(sumOf("tallies")).QueryRow(func(row pgx.Row) error { return row.Scan(&v.Counts) })
+	if err := s.pool.SendBatch(ctx, batch).Close(); err != nil {
+		return v, err
+	}
+	v.Fleet, err = s.Workers(ctx)
+	return v, err
+}
+
+// sumOf is a query for the sums of a relation of tallies, or for null if it is empty.
+func sumOf(tallies string) string {
+	return "select jsonb_object_agg(key, total) as counts from (select key, sum(value::bigint) as total from " + tallies + ", jsonb_each(counts) group by key) sums"
+}
+
+// foldLock is the number of an advisory lock: "fold" in ASCII.
+const foldLock = 0x666f6c64
+
+// FoldTallies replaces the rows of counts with one of their sums, unless another node is at it.
+func (s *Store) FoldTallies(ctx context.Context) error {
+	_, err := s.pool.Exec(ctx, `
+		with folded as (
+			delete from tallies where exists (select from tallies offset 1) and (select pg_try_advisory_xact_lock($1)) returning counts
+		)
+		insert into tallies select counts from (`+sumOf("folded")+") one where counts is not null", foldLock)
+	return err
+}
