@@ -1,6 +1,6 @@
-// Package sandbox runs commands in isolated places that are used once.
+// Package sandbox runs commands in isolated environments that are used once.
 //
-// A Backend only makes, measures and destroys such a place. Placing files,
+// A Backend only creates, measures and destroys an instance. Placing files,
 // running commands, deadlines and output caps are written once, in Sandbox, so
 // that they are the same on every backend. The package knows nothing of jobs.
 package sandbox
@@ -18,8 +18,8 @@ import (
 type Backend interface {
 	// Name is "docker", "gvisor" or "firecracker".
 	Name() string
-	// Start makes a never-used place with the agent starting in it. A limit that
-	// cannot be applied is an error. The place outlives ctx, but not this process.
+	// Start creates a new instance and starts the agent in it. A limit that
+	// cannot be applied is an error. The instance outlives ctx, but not this process.
 	Start(ctx context.Context, spec Spec) (Instance, error)
 	// Sweep removes all that the backends of dead processes left on this host,
 	// and nothing of a live one.
@@ -28,10 +28,10 @@ type Backend interface {
 	Close() error
 }
 
-// Instance is one isolated place. Reads and writes reach the agent in it.
+// Instance is one container, gVisor sandbox or microVM. Reads and writes reach the agent in it.
 type Instance interface {
 	io.ReadWriter
-	// Measure reads the host's own counters. It works after the place has died.
+	// Measure reads the host's own counters. It works after the instance has died.
 	Measure() (Measurement, error)
 	// Destroy kills every process, removes every trace and unblocks reads and
 	// writes. It tries each step whatever fails, and can be repeated.
@@ -75,8 +75,8 @@ type Spec struct {
 	// mounts them, so it needs CAP_SYS_ADMIN until it has, and then drops it.
 	Writable []string
 	GPUs     int
-	// Warm is a process worth having started. Only a backend that can restore
-	// it from a snapshot takes it up.
+	// Warm is an interpreter to start ahead of the job. A backend that cannot
+	// restore it from a snapshot ignores it.
 	Warm *Warm
 }
 

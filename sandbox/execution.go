@@ -31,8 +31,9 @@ func (e *execution) begin() error {
 	c := e.command
 	run := wire.Run{Argv: c.Argv, Env: c.Env, Dir: c.Dir, Start: c.Start, Wall: c.Wall, CPU: c.CPU, KeepOthers: c.KeepOthers, Proxy: c.Proxy != nil}
 	const stdinShare = 16
-	if run.PipeStdin = int64(len(c.Stdin)) > e.box.spec.MemoryBytes/stdinShare; run.PipeStdin {
-		run.Start = wire.StartCold // A paused interpreter has taken its stdin for a file.
+	run.PipeStdin = int64(len(c.Stdin)) > e.box.spec.MemoryBytes/stdinShare
+	if run.PipeStdin {
+		run.Start = wire.StartCold // A paused interpreter already has a file as its stdin.
 	}
 	if err := e.box.conn.QueueMessage(wire.KindRun, run); err != nil {
 		return err
@@ -45,9 +46,9 @@ func (e *execution) begin() error {
 		}
 		e.stdin = nil
 	}
-	// The agent starts the command on this frame. Its clock must not run before ours, which caps it.
+	// The agent starts the command on this frame. Our clock starts first, because it caps the time that the agent reports.
 	e.began = time.Now()
-	if err := e.feed(); err != nil {
+	if err := e.sendStdin(); err != nil {
 		return err
 	}
 	if run.Proxy {
@@ -68,8 +69,8 @@ func (e *execution) closeTunnel() {
 	}
 }
 
-// feed sends the next piece of stdin, or its end.
-func (e *execution) feed() error {
+// sendStdin sends the next chunk of stdin, or its end.
+func (e *execution) sendStdin() error {
 	if len(e.stdin) == 0 {
 		return e.box.conn.Write(wire.KindEnd, nil)
 	}
@@ -94,7 +95,7 @@ func (e *execution) receive() (wire.Exit, error) {
 		case wire.KindReply:
 			e.keep(&e.result.Reply, "", frame.Payload)
 		case wire.KindMore:
-			err = e.feed()
+			err = e.sendStdin()
 		case wire.KindTunnel:
 			if e.tunnel == nil {
 				return wire.Exit{}, frame.Unexpected()
@@ -113,16 +114,16 @@ func (e *execution) receive() (wire.Exit, error) {
 	}
 }
 
-// replyFloor lets a proof of completion through, however small the output cap.
-const replyFloor = 4 << 10
+// minReplyBytes lets the proof that tests ran to their end through, however small the output limit is.
+const minReplyBytes = 4 << 10
 
 func (e *execution) keep(kept *[]byte, stream Stream, data []byte) {
 	limit := e.command.OutputBytes
 	if stream == "" {
-		limit = max(limit, replyFloor)
+		limit = max(limit, minReplyBytes)
 	}
-	if room := limit - int64(len(*kept)); int64(len(data)) > room {
-		data = data[:room]
+	if left := limit - int64(len(*kept)); int64(len(data)) > left {
+		data = data[:left]
 		e.result.Truncated = true
 		e.kill(wire.LimitOutput)
 	}
@@ -161,7 +162,7 @@ func (e *execution) watch() (stop func()) {
 		}
 	}()
 	return func() {
-		// The watcher runs on until the Kill is out, so that it cannot reach a later command.
+		// The watcher keeps running until the Kill has been sent, so that the Kill cannot reach a later command.
 		e.waitForKill()
 		close(stopped)
 		<-finished
@@ -199,7 +200,7 @@ func (e *execution) inspect() {
 	}
 }
 
-// conclude weighs the host's evidence over the agent's word.
+// conclude builds the result. Where the host's counters and the agent's report differ, the host's win.
 func (e *execution) conclude(exit wire.Exit, wall time.Duration, after Measurement) Result {
 	result := e.result
 	result.StartError = printable(exit.StartError)

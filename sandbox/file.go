@@ -12,14 +12,14 @@ import (
 // A *RefusedError has the Errno, which is EFBIG for a file of more than maxBytes.
 func (s *Sandbox) ReadFile(ctx context.Context, path string, maxBytes int64) ([]byte, error) {
 	var chunks [][]byte
-	room := maxBytes
+	left := maxBytes
 	send := func() error { return s.conn.Send(wire.KindReadFile, wire.ReadFile{Path: path, MaxBytes: maxBytes}) }
 	_, err := s.request(ctx, send, func(frame wire.Frame) error {
 		size := int64(len(frame.Payload))
-		if frame.Kind != wire.KindData || size == 0 || size > room {
+		if frame.Kind != wire.KindData || size == 0 || size > left {
 			return frame.Unexpected()
 		}
-		room -= size
+		left -= size
 		// Small frames are joined, so that the list of chunks stays short whatever the agent sends.
 		if last := len(chunks) - 1; last >= 0 && len(chunks[last]) < 4<<10 {
 			chunks[last] = append(chunks[last], frame.Payload...)

@@ -85,7 +85,8 @@ func (s *Sandbox) put(ctx context.Context, request wire.Put, tree Tree) error {
 			if int64(len(buffer)) < size {
 				buffer = make([]byte, size)
 			}
-			if _, err = io.ReadFull(content, buffer[:size]); err == nil {
+			_, err = io.ReadFull(content, buffer[:size])
+			if err == nil {
 				err = s.conn.Queue(wire.KindData, buffer[:size])
 			}
 		}
@@ -128,7 +129,7 @@ func (s *Sandbox) GetTree(ctx context.Context, selection Selection, visit Visito
 	return done.Truncated, err
 }
 
-// treeReceiver holds an agent to a selection, whose caps count down.
+// treeReceiver checks that the agent sends only what a selection allows. The selection's caps count down as entries arrive.
 type treeReceiver struct {
 	conn    *wire.Conn
 	allowed Selection

@@ -83,7 +83,8 @@ func FuzzAgentFrames(f *testing.F) {
 		files, _, _ := saying(said).Get(t.Context(), small)
 		total := 0
 		for _, file := range files {
-			if total += len(file.Data); total > int(small.MaxBytes) || len(files) > small.MaxFiles || !filepath.IsLocal(file.Path) || !file.Mode.IsRegular() {
+			total += len(file.Data)
+			if total > int(small.MaxBytes) || len(files) > small.MaxFiles || !filepath.IsLocal(file.Path) || !file.Mode.IsRegular() {
 				t.Fatalf("accepted %+v", files)
 			}
 		}

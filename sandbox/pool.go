@@ -22,7 +22,7 @@ type Pool struct {
 	ctx    context.Context // It bounds the starts that no caller waits for.
 	cancel context.CancelFunc
 	work   sync.WaitGroup
-	// destroying bounds the sandboxes that are on their way out.
+	// destroying bounds the sandboxes that are being destroyed at once.
 	destroying chan struct{}
 
 	mu sync.Mutex
@@ -34,7 +34,7 @@ type Pool struct {
 // spare is a sandbox that is starting or waiting.
 type spare struct {
 	key string
-	// wanted is closed when it leaves the pool, which ends any wait in its preparing.
+	// wanted is closed when it leaves the pool, which cuts short any delay before its start or its warm-up.
 	wanted chan struct{}
 	// started is when its agent first answered. It is nil until then.
 	started atomic.Pointer[time.Time]
@@ -45,11 +45,11 @@ type spare struct {
 }
 
 const (
-	// A spare that has waited this long shows that the worker has time to spare too.
-	// It then rehearses, and its replacement waits as long, out of the way of a short job.
-	leisure = 40 * time.Millisecond
-	// A spare that has waited longer than this is asked whether it still lives.
-	fresh = time.Second
+	// idleAfter is how long a spare waits before the worker counts as idle. The spare then warms up.
+	// Its replacement starts after the same delay, so that the start does not compete with a short job.
+	idleAfter = 40 * time.Millisecond
+	// pingAfter is how long a spare may wait before Take checks that it is still alive.
+	pingAfter = time.Second
 )
 
 // waited is how long the spare has been started, or zero.
@@ -60,8 +60,8 @@ func (s *spare) waited() time.Duration {
 	return 0
 }
 
-// unwantedFor waits, and says whether the spare stayed in the pool all that time.
-func (s *spare) unwantedFor(span time.Duration) bool {
+// staysFor waits for span, and reports whether the spare stayed in the pool all that time.
+func (s *spare) staysFor(span time.Duration) bool {
 	select {
 	case <-s.wanted:
 		return false
@@ -88,8 +88,8 @@ func (p *Pool) Take(ctx context.Context, spec Spec) (box *Sandbox, hit bool, err
 			p.work.Go(func() { p.drop(next) })
 			return nil, false, context.Cause(ctx)
 		}
-		// A sandbox that died while it waited must not pass for one that the job killed.
-		if next.err == nil && (next.waited() < fresh || next.box.Ping(ctx) == nil) {
+		// A sandbox that died while it waited must not be mistaken for one that the job killed.
+		if next.err == nil && (next.waited() < pingAfter || next.box.Ping(ctx) == nil) {
 			return next.box, hit, nil
 		}
 		p.drop(next)
@@ -113,12 +113,13 @@ func (p *Pool) next(spec Spec) (next *spare, ready bool) {
 	var delay time.Duration
 	if i := slices.IndexFunc(p.spares, same); i >= 0 {
 		next = p.remove(i)
-		if ready = next.started.Load() != nil; next.waited() > leisure {
-			delay = leisure
+		ready = next.started.Load() != nil
+		if next.waited() > idleAfter {
+			delay = idleAfter
 		}
 	}
 	p.add(key, spec, delay)
-	// Having to wait shows that demand has outrun the spares.
+	// A job that has to wait for its spare shows that one more is needed.
 	if next != nil && !ready && len(slices.DeleteFunc(slices.Clone(p.spares), func(s *spare) bool { return !same(s) })) < p.slots {
 		p.add(key, spec, 0)
 	}
@@ -141,18 +142,24 @@ func (p *Pool) add(key string, spec Spec, delay time.Duration) {
 	p.spares = append(p.spares, next)
 	p.work.Go(func() {
 		defer close(next.ready)
-		next.unwantedFor(delay)
-		if next.box, next.err = Start(p.ctx, p.backend, spec); next.err != nil {
+		next.staysFor(delay)
+		next.box, next.err = Start(p.ctx, p.backend, spec)
+		if next.err != nil {
 			return
 		}
-		if next.started.Store(new(time.Now())); next.box.Warm() && next.unwantedFor(leisure) {
-			next.err = next.box.rehearse(p.ctx)
+		next.started.Store(new(time.Now()))
+		if !next.box.Warm() {
+			return
+		}
+		if next.staysFor(idleAfter) {
+			next.err = next.box.warmUp(p.ctx)
 		}
 	})
 }
 
 func (p *Pool) drop(s *spare) {
-	if <-s.ready; s.box != nil {
+	<-s.ready
+	if s.box != nil {
 		p.destroy(s.box)
 	}
 }
@@ -172,7 +179,7 @@ func (p *Pool) destroy(box *Sandbox) {
 	}
 }
 
-// Close destroys the spares and waits for the discarded. No other call may be under way.
+// Close destroys the spares and waits until the discarded sandboxes are gone. No other call may be under way.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.cancel()

@@ -69,7 +69,8 @@ func TestPool(t *testing.T) {
 		return hit
 	}
 
-	if use(); len(backend.alive()) > 0 {
+	use()
+	if len(backend.alive()) > 0 {
 		t.Error("a spec that was asked for once got a spare")
 	}
 	use()
@@ -86,12 +87,13 @@ func TestPool(t *testing.T) {
 		t.Error("a dead spare was handed out")
 	}
 
-	if pool.Close(); len(backend.alive()) > 0 {
+	pool.Close()
+	if len(backend.alive()) > 0 {
 		t.Error("a spare outlived its pool")
 	}
 }
 
-func TestAWaitingSpareRehearsesOnlyIfItCan(t *testing.T) {
+func TestAWaitingSpareWarmsUpOnlyIfItCan(t *testing.T) {
 	const interpreter = `import os, sys
 heard = []
 while b"resume" not in heard:
@@ -99,7 +101,7 @@ while b"resume" not in heard:
     heard.append(os.read(3, 64))
 print(b" ".join(heard).decode(), end="")`
 	backend, spec := newRecording(t)
-	for paused, want := range map[string]string{"paused": "resume", "paused, can rehearse": "rehearse resume"} {
+	for paused, want := range map[string]string{"paused": "resume", "paused, can warm up": "warm up resume"} {
 		spec.Warm = &sandbox.Warm{Argv: []string{"/usr/bin/python3", "-c", interpreter, paused}, Dir: "/"}
 		pool := sandbox.NewPool(backend, 1, slog.Default())
 		var heard []byte
@@ -115,7 +117,8 @@ print(b" ".join(heard).decode(), end="")`
 			}
 			pool.Discard(box)
 		}
-		if pool.Close(); string(heard) != want {
+		pool.Close()
+		if string(heard) != want {
 			t.Errorf("after %q the interpreter heard %q, want %q", paused, heard, want)
 		}
 	}

@@ -33,7 +33,7 @@ type Command struct {
 	CPU  time.Duration
 	// OutputBytes caps each stream. One byte more kills the command.
 	OutputBytes int64
-	// KeepOthers spares the processes that outlive the main one. If the command
+	// KeepOthers keeps the processes that outlive the main one. If the command
 	// passes a limit, those that it started are killed, and those of earlier commands live on.
 	KeepOthers bool
 	// Follow, if set, sees the kept output as it comes. It must not block.
@@ -85,9 +85,10 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 	defer context.AfterFunc(ctx, s.abandon)()
 
 	run := &execution{box: s, command: command, before: before, stdin: command.Stdin}
-	silence := time.AfterFunc(requestPatience, s.abandon)
+	timer := time.AfterFunc(requestTimeout, s.abandon)
 	err = run.begin()
-	if silence.Stop(); err != nil {
+	timer.Stop()
+	if err != nil {
 		return Result{}, s.lose(ctx, err)
 	}
 	stopWatching := run.watch()
@@ -121,7 +122,8 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 
 // killDescendants kills all that the last command started, or failing that the whole sandbox.
 func (s *Sandbox) killDescendants(ctx context.Context) {
-	if _, err := s.request(ctx, func() error { return s.conn.Write(wire.KindKillDescendants, nil) }, nil); err != nil {
+	_, err := s.request(ctx, func() error { return s.conn.Write(wire.KindKillDescendants, nil) }, nil)
+	if err != nil {
 		s.abandon()
 	}
 }
@@ -132,10 +134,10 @@ func (s *Sandbox) Prestart(ctx context.Context, warm Warm) error {
 	if err := s.Put(ctx, wire.SupportDir, warm.Support); err != nil {
 		return err
 	}
-	const patience = time.Minute
+	const timeout = time.Minute
 	_, err := s.Run(ctx, Command{
 		Argv: warm.Argv, Env: warm.Env, Dir: warm.Dir, Start: wire.StartAndPause,
-		Wall: patience, CPU: patience, OutputBytes: wire.ChunkBytes,
+		Wall: timeout, CPU: timeout, OutputBytes: wire.ChunkBytes,
 	})
 	return err
 }

@@ -13,7 +13,7 @@ import (
 	"example.com/kiln/sandbox/wire"
 )
 
-// ErrLost says that the sandbox died, hung or spoke nonsense. It is destroyed by then.
+// ErrLost says that the sandbox died, hung or broke the protocol. It is destroyed by then.
 var ErrLost = errors.New("the sandbox is lost")
 
 // ErrOutOfMemory is an ErrLost whose cause was the memory limit.
@@ -82,13 +82,13 @@ func (s *Sandbox) greet(ctx context.Context) error {
 }
 
 // Ping says whether the agent still answers, and brings Warm up to date.
-func (s *Sandbox) Ping(ctx context.Context) error { return s.ask(ctx, wire.KindPing) }
+func (s *Sandbox) Ping(ctx context.Context) error { return s.probe(ctx, wire.KindPing) }
 
-// rehearse has a paused process touch the memory that its program will need. In a restored sandbox, each first touch is slow.
-func (s *Sandbox) rehearse(ctx context.Context) error { return s.ask(ctx, wire.KindRehearse) }
+// warmUp has a paused process touch the memory that its program will need. In a restored sandbox, each first touch is slow.
+func (s *Sandbox) warmUp(ctx context.Context) error { return s.probe(ctx, wire.KindWarmUp) }
 
-// ask makes a request that has no message, and whose answer says whether a process is paused.
-func (s *Sandbox) ask(ctx context.Context, kind wire.Kind) error {
+// probe makes a request that has no message, and whose answer says whether a process is paused.
+func (s *Sandbox) probe(ctx context.Context, kind wire.Kind) error {
 	done, err := s.request(ctx, func() error { return s.conn.Write(kind, nil) }, nil)
 	s.warm = done.Warm
 	return err
@@ -131,14 +131,14 @@ func (s *Sandbox) measure() (Measurement, error) {
 // The owner's own Destroy repeats whatever failed here, and reports it.
 func (s *Sandbox) abandon() { _ = s.Destroy() }
 
-// requestPatience bounds each request but Run, which has a limit of its own.
-const requestPatience = 5 * time.Minute
+// requestTimeout bounds each request but Run, which has a limit of its own.
+const requestTimeout = 5 * time.Minute
 
 var errSilent = fmt.Errorf("%w: its agent stopped answering", ErrLost)
 
 // request sends a request and reads up to its Done, handing other frames to receive.
 func (s *Sandbox) request(ctx context.Context, send func() error, receive func(wire.Frame) error) (wire.Done, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, requestPatience, errSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, errSilent)
 	defer cancel()
 	defer context.AfterFunc(ctx, s.abandon)()
 
@@ -167,7 +167,7 @@ func (s *Sandbox) request(ctx context.Context, send func() error, receive func(w
 	return done, s.lose(ctx, err)
 }
 
-// lose destroys the sandbox after cause broke a conversation, and says why it broke.
+// lose destroys the sandbox after cause broke off a request, and returns the most telling error.
 func (s *Sandbox) lose(ctx context.Context, cause error) error {
 	s.abandon()
 	if ctx.Err() != nil {
@@ -179,7 +179,7 @@ func (s *Sandbox) lose(ctx context.Context, cause error) error {
 	return fmt.Errorf("%w: %w", ErrLost, cause)
 }
 
-// printable bounds a guest's words and makes them safe in logs and errors.
+// printable shortens text from a sandbox and makes it safe in logs and errors.
 func printable(text string) string {
 	const maxBytes = 500
 	return strings.Map(func(r rune) rune {

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// SnapshotAfter is the start of a spec for which its snapshot is made. Fewer would not repay the making.
+// SnapshotAfter is how many starts a spec needs before it gets a snapshot. Fewer starts would not repay its cost.
 const SnapshotAfter = 3
 
 const (
@@ -48,7 +48,7 @@ type Snapshot struct {
 
 	set   *Snapshots
 	key   string
-	users int // The set is one, while it keeps the snapshot.
+	users int // The set counts as one user while it keeps the snapshot.
 }
 
 // NewSnapshots keeps beneath dir the snapshots that makeOne writes.
@@ -60,7 +60,7 @@ func NewSnapshots(dir string, makeOne func(ctx context.Context, spec Spec, dir s
 	return s
 }
 
-// Acquire returns spec's snapshot, making it if its time has come, or nil if spec must start cold.
+// Acquire returns spec's snapshot, making it if the spec has been started often enough, or nil if spec must start cold.
 func (s *Snapshots) Acquire(ctx context.Context, spec Spec) *Snapshot {
 	key := spec.Key()
 	s.mu.Lock()
@@ -70,7 +70,8 @@ func (s *Snapshots) Acquire(ctx context.Context, spec Spec) *Snapshot {
 		return snapshot
 	}
 	wanted := s.demandFor(key)
-	if wanted.starts++; wanted.starts < SnapshotAfter || wanted.making || time.Now().Before(wanted.notBefore) {
+	wanted.starts++
+	if wanted.starts < SnapshotAfter || wanted.making || time.Now().Before(wanted.notBefore) {
 		return nil
 	}
 
@@ -83,7 +84,7 @@ func (s *Snapshots) Acquire(ctx context.Context, spec Spec) *Snapshot {
 		err = s.make(ctx, spec, snapshot.Dir)
 	}
 	s.mu.Lock()
-	// If it is pushed out, it must earn its place again, and by more: that keeps many shapes from thrashing.
+	// An evicted spec needs many more starts to get a snapshot again, so that many shapes do not thrash.
 	*wanted = demand{starts: -10 * SnapshotAfter}
 	if err != nil {
 		if ctx.Err() == nil {
@@ -116,7 +117,8 @@ func (s *Snapshot) Release() {
 }
 
 func (s *Snapshot) release() {
-	if s.users--; s.users > 0 {
+	s.users--
+	if s.users > 0 {
 		return
 	}
 	if err := os.RemoveAll(s.Dir); err != nil {

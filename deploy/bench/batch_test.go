@@ -42,7 +42,8 @@ func BenchmarkLargeBatch(b *testing.B) {
 			timed("stream", func() error {
 				read := 0
 				for _, err := range kiln.Client.Results(b.Context(), status.ID) {
-					if read++; err != nil {
+					read++
+					if err != nil {
 						return err
 					}
 				}

@@ -116,9 +116,10 @@ func (a *agent) answer(frame wire.Frame) error {
 		done.Warm = a.paused != nil
 	case wire.KindPing:
 		done.Warm = a.paused != nil
-	case wire.KindRehearse:
-		if done.Warm = a.paused != nil; done.Warm && !a.paused.control.rehearse() {
-			failure = errors.New("the paused process did not pause again")
+	case wire.KindWarmUp:
+		done.Warm = a.paused != nil
+		if done.Warm {
+			failure = a.paused.control.warmUp()
 		}
 	case wire.KindPut:
 		failure = a.put(frame)
@@ -160,7 +161,7 @@ func (a *agent) greet(frame wire.Frame) error {
 		}
 	}
 	if a.reply != nil {
-		return nil // A clone: its template did the rest.
+		return nil // This sandbox was restored from a snapshot, which holds the rest.
 	}
 	if err := harden(hello, a.options); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -9,8 +10,8 @@ import (
 // control is the socket of an interpreter that pauses before it reads its
 // program. The interpreter has the other end as descriptor 3. Each packet is one message:
 //
-//	interpreter: "paused", or "paused, can rehearse"
-//	agent:       "rehearse"           it does harmless work like a program's, and says that it is paused; or
+//	interpreter: "paused", or "paused, can warm up"
+//	agent:       "warm up"            it does harmless work like a program's, and says that it is paused; or
 //	agent:       "resume"             it closes the socket and goes on; or
 //	agent:       "fork" + 3 streams   it forks, and the copy takes them as its streams
 //	the copy:    "pid N"              it then closes the socket and goes on
@@ -18,18 +19,18 @@ import (
 type control struct {
 	socket *os.File
 	// messages is closed when the socket is.
-	messages    chan string
-	canRehearse bool
+	messages  chan string
+	canWarmUp bool
 }
 
 const (
-	messagePaused      = "paused"
-	messageCanRehearse = "paused, can rehearse"
-	messageRehearse    = "rehearse"
-	messageResume      = "resume"
-	messageFork        = "fork"
-	messagePid         = "pid %d"
-	messageExit        = "exit %d %d"
+	messagePaused    = "paused"
+	messageCanWarmUp = "paused, can warm up"
+	messageWarmUp    = "warm up"
+	messageResume    = "resume"
+	messageFork      = "fork"
+	messagePid       = "pid %d"
+	messageExit      = "exit %d %d"
 )
 
 func newControl() (ours *control, theirs int, err error) {
@@ -62,15 +63,26 @@ func (c *control) send(message string, fds ...int) error {
 		rights = unix.UnixRights(fds...)
 	}
 	var sendErr error
-	if err := raw.Control(func(fd uintptr) { sendErr = unix.Sendmsg(int(fd), []byte(message), rights, nil, unix.MSG_NOSIGNAL) }); err != nil {
+	err = raw.Control(func(fd uintptr) { sendErr = unix.Sendmsg(int(fd), []byte(message), rights, nil, unix.MSG_NOSIGNAL) })
+	if err != nil {
 		return err
 	}
 	return os.NewSyscallError("sendmsg", sendErr)
 }
 
-// rehearse returns once the interpreter is paused again, and says whether it is.
-func (c *control) rehearse() bool {
-	return !c.canRehearse || c.send(messageRehearse) == nil && <-c.messages == messageCanRehearse
+// warmUp has the interpreter warm up, if it can, and returns once it is paused again.
+func (c *control) warmUp() error {
+	if !c.canWarmUp {
+		return nil
+	}
+	if err := c.send(messageWarmUp); err != nil {
+		return err
+	}
+	answer := <-c.messages
+	if answer != messageCanWarmUp {
+		return errors.New("the paused process did not pause again")
+	}
+	return nil
 }
 
 func (c *control) close() {

@@ -54,8 +54,8 @@ func (a *agent) killDescendants() error {
 		}
 	}
 
-	const patience = 5 * time.Second
-	deadline := time.Now().Add(patience)
+	const timeout = 5 * time.Second
+	deadline := time.Now().Add(timeout)
 	for pid := range killed {
 		for isRunning(pid) && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)

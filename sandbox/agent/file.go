@@ -28,19 +28,19 @@ func (a *agent) readFile(frame wire.Frame) error {
 		if info, err := file.Stat(); err == nil && info.Size() > request.MaxBytes {
 			return unix.EFBIG
 		}
-		// The size is not the last word: files grow, and those of /proc have none.
+		// The size alone is not enough: a file may grow, and those in /proc report none.
 		buffer := make([]byte, 32<<10)
-		for room := request.MaxBytes; ; {
+		for left := request.MaxBytes; ; {
 			n, err := unix.Read(int(file.Fd()), buffer)
 			switch {
 			case errors.Is(err, unix.EINTR):
 				continue
 			case err != nil || n == 0:
 				return err
-			case int64(n) > room:
+			case int64(n) > left:
 				return unix.EFBIG
 			}
-			room -= int64(n)
+			left -= int64(n)
 			if err := a.conn.Queue(wire.KindData, buffer[:n]); err != nil {
 				return err
 			}

@@ -131,7 +131,8 @@ func (s *treeSender) send(dir *os.Root, base, name string) error {
 		return s.sendEntry(entry, nil)
 	case s.request.Tree && info.Mode().Type() == fs.ModeSymlink:
 		link, err := dir.Readlink(base)
-		if entry.Link = []byte(link); err == nil {
+		if err == nil {
+			entry.Link = []byte(link)
 			return s.sendEntry(entry, nil)
 		}
 		s.truncated = true

@@ -172,6 +172,6 @@ func setThreadUser(uid, gid uintptr) {
 	_, _, groupErr := unix.RawSyscall(unix.SYS_SETRESGID, unchanged, gid, unchanged)
 	_, _, userErr := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uid, unchanged)
 	if groupErr != 0 || userErr != 0 {
-		panic("cannot change user") // To go on as the wrong one is worse.
+		panic("cannot change user") // Going on as the wrong user would be worse.
 	}
 }

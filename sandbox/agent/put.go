@@ -1,10 +1,8 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -34,7 +32,7 @@ func (a *agent) put(frame wire.Frame) error {
 				return failure
 			}
 		}
-		return cmp.Or(a.readErr, io.EOF)
+		return a.readErr
 	}
 	if request.Dir == wire.SupportDir {
 		return receive()
@@ -57,7 +55,8 @@ type treeWriter struct {
 }
 
 func (w *treeWriter) open(dir string) (err error) {
-	if w.root, err = os.OpenRoot(dir); errors.Is(err, fs.ErrNotExist) {
+	w.root, err = os.OpenRoot(dir)
+	if errors.Is(err, fs.ErrNotExist) {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
@@ -109,7 +108,8 @@ func (w *treeWriter) finishEntry() error {
 	name := string(w.entry.Path)
 	if w.file != nil {
 		_ = w.file.Close()
-		if w.file = nil; !w.entry.ModTime.IsZero() {
+		w.file = nil
+		if !w.entry.ModTime.IsZero() {
 			return w.parent.Chtimes(path.Base(name), w.entry.ModTime, w.entry.ModTime)
 		}
 	}
@@ -136,7 +136,8 @@ func (w *treeWriter) enter(dir string) (err error) {
 		_ = w.parent.Close()
 	}
 	w.parentName = dir
-	if w.parent, err = w.root.OpenRoot(dir); errors.Is(err, fs.ErrNotExist) {
+	w.parent, err = w.root.OpenRoot(dir)
+	if errors.Is(err, fs.ErrNotExist) {
 		if err := w.root.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
@@ -183,7 +184,7 @@ func (w *treeWriter) create(base string) (err error) {
 	case len(w.entry.Link) > 0:
 		return w.root.Link(string(w.entry.Link), string(w.entry.Path))
 	default:
-		// Go takes a file opened so for pollable at once, and spares itself four system calls.
+		// With O_NONBLOCK already set, Go skips four system calls for each file.
 		w.file, err = w.parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL|unix.O_NONBLOCK, permissions)
 	}
 	if err == nil && permissions&umask != 0 {

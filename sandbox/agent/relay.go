@@ -50,15 +50,15 @@ func startRelay(conn *wire.Conn) (*relay, error) {
 }
 
 func (r *relay) serve(ctx context.Context, listener net.Listener, join func(context.Context, net.Conn)) {
-	places := make(chan struct{}, maxRelayed)
+	slots := make(chan struct{}, maxRelayed)
 	for {
-		places <- struct{}{}
+		slots <- struct{}{}
 		conn, err := listener.Accept()
 		if err != nil {
 			return
 		}
 		r.running.Go(func() {
-			defer func() { <-places }()
+			defer func() { <-slots }()
 			join(ctx, conn)
 		})
 	}

@@ -1,10 +1,8 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,11 +16,12 @@ func (a *agent) answerRun(frame wire.Frame) error {
 		return err
 	}
 	err := s.supervise()
-	switch _, jobsFault := errors.AsType[startError](err); {
+	_, jobsFault := errors.AsType[startError](err)
+	switch {
 	case jobsFault:
 		s.exit.StartError = err.Error()
 	case errors.Is(err, errStreamEnded):
-		return cmp.Or(a.readErr, io.EOF)
+		return a.readErr
 	case err != nil:
 		s.exit.Error = err.Error()
 	}
@@ -104,10 +103,12 @@ func (s *supervision) start() (began time.Time, err error) {
 	if !s.run.PipeStdin {
 		err = s.fillStdin()
 	}
-	switch began = time.Now(); {
+	began = time.Now()
+	switch {
 	case err != nil:
 	case cold:
-		if err = s.spawn(s.main, theirs, s.run); s.main.control != nil {
+		err = s.spawn(s.main, theirs, s.run)
+		if s.main.control != nil {
 			s.messages = s.main.control.messages
 		}
 	case s.run.Start == wire.StartResume:
@@ -159,7 +160,7 @@ func (s *supervision) wait(streams *streams) error {
 				s.reap(s.main)
 			}
 		case message, open := <-s.messages:
-			s.hear(message, open)
+			s.handleMessage(message, open)
 		case <-deadline.C:
 			s.exit.Limit = wire.LimitWall
 			s.kill()
@@ -174,13 +175,13 @@ func (s *supervision) wait(streams *streams) error {
 			if !open {
 				return errStreamEnded
 			}
-			s.obey(frame, streams)
+			s.handleFrame(frame, streams)
 		}
 	}
 	return nil
 }
 
-func (s *supervision) obey(frame wire.Frame, streams *streams) {
+func (s *supervision) handleFrame(frame wire.Frame, streams *streams) {
 	switch frame.Kind {
 	case wire.KindStdin:
 		streams.input <- frame.Payload
@@ -195,8 +196,8 @@ func (s *supervision) obey(frame wire.Frame, streams *streams) {
 	}
 }
 
-// hear acts on a message from the interpreter, or on the end of its socket.
-func (s *supervision) hear(message string, open bool) {
+// handleMessage acts on a message from the interpreter, or on the end of its socket.
+func (s *supervision) handleMessage(message string, open bool) {
 	var status, residentKiB int64
 	switch {
 	case !open:
@@ -204,12 +205,15 @@ func (s *supervision) hear(message string, open bool) {
 		s.messages = nil
 		if s.main.pid == 0 {
 			s.kill()
-		} else if s.reap(s.main); unix.Kill(s.main.pid, 0) != nil {
+			return
+		}
+		s.reap(s.main)
+		if unix.Kill(s.main.pid, 0) != nil {
 			s.kill()
 		}
 	case s.run.Start == wire.StartAndPause:
-		s.main.control.canRehearse = message == messageCanRehearse
-		s.settled = message == messagePaused || message == messageCanRehearse
+		s.main.control.canWarmUp = message == messageCanWarmUp
+		s.settled = message == messagePaused || message == messageCanWarmUp
 	case s.main.pid == 0:
 		_, _ = fmt.Sscanf(message, messagePid, &s.main.pid)
 		s.reap(s.main)

@@ -17,7 +17,7 @@ type streams struct {
 	conn    *wire.Conn
 	outputs map[wire.Kind]*os.File
 	stdin   *os.File
-	// input has room for the one chunk that the host may send unasked.
+	// input buffers the one chunk that the host may send before it is asked.
 	input   chan []byte
 	running sync.WaitGroup
 }

@@ -155,8 +155,8 @@ func (g *Group) reachedLimit(peak int64) (bool, error) {
 	return peak >= limit-4<<20, err
 }
 
-// HeldBytes returns the group's memory that the kernel cannot take back: all but its cache of files.
-func (g *Group) HeldBytes() (int64, error) {
+// UnreclaimableBytes returns the group's memory that the kernel cannot take back: all but its cache of files.
+func (g *Group) UnreclaimableBytes() (int64, error) {
 	usageFile, cacheKey := "memory.usage_in_bytes", "cache"
 	if g.Unified {
 		usageFile, cacheKey = "memory.current", "file"

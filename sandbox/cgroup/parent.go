@@ -69,7 +69,7 @@ var delegated = sync.OnceValues(func() (*Group, error) {
 		return own, err
 	}
 	if filepath.Base(own.Dirs[memory]) == leafName {
-		// Another kiln process has made room already.
+		// Another kiln process has already moved to the leaf.
 		return own.child(".."), nil
 	}
 	if own.needsScope() {
@@ -77,15 +77,15 @@ var delegated = sync.OnceValues(func() (*Group, error) {
 			return nil, fmt.Errorf("ask systemd for a cgroup: %w; run kiln in a unit with Delegate=yes", err)
 		}
 	}
-	if err := own.makeRoom(); err != nil {
+	if err := own.allowChildLimits(); err != nil {
 		return nil, fmt.Errorf("%w; kiln needs root, and the memory, cpu and pids controllers in a cgroup that it may write to", err)
 	}
 	return own, nil
 })
 
-// makeRoom lets the group's children have limits. On v2, only the root may both
+// allowChildLimits lets the group's children have limits. On v2, only the root may both
 // do that and hold processes, so any other first moves its processes to a leaf.
-func (g *Group) makeRoom() error {
+func (g *Group) allowChildLimits() error {
 	offered, err := readWords(filepath.Join(g.Dirs[memory], "cgroup.controllers"))
 	if err != nil {
 		return err
@@ -98,7 +98,8 @@ func (g *Group) makeRoom() error {
 	leaf := g.child(leafName)
 	// A process may fork while it is being moved.
 	for range 10 {
-		if err = g.enableControllers(); !errors.Is(err, unix.EBUSY) {
+		err = g.enableControllers()
+		if !errors.Is(err, unix.EBUSY) {
 			return err
 		}
 		if err := os.MkdirAll(leaf.Dirs[memory], 0o755); err != nil {

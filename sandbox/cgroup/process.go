@@ -121,8 +121,8 @@ func kill(dir string) {
 }
 
 func remove(dir string) error {
-	const patience = 30 * time.Second
-	deadline := time.Now().Add(patience)
+	const timeout = 30 * time.Second
+	deadline := time.Now().Add(timeout)
 	for pause := 500 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		err := unix.Rmdir(dir)
 		if err == nil || errors.Is(err, fs.ErrNotExist) {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const systemdPatience = time.Minute
+const systemdTimeout = time.Minute
 
 // needsScope says whether the group is one that systemd manages and has not delegated, such as a login session's.
 func (g *Group) needsScope() bool {
@@ -31,7 +31,7 @@ func isDelegated(dir string) bool {
 		}
 	}
 	// An older systemd leaves no mark, so it is asked.
-	ctx, cancel := context.WithTimeout(context.Background(), systemdPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), systemdTimeout)
 	defer cancel()
 	answer, err := exec.CommandContext(ctx, "systemctl", "show", "--property=Delegate", "--", filepath.Base(dir)).Output()
 	return err == nil && strings.TrimSpace(string(answer)) == "Delegate=yes"
@@ -39,7 +39,7 @@ func isDelegated(dir string) bool {
 
 // enterScope moves this process to a delegated scope, which systemd removes when it is empty.
 func enterScope() (*Group, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), systemdPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), systemdTimeout)
 	defer cancel()
 	pid := strconv.Itoa(os.Getpid())
 	scope := "kiln-" + pid + ".scope"

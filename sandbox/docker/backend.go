@@ -57,8 +57,8 @@ type runtime struct {
 // ownerLabel is on every container. Its value is the run directory of the backend that made it.
 const ownerLabel = "kiln.owner"
 
-// patience bounds a call to the daemon that must not be cancelled halfway.
-const patience = 2 * time.Minute
+// callTimeout bounds a call to the daemon that must not be cancelled halfway.
+const callTimeout = 2 * time.Minute
 
 // New connects to the daemon and checks that it can apply every limit.
 func New(ctx context.Context, config Config) (_ *Backend, err error) {
@@ -127,7 +127,8 @@ func chooseRuntime(info system.Info, name string) (runtime, error) {
 			lacks = append(lacks, feature)
 		}
 	}
-	if slices.Sort(lacks); len(lacks) > 0 {
+	slices.Sort(lacks)
+	if len(lacks) > 0 {
 		return runtime{}, fmt.Errorf("this Docker daemon cannot apply %s; `docker info` says why", strings.Join(lacks, ", "))
 	}
 
@@ -157,7 +158,7 @@ func (b *Backend) Sweep(ctx context.Context) error {
 // Close implements sandbox.Backend. Imported images stay for the next backend.
 func (b *Backend) Close() error {
 	b.images.close()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	err := b.removeContainers(ctx, func(owner string) bool { return owner == b.dir.Path })
 	return errors.Join(err, b.dir.Release(), b.client.Close())

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// gVisorThreads is room for gVisor's own threads on the host: reaching the limit would crash it.
+	// gVisorThreads allows for gVisor's own threads on the host: reaching the limit would crash it.
 	gVisorThreads = 512
 
 	cpuPeriodMicros = 100_000

@@ -44,7 +44,8 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instanc
 
 	err = c.create(ctx, config, host)
 	if errdefs.IsNotFound(err) {
-		if err = b.images.ensure(ctx, spec.Image); err == nil {
+		err = b.images.ensure(ctx, spec.Image)
+		if err == nil {
 			err = c.create(ctx, config, host)
 		}
 	}
@@ -62,7 +63,7 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instanc
 
 // uninterrupted is for a call that the daemon would finish anyway, after our clean-up.
 func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), patience)
+	return context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 }
 
 func (c *instance) create(ctx context.Context, config *container.Config, host *container.HostConfig) error {
@@ -91,10 +92,10 @@ func (c *instance) start(ctx context.Context) (err error) {
 	var stdout *io.PipeWriter
 	c.stdout, stdout = io.Pipe()
 	c.copying.Go(func() {
-		var complaint head
-		_, err := stdcopy.StdCopy(stdout, &complaint, c.stream.Reader)
-		if len(complaint) > 0 {
-			err = fmt.Errorf("the container ended, saying %q", []byte(complaint))
+		var stderr head
+		_, err := stdcopy.StdCopy(stdout, &stderr, c.stream.Reader)
+		if len(stderr) > 0 {
+			err = fmt.Errorf("the container ended, saying %q", []byte(stderr))
 		}
 		stdout.CloseWithError(err)
 	})

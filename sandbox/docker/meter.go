@@ -53,7 +53,8 @@ func newMeter(ctx context.Context, daemon *client.Client, name string, limits cg
 	}
 	_ = unix.SetNonblock(fd, true) // It fails only for a bad descriptor.
 	m := &meter{client: daemon, name: name, idleMemory: idleMemory, process: os.NewFile(uintptr(fd), "pidfd"), settled: make(chan struct{})}
-	if m.raw, err = m.process.SyscallConn(); err == nil {
+	m.raw, err = m.process.SyscallConn()
+	if err == nil {
 		m.group, err = limitedGroup(inspected.ID, inspected.State.Pid, limits)
 	}
 	if err != nil {
@@ -94,7 +95,11 @@ func (m *meter) watch(ctx context.Context) {
 		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
 		return ready > 0
 	})
-	if err != nil || m.refresh() == nil {
+	if err != nil {
+		return
+	}
+	err = m.refresh()
+	if err == nil {
 		return
 	}
 	m.mu.Lock()
@@ -105,7 +110,7 @@ func (m *meter) watch(ctx context.Context) {
 	}
 
 	// The cgroup went first. The daemon was watching it too, though it can miss a kill.
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_ = awaitContainer(ctx, m.client, m.name, container.WaitConditionNotRunning)
 	if inspected, err := m.client.ContainerInspect(ctx, m.name); err == nil && inspected.State.OOMKilled {

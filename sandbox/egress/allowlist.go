@@ -79,7 +79,9 @@ func parseRule(entry string) (Rule, error) {
 		rule.suffix = "."
 	} else if parent, wild := strings.CutPrefix(host, "*."); wild && plainName(parent) != "" {
 		rule.suffix = "." + plainName(parent)
-	} else if rule.name = plainName(host); rule.name == "" {
+	} else if name := plainName(host); name != "" {
+		rule.name = name
+	} else {
 		return Rule{}, errors.New("is not a name, a wildcard such as *.example.com, an address or a CIDR range")
 	}
 	return rule, nil

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Decision sums up the connections to one destination that had one fate.
+// Decision sums up the connections to one destination that were all allowed, or all denied for one reason.
 type Decision struct {
 	First time.Time
 	// Destination is host:port, in printable ASCII.
@@ -38,7 +38,8 @@ func (l *ledger) note(destination, denied string) *tally {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.index[[2]string{destination, denied}] == nil && len(l.tallies) >= maxDestinations {
-		if destination = "others"; denied != "" {
+		destination = "others"
+		if denied != "" {
 			denied = "various reasons"
 		}
 	}

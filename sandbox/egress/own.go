@@ -44,7 +44,8 @@ func (p *Proxy) ownAddresses(host string, port uint16) []netip.Addr {
 		}
 		return []netip.Addr{loopback4, netip.IPv6Loopback()}
 	}
-	switch address = address.Unmap(); {
+	address = address.Unmap()
+	switch {
 	case address == netip.IPv4Unspecified():
 		return []netip.Addr{loopback4}
 	case address == netip.IPv6Unspecified():

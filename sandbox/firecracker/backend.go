@@ -51,13 +51,13 @@ func New(config Config) (*Backend, error) {
 		uids: uids{lockPath: filepath.Join(config.StateDir, "uids.lock"), first: config.FirstUID, count: uidCount},
 	}
 	b.snapshots = sandbox.NewSnapshots(filepath.Join(private, "snapshots"), b.makeSnapshot, config.Log)
-	if err := b.furnish(); err != nil {
+	if err := b.prepare(); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
 }
 
-func (b *Backend) furnish() (err error) {
+func (b *Backend) prepare() (err error) {
 	if err := checkJailDir(b.config.StateDir); err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instanc
 
 // bringUp launches a machine and has begin give it a guest, within the start timeout.
 func (b *Backend) bringUp(ctx context.Context, l launch, begin func(context.Context, api) error) (*machine, error) {
-	ctx, cancel := b.bound(ctx)
+	ctx, cancel := b.withStartTimeout(ctx)
 	defer cancel()
 	m, err := b.launch(l)
 	if err != nil {
@@ -100,7 +100,8 @@ func (b *Backend) bringUp(ctx context.Context, l launch, begin func(context.Cont
 	}
 	api := newAPI(m.dialAPI)
 	defer api.close()
-	if err = begin(ctx, api); err == nil {
+	err = begin(ctx, api)
+	if err == nil {
 		err = m.connect(ctx)
 	}
 	if err != nil {
@@ -109,7 +110,7 @@ func (b *Backend) bringUp(ctx context.Context, l launch, begin func(context.Cont
 	return m, nil
 }
 
-func (b *Backend) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+func (b *Backend) withStartTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, b.config.StartTimeout, fmt.Errorf("no answer within %s", b.config.StartTimeout))
 }
 

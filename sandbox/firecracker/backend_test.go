@@ -33,7 +33,7 @@ func testConfig(t *testing.T) Config {
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
 	return Config{
-		Kernel: testKernel(t), Agent: sandboxtest.Agent(t), StateDir: dir, StartTimeout: patience,
+		Kernel: testKernel(t), Agent: sandboxtest.Agent(t), StateDir: dir, StartTimeout: testTimeout,
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 }
@@ -267,7 +267,7 @@ const doomedVariable = "KILN_TEST_DOOMED_STATE_DIR"
 
 func TestVMsDieWithTheWorkerAndAreSwept(t *testing.T) {
 	if dir := os.Getenv(doomedVariable); dir != "" {
-		config := Config{Kernel: testKernel(t), Agent: sandboxtest.Agent(t), StateDir: dir, StartTimeout: patience}
+		config := Config{Kernel: testKernel(t), Agent: sandboxtest.Agent(t), StateDir: dir, StartTimeout: testTimeout}
 		_, m := start(t, open(t, config), testSpec(t))
 		fmt.Println(m.process.Pid, m.root, m.group.Dirs["memory"])
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -295,7 +295,7 @@ func TestVMsDieWithTheWorkerAndAreSwept(t *testing.T) {
 	_ = worker.Wait()
 	ended := 0
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		ended, err = unix.Poll([]unix.PollFd{{Fd: int32(vm), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+		ended, err = unix.Poll([]unix.PollFd{{Fd: int32(vm), Events: unix.POLLIN}}, int(testTimeout.Milliseconds()))
 	}
 	if ended != 1 {
 		t.Errorf("the VM outlived its worker: %v", err)

@@ -1,7 +1,6 @@
 package firecracker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,10 +37,12 @@ func (m *machine) connect(ctx context.Context) error {
 	m.Conn = conn
 	m.undo = append(m.undo, sync.OnceValue(conn.Close))
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
-	if err := readGreeting(conn); !stop() || err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+	err = readGreeting(conn)
+	stop()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	return nil
+	return err
 }
 
 // dialGuest asks Firecracker for a connection to the agent's port. It hangs up if nobody listens there yet.
@@ -52,7 +53,8 @@ func (m *machine) dialGuest(ctx context.Context) (net.Conn, error) {
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 	var answer string
-	if _, err = fmt.Fprintf(conn, "CONNECT %d\n", guest.Port); err == nil {
+	_, err = fmt.Fprintf(conn, "CONNECT %d\n", guest.Port)
+	if err == nil {
 		answer, err = readLine(conn)
 	}
 	if err == nil && !strings.HasPrefix(answer, "OK ") {
@@ -65,12 +67,12 @@ func (m *machine) dialGuest(ctx context.Context) (net.Conn, error) {
 }
 
 func readGreeting(stream io.Reader) error {
-	complaint, err := readLine(stream)
+	reason, err := readLine(stream)
 	if err != nil {
 		return fmt.Errorf("wait for the agent: %w", err)
 	}
-	if complaint != "" {
-		return fmt.Errorf("the guest cannot run jobs: %q", complaint)
+	if reason != "" {
+		return fmt.Errorf("the guest cannot run jobs: %q", reason)
 	}
 	return nil
 }
@@ -99,7 +101,10 @@ func (m *machine) await(ctx context.Context, try func() (net.Conn, error)) (net.
 		}
 		select {
 		case <-m.exited:
-			return nil, fmt.Errorf("firecracker ended: %w", cmp.Or(m.exit, errors.New("the guest shut down")))
+			if m.exit != nil {
+				return nil, fmt.Errorf("firecracker ended: %w", m.exit)
+			}
+			return nil, errors.New("firecracker ended: the guest shut down")
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(max(time.Since(began)/10, 500*time.Microsecond)):

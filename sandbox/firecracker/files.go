@@ -24,26 +24,26 @@ const (
 // sharedMode lets every VM's user read a file of root's, and none change it.
 const sharedMode = 0o444
 
-// edition tells a file from whatever replaces it, without reading it.
-type edition struct {
+// fileVersion tells a file from whatever replaces it, without reading it.
+type fileVersion struct {
 	device, inode  uint64
 	size, modified int64
 }
 
-func editionOf(path string) (edition, error) {
+func versionOf(path string) (fileVersion, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return edition{}, err
+		return fileVersion{}, err
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	return edition{device: stat.Dev, inode: stat.Ino, size: stat.Size, modified: info.ModTime().UnixNano()}, nil
+	return fileVersion{device: stat.Dev, inode: stat.Ino, size: stat.Size, modified: info.ModTime().UnixNano()}, nil
 }
 
 // linker puts files into jails as hard links, so that all VMs share one page cache.
 type linker struct {
 	// dir holds one copy of each file that cannot be linked as it is.
 	dir string
-	// copies maps an edition to a func() (string, error) that gives its copy's path.
+	// copies maps a fileVersion to a func() (string, error) that gives its copy's path.
 	copies sync.Map
 }
 
@@ -63,7 +63,7 @@ func (l *linker) link(source, target string) error {
 		}
 	}
 
-	key, err := editionOf(source)
+	key, err := versionOf(source)
 	if err != nil {
 		return err
 	}

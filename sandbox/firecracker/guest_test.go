@@ -57,7 +57,7 @@ except OSError as error:
 		seconds, err := strconv.ParseInt(shell(t, box, "date +%s"), 10, 64)
 		must(t, err)
 		// A guest has no other source of the date under QEMU.
-		if off := time.Since(time.Unix(seconds, 0)).Abs(); off > patience {
+		if off := time.Since(time.Unix(seconds, 0)).Abs(); off > testTimeout {
 			t.Errorf("the clock is off by %s", off)
 		}
 	})

@@ -146,11 +146,11 @@ func (m *machine) kill() error {
 	return nil
 }
 
-// fail destroys a machine that did not come up, and adds Firecracker's last words to cause.
+// fail destroys a machine that did not come up, and adds the end of Firecracker's output to cause.
 func (m *machine) fail(cause error) error {
 	err := m.Destroy()
-	if words := m.output.String(); words != "" {
-		cause = fmt.Errorf("%w; firecracker printed %q", cause, words)
+	if text := m.output.String(); text != "" {
+		cause = fmt.Errorf("%w; firecracker printed %q", cause, text)
 	}
 	return errors.Join(cause, err)
 }
@@ -187,7 +187,8 @@ func (o *output) Write(data []byte) (int, error) {
 	const keptBytes, maxBytes = 2 << 10, 256 << 10
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.total += len(data); o.total > maxBytes {
+	o.total += len(data)
+	if o.total > maxBytes {
 		return 0, errors.New("too much output")
 	}
 	o.tail = append(o.tail, data...)

@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const patience = 5 * time.Minute
+const testTimeout = 5 * time.Minute
 
 func testKernel(t *testing.T) string {
 	t.Helper()
@@ -47,7 +47,7 @@ func must(t *testing.T, err error) {
 func script(text string) sandbox.Command {
 	return sandbox.Command{
 		Argv: []string{"/bin/sh", "-c", text}, Env: []string{"PATH=/usr/bin:/bin"}, Dir: wire.WorkDir,
-		Wall: patience, CPU: patience, OutputBytes: 4 * mib,
+		Wall: testTimeout, CPU: testTimeout, OutputBytes: 4 * mib,
 	}
 }
 

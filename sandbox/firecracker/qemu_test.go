@@ -39,7 +39,7 @@ func emulate(t *testing.T, spec sandbox.Spec) emulated {
 	initramfs, console := filepath.Join(t.TempDir(), "initramfs"), filepath.Join(t.TempDir(), "console")
 	must(t, writeInitramfs(initramfs, sandboxtest.Agent(t)))
 
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testTimeout)
 	t.Cleanup(cancel)
 	qemu := exec.CommandContext(ctx, "qemu-system-x86_64",
 		"-machine", "microvm", "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-m", fmt.Sprint(sizeFor(spec).memoryMiB),
@@ -60,7 +60,8 @@ func emulate(t *testing.T, spec sandbox.Spec) emulated {
 	must(t, qemu.Start())
 	stop := sync.OnceFunc(func() { cancel(); _ = qemu.Wait() })
 	t.Cleanup(func() {
-		if stop(); t.Failed() {
+		stop()
+		if t.Failed() {
 			text, _ := os.ReadFile(console)
 			t.Logf("console:\n%s", text)
 		}

@@ -16,8 +16,8 @@ import (
 // either leaves the old snapshots unused. The host and the agent cannot change:
 // snapshots end with the process that made them.
 func (b *Backend) templateFor(spec sandbox.Spec) (sandbox.Spec, error) {
-	firecracker, firecrackerErr := editionOf(b.config.Firecracker)
-	kernel, kernelErr := editionOf(b.config.Kernel)
+	firecracker, firecrackerErr := versionOf(b.config.Firecracker)
+	kernel, kernelErr := versionOf(b.config.Kernel)
 	template := sandbox.Spec{Image: spec.Image, MemoryBytes: spec.MemoryBytes, DiskBytes: spec.DiskBytes, CPUs: math.Ceil(spec.CPUs)}
 	template.Image.Digest += fmt.Sprint(firecracker, kernel)
 	return template, errors.Join(firecrackerErr, kernelErr)
@@ -29,7 +29,7 @@ func (b *Backend) makeSnapshot(ctx context.Context, template sandbox.Spec, dir s
 	if err != nil {
 		return err
 	}
-	ctx, cancel := b.bound(ctx)
+	ctx, cancel := b.withStartTimeout(ctx)
 	defer cancel()
 	api := newAPI(m.dialAPI)
 	defer api.close()

@@ -98,8 +98,14 @@ func (b *Backend) packAgent() error {
 	tree := b.path("agent")
 	defer os.RemoveAll(tree)
 	file := filepath.Join(tree, filepath.Base(wire.AgentPath))
-	// The modes are set apart, in spite of any umask.
-	if err := cmp.Or(os.Mkdir(tree, 0o700), os.WriteFile(file, program, 0o600), os.Chmod(tree, 0o755), os.Chmod(file, 0o755)); err != nil {
+	// The modes are set afterwards, so that the umask does not change them.
+	if err := os.Mkdir(tree, 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(file, program, 0o600); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Chmod(tree, 0o755), os.Chmod(file, 0o755)); err != nil {
 		return err
 	}
 	if output, err := exec.Command("mkfs.erofs", "--all-root", b.path(agentImage), tree).CombinedOutput(); err != nil { //nolint:noctx // It takes milliseconds.
@@ -121,8 +127,10 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instanc
 	if snapshot := b.snapshots.Acquire(ctx, spec); snapshot != nil {
 		restored, err := b.launch(spec, snapshot)
 		if err == nil {
-			// Only an answer shows that the restore worked, and only here can it fall back. The caller greets again.
-			if _, err = sandbox.Attach(ctx, restored, spec); err == nil {
+			// Only the agent's answer shows that the restore worked, and a cold start is only possible from here.
+			// So the agent is greeted now, and again by the caller.
+			_, err = sandbox.Attach(ctx, restored, spec)
+			if err == nil {
 				return restored, nil
 			}
 		}
@@ -155,7 +163,7 @@ func (b *Backend) checkpoint(ctx context.Context, spec sandbox.Spec, dir string)
 		}
 	}
 	save := exec.CommandContext(ctx, b.config.Runsc, append(template.flags(), "checkpoint", "-compression=none", "-exclude-committed-zero-pages", "-image-path", dir, template.id)...)
-	save.SysProcAttr = apart()
+	save.SysProcAttr = ownSession()
 	if output, err := save.CombinedOutput(); err != nil {
 		return fmt.Errorf("runsc checkpoint: %w: %s", err, output)
 	}

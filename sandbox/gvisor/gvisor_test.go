@@ -29,7 +29,8 @@ func newBackend(t *testing.T, config Config) *Backend {
 	if _, err := FindRunsc(""); err != nil {
 		sandboxtest.Missing(t, "%v", err)
 	}
-	if config.Agent = sandboxtest.Agent(t); config.StateDir == "" {
+	config.Agent = sandboxtest.Agent(t)
+	if config.StateDir == "" {
 		config.StateDir = t.TempDir()
 	}
 	b, err := New(config)

@@ -34,8 +34,8 @@ type instance struct {
 	runsc  *exec.Cmd
 	// toAgent and fromAgent are the agent's stdin and stdout.
 	toAgent, fromAgent *os.File
-	// complaints is the stderr of both runsc and the agent.
-	complaints *os.File
+	// stderr is shared by runsc and the agent.
+	stderr *os.File
 
 	// idlePeak is the memory in use before any job, which is not the job's.
 	idlePeak atomic.Int64
@@ -46,9 +46,9 @@ type instance struct {
 
 // What gVisor needs beyond the job's own limits.
 const (
-	// bootBytes is its memory until the agent speaks. From then on it has what it then holds, and slackBytes.
+	// bootBytes is gVisor's own memory until the agent first answers. After that it gets what it then uses, plus slackBytes.
 	bootBytes, slackBytes = 96 << 20, 8 << 20
-	// The host keeps two sets of page tables for the job's memory, and the sentry its own books.
+	// The host keeps two sets of page tables for the job's memory, and the sentry has records of its own.
 	overheadShare = 128
 	// Each of the job's processes takes several host threads. The job's own limit is inside.
 	hostTasksPerPid, hostTasksSpare = 8, 256
@@ -92,7 +92,7 @@ func (in *instance) start(spec sandbox.Spec) error {
 		verb = []string{"restore", "-image-path", in.snapshot.Dir}
 	}
 	runsc := exec.Command(in.backend.config.Runsc, append(append(in.flags(), verb...), "-bundle", in.dir, in.id)...) //nolint:noctx // Destroy ends it.
-	runsc.SysProcAttr = apart()
+	runsc.SysProcAttr = ownSession()
 	// Nothing of the worker's environment, with its credentials, goes near a sandbox.
 	runsc.Env = []string{"GOGC=off", "GOMAXPROCS=1"}
 	theirs, err := in.connect(runsc)
@@ -124,8 +124,8 @@ func startWithSlack(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// apart keeps the Ctrl-C that drains a worker from reaching its sandboxes.
-func apart() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+// ownSession keeps the Ctrl-C that drains a worker from reaching its sandboxes.
+func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 // connect gives runsc its streams, and returns the ends to close once it has them.
 func (in *instance) connect(runsc *exec.Cmd) (theirs []*os.File, err error) {
@@ -140,11 +140,11 @@ func (in *instance) connect(runsc *exec.Cmd) (theirs []*os.File, err error) {
 	}
 	in.fromAgent, theirs = fromAgent, append(theirs, stdout)
 	// A pipe, since it bounds what the sandbox can write and never fills a disk.
-	complaints, stderr, err := os.Pipe()
+	fromStderr, stderr, err := os.Pipe()
 	if err != nil {
 		return theirs, err
 	}
-	in.complaints, theirs = complaints, append(theirs, stderr)
+	in.stderr, theirs = fromStderr, append(theirs, stderr)
 	runsc.Stdin, runsc.Stdout, runsc.Stderr = stdin, stdout, stderr
 	return theirs, nil
 }
@@ -164,7 +164,7 @@ func (in *instance) flags() []string {
 	}
 }
 
-// Read adds the last words of runsc or the agent to the end of the stream.
+// Read adds what runsc or the agent wrote to stderr to the error that ends the stream.
 func (in *instance) Read(buffer []byte) (int, error) {
 	n, err := in.fromAgent.Read(buffer)
 	if n > 0 && !in.settled {
@@ -174,17 +174,17 @@ func (in *instance) Read(buffer []byte) (int, error) {
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		if words := in.lastWords(); len(words) > 0 {
-			err = fmt.Errorf("%w: runsc said %q", err, words)
+		if text := in.readStderr(); len(text) > 0 {
+			err = fmt.Errorf("%w: runsc said %q", err, text)
 		}
 	}
 	return n, err
 }
 
-func (in *instance) lastWords() []byte {
-	_ = in.complaints.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
-	words, _ := io.ReadAll(io.LimitReader(in.complaints, 1000))
-	return bytes.TrimSpace(words)
+func (in *instance) readStderr() []byte {
+	_ = in.stderr.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+	text, _ := io.ReadAll(io.LimitReader(in.stderr, 1000))
+	return bytes.TrimSpace(text)
 }
 
 // Write hides a broken pipe, so that the read that follows can say why it broke.
@@ -198,7 +198,7 @@ func (in *instance) Write(data []byte) (int, error) {
 
 // settle measures the sandbox's own memory when the agent first speaks, and leaves the job its limit on top.
 func (in *instance) settle() error {
-	held, err := in.cgroup.HeldBytes()
+	own, err := in.cgroup.UnreclaimableBytes()
 	if err != nil {
 		return err
 	}
@@ -207,7 +207,7 @@ func (in *instance) settle() error {
 		return err
 	}
 	in.idlePeak.Store(usage.PeakMemoryBytes)
-	return in.cgroup.LowerMemory(hostLimits(in.spec, min(held+slackBytes, bootBytes)).MemoryBytes)
+	return in.cgroup.LowerMemory(hostLimits(in.spec, min(own+slackBytes, bootBytes)).MemoryBytes)
 }
 
 func (in *instance) Measure() (sandbox.Measurement, error) {
@@ -229,7 +229,7 @@ func (in *instance) Destroy() (err error) {
 			_ = in.runsc.Process.Kill()
 			_ = in.runsc.Wait() // It was killed.
 		}
-		_, _, _ = in.toAgent.Close(), in.fromAgent.Close(), in.complaints.Close()
+		_, _, _ = in.toAgent.Close(), in.fromAgent.Close(), in.stderr.Close()
 		if in.snapshot != nil {
 			in.snapshot.Release()
 		}

@@ -15,7 +15,9 @@ func unshared(ctx context.Context, argv ...string) *exec.Cmd {
 	flags := []string{"--mount", "--ipc", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc", "--"}
 	command := exec.CommandContext(ctx, "unshare", append(flags, argv...)...)
 	// Left to unshare, a missing program would be just another exit code.
-	command.Err = cmp.Or(command.Err, exec.Command(argv[0]).Err)
+	if command.Err == nil {
+		command.Err = exec.Command(argv[0]).Err
+	}
 	return command
 }
 

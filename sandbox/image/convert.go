@@ -54,7 +54,7 @@ func prepare(tree string) (newest time.Time, err error) {
 	if err := errors.Join(makeMountPoints(root), writeIdentity(root)); err != nil {
 		return time.Time{}, err
 	}
-	return disarm(tree)
+	return normalize(tree)
 }
 
 func makeMountPoints(root *os.Root) error {
@@ -129,9 +129,9 @@ func replaceFile(root *os.Root, name, text string) error {
 	)
 }
 
-// disarm removes special files and set-id bits, and gives directories and
+// normalize removes special files and set-id bits, and gives directories and
 // links a fixed time. It returns the time of the newest file.
-func disarm(tree string) (newest time.Time, err error) {
+func normalize(tree string) (newest time.Time, err error) {
 	newest = fixedTime
 	var undated []string
 	err = filepath.WalkDir(tree, func(name string, entry fs.DirEntry, err error) error {

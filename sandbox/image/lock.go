@@ -1,7 +1,6 @@
 package image
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/kiln/internal/sleep"
 )
 
 // catalogLock is held while names and roots change. No image can have this name.
@@ -36,10 +37,8 @@ func (s *Store) lock(ctx context.Context, name string) (*os.File, error) {
 		if first && name != catalogLock {
 			s.log.Info("waiting for another build of the image", "image", name)
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, 100*time.Millisecond) {
 			return nil, context.Cause(ctx)
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }
@@ -73,8 +72,11 @@ func (s *Store) pin(digest string) error {
 	// Prune may have held the lock first. A count of links would not show that, as stages and jails have their own.
 	locked, lockedErr := file.Stat()
 	named, namedErr := os.Stat(file.Name())
-	if err := errors.Join(lockedErr, namedErr); err != nil || !os.SameFile(locked, named) {
-		return errors.Join(cmp.Or(err, fs.ErrNotExist), file.Close())
+	if err := errors.Join(lockedErr, namedErr); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	if !os.SameFile(locked, named) {
+		return errors.Join(fs.ErrNotExist, file.Close())
 	}
 	s.pins[digest] = file
 	return nil

@@ -26,7 +26,8 @@ func resolve(root *os.Root, name string) (string, error) {
 			resolved = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", fmt.Errorf("%q: %w", name, syscall.ELOOP)
 		}
 		target, err := root.Readlink("." + next)
@@ -60,7 +61,7 @@ func makeParent(root *os.Root, name string) (string, error) {
 	return name, makeDirs(root, path.Dir(name))
 }
 
-// makeDirs is MkdirAll that the umask has no say in.
+// makeDirs is like MkdirAll, but ignores the umask.
 func makeDirs(root *os.Root, dir string) error {
 	if info, err := root.Lstat(dir); err == nil && info.IsDir() {
 		return nil

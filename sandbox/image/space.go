@@ -37,8 +37,8 @@ func saysDiskIsFull(text string) bool {
 }
 
 func nearlyFull(dir string) bool {
-	const scraps = 1 << 20
+	const minFreeBytes = 1 << 20
 	var stat unix.Statfs_t
 	// Some file systems report no size, and a read-only one no room.
-	return unix.Statfs(dir, &stat) == nil && stat.Blocks > 0 && stat.Flags&unix.ST_RDONLY == 0 && stat.Bavail*uint64(stat.Bsize) < scraps
+	return unix.Statfs(dir, &stat) == nil && stat.Blocks > 0 && stat.Flags&unix.ST_RDONLY == 0 && stat.Bavail*uint64(stat.Bsize) < minFreeBytes
 }

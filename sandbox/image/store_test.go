@@ -89,7 +89,8 @@ func TestTwoNamesShareARoot(t *testing.T) {
 	}
 
 	source.Env = []string{"A=1"}
-	if add(t, store, source); len(store.entries(rootsDir)) != 2 {
+	add(t, store, source)
+	if len(store.entries(rootsDir)) != 2 {
 		t.Error("another environment gave the same digest")
 	}
 }

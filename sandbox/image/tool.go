@@ -10,13 +10,14 @@ import (
 	"unicode"
 )
 
-// runTool runs a program that dies with this process. If it fails, the error has its last words.
+// runTool runs a program that dies with this process. If it fails, the error has the end of its output.
 func runTool(ctx context.Context, command *exec.Cmd) error {
 	var output tail
 	command.Stdout, command.Stderr = &output, &output
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	err := command.Run()
-	switch lookup, _ := errors.AsType[*exec.Error](err); {
+	lookup, _ := errors.AsType[*exec.Error](err)
+	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:

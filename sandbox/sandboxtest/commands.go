@@ -55,7 +55,7 @@ func (s suite) streams(t *testing.T) {
 	b.expect(counted, strconv.Itoa(memoryBytes/8))
 }
 
-func (s suite) endings(t *testing.T) {
+func (s suite) exits(t *testing.T) {
 	b := s.start(t)
 	if err := b.Ping(t.Context()); err != nil {
 		t.Fatalf("a waiting sandbox would be taken for dead: %v", err)
@@ -104,7 +104,8 @@ func (s suite) files(t *testing.T) {
 		}
 		var paths []string
 		for _, file := range files {
-			if paths = append(paths, file.Path); file.Path == "deep/er/big.bin" && !bytes.Equal(file.Data, big) {
+			paths = append(paths, file.Path)
+			if file.Path == "deep/er/big.bin" && !bytes.Equal(file.Data, big) {
 				t.Error("the file came back changed")
 			}
 		}

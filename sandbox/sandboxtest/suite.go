@@ -28,7 +28,7 @@ func Run(t *testing.T, subject Subject) {
 		run  func(*testing.T)
 	}{
 		{"Streams", s.streams},
-		{"Endings", s.endings},
+		{"Exits", s.exits},
 		{"Files", s.files},
 		{"OneFile", s.oneFile},
 		{"MergeTree", s.mergeTree},

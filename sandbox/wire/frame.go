@@ -1,4 +1,4 @@
-// Package wire is the language that the host and the agent in a sandbox share:
+// Package wire is the protocol between the host and the agent in a sandbox:
 // frames on one byte stream, the messages in them, and the sandbox's layout.
 //
 // The host asks and the agent answers, one request at a time:
@@ -8,7 +8,7 @@
 //	Get                            -> (Entry Data*)* Done
 //	WriteFile Data* End            -> Done
 //	ReadFile                       -> Data* Done
-//	Mark | Reset | Rehearse | Ping -> Done
+//	Mark | Reset | WarmUp | Ping   -> Done
 //	KillDescendants                -> Done
 //	Run (Stdin | End | Kill)*      -> (Stdout | Stderr | Reply | More)* Exit
 //
@@ -50,7 +50,7 @@ const (
 	KindDone
 	// KindTunnel goes both ways while a command with a proxy runs.
 	KindTunnel
-	KindRehearse
+	KindWarmUp
 	KindPing
 	KindReadFile
 	KindWriteFile
@@ -62,7 +62,7 @@ const (
 const (
 	headerBytes = 5
 	// MaxPayload bounds one frame. It leaves room for a full argv and environment,
-	// or list of globs, in which JSON takes six bytes for each.
+	// or list of globs, even if JSON escapes every byte as six.
 	MaxPayload = 8 << 20
 	// ChunkBytes is the most that a sender puts in one frame of plain bytes.
 	ChunkBytes = 128 << 10

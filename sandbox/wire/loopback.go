@@ -15,7 +15,7 @@ import (
 // The agent answers with one byte once it has connected, and otherwise hangs up.
 type DialLoopback func(netip.AddrPort) (net.Conn, error)
 
-const loopbackPatience = 15 * time.Second
+const loopbackTimeout = 15 * time.Second
 
 // DialLoopback is the host's side. Closing the connection ends only what it sends.
 func (t *Tunnel) DialLoopback(server netip.AddrPort) (net.Conn, error) {
@@ -23,7 +23,7 @@ func (t *Tunnel) DialLoopback(server netip.AddrPort) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = conn.SetDeadline(time.Now().Add(loopbackPatience)) // It cannot fail in a tunnel.
+	_ = conn.SetDeadline(time.Now().Add(loopbackTimeout)) // It cannot fail in a tunnel.
 	address := server.Addr().As16()
 	_, err = conn.Write(binary.BigEndian.AppendUint16(address[:], server.Port()))
 	if err == nil {
@@ -44,7 +44,7 @@ func AnswerLoopback(ctx context.Context, remote net.Conn) (*net.TCPConn, error) 
 		return nil, err
 	}
 	server := netip.AddrPortFrom(netip.AddrFrom16([16]byte(request[:16])).Unmap(), binary.BigEndian.Uint16(request[16:]))
-	dialer := net.Dialer{Timeout: loopbackPatience}
+	dialer := net.Dialer{Timeout: loopbackTimeout}
 	local, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, server)
 	if err != nil {
 		return nil, err

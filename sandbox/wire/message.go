@@ -30,7 +30,7 @@ type Done struct {
 	Error string `json:",omitempty"`
 	// Errno is the cause of Error, if a system call failed.
 	Errno syscall.Errno `json:",omitempty"`
-	// Warm, after Hello, Rehearse or Ping, says that a prestarted process is waiting.
+	// Warm, after Hello, WarmUp or Ping, says that a prestarted process is waiting.
 	Warm bool `json:",omitempty"`
 	// Wiped, after Reset, says that a marked file had changed, so all are gone.
 	Wiped bool `json:",omitempty"`
@@ -89,7 +89,7 @@ type Entry struct {
 	ModTime time.Time `json:",omitzero"`
 }
 
-// Start says how a command's process comes to be.
+// Start says how a command's process is created.
 type Start string
 
 const (
@@ -114,7 +114,7 @@ type Run struct {
 	Wall time.Duration
 	// CPU is enforced only by an agent that meters its jobs.
 	CPU time.Duration
-	// KeepOthers spares the processes that outlive the main one.
+	// KeepOthers keeps the processes that outlive the main one.
 	KeepOthers bool `json:",omitempty"`
 	// PipeStdin makes stdin a pipe, fed on request. Otherwise all of it follows at once, and is a file.
 	PipeStdin bool `json:",omitempty"`

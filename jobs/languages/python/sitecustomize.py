@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 CONTROL = 3
 SIGKILL = 9
 PR_SET_DUMPABLE = 4
-REHEARSAL = """
+WARM_UP_CODE = """
 def f(items: list) -> dict:
     return {str(x): x * 0.5 for x in sorted(items) if x % 2}
 assert f([3, 1, 2]) != {}
@@ -120,10 +120,10 @@ def serve_forks(control: _socket.socket, prctl: Callable[..., int] | None) -> No
         control.send(b"exit %d %d" % (status, usage.ru_maxrss))
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     """Reads, compiles and runs a little, so that the pages for that are mapped before the program needs them."""
     with open(os.devnull, "r+") as null:
-        exec(compile(REHEARSAL + null.read(), os.path.realpath("rehearsal"), "exec"), {"out": null})
+        exec(compile(WARM_UP_CODE + null.read(), os.path.realpath("warm-up"), "exec"), {"out": null})
     gc.get_objects()
     gc.collect()  # `finish` must find nothing of this.
 
@@ -131,12 +131,12 @@ def rehearse() -> None:
 def pause(prctl: Callable[..., int] | None) -> None:
     control = _socket.socket(fileno=CONTROL)
     while True:
-        control.send(b"paused, can rehearse")
+        control.send(b"paused, can warm up")
         request = control.recv(64, _socket.MSG_PEEK)
-        if request != b"rehearse":
+        if request != b"warm up":
             break
         control.recv(64)
-        rehearse()
+        warm_up()
     if request == b"resume":
         control.close()
     else:

@@ -58,15 +58,16 @@ func prepare() (*jobGroup, error) {
 	return newJobGroup()
 }
 
-// reseed parts this guest's random numbers from those of its snapshot's other
-// clones. VMGenID does so too, but not surely before the job starts.
+// reseed makes this guest's random numbers differ from those of other clones of its
+// snapshot. VMGenID does so too, but possibly only after the job has started.
 func reseed(seed []byte) error {
 	var request struct { // The kernel's rand_pool_info.
 		bits, bytes int32
 		data        [64]byte
 	}
 	const leastBytes = 32
-	if request.bytes = int32(copy(request.data[:], seed)); request.bytes < leastBytes {
+	request.bytes = int32(copy(request.data[:], seed))
+	if request.bytes < leastBytes {
 		return errors.New("the seed is too short")
 	}
 	request.bits = 8 * request.bytes

@@ -56,7 +56,8 @@ func awaitHost(listener listener, unprepared error) (io.ReadWriter, error) {
 			return nil, fmt.Errorf("accept: %w", err)
 		}
 		reader := bufio.NewReader(stream)
-		if _, err = stream.WriteString(greeting); err == nil {
+		_, err = stream.WriteString(greeting)
+		if err == nil {
 			_, err = reader.Peek(1)
 		}
 		if err == nil && unprepared == nil {
@@ -90,8 +91,8 @@ type portListener struct{ port *os.File }
 
 func openPort(path string) (listener, error) {
 	// The hypervisor announces its ports while init is already running.
-	const patience, interval = time.Minute, 10 * time.Millisecond
-	for deadline := time.Now().Add(patience); ; time.Sleep(interval) {
+	const timeout, interval = time.Minute, 10 * time.Millisecond
+	for deadline := time.Now().Add(timeout); ; time.Sleep(interval) {
 		port, err := os.OpenFile(path, os.O_RDWR, 0)
 		if err == nil || time.Now().After(deadline) {
 			return &portListener{port: port}, err
@@ -101,7 +102,8 @@ func openPort(path string) (listener, error) {
 
 func (l *portListener) accept() (*os.File, error) {
 	port := l.port
-	if l.port = nil; port == nil {
+	l.port = nil
+	if port == nil {
 		return nil, io.EOF
 	}
 	return port, nil
