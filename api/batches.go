@@ -41,7 +41,7 @@ func (s *Server) submitBatch(ctx context.Context, r *request, in *submitInput) (
 	if r.ContentLength > jobs.MaxBatchBytes {
 		return nil, tooLarge("batch", jobs.MaxBatchBytes, "split it, or upload large inputs as blobs")
 	}
-	return reply(s.admitBatch(ctx, r, in.IdempotencyKey, withoutMark(r.Body), in.Wait))
+	return reply(s.admitBatch(ctx, r, in.IdempotencyKey, asUTF8(r.Body), in.Wait))
 }
 
 func (s *Server) admitBatch(ctx context.Context, r *request, idempotencyKey string, body io.Reader, limit wait) (jobs.BatchStatus, error) {

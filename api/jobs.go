@@ -1,11 +1,13 @@
 package api
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"io"
 	"net/http"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"example.com/kiln/api/admit"
 	"example.com/kiln/jobs"
@@ -87,7 +89,7 @@ func readJob(ctx context.Context, r *request) (job jobs.Job, release func(), err
 	if r.ContentLength > jobs.MaxJobBytes {
 		return job, nil, refusal
 	}
-	body, release, err := admit.ReadBody(ctx, withoutMark(r.Body), jobs.MaxJobBytes)
+	body, release, err := admit.ReadBody(ctx, asUTF8(r.Body), jobs.MaxJobBytes)
 	if err != nil {
 		return job, nil, err
 	}
@@ -107,14 +109,9 @@ func readJob(ctx context.Context, r *request) (job jobs.Job, release func(), err
 	return job, release, err
 }
 
-// withoutMark drops the byte order mark that some editors put before JSON.
-func withoutMark(body io.Reader) io.Reader {
-	const mark = "\xef\xbb\xbf"
-	buffered := bufio.NewReaderSize(body, len(mark))
-	if head, _ := buffered.Peek(len(mark)); string(head) == mark {
-		_, _ = buffered.Discard(len(mark))
-	}
-	return buffered
+// asUTF8 decodes a body as its byte order mark says, which some editors put before JSON. Invalid UTF-8 is left for the parser to refuse.
+func asUTF8(body io.Reader) io.Reader {
+	return transform.NewReader(body, unicode.BOMOverride(transform.Nop))
 }
 
 func (s *Server) awaitJob(ctx context.Context, r *request, id string, limit wait) (jobs.Result, error) {

@@ -34,6 +34,7 @@ func TestBadInputIsAProblemThatNamesTheField(t *testing.T) {
 		{"POST /v1/jobs", `{"lnguage":"python"}`, "lnguage"},
 		{"POST /v1/jobs", `{"language":"cobol","code":""}`, "language"},
 		{"POST /v1/jobs", "{\"language\":\"python\",\"code\":\"\xff\"}", "code"},
+		{"POST /v1/jobs", "\ufeff{\"language\":\"python\",\"code\":\"\xff\"}", "code"},
 		{"POST /v1/jobs", `{"command":["x"],"files":{"/etc/x":""}}`, `files["/etc/x"]`},
 		{"POST /v1/jobs", `{"command":["x"],"limits":{"memory_mb":1e9}}`, "limits.memory_mb"},
 		{"POST /v1/jobs?wait=soon", trivial, "wait"},
@@ -66,6 +67,7 @@ func TestBodiesAsCurlAndEditorsSendThem(t *testing.T) {
 	s := newSite(t)
 	for route, body := range bodies {
 		s.ok(route+"?wait=0", "\ufeff"+body+"\r\n", "Content-Type", "application/x-www-form-urlencoded", "Accept", "text/html")
+		s.ok(route, "\xff\xfe"+strings.Join(strings.Split(body, ""), "\x00")+"\x00")
 	}
 	got := s.ok("POST /v1/jobs?wait=0.01", `{"name":"a\u0000","metadata":{"n":12345678901234567890},"command":["x"],"stdin":null,"limits":null}`)
 	if got.field("state") != "queued" || got.field("status") != nil || got.field("name") != "a\x00" || !strings.Contains(got.body, "12345678901234567890") {

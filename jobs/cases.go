@@ -64,13 +64,11 @@ func (c *Cases) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return nil
 }
 
-var byteOrderMark = []byte("\xef\xbb\xbf")
-
 // ParseCases reads the JSON Lines of a cases blob. It does not apply MaxItems or
 // MaxDepth, so that the blob of any stored job can be read. Decode applies them to one case.
 func ParseCases(data []byte) ([]Case, error) {
 	var cases []Case
-	for line := range bytes.Lines(bytes.TrimPrefix(data, byteOrderMark)) {
+	for line := range bytes.Lines(asUTF8(data)) {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}

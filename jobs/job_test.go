@@ -152,6 +152,15 @@ func TestNullInABlobOfCasesIsAsInAJob(t *testing.T) {
 	}
 }
 
+func TestABlobOfCasesMayStartWithAByteOrderMark(t *testing.T) {
+	if cases, err := jobs.ParseCases([]byte("\ufeff" + `{"name": "é"}`)); err != nil || len(cases) != 1 || cases[0].Name != "é" {
+		t.Errorf("got %+v, %v", cases, err)
+	}
+	if _, err := jobs.ParseCases([]byte("\ufeff{\"name\": \"\xe9\"}")); err == nil || !strings.Contains(err.Error(), "is not Unicode text") {
+		t.Errorf("bytes that are not UTF-8 gave %v", err)
+	}
+}
+
 func TestDefaults(t *testing.T) {
 	parse := func(text string) jobs.Job {
 		job, err := jobs.Parse([]byte(text))

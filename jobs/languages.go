@@ -151,15 +151,17 @@ func readLanguage(files fs.FS, dir string) (*Language, error) {
 	return language, nil
 }
 
-// runnable undoes the byte order mark and the CRLF that no shell can read. Other files keep their bytes.
+// runnable removes a script's byte order mark and CRLF line endings, which no shell can read. Other files keep their bytes.
 func runnable(name string, data []byte) []byte {
-	text := bytes.TrimPrefix(data, byteOrderMark)
-	if first, _, _ := bytes.Cut(text, []byte("\n")); path.Ext(name) != ".sh" && !bytes.HasPrefix(first, []byte("#!")) {
+	text := asUTF8(data)
+	firstLine, _, _ := bytes.Cut(text, []byte("\n"))
+	switch {
+	case path.Ext(name) != ".sh" && !bytes.HasPrefix(firstLine, []byte("#!")):
 		return data
-	} else if !bytes.HasSuffix(first, []byte("\r")) {
-		return text
+	case bytes.HasSuffix(firstLine, []byte("\r")):
+		return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	}
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return text
 }
 
 // All returns the languages in order of name.

@@ -4,15 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// damageError is a fault in a file's compression or encoding.
+// damageError is a fault in a file's compression.
 type damageError string
 
 func (e damageError) Error() string { return string(e) }
@@ -30,7 +30,7 @@ var foreignFormats = []struct{ magic, cause string }{
 	{"\x00\x00\xfe\xff", "the file is UTF-32; save it as UTF-8"},
 }
 
-// asUTF8 undoes gzip and UTF-16.
+// asUTF8 returns the file's text as UTF-8 without a byte order mark. It unpacks gzip and decodes UTF-16.
 func asUTF8(file io.Reader) (io.Reader, error) {
 	data := bufio.NewReader(file)
 	head, err := data.Peek(4)
@@ -50,18 +50,23 @@ func asUTF8(file io.Reader) (io.Reader, error) {
 			return nil, &Error{Line: 1, Cause: format.cause}
 		}
 	}
-	// JSON starts with an ASCII character, so a zero byte gives away UTF-16 without a mark.
-	switch {
-	case len(head) < 2:
-	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0:
-		return &utf16Reader{units: data, order: binary.LittleEndian}, nil
-	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0:
-		return &utf16Reader{units: data, order: binary.BigEndian}, nil
-	}
-	return data, nil
+	return transform.NewReader(data, unicode.BOMOverride(unmarkedDecoder(head))), nil
 }
 
-// gzipReader tells damage from the end of the file. Its error is sticky.
+// unmarkedDecoder returns the decoder for a file that has no byte order mark. JSON starts with an ASCII
+// character and holds no zero byte, so a zero in the first two means UTF-16, as `iconv -t UTF-16LE` writes it.
+// UTF-8 passes unchanged, so that its invalid bytes are reported and not replaced.
+func unmarkedDecoder(head []byte) transform.Transformer {
+	switch bytes.IndexByte(head, 0) {
+	case 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	case 1:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	}
+	return transform.Nop
+}
+
+// gzipReader unpacks gzip, and reports damage as a damageError. After an error it returns that error again.
 type gzipReader struct {
 	packed   io.Reader
 	unpacked *gzip.Reader
@@ -80,46 +85,4 @@ func (r *gzipReader) Read(buffer []byte) (n int, err error) {
 		return n, r.err
 	}
 	return n, damageError("the gzip data is damaged or cut short: " + r.err.Error())
-}
-
-// utf16Reader refuses what x/text's decoder would replace with U+FFFD in silence.
-type utf16Reader struct {
-	units   *bufio.Reader
-	order   binary.ByteOrder
-	pending bytes.Buffer
-	err     error
-}
-
-func (r *utf16Reader) Read(buffer []byte) (int, error) {
-	for r.err == nil && r.pending.Len() < len(buffer) {
-		var character rune
-		if character, r.err = r.readRune(); r.err == nil {
-			r.pending.WriteRune(character)
-		}
-	}
-	if r.pending.Len() == 0 {
-		return 0, r.err
-	}
-	return r.pending.Read(buffer)
-}
-
-func (r *utf16Reader) readRune() (rune, error) {
-	data, err := r.units.Peek(4)
-	if len(data) == 0 || err != nil && !errors.Is(err, io.EOF) {
-		return 0, err
-	}
-	if len(data) >= 2 {
-		first := rune(r.order.Uint16(data))
-		if !utf16.IsSurrogate(first) {
-			_, err = r.units.Discard(2)
-			return first, err
-		}
-		if len(data) == 4 {
-			if character := utf16.DecodeRune(first, rune(r.order.Uint16(data[2:]))); character != utf8.RuneError {
-				_, err = r.units.Discard(4)
-				return character, err
-			}
-		}
-	}
-	return 0, damageError("the UTF-16 text is damaged or cut short; save the file again as UTF-8")
 }

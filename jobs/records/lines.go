@@ -10,8 +10,8 @@ import (
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
-// lineReader notes where lines start. It drops a byte order mark at the start
-// of any line, where joining files leaves them and no JSON string can be.
+// lineReader records where each line starts. It also drops a byte order mark at the start of a line: `cat` leaves
+// one there when it joins marked files, and asUTF8 removes only the first.
 type lineReader struct {
 	text   *bufio.Reader
 	offset int64

@@ -1,9 +1,9 @@
 // Package records reads users' files of JSON objects, however they were saved.
 //
-// It takes JSON Lines, pretty-printed objects and JSON arrays of objects; UTF-8
-// or UTF-16, with or without a byte order mark; any line ending; and gzip. It
-// holds one record at a time, and Read never repairs one. What kiln writes
-// as JSON Lines passes through AppendLine.
+// It takes JSON Lines, pretty-printed objects and JSON arrays of objects; UTF-8 or UTF-16, with or without a byte
+// order mark; any line ending; and gzip. It holds one record at a time. Bytes that are not UTF-8 are an error.
+// Half a character in UTF-16 becomes U+FFFD, as its escape does in a job. What kiln writes as JSON Lines passes
+// through AppendLine.
 package records
 
 import (

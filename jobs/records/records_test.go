@@ -59,22 +59,24 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		file  string
 		lines []int
 	}{
-		"clean":               {clean, []int{1, 2}},
-		"mark":                {"\ufeff" + clean, []int{1, 2}},
-		"joined marked files": {"\ufeff" + first + "\r\n\ufeff" + second, []int{1, 2}},
-		"CRLF":                {crlf, []int{1, 2}},
-		"CR":                  {strings.ReplaceAll(clean, "\n", "\r"), []int{1, 2}},
-		"blank lines":         {"\n \r\n" + first + "\n\t\n\n" + second + "\n\n", []int{3, 6}},
-		"no last newline":     {first + "\n" + second, []int{1, 2}},
-		"UTF-16LE":            {inUTF16("\ufeff"+crlf, binary.LittleEndian), []int{1, 2}},
-		"UTF-16BE":            {inUTF16("\ufeff"+clean, binary.BigEndian), []int{1, 2}},
-		"UTF-16 with no mark": {inUTF16(clean, binary.LittleEndian), []int{1, 2}},
-		"gzip":                {gzipped(clean), []int{1, 2}},
-		"joined gzips":        {gzipped(first+"\n") + gzipped(second), []int{1, 2}},
-		"gzip of UTF-16":      {gzipped(inUTF16("\ufeff"+crlf, binary.LittleEndian)), []int{1, 2}},
-		"array":               {"[" + first + "," + second + "]", []int{1, 1}},
-		"pretty array":        {"[\n  " + first + ",\n  " + second + "\n]\n", []int{2, 3}},
-		"pretty objects":      {"{\n" + first[1:] + "\n{\r\n" + second[1:], []int{1, 3}},
+		"clean":                 {clean, []int{1, 2}},
+		"mark":                  {"\ufeff" + clean, []int{1, 2}},
+		"joined marked files":   {"\ufeff" + first + "\r\n\ufeff" + second, []int{1, 2}},
+		"CRLF":                  {crlf, []int{1, 2}},
+		"CR":                    {strings.ReplaceAll(clean, "\n", "\r"), []int{1, 2}},
+		"blank lines":           {"\n \r\n" + first + "\n\t\n\n" + second + "\n\n", []int{3, 6}},
+		"no last newline":       {first + "\n" + second, []int{1, 2}},
+		"UTF-16LE":              {inUTF16("\ufeff"+crlf, binary.LittleEndian), []int{1, 2}},
+		"UTF-16BE":              {inUTF16("\ufeff"+clean, binary.BigEndian), []int{1, 2}},
+		"UTF-16 with no mark":   {inUTF16(clean, binary.LittleEndian), []int{1, 2}},
+		"UTF-16BE with no mark": {inUTF16(clean, binary.BigEndian), []int{1, 2}},
+		"joined UTF-16 files":   {inUTF16("\ufeff"+first+"\r\n\ufeff"+second, binary.LittleEndian), []int{1, 2}},
+		"gzip":                  {gzipped(clean), []int{1, 2}},
+		"joined gzips":          {gzipped(first+"\n") + gzipped(second), []int{1, 2}},
+		"gzip of UTF-16":        {gzipped(inUTF16("\ufeff"+crlf, binary.LittleEndian)), []int{1, 2}},
+		"array":                 {"[" + first + "," + second + "]", []int{1, 1}},
+		"pretty array":          {"[\n  " + first + ",\n  " + second + "\n]\n", []int{2, 3}},
+		"pretty objects":        {"{\n" + first[1:] + "\n{\r\n" + second[1:], []int{1, 3}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, file := range []io.Reader{strings.NewReader(test.file), iotest.OneByteReader(strings.NewReader(test.file))} {
@@ -112,8 +114,8 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 		{"[\n[" + first + "]]", "line 2: is not a JSON object"},
 		{packed[:len(packed)-4], "line 3: the gzip data is damaged"},
 		{packed[:5], "line 1: the gzip data is damaged"},
-		{wide + "\x00\xd8\"\x00}\x00", "line 3: the UTF-16 text is damaged"},
-		{wide + "x", "line 3: the UTF-16 text is damaged"},
+		{"\ufeff" + clean + "{\"a\":\"caf\xe9\"}", "line 3: is not UTF-8"},
+		{wide + "x", "line 3: is not valid JSON: the file ends"},
 		{"PK\x03\x04", "line 1: the file is a zip archive"},
 	} {
 		_, _, err := readAll(strings.NewReader(test.file))
@@ -121,6 +123,13 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 		if !errors.As(err, &fault) || !strings.HasPrefix(err.Error(), test.want) {
 			t.Errorf("%q: got %v, want %s", test.file, err, test.want)
 		}
+	}
+}
+
+func TestHalfACharacterInUTF16IsReadLikeItsEscape(t *testing.T) {
+	file := inUTF16("\ufeff"+`{"a":"`, binary.LittleEndian) + "\x00\xd8" + inUTF16(`b"}`, binary.LittleEndian)
+	if objects, _, err := readAll(strings.NewReader(file)); err != nil || len(objects) != 1 || objects[0] != "{\"a\":\"\ufffdb\"}" {
+		t.Errorf("got %q, %v", objects, err)
 	}
 }
 
