@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 )
@@ -30,19 +31,25 @@ type activityInput struct {
 
 // sampleActivity feeds /v1/activity until ctx ends.
 func (s *Server) sampleActivity(ctx context.Context) {
-	for rest, failing := time.Duration(0), false; ; {
-		pause(ctx, time.Until(time.Now().Add(rest).Truncate(store.SampleInterval).Add(store.SampleInterval)))
+	var pause time.Duration
+	failing := false
+	for {
+		next := time.Now().Add(pause).Truncate(store.SampleInterval).Add(store.SampleInterval)
+		if !sleep.For(ctx, time.Until(next)) {
+			return
+		}
 		began := time.Now()
 		call, cancel := context.WithTimeout(ctx, time.Minute)
 		err := s.store.SampleActivity(call)
-		if cancel(); ctx.Err() != nil {
+		cancel()
+		if ctx.Err() != nil {
 			return
 		}
 		if err != nil && !failing {
 			s.log.Warn("cannot sample the tenants' activity; trying again", "error", err)
 		}
 		// Counting a very long queue must not become a load of its own.
-		rest, failing = min(20*time.Since(began), time.Minute), err != nil
+		pause, failing = min(20*time.Since(began), time.Minute), err != nil
 	}
 }
 

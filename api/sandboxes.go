@@ -118,10 +118,3 @@ func (s *Server) awaitIn(ctx context.Context, r *request, sandbox, id string, li
 	defer cancel()
 	return s.watcher.InSandbox(waiting, r.tenant(), sandbox, id, limit)
 }
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
-}

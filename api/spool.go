@@ -2,16 +2,14 @@ package api
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
 
 	"example.com/kiln/internal/budget"
+	"example.com/kiln/internal/spool"
 )
 
 const (
@@ -65,16 +63,17 @@ type spoolingWriter struct {
 	// begun says that some of the answer has gone to the client.
 	begun bool
 
-	tenant     int32
-	file       *os.File
+	tenant int32
+	// compressor writes to spooled. It is nil while nothing is spooled.
 	compressor *s2.Writer
+	spooled    spool.Spool
 	// failure is why the spool is incomplete. The handler is not told, since huma would panic.
 	failure error
 }
 
 func (w *spoolingWriter) spooling() bool {
 	_, holding := w.account.Holder()
-	return holding || w.status != 0 || w.file != nil || w.failure != nil
+	return holding || w.status != 0 || w.compressor != nil || w.failure != nil
 }
 
 func (w *spoolingWriter) WriteHeader(status int) {
@@ -91,7 +90,7 @@ func (w *spoolingWriter) Write(data []byte) (int, error) {
 		w.begun = true
 		return w.ResponseWriter.Write(data)
 	}
-	if w.failure == nil && w.file == nil {
+	if w.failure == nil && w.compressor == nil {
 		w.failure = w.openSpool()
 	}
 	if w.failure == nil {
@@ -110,35 +109,34 @@ func (w *spoolingWriter) FlushError() error {
 
 func (w *spoolingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w *spoolingWriter) openSpool() (err error) {
+func (w *spoolingWriter) openSpool() error {
 	w.tenant, _ = w.account.Holder()
 	if err := w.space.check(w.tenant); err != nil {
 		return err
 	}
-	if w.file, err = os.CreateTemp("", "kiln-answer-"); err != nil {
-		return fmt.Errorf("spool the answer: %w", err)
+	w.compressor = s2.NewWriter(&w.spooled, s2.WriterConcurrency(1), s2.WriterBlockSize(spoolBlockBytes))
+	return nil
+}
+
+// finishSpool completes the spool, and moves all of it to disk.
+func (w *spoolingWriter) finishSpool() error {
+	if err := w.compressor.Close(); err != nil {
+		return err
 	}
-	w.compressor = s2.NewWriter(w.file, s2.WriterConcurrency(1), s2.WriterBlockSize(spoolBlockBytes))
-	// Without a name, it is gone however this process ends.
-	return os.Remove(w.file.Name())
+	return w.spooled.Flush()
 }
 
 func (w *spoolingWriter) closeSpool() {
-	if w.file != nil {
-		_ = w.file.Close() // Nothing in it is wanted any more.
-	}
-	w.file, w.compressor = nil, nil
+	w.spooled.Close()
+	w.spooled, w.compressor = spool.Spool{}, nil
 }
 
 // drain releases the request's budget, and then sends what was spooled at the client's pace.
 func (w *spoolingWriter) drain(ctx context.Context) error {
 	defer w.closeSpool()
 	budget.Release(ctx)
-	var size int64
-	if w.failure == nil && w.file != nil {
-		closeErr := w.compressor.Close()
-		size, w.failure = w.file.Seek(0, io.SeekCurrent)
-		w.failure = errors.Join(closeErr, w.failure)
+	if w.failure == nil && w.compressor != nil {
+		w.failure = w.finishSpool()
 	}
 	if w.failure != nil {
 		return w.failure
@@ -147,13 +145,14 @@ func (w *spoolingWriter) drain(ctx context.Context) error {
 		w.ResponseWriter.WriteHeader(w.status)
 		w.begun, w.status = true, 0
 	}
-	if w.file == nil {
+	if w.compressor == nil {
 		return nil
 	}
 	w.begun = true
+	size := w.spooled.Size()
 	w.space.add(w.tenant, size)
 	defer w.space.add(w.tenant, -size)
-	_, err := io.Copy(w.ResponseWriter, s2.NewReader(io.NewSectionReader(w.file, 0, size), s2.ReaderMaxBlockSize(spoolBlockBytes)))
+	_, err := io.Copy(w.ResponseWriter, s2.NewReader(w.spooled.Reader(), s2.ReaderMaxBlockSize(spoolBlockBytes)))
 	return err
 }
 

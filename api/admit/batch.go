@@ -22,7 +22,7 @@ type batchHeader struct {
 
 // rawBatch is a batch whose jobs are not yet parsed: their defaults may come after them.
 type rawBatch struct {
-	body spool
+	body requestSpool
 	layout
 	// hash is that of the whole body.
 	hash []byte
@@ -36,7 +36,7 @@ var checkpoints = []int64{mediumBytes, jobs.MaxJobBytes + 2*readAhead, jobs.MaxB
 func readBatch(ctx context.Context, body io.Reader, header any) (*rawBatch, error) {
 	batch := &rawBatch{}
 	if err := batch.receive(ctx, body, header); err != nil {
-		batch.body.close()
+		batch.body.Close()
 		return nil, err
 	}
 	return batch, nil
@@ -45,17 +45,17 @@ func readBatch(ctx context.Context, body io.Reader, header any) (*rawBatch, erro
 func (b *rawBatch) receive(ctx context.Context, body io.Reader, header any) error {
 	hash := sha256.New()
 	for _, checkpoint := range checkpoints {
-		if _, err := io.Copy(io.MultiWriter(&b.body, hash), io.LimitReader(body, checkpoint-b.body.size)); err != nil {
+		if _, err := io.Copy(io.MultiWriter(&b.body, hash), io.LimitReader(body, checkpoint-b.body.Size())); err != nil {
 			return err
 		}
-		if b.body.size > jobs.MaxBatchBytes {
+		if b.body.Size() > jobs.MaxBatchBytes {
 			break
 		}
-		release, err := reserve(ctx, min(b.body.size, jobs.MaxJobBytes))
+		release, err := reserve(ctx, min(b.body.Size(), jobs.MaxJobBytes))
 		if err != nil {
 			return err
 		}
-		b.layout, err = split(b.body.reader(), b.body.size == checkpoint, header)
+		b.layout, err = split(b.body.reader(), b.body.Size() == checkpoint, header)
 		release()
 		if !errors.Is(err, errMoreToCome) {
 			b.hash = hash.Sum(nil)

@@ -29,7 +29,7 @@ func FuzzReadBatch(f *testing.F) {
 			}
 			return
 		}
-		defer batch.body.close()
+		defer batch.body.Close()
 		if !jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) || wholeErr == nil && len(batch.jobs) != len(whole.Jobs) {
 			t.Fatalf("took %d jobs; read whole, %d and %v", len(batch.jobs), len(whole.Jobs), wholeErr)
 		}

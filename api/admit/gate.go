@@ -79,7 +79,7 @@ func (g *Gate) Batch(ctx context.Context, caller store.Caller, idempotencyKey st
 	if err != nil {
 		return Receipt{}, asProblem(err)
 	}
-	defer batch.body.close()
+	defer batch.body.Close()
 	receipt, err := g.admitBatch(ctx, caller, idempotencyKey, header, batch)
 	return receipt, asProblem(err)
 }
@@ -110,7 +110,7 @@ func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare f
 		}
 	}
 	p := newPreparer(g, submission.Caller)
-	defer p.prepared.close()
+	defer p.prepared.Close()
 	if err := prepare(p); err != nil {
 		return Receipt{}, err
 	}
@@ -139,8 +139,8 @@ func (g *Gate) checkWebhook(ctx context.Context, webhook *jobs.Webhook) error {
 
 // Blob stores body for the tenant, in bounded memory, and returns its digest.
 func (g *Gate) Blob(ctx context.Context, tenant int32, body io.Reader) (string, error) {
-	var data spool
-	defer data.close()
+	var data requestSpool
+	defer data.Close()
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(&data, hash), io.LimitReader(body, MaxBlobBytes+1))
 	if err != nil {

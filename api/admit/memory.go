@@ -58,12 +58,12 @@ func ReadBody(ctx context.Context, body io.Reader, limit int64) (data []byte, re
 	if err != nil || len(head) < freeBytes {
 		return head, nothing, err
 	}
-	var rest spool
-	defer rest.close()
+	var rest requestSpool
+	defer rest.Close()
 	if _, err := io.Copy(&rest, body); err != nil {
 		return nil, nothing, err
 	}
-	size := freeBytes + rest.size
+	size := freeBytes + rest.Size()
 	release, err = reserve(ctx, size)
 	if err != nil {
 		return nil, nothing, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
@@ -37,7 +38,7 @@ type preparer struct {
 	blobs          *blobs
 	defaultsDigest string
 
-	prepared spool
+	prepared requestSpool
 	count    int
 	// placements holds each distinct placement once, and places finds it.
 	placements []placement
@@ -90,7 +91,8 @@ func (p *preparer) add(ctx context.Context, field string, job jobs.Job, hash []b
 	if err := p.prepare(ctx, field, job, hash); err != nil {
 		return within(field, err)
 	}
-	if p.count++; p.prepared.size > maxStoredBytes {
+	p.count++
+	if p.prepared.Size() > maxStoredBytes {
 		return tooLarge("defaults", "copied into every job, they make the batch larger than the maximum of %d MiB; split the batch", maxStoredBytes>>20)
 	}
 	return nil
@@ -137,7 +139,7 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	if job.Webhook != nil {
 		webhook = *job.Webhook
 	}
-	return p.prepared.put(binary.AppendUvarint(nil, uint64(place)), []byte(name), metadata, spec, audit, []byte(webhook.URL))
+	return writeRecords(&p.prepared, binary.AppendUvarint(nil, uint64(place)), []byte(name), metadata, spec, audit, []byte(webhook.URL))
 }
 
 func errSecretsInRedis() error {
@@ -154,12 +156,12 @@ func (p *preparer) seal(job *jobs.Job) error {
 // all yields what add has prepared.
 func (p *preparer) all(yield func(store.NewJob, error) bool) {
 	reader := p.prepared.reader()
-	var err error
-	for i := 0; i < p.count && err == nil; i++ {
+	for range p.count {
 		var job store.NewJob
 		var place, name, webhookURL []byte
-		if err = take(reader, &place, &name, &job.Metadata, &job.Spec, &job.Audit, &webhookURL); err != nil {
-			break
+		if err := readRecords(reader, &place, &name, &job.Metadata, &job.Spec, &job.Audit, &webhookURL); err != nil {
+			yield(store.NewJob{}, err)
+			return
 		}
 		index, _ := binary.Uvarint(place)
 		job.Name, job.Priority, job.Need = string(name), p.placements[index].priority, p.placements[index].need()
@@ -167,9 +169,6 @@ func (p *preparer) all(yield func(store.NewJob, error) bool) {
 		if !yield(job, nil) {
 			return
 		}
-	}
-	if err != nil {
-		yield(store.NewJob{}, err)
 	}
 }
 
@@ -215,7 +214,7 @@ func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
 		return err
 	}
 	g.Bus.Publish(notify.Images)
-	for deadline := time.Now().Add(imagePatience); ; time.Sleep(imagePoll) {
+	for deadline := time.Now().Add(imagePatience); ; {
 		if fleet, err = g.Store.Workers(ctx); err != nil {
 			return err
 		}
@@ -225,6 +224,9 @@ func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
 		}
 		if obstacle.Field != "image" || time.Now().After(deadline) {
 			return obstacle
+		}
+		if !sleep.For(ctx, imagePoll) {
+			return ctx.Err()
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (g *Gate) admitPayload(ctx context.Context, taskID string, payload []byte) 
 	if err != nil {
 		return jobs.BatchStatus{}, err
 	}
-	defer batch.body.close()
+	defer batch.body.Close()
 
 	name := cmp.Or(header.Tenant, store.DefaultTenant)
 	tenant, err := g.Store.Tenant(ctx, name)

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 )
@@ -187,8 +188,8 @@ func (c *call) submit(ctx context.Context) error {
 		if c.overdue(startBy) {
 			return err
 		}
-		if err := c.pause(ctx); err != nil {
-			return err
+		if !sleep.For(ctx, c.slack/20) {
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -207,14 +208,6 @@ func (c *call) trySubmit(ctx context.Context, key string) error {
 	receipt, err := c.Gate.Job(ctx, c.caller, key, c.job)
 	c.jobID, c.wallSeconds = receipt.ID, c.job.Limits.WallSeconds
 	return err
-}
-
-func (c *call) pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(c.slack / 20):
-	}
-	return context.Cause(ctx)
 }
 
 // mayPass says whether a refusal is about the server's state, not about the request.
@@ -252,8 +245,8 @@ func (c *call) await(ctx context.Context) (jobs.Result, error) {
 		case err != nil && (c.overdue(startBy) || !store.IsTransient(err)):
 			return result, err
 		case err != nil:
-			if err := c.pause(ctx); err != nil {
-				return result, err
+			if !sleep.For(ctx, c.slack/20) {
+				return result, context.Cause(ctx)
 			}
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs/queue/notify"
 )
 
@@ -42,10 +43,7 @@ func (b *bells) ring(ids ...string) {
 	defer b.mu.Unlock()
 	for _, id := range ids {
 		for bell := range b.byID[id] {
-			select {
-			case bell <- struct{}{}:
-			default:
-			}
+			sleep.Wake(bell)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/store/announce"
 )
 
@@ -18,8 +19,7 @@ const (
 // poll looks at all that is waited for, until ctx ends. What fails is tried again the next time.
 func (w *Watcher) poll(ctx context.Context) {
 	var versions map[string]int64
-	for ctx.Err() == nil {
-		wait(ctx, nil, pollInterval)
+	for sleep.For(ctx, pollInterval) {
 		call, cancel := context.WithTimeout(ctx, pollTimeout)
 		if sandboxes := w.sandboxes.ids(); len(sandboxes) > 0 {
 			_ = w.Settle(call, sandboxes...)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 )
@@ -107,17 +108,23 @@ func (w *Watcher) idleUntilDone(ctx context.Context, tenant int32, id string, yi
 
 // idle yields an empty page each second until the bell rings. It says whether the stream goes on.
 func idle[T any](ctx context.Context, bell <-chan struct{}, yield func([]T, error) bool) (goOn bool) {
-	for !wait(ctx, bell, pollInterval) {
-		err := ctx.Err()
-		if !yield(nil, err) || err != nil {
+	for {
+		select {
+		case <-bell:
+			return true
+		case <-ctx.Done():
+			yield(nil, ctx.Err())
 			return false
+		case <-time.After(pollInterval):
+			if !yield(nil, nil) {
+				return false
+			}
 		}
 	}
-	return true
 }
 
 func restIfCaughtUp(ctx context.Context, batch jobs.BatchStatus, next, count int) {
 	if count < minReadAhead && next >= batch.Done && next < batch.Total {
-		wait(ctx, nil, streamRest)
+		sleep.For(ctx, streamRest)
 	}
 }

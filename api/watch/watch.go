@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/jobs/queue/notify"
@@ -99,8 +100,7 @@ func until[T any](ctx context.Context, bell <-chan struct{}, limit time.Duration
 		return last, err
 	}
 	for patience := limit; !done && time.Now().Before(deadline); {
-		wait(ctx, bell, min(patience, time.Until(deadline)))
-		if ctx.Err() != nil {
+		if !sleep.UntilWoken(ctx, bell, min(patience, time.Until(deadline))) {
 			break
 		}
 		next, nextDone, err := read()
@@ -114,15 +114,4 @@ func until[T any](ctx context.Context, bell <-chan struct{}, limit time.Duration
 		}
 	}
 	return last, nil
-}
-
-// wait returns when the bell rings, limit has passed or ctx ends, and says whether the bell rang.
-func wait(ctx context.Context, bell <-chan struct{}, limit time.Duration) (rang bool) {
-	select {
-	case <-bell:
-		return true
-	case <-ctx.Done():
-	case <-time.After(limit):
-	}
-	return false
 }

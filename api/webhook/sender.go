@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/store"
@@ -88,9 +89,9 @@ func (s *Sender) Run(ctx context.Context) {
 	defer stop()
 	s.tries.Go(func() { s.keepLeases(sending) })
 	s.tries.Go(func() {
-		if <-ctx.Done(); rest(sending, stopGrace) {
-			stop()
-		}
+		<-ctx.Done()
+		sleep.For(sending, stopGrace)
+		stop()
 	})
 
 	look := time.NewTicker(s.Lease / looksPerLease)
@@ -106,7 +107,7 @@ func (s *Sender) Run(ctx context.Context) {
 		}
 		failing = err != nil
 		// However much is due, looking takes at most half of one connection's time.
-		rest(sending, max(minRest, min(time.Since(began), s.Lease/looksPerLease)))
+		sleep.For(sending, max(minRest, min(time.Since(began), s.Lease/looksPerLease)))
 		select {
 		case <-stopping:
 			stopping = nil
@@ -114,16 +115,6 @@ func (s *Sender) Run(ctx context.Context) {
 		case <-s.Bell:
 		case <-s.ended:
 		}
-	}
-}
-
-// rest waits, and says whether ctx still lasts.
-func rest(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -164,17 +155,14 @@ func (s *Sender) startDue(ctx context.Context) error {
 			s.mu.Lock()
 			delete(s.underWay, &parcel)
 			s.mu.Unlock()
-			select {
-			case s.ended <- struct{}{}:
-			default:
-			}
+			sleep.Wake(s.ended)
 		})
 	}
 	return err
 }
 
 func (s *Sender) keepLeases(ctx context.Context) {
-	for rest(ctx, s.Lease/looksPerLease*looksPerRenewal) {
+	for sleep.For(ctx, s.Lease/looksPerLease*looksPerRenewal) {
 		fences := map[string]int32{}
 		for _, parcel := range s.held() {
 			fences[parcel.ID] = max(fences[parcel.ID], parcel.Fence)

@@ -3,17 +3,16 @@
 package jobfile
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/internal/spool"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/records"
 )
@@ -48,8 +47,7 @@ const maxFaults = 10
 // Batch is a file's jobs, kept on disk as the body of a submission.
 type Batch struct {
 	options Options
-	spool   *os.File
-	size    int64
+	body    spool.Spool
 	// lines holds the line of each job.
 	lines []int
 }
@@ -57,27 +55,17 @@ type Batch struct {
 // Read checks every job of file. What is wrong with the content comes as one or
 // more joined *Fault.
 func Read(file io.Reader, options Options) (*Batch, error) {
-	spool, err := os.CreateTemp("", "kiln-batch-")
-	if err != nil {
-		return nil, err
-	}
-	batch := &Batch{options: options, spool: spool}
-	// Jobs may hold secrets, so the copy has no name and cannot outlive us.
-	if err := errors.Join(os.Remove(spool.Name()), batch.fill(file)); err != nil {
-		_ = spool.Close()
+	batch := &Batch{options: options}
+	if err := batch.fill(file); err != nil {
+		batch.body.Close()
 		return nil, err
 	}
 	return batch, nil
 }
 
 func (b *Batch) fill(file io.Reader) error {
-	body := bufio.NewWriterSize(b.spool, 256<<10)
-	write := func(data []byte) {
-		_, _ = body.Write(data) // Flush reports the error.
-		b.size += int64(len(data))
-	}
 	name, _ := jsontext.AppendQuote(nil, jobs.AsText([]byte(b.options.Name)))
-	write(fmt.Appendf(nil, `{"name":%s,"jobs":[`, name))
+	separator := fmt.Sprintf(`{"name":%s,"jobs":[`, name)
 
 	var faults []error
 	for record, err := range records.ReadWithin(file, jobs.MaxBatchBytes) {
@@ -88,17 +76,21 @@ func (b *Batch) fill(file io.Reader) error {
 		}
 		job, err := b.check(record.Data)
 		if err != nil {
-			if faults = append(faults, b.fault(record.Line, err.Error())); len(faults) == maxFaults {
+			faults = append(faults, b.fault(record.Line, err.Error()))
+			if len(faults) == maxFaults {
 				break
 			}
 			continue
 		}
-		if len(b.lines) > 0 {
-			write([]byte{','})
+		if _, err := io.WriteString(&b.body, separator); err != nil {
+			return err
 		}
-		write(job)
+		if _, err := b.body.Write(job); err != nil {
+			return err
+		}
+		separator = ","
 		b.lines = append(b.lines, record.Line)
-		if len(b.lines) > jobs.MaxBatchJobs || b.size+int64(len("]}")) > jobs.MaxBatchBytes {
+		if len(b.lines) > jobs.MaxBatchJobs || b.body.Size()+int64(len("]}")) > jobs.MaxBatchBytes {
 			return errors.Join(append(faults, b.fault(record.Line, fmt.Sprintf(
 				"a batch holds at most %d jobs and %d MiB; split the file before this line", jobs.MaxBatchJobs, jobs.MaxBatchBytes>>20)))...)
 		}
@@ -109,8 +101,8 @@ func (b *Batch) fill(file io.Reader) error {
 	case b.lines == nil:
 		return b.fault(0, "holds no job; put one JSON object on each line")
 	}
-	write([]byte("]}"))
-	return body.Flush()
+	_, err := io.WriteString(&b.body, "]}")
+	return err
 }
 
 // check returns a valid job's JSON without its layout.
@@ -143,10 +135,13 @@ func (b *Batch) Len() int { return len(b.lines) }
 func (b *Batch) Line(index int) int { return b.lines[index] }
 
 // JSON is the body to submit.
-func (b *Batch) JSON() *io.SectionReader { return io.NewSectionReader(b.spool, 0, b.size) }
+func (b *Batch) JSON() *io.SectionReader { return b.body.Reader() }
 
 // Close frees the copy on disk.
-func (b *Batch) Close() error { return b.spool.Close() }
+func (b *Batch) Close() error {
+	b.body.Close()
+	return nil
+}
 
 var jobField = regexp.MustCompile(`^jobs\[(\d+)\]`)
 

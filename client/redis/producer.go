@@ -14,6 +14,7 @@ import (
 	"github.com/hibiken/asynq"
 	goredis "github.com/redis/go-redis/v9"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 )
 
@@ -70,13 +71,12 @@ func (p *Producer) enqueue(ctx context.Context, id string, submission Submission
 func (p *Producer) Submit(ctx context.Context, submission Submission) (jobs.BatchStatus, error) {
 	id, err := p.Enqueue(ctx, submission)
 	for pause := 5 * time.Millisecond; err == nil; pause = min(2*pause, maxPoll) {
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return jobs.BatchStatus{}, ctx.Err()
-		case <-time.After(pause):
 		}
 		var task *asynq.TaskInfo
-		switch task, err = p.inspector.GetTaskInfo(inbox, id); {
+		task, err = p.inspector.GetTaskInfo(inbox, id)
+		switch {
 		case errors.Is(err, asynq.ErrTaskNotFound), errors.Is(err, asynq.ErrQueueNotFound):
 			// The task's id is the default idempotency key, so this admits nothing twice.
 			err = p.enqueue(ctx, id, submission)

@@ -39,6 +39,15 @@ func (s *Spool) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// Flush moves the bytes that are in memory to the file. Call it on a spool that may be kept for long.
+func (s *Spool) Flush() error {
+	if err := s.writeFile(s.tail); err != nil {
+		return err
+	}
+	s.tail = nil
+	return nil
+}
+
 func (s *Spool) writeFile(data []byte) error {
 	if s.file == nil {
 		file, err := createUnnamed()

@@ -22,6 +22,11 @@ func TestAnyPartReadsBackAndNoFileHasAName(t *testing.T) {
 		if n, err := s.Write(data); n != size || err != nil {
 			t.Fatalf("writing %d bytes gave %d, %v", size, n, err)
 		}
+		if size == 10 {
+			if err := s.Flush(); err != nil || s.tail != nil {
+				t.Fatalf("flushing left %d bytes in memory: %v", len(s.tail), err)
+			}
+		}
 		want = append(want, data...)
 		for _, from := range []int{0, random.IntN(len(want) + 1), max(len(want)-20, 0)} {
 			got, err := io.ReadAll(io.NewSectionReader(&s, int64(from), s.Size()))
