@@ -107,7 +107,7 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	defer endFeed()
 	if task.Job.Held() {
 		defer w.activity.noteHeld(need)()
-		run, err = w.hold(ctx, life, claim, task)
+		run, err = w.runHeldSandbox(ctx, life, claim, task)
 	} else {
 		run, err = w.Runner.Run(ctx, task)
 	}

@@ -62,6 +62,33 @@ type runFunc func(context.Context, runner.Task) (runner.Run, error)
 
 func (f runFunc) Run(ctx context.Context, task runner.Task) (runner.Run, error) { return f(ctx, task) }
 
+func (f runFunc) NewSession(task runner.Task) worker.Session {
+	return &fakeSession{call: f, task: task}
+}
+
+// fakeSession calls a runFunc to open, and again for each step. It never idles out.
+type fakeSession struct {
+	call   runFunc
+	task   runner.Task
+	opened runner.Run
+}
+
+func (s *fakeSession) Open(ctx context.Context) (err error) {
+	s.opened, err = s.call(ctx, s.task)
+	return err
+}
+
+func (s *fakeSession) UntilIdle(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithCancel(ctx)
+}
+
+func (s *fakeSession) Step(ctx context.Context, task runner.Task) (runner.Run, error) {
+	return s.call(ctx, task)
+}
+
+func (s *fakeSession) Err() error                            { return nil }
+func (s *fakeSession) Close(cause error) (runner.Run, error) { return s.opened, cause }
+
 // echo prints the job's name.
 func echo(_ context.Context, task runner.Task) (run runner.Run, _ error) {
 	run.Outcome.Status, run.Outcome.Stdout = jobs.StatusOK, task.Job.Name

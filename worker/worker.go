@@ -23,13 +23,7 @@ import (
 	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
 	"example.com/kiln/store/secrets"
-	"example.com/kiln/worker/runner"
 )
-
-// Runner runs one job, as *runner.Runner does.
-type Runner interface {
-	Run(ctx context.Context, task runner.Task) (runner.Run, error)
-}
 
 // Config sets up a worker.
 type Config struct {

@@ -11,86 +11,53 @@ import (
 	"example.com/kiln/worker/runner/setupcache"
 )
 
-// attempt is the state of one Run.
+// attempt is the state of one job or step while it runs, and the outcome so far.
 type attempt struct {
 	*Runner
-	task Task
-	job  *jobs.Job
-	run  Run
+	task      Task
+	job       *jobs.Job
+	sandboxes sandboxProvider
+	run       Run
 
+	cases []jobs.Case // It is nil if the job has none.
 	// judged says whether the outcome has a verdict.
 	judged  bool
 	stages  []*stage
-	checker *checker // Built when first needed.
+	checker *checker // It is built when first needed.
 
 	clock   clock
-	blobs   blobs
+	blobs   blobCache
 	secrets secrets
-	// layers are placed before the job's files: what set-up wrote, and the archive.
+	// layers are what set-up wrote, and the archives. They are placed before the job's files.
 	layers []layer
-	setup  *setupcache.Entry // Open while layers read from it.
-	// denial is the first that the job's network met.
+	setup  *setupcache.Entry // It stays open while layers read from it.
+	// denial describes the first connection that the job's network denied.
 	denial string
-	// holder is set for a step of a held sandbox, and remark is added to its message.
-	holder *holder
-	remark string
+	// note is appended to the outcome's message.
+	note string
 
-	starting, compiling, settingUp, checking time.Duration
+	startTime, compileTime, setupTime, checkTime time.Duration
 }
 
+func (r *Runner) newAttempt(task Task, sandboxes sandboxProvider, secrets secrets) *attempt {
+	a := &attempt{Runner: r, task: task, sandboxes: sandboxes, secrets: secrets, clock: startClock(task.Job.Limits.TotalSeconds.Duration())}
+	a.job = &a.task.Job
+	a.run.Outcome.Backend = r.config.Backend.Name()
+	return a
+}
+
+// execute loads the job's program, runs and judges it, and collects its files.
 func (a *attempt) execute(ctx context.Context) error {
-	timed, stop := a.startClock(ctx)
-	defer stop()
-	err := a.runJob(timed)
-	switch {
-	case err == nil || ctx.Err() != nil:
-		return err
-	case timed.Err() != nil || errors.Is(err, errOutOfTime):
-		return a.outOfTime()
-	default:
-		return err
-	}
-}
-
-func (a *attempt) runJob(ctx context.Context) error {
-	a.judged = a.job.Judged()
-	cases, err := a.loadCases(ctx)
+	program, err := a.load(ctx)
 	if err != nil {
-		return err
-	}
-	image, err := a.image(ctx)
-	if err != nil {
-		return fmt.Errorf("image %s: %w", a.job.Image, err)
-	}
-	a.run.Outcome.Image = image.String()
-
-	files, err := a.loadFiles(ctx)
-	if err != nil {
-		return err
-	}
-	if a.job.Setup != nil {
-		resume := a.clock.pause()
-		files, err = a.setUp(ctx, image, files)
-		resume()
-		if err != nil {
-			return err
-		}
-	}
-	program, err := a.build(ctx, a.job, image, files, &a.run.Outcome.CompileOutput)
-	if err != nil {
-		return err
-	}
-	if err := program.connect(a.job.Network); err != nil {
 		return err
 	}
 	switch {
-	case a.job.Held():
-		return a.hold(ctx, program)
 	case !a.job.Runs():
-		err = blame(program.prepare(ctx))
 		a.run.Outcome.Status = jobs.StatusOK
-	case cases != nil:
-		err = a.runCases(ctx, program, cases)
+		err = asJobFault(program.prepare(ctx))
+	case a.cases != nil:
+		err = a.runCases(ctx, program, a.cases)
 	default:
 		err = a.runOnce(ctx, program)
 	}
@@ -100,15 +67,39 @@ func (a *attempt) runJob(ctx context.Context) error {
 	return a.collect(ctx, program)
 }
 
-func (a *attempt) image(ctx context.Context) (sandbox.Image, error) {
-	if a.holder != nil {
-		return a.holder.spec.Image, nil
+// load reads the job's inputs, runs its set-up and its compiler, and returns the stage of its program.
+func (a *attempt) load(ctx context.Context) (*stage, error) {
+	a.judged = a.job.Judged()
+	if err := a.loadCases(ctx); err != nil {
+		return nil, err
 	}
-	return a.findImage(ctx, a.job.Image)
+	image, err := a.sandboxes.image(ctx, a)
+	if err != nil {
+		return nil, fmt.Errorf("image %s: %w", a.job.Image, err)
+	}
+	a.run.Outcome.Image = image.String()
+
+	files, err := a.loadFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if a.job.Setup != nil {
+		files, err = a.setUp(ctx, image, files)
+		if err != nil {
+			return nil, err
+		}
+	}
+	program, err := a.build(ctx, a.job, image, files, &a.run.Outcome.CompileOutput)
+	if err != nil {
+		return nil, err
+	}
+	return program, program.connect(a.job.Network)
 }
 
+// findImage may have to build the image, so it does not count against total_seconds.
 func (a *attempt) findImage(ctx context.Context, name string) (sandbox.Image, error) {
-	defer a.clock.pause()()
+	resume := a.clock.pause()
+	defer resume()
 	return a.config.Images.Get(ctx, name)
 }
 
@@ -128,30 +119,37 @@ func (a *attempt) runOnce(ctx context.Context, program *stage) error {
 	return a.judgeReports(ctx, program, stale)
 }
 
-func (a *attempt) endEarly(end *earlyEnd) {
-	outcome := &a.run.Outcome
-	outcome.Status, outcome.Message, outcome.Verdict = end.status, end.message, ""
-	if end.status != jobs.StatusCheckerError { // What a checker said is masked before it is quoted.
-		outcome.Message = a.secrets.maskText(end.message)
+// finish completes the outcome of an attempt that ended with err. A jobFault becomes its status, and any other error is returned.
+func (a *attempt) finish(err error) (Run, error) {
+	if fault, ok := errors.AsType[*jobFault](err); ok {
+		a.recordFault(fault)
+		err = nil
 	}
-	if a.judged && end.status != jobs.StatusCheckerError {
-		outcome.Verdict = jobs.VerdictFailed
-	}
-}
-
-func (a *attempt) finish() {
 	outcome := &a.run.Outcome
-	outcome.Usage.StartMS = a.starting.Milliseconds()
-	outcome.Usage.CompileMS = a.compiling.Milliseconds()
-	outcome.Usage.SetupMS = a.settingUp.Milliseconds()
+	outcome.Usage.StartMS = a.startTime.Milliseconds()
+	outcome.Usage.CompileMS = a.compileTime.Milliseconds()
+	outcome.Usage.SetupMS = a.setupTime.Milliseconds()
 	if a.denial != "" && outcome.Message != "" {
 		outcome.Message += " " + a.denial
 	}
-	if a.remark != "" {
-		outcome.Message = sentences(outcome.Message, a.remark)
+	if a.note != "" {
+		outcome.Message = joinSentences(outcome.Message, a.note)
 	}
 	if !a.keepsOutput(&outcome.Execution) {
 		outcome.SetOutput(nil, nil)
+	}
+	return a.run, err
+}
+
+func (a *attempt) recordFault(fault *jobFault) {
+	outcome := &a.run.Outcome
+	outcome.Status, outcome.Message, outcome.Verdict = fault.status, fault.message, ""
+	if fault.status == jobs.StatusCheckerError {
+		return // A broken checker gives no verdict, and its output was masked before it was quoted.
+	}
+	outcome.Message = a.secrets.maskText(fault.message)
+	if a.judged {
+		outcome.Verdict = jobs.VerdictFailed
 	}
 }
 
@@ -159,11 +157,19 @@ func (a *attempt) keepsOutput(execution *jobs.Execution) bool {
 	return a.job.Output != jobs.OutputNone && (a.job.Output != jobs.OutputFailed || !execution.Good())
 }
 
-func (a *attempt) release() {
+// cleanUp gives up the attempt's sandboxes and its entry in the set-up cache.
+func (a *attempt) cleanUp() {
 	for _, s := range a.stages {
 		s.discard()
 	}
 	if a.setup != nil {
 		a.setup.Close()
 	}
+}
+
+func joinSentences(first, second string) string {
+	if first == "" {
+		return second
+	}
+	return first + " " + second
 }

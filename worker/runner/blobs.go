@@ -12,7 +12,7 @@ import (
 const maxKeptBlobBytes = 256 << 20
 
 // blobs spares an attempt from reading a blob for each use.
-type blobs struct {
+type blobCache struct {
 	// uses counts those that are still to come, by digest.
 	uses  map[string]int
 	kept  map[string][]byte
@@ -20,7 +20,7 @@ type blobs struct {
 }
 
 // expect announces one use of a content, which may be absent.
-func (b *blobs) expect(content *jobs.Content) {
+func (b *blobCache) expect(content *jobs.Content) {
 	if content == nil || content.Blob == "" {
 		return
 	}
@@ -31,7 +31,7 @@ func (b *blobs) expect(content *jobs.Content) {
 }
 
 // use counts one use of a blob, and keeps its data if there will be another.
-func (b *blobs) use(digest string, data []byte) {
+func (b *blobCache) use(digest string, data []byte) {
 	b.bytes -= len(b.kept[digest])
 	delete(b.kept, digest)
 	if b.uses[digest] == 0 {

@@ -25,51 +25,47 @@ func specFor(job *jobs.Job, image sandbox.Image) sandbox.Spec {
 	}
 }
 
-// build makes the stage on which job's program runs, compiling it if it must.
-// job is the attempt's own or its checker's. What a compiler says goes to compileOutput.
+// programCode is a job's code as its language lays it out.
+type programCode struct {
+	job    *jobs.Job
+	values scope
+	recipe jobs.Recipe
+	// sources are the files that the recipe made of the code, and files are the job's own.
+	sources, files []sandbox.File
+}
+
+// build makes the stage on which job's program runs, and compiles the program if its language needs that.
+// job is the attempt's own or its checker's. The compiler's messages go to compileOutput.
 func (a *attempt) build(ctx context.Context, job *jobs.Job, image sandbox.Image, files []sandbox.File, compileOutput *string) (*stage, error) {
 	values, err := a.scopeFor(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	var recipe jobs.Recipe
-	inSession := a.usesSession(job, values.language)
-	if inSession {
-		recipe.Run = values.language.Session
-	} else if job.Code != nil {
-		recipe = values.language.RecipeFor(job)
+	if job.Code != nil {
+		recipe = a.sandboxes.recipe(job, values.language)
 	}
 	program, err := a.newStage(purposeRun, job, specFor(job, image), values, recipe.Sources, recipe.Run)
 	if err != nil {
 		return nil, err
 	}
 	sources := program.files
-	program.files, program.proof = slices.Concat(files, sources), []byte(values.Proof)
+	program.files, program.args, program.proof = slices.Concat(files, sources), job.Args, []byte(values.Proof)
 	if job.Command != nil {
 		program.argv = job.Command
 	} else {
 		program.outOfMemory = values.language.OutOfMemory
 	}
-	if inSession {
-		if err := program.enterSession(values.Code); err != nil {
-			return nil, err
-		}
-	}
-	program.argv = slices.Concat(program.argv, job.Args)
-	if a.holder != nil {
-		if err := program.noteScaffolding(values, sources); err != nil {
-			return nil, err
-		}
+	if job.Code == nil {
+		return program, nil
 	}
 
-	if len(recipe.Compile) > 0 {
-		outputs, err := a.compile(ctx, job, program, values, recipe, compileOutput)
-		program.files = append(program.files, outputs...)
+	err = a.sandboxes.adapt(program, programCode{job: job, values: values, recipe: recipe, sources: sources, files: files})
+	if err != nil || len(recipe.Compile) == 0 {
 		return program, err
 	}
-	if job.Code != nil && a.holder == nil {
-		err = program.planWarmStart(job, values, sources, files)
-	}
+	outputs, err := a.compile(ctx, job, program, values, recipe, compileOutput)
+	program.files = append(program.files, outputs...)
 	return program, err
 }
 

@@ -30,7 +30,7 @@ type checker struct {
 // check runs the job's checker on one output, and returns its objection, if it has one.
 func (a *attempt) check(ctx context.Context, input, expected, actual []byte) (string, error) {
 	objection, err := a.askChecker(ctx, input, expected, actual)
-	if early, ok := errors.AsType[*earlyEnd](err); ok {
+	if early, ok := errors.AsType[*jobFault](err); ok {
 		return "", endWith(jobs.StatusCheckerError, "The checker failed: %s", early.message)
 	}
 	return objection, err
@@ -72,19 +72,19 @@ func exited(result sandbox.Result) bool {
 
 // runOn runs the checker on the contents of checkerFiles. The files that get none do not exist.
 func (c *checker) runOn(ctx context.Context, contents ...[]byte) (sandbox.Result, error) {
-	defer func(left time.Duration) { c.checking += left - c.clock.left() }(c.clock.left())
+	defer func(left time.Duration) { c.checkTime += left - c.clock.left() }(c.clock.left())
 	if !c.repeats {
 		c.discard() // Such a stage cannot undo an earlier run.
 	}
 	if err := c.prepare(ctx); err != nil {
-		return sandbox.Result{}, blame(err)
+		return sandbox.Result{}, asJobFault(err)
 	}
 	var files []sandbox.File
 	for i, data := range contents {
 		files = append(files, sandbox.File{Path: checkerFiles[i], Mode: 0o644, Data: data})
 	}
 	if err := c.box.Put(ctx, wire.TempDir, files); err != nil {
-		return sandbox.Result{}, blame(err)
+		return sandbox.Result{}, asJobFault(err)
 	}
 	return c.runPrepared(ctx, sandbox.Command{
 		Wall: c.limits.WallSeconds.Duration(), CPU: c.limits.CPUSeconds.Duration(), OutputBytes: int64(c.limits.OutputBytes),

@@ -26,17 +26,15 @@ type clock struct {
 	alarm *time.Timer
 }
 
-// startClock returns a context that ends with errOutOfTime when the attempt must.
-func (a *attempt) startClock(ctx context.Context) (timed context.Context, stop func()) {
-	a.clock = clock{total: a.job.Limits.TotalSeconds.Duration(), resumed: time.Now()}
-	// An interruption would destroy a held sandbox, whose longest life bounds its steps already.
-	if a.holder != nil || a.job.Held() {
-		return ctx, func() {}
-	}
+func startClock(total time.Duration) clock { return clock{total: total, resumed: time.Now()} }
+
+// enforce returns a context that ends with errOutOfTime once the time and the grace period are used up.
+// Steps do without it: an interruption would destroy their sandbox, whose longest life bounds them already.
+func (c *clock) enforce(ctx context.Context) (timed context.Context, stop func()) {
 	timed, cancel := context.WithCancelCause(ctx)
-	a.clock.alarm = time.AfterFunc(a.clock.untilAlarm(), func() { cancel(errOutOfTime) })
+	c.alarm = time.AfterFunc(c.untilAlarm(), func() { cancel(errOutOfTime) })
 	return timed, func() {
-		a.clock.alarm.Stop()
+		c.alarm.Stop()
 		cancel(nil)
 	}
 }
@@ -76,11 +74,11 @@ func (c *clock) charge(spent time.Duration) {
 
 // outOfTime is the end of a job that has used up total_seconds. A checker that took most of
 // that time is to blame, unless a case has failed, whose verdict must stand.
-func (a *attempt) outOfTime() *earlyEnd {
+func (a *attempt) outOfTime() *jobFault {
 	limit, outcome := a.job.Limits.TotalSeconds, &a.run.Outcome
 	allPassed := outcome.CasesPassed == nil || *outcome.CasesPassed == len(outcome.Cases)
-	if allPassed && a.checking > limit.Duration()/2 {
-		return &earlyEnd{status: jobs.StatusCheckerError, message: fmt.Sprintf("The checker failed: It took most of the job's %g s (limits.total_seconds).", limit)}
+	if allPassed && a.checkTime > limit.Duration()/2 {
+		return &jobFault{status: jobs.StatusCheckerError, message: fmt.Sprintf("The checker failed: It took most of the job's %g s (limits.total_seconds).", limit)}
 	}
-	return &earlyEnd{status: jobs.StatusTimeout, message: fmt.Sprintf("The job took more than %g s in all (limits.total_seconds).", limit)}
+	return &jobFault{status: jobs.StatusTimeout, message: fmt.Sprintf("The job took more than %g s in all (limits.total_seconds).", limit)}
 }

@@ -43,14 +43,14 @@ func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, va
 
 	limit := job.Limits.CompileSeconds
 	if err := compiler.prepare(ctx); err != nil {
-		return nil, blame(err)
+		return nil, asJobFault(err)
 	}
 	resume := a.clock.pause()
 	result, err := compiler.runPrepared(ctx, sandbox.Command{
 		Wall: (limit * compileWallPerCPU).Duration(), CPU: (limit * job.Limits.CPUs).Duration(), OutputBytes: compileOutputBytes,
 	})
 	resume()
-	a.compiling += result.Wall
+	a.compileTime += result.Wall
 	said, cut := a.secrets.set.Apply(slices.Concat(result.Stdout, result.Stderr), result.Truncated, keptCompileOutputBytes)
 	*output = jobs.AsText(said)
 	a.run.Outcome.Truncated = a.run.Outcome.Truncated || cut

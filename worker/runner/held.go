@@ -3,128 +3,134 @@ package runner
 import (
 	"context"
 	"errors"
-	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/wire"
 )
 
-// Step is a job to run in a held sandbox.
-type Step struct {
-	// Task's job has been through jobs.Rules.ResolveStep.
-	Task
-	// Finish is called once, with what Run would have returned. Its error ends the sandbox.
-	Finish func(Run, error) error
+// heldSandbox is the one sandbox that all steps of a session share. Nothing is undone
+// between steps, and the session ends if the sandbox is lost. It is a sandboxProvider.
+type heldSandbox struct {
+	// base is the stage that Session.Open prepared. It owns the sandbox and the proxy.
+	base *stage
+	// lost says why the sandbox died, once it has.
+	lost error
+	// secrets has those of the sandbox and of every step so far, since one may linger in a file or a variable.
+	secrets secrets
+	// interpreters says which languages have a persistent interpreter with variables in it.
+	interpreters map[string]bool
+	// harness lists the files to remove when the current step ends.
+	harness []string
 }
 
-// holder is a held sandbox. The stages of its steps borrow it, and nothing is undone between them.
-type holder struct {
-	*stage
-	// fate says why the sandbox died, once it has.
-	fate error
-	// sessions holds the languages that have an interpreter with variables in it.
-	sessions map[string]bool
-	// scaffolding holds the paths of the files that go when the step ends.
-	scaffolding []string
+// maxHeldSecretBytes bounds the secrets that a held sandbox gathers from its steps.
+const maxHeldSecretBytes = 1 << 20
+
+func newHeldSandbox(base *stage) *heldSandbox {
+	return &heldSandbox{base: base, secrets: base.secrets, interpreters: map[string]bool{}}
 }
 
-// hold runs steps in the stage's sandbox until something ends it, which the error tells.
-func (a *attempt) hold(ctx context.Context, held *stage) error {
-	if err := held.prepare(ctx); err != nil {
-		return blame(err)
+func (h *heldSandbox) runStep(ctx context.Context, task Task) (Run, error) {
+	all := h.secrets.with(&task.Job)
+	step := h.base.newAttempt(task, h, all)
+	if all.size() > maxHeldSecretBytes {
+		step.judged, step.secrets = step.job.Judged(), secrets{}
+		return step.finish(endWith(jobs.StatusSetupError, "The secrets of a sandbox and all its steps may have %d MiB together.", maxHeldSecretBytes>>20))
 	}
-	defer func(began time.Time) { a.run.Outcome.Usage.WallMS = time.Since(began).Milliseconds() }(time.Now())
-	life, idle := a.job.Limits.TotalSeconds, a.job.IdleSeconds
-	ctx, cancel := context.WithTimeoutCause(ctx, life.Duration(),
-		endWith(jobs.StatusTimeout, "The sandbox reached its longest life of %g s (limits.total_seconds).", life))
-	defer cancel()
-	idled := endWith(jobs.StatusTimeout, "The sandbox was idle for %g s (idle_seconds).", idle)
+	h.secrets = all
+	job, opener := step.job, h.base.job
+	job.Env = environment{}.with(opener.Env, opener.Secrets, job.Env, job.Secrets)
+	job.Secrets, job.Network = nil, opener.Network
 
-	h := &holder{stage: held, sessions: map[string]bool{}}
-	for h.fate == nil && ctx.Err() == nil {
-		waiting, cancel := context.WithTimeoutCause(ctx, idle.Duration(), idled)
-		step, err := a.task.NextStep(waiting)
-		if cancel(); err == nil {
-			err = step.Finish(h.runStep(ctx, step.Task))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return h.fate
-}
-
-func (h *holder) runStep(ctx context.Context, task Task) (Run, error) {
-	sandboxJob, job := h.job, &task.Job
-	if refusal, ok := h.rememberSecrets(job); !ok {
-		return refusal, nil
-	}
-	own := environment{}.with(job.Env, job.Secrets)
-	job.Env, job.Secrets = environment{}.with(sandboxJob.Env, sandboxJob.Secrets, own), nil
-	job.Network = sandboxJob.Network
-
-	step := &attempt{Runner: h.Runner, task: task, job: job, holder: h, secrets: h.secrets}
-	// What opened the sandbox is recorded with the first step, and so outlasts a worker that dies.
-	whole := &h.attempt.run
-	step.run.Events, whole.Events = whole.Events, nil
-	complete := step.complete
+	var err error
 	if job.File != nil {
-		complete = step.completeFileStep
+		err = h.runFileStep(ctx, step)
+	} else {
+		err = step.execute(ctx)
 	}
-	run, err := complete(ctx)
-	if err != nil && ctx.Err() == nil && !h.box.Alive() {
-		h.fate = err
+	run, err := step.finish(err)
+	if err != nil && h.died(ctx) {
+		h.lost = err
 	}
-	h.removeScaffolding(ctx)
-	usage := &whole.Outcome.Usage
-	usage.CPUMS += run.Outcome.Usage.CPUMS
-	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, run.Outcome.Usage.PeakMemoryBytes)
-	if h.fate == nil && ctx.Err() == nil && !h.box.Alive() {
-		h.noteDeath(run.Outcome.Status == jobs.StatusMemoryLimit)
+	h.removeHarness(ctx)
+	if h.lost == nil && h.died(ctx) {
+		h.noteLoss(run.Outcome.Status == jobs.StatusMemoryLimit)
 	}
-	if h.fate != nil {
-		run.Outcome.Message = sentences(run.Outcome.Message, "The sandbox is gone, with its files and variables.")
+	if h.lost != nil {
+		run.Outcome.Message = joinSentences(run.Outcome.Message, "The sandbox is gone, with its files and variables.")
 	}
 	return run, err
 }
 
-func (h *holder) noteDeath(outOfMemory bool) {
-	if h.fate = endWith(jobs.StatusSandboxCrash, "The sandbox died."); outOfMemory {
-		h.fate = endWith(jobs.StatusMemoryLimit, "The sandbox used more than %d MB of memory (limits.memory_mb).", h.job.Limits.MemoryMB)
+// died says whether the sandbox is gone for another reason than the end of ctx, which destroys it too.
+func (h *heldSandbox) died(ctx context.Context) bool { return ctx.Err() == nil && !h.base.box.Alive() }
+
+func (h *heldSandbox) noteLoss(outOfMemory bool) {
+	if outOfMemory {
+		h.lost = endWith(jobs.StatusMemoryLimit, "The sandbox used more than %d MB of memory (limits.memory_mb).", h.base.job.Limits.MemoryMB)
+		return
 	}
+	h.lost = endWith(jobs.StatusSandboxCrash, "The sandbox died.")
 }
 
-// borrow is prepare for a step: it adds the stage's files to what the sandbox holds.
-func (s *stage) borrow(ctx context.Context) error {
-	h := s.holder
-	if h.fate != nil || s.box != nil {
-		return h.fate
+// explainLoss replaces sandbox.ErrLost with the status that the session ends in. It returns other errors unchanged.
+func (h *heldSandbox) explainLoss(err error) error {
+	if !errors.Is(err, sandbox.ErrLost) {
+		return err
 	}
-	s.box, s.repeats = h.box, false
-	// Even with no files, this finds out whether the sandbox has died since the last step.
-	err := s.box.PutTree(ctx, wire.SupportDir, sandbox.TreeOf(s.support))
-	if err == nil {
-		err = s.placeStepFiles(ctx)
-	}
-	return h.explainLoss(err)
+	h.noteLoss(errors.Is(err, sandbox.ErrOutOfMemory))
+	return h.lost
 }
 
-// explainLoss returns err, or if that says that the sandbox is lost, how it ended.
-func (h *holder) explainLoss(err error) error {
-	if errors.Is(err, sandbox.ErrLost) {
-		h.noteDeath(errors.Is(err, sandbox.ErrOutOfMemory))
-		return h.fate
-	}
-	return err
+func (h *heldSandbox) image(context.Context, *attempt) (sandbox.Image, error) {
+	return h.base.spec.Image, nil
 }
 
-func sentences(first, second string) string {
-	if first == "" {
-		return second
+func (h *heldSandbox) recipe(job *jobs.Job, language *jobs.Language) jobs.Recipe {
+	if usesInterpreter(job, language) {
+		return jobs.Recipe{Run: language.Session}
 	}
-	return first + " " + second
+	return language.RecipeFor(job)
 }
+
+func (h *heldSandbox) adapt(program *stage, code programCode) error {
+	if usesInterpreter(code.job, code.values.language) {
+		return program.sendToInterpreter(code.values.Code)
+	}
+	return h.noteHarness(program, code)
+}
+
+// prepare adds the stage's files to those that the sandbox has already.
+func (h *heldSandbox) prepare(ctx context.Context, s *stage) error {
+	if h.lost != nil || s.box != nil {
+		return h.lost
+	}
+	s.box, s.repeats = h.base.box, false
+	// Even with no files, this request finds out whether the sandbox has died since the last step.
+	if err := s.box.PutTree(ctx, wire.SupportDir, sandbox.TreeOf(s.support)); err != nil {
+		return h.explainLoss(err)
+	}
+	return h.explainLoss(s.placeStepFiles(ctx))
+}
+
+func (h *heldSandbox) run(ctx context.Context, s *stage, command sandbox.Command) (sandbox.Result, error) {
+	if s.proxy != nil {
+		s.proxy = h.base.proxy // The network's limits apply to all steps together.
+	}
+	command.KeepOthers = true
+	result, err := s.runAudited(ctx, command)
+	if err != nil {
+		return result, err
+	}
+	if s.interpreter != nil {
+		h.noteVariables(ctx, s, result)
+	}
+	if !s.box.Alive() {
+		h.noteLoss(result.Limit == wire.LimitMemory)
+	}
+	return result, nil
+}
+
+// discard keeps the sandbox, which Session.Close destroys.
+func (*heldSandbox) discard(*stage) {}

@@ -1,8 +1,6 @@
 package runner_test
 
 import (
-	"context"
-	"errors"
 	"testing"
 
 	"example.com/kiln/jobs"
@@ -12,27 +10,29 @@ import (
 // checkSteps runs the examples in turn, in one held sandbox.
 func checkSteps(t *testing.T, opened jobs.Job, steps []example) {
 	t.Helper()
-	held, rules, over := task(t, bash("", "")), jobs.Rules{Languages: shared.languages}, errors.New("no more steps")
+	held := task(t, bash("", ""))
+	rules := jobs.Rules{Languages: shared.languages}
 	opened.Limits = jobs.Limits{WallSeconds: 300, CompileSeconds: 300, MemoryMB: 2048}
 	var err error
-	if held.Job, err = rules.ResolveSandbox(opened); err != nil {
+	held.Job, err = rules.ResolveSandbox(opened)
+	if err != nil {
 		t.Fatal(err)
 	}
-	held.NextStep = func(context.Context) (step runner.Step, err error) {
-		if len(steps) == 0 {
-			return step, over
-		}
-		next := steps[0]
-		steps = steps[1:]
-		step.Job, err = rules.ResolveStep(held.Job, next.job)
-		step.Finish = func(run runner.Run, err error) error {
-			next.want.check(t, run.Outcome)
-			return err
-		}
-		return step, err
+	session := runnerFor(held.Job.Image).NewSession(held)
+	defer session.Close(nil)
+	if err := session.Open(t.Context()); err != nil {
+		t.Fatal(err)
 	}
-	if run, err := runnerFor(held.Job.Image).Run(t.Context(), held); !errors.Is(err, over) {
-		t.Fatalf("with %d steps to go: %v, %+v", len(steps), err, run.Outcome)
+	for i, step := range steps {
+		job, err := rules.ResolveStep(held.Job, step.job)
+		if err != nil {
+			t.Fatal(err)
+		}
+		run, err := session.Step(t.Context(), runner.Task{Job: job})
+		if err != nil || session.Err() != nil {
+			t.Fatalf("step %d: %v; the session: %v; %+v", i+1, err, session.Err(), run.Outcome)
+		}
+		step.want.check(t, run.Outcome)
 	}
 }
 

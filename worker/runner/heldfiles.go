@@ -22,31 +22,27 @@ import (
 // fileArtifact names the artifact that holds the bytes of a file that was read.
 const fileArtifact = "content"
 
-// completeFileStep is complete for a step that reads or writes one file.
-func (a *attempt) completeFileStep(ctx context.Context) (Run, error) {
-	outcome := &a.run.Outcome
-	outcome.Backend, outcome.Image = a.config.Backend.Name(), a.holder.spec.Image.String()
-	outcome.Status = jobs.StatusOK
+// runFileStep runs a step that reads or writes one file.
+func (h *heldSandbox) runFileStep(ctx context.Context, step *attempt) error {
+	outcome := &step.run.Outcome
+	outcome.Image, outcome.Status = h.base.spec.Image.String(), jobs.StatusOK
 
-	size, err := a.useFile(ctx)
-	err = a.holder.explainLoss(err)
+	size, err := step.transferFile(ctx, h.base.box)
+	err = h.explainLoss(err)
 	if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
 		outcome.File = &jobs.FileResult{Errno: cmp.Or(unix.ErrnoName(refused.Errno), "EIO")}
-		err = endWith(jobs.StatusRuntimeError, "Could not %s %s: %s.", a.job.File.Op, a.job.File.Path, a.fileRefusal(refused))
-	} else if err == nil {
-		outcome.File = &jobs.FileResult{Size: int64(size)}
+		return endWith(jobs.StatusRuntimeError, "Could not %s %s: %s.", step.job.File.Op, step.job.File.Path, step.fileRefusal(refused))
 	}
-	if early, ok := errors.AsType[*earlyEnd](err); ok {
-		a.endEarly(early)
-		err = nil
+	if err != nil {
+		return err
 	}
-	a.finish()
-	return a.run, err
+	outcome.File = &jobs.FileResult{Size: int64(size)}
+	return nil
 }
 
-// useFile carries out the step's file operation, and returns how many bytes it moved.
-func (a *attempt) useFile(ctx context.Context) (size int, err error) {
-	box, name := a.holder.box, absolutePath(a.job, a.job.File.Path)
+// transferFile carries out the step's file operation, and returns how many bytes it moved.
+func (a *attempt) transferFile(ctx context.Context, box *sandbox.Sandbox) (size int, err error) {
+	name := absolutePath(a.job, a.job.File.Path)
 	if a.job.File.Op == jobs.FileWrite {
 		data, err := a.bytesOf(ctx, a.job.File.Content)
 		if err != nil {
@@ -118,7 +114,7 @@ func (s *stage) placeStepFiles(ctx context.Context) error {
 		}
 	}
 	// With no files, this still makes the directory for the program to run in.
-	if len(program) > 0 || s.job.Runs() && s.dir != jobs.DefaultWorkdir && s.job.CanWrite(s.dir) {
+	if len(program) > 0 || s.job.Runs() && s.hasOwnWorkdir() {
 		return s.merge(ctx, layer{s.dir, sandbox.TreeOf(program)})
 	}
 	return nil

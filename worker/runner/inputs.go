@@ -114,26 +114,27 @@ func modeFor(data []byte) fs.FileMode {
 	return 0o644
 }
 
-// loadCases returns the job's cases, or nil if it has none, and counts them in the outcome.
-func (a *attempt) loadCases(ctx context.Context) ([]jobs.Case, error) {
+// loadCases reads the job's cases, if it has any, and counts them in the outcome.
+func (a *attempt) loadCases(ctx context.Context) error {
 	if a.job.Cases == nil {
-		return nil, nil
+		return nil
 	}
-	cases := a.job.Cases.List
+	a.cases = a.job.Cases.List
 	if a.job.Cases.Blob != "" {
 		data, err := a.bytesOf(ctx, &jobs.Content{Blob: a.job.Cases.Blob})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if cases, err = records.ParseCases(data); err != nil {
-			return nil, err
+		a.cases, err = records.ParseCases(data)
+		if err != nil {
+			return err
 		}
 	}
-	for _, c := range cases {
+	for _, c := range a.cases {
 		a.blobs.expect(cmp.Or(c.Stdin, a.job.Stdin))
 		a.blobs.expect(c.ExpectedStdout)
 	}
-	a.run.Outcome.CasesPassed, a.run.Outcome.CasesTotal = new(0), new(len(cases))
-	a.judged = slices.ContainsFunc(cases, a.judges)
-	return cases, a.job.CheckCases(cases)
+	a.run.Outcome.CasesPassed, a.run.Outcome.CasesTotal = new(0), new(len(a.cases))
+	a.judged = slices.ContainsFunc(a.cases, a.judges)
+	return a.job.CheckCases(a.cases)
 }

@@ -31,14 +31,14 @@ func (a *attempt) staleReports(ctx context.Context, program *stage) (map[fileVer
 		return nil, nil
 	}
 	if err := program.prepare(ctx); err != nil {
-		return nil, blame(err)
+		return nil, asJobFault(err)
 	}
 	files, _, err := program.box.Get(ctx, a.reportsOf(program))
 	stale := map[fileVersion]bool{}
 	for _, file := range files {
 		stale[versionOf(file)] = true
 	}
-	return stale, blame(err)
+	return stale, asJobFault(err)
 }
 
 func versionOf(file sandbox.File) fileVersion {

@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 
@@ -41,32 +40,19 @@ func New(config Config) *Runner {
 	return &Runner{config: config, pool: sandbox.NewPool(config.Backend, max(config.Slots, 1), config.Log), setups: newSetupRuns()}
 }
 
-// Close destroys every sandbox. No Run may be under way.
+// Close destroys every sandbox. Every session must have been closed.
 func (r *Runner) Close() { r.pool.Close() }
 
-// Run runs one job. Whatever the job did is in the outcome. An error means that
-// ctx ended or that kiln failed; the run then has its events and the output so far.
-// A *SetupPendingError is neither.
-func (r *Runner) Run(ctx context.Context, task Task) (Run, error) {
-	a := &attempt{Runner: r, task: task, job: &task.Job}
-	a.secrets = secretsOf(a.job)
-	return a.complete(ctx)
+// Run runs a plain job, as a session of one step. Whatever the job did is in the outcome.
+// An error means that ctx ended, that kiln failed, or that the job has to wait for a set-up
+// (see SetupPendingError). The run then has the events and the output so far.
+func (r *Runner) Run(ctx context.Context, task Task) (run Run, err error) {
+	session := r.NewSession(task)
+	defer func() { run, err = session.Close(err) }() // A panic must not leak the sandboxes.
+	return Run{}, session.runOnlyStep(ctx)
 }
 
-func (a *attempt) complete(ctx context.Context) (Run, error) {
-	a.run.Outcome.Backend = a.config.Backend.Name()
-	defer a.release()
-
-	err := a.execute(ctx)
-	if early, ok := errors.AsType[*earlyEnd](err); ok {
-		a.endEarly(early)
-		err = nil
-	}
-	a.finish()
-	return a.run, err
-}
-
-// Demand returns the most that a job holds at any one time.
+// Demand returns the most CPUs and memory that a job uses at any one time.
 func Demand(job *jobs.Job) (cpus float64, memoryBytes int64) {
 	memory := max(job.Limits.MemoryMB, job.Limits.CompileMemoryMB)
 	if job.Checker != nil {
@@ -75,15 +61,15 @@ func Demand(job *jobs.Job) (cpus float64, memoryBytes int64) {
 	return float64(job.Limits.CPUs), memory.Bytes()
 }
 
-// earlyEnd is the outcome of a job that got no further than some step, by its
-// own doing. It travels as an error only to leave the steps between.
-type earlyEnd struct {
+// jobFault is the status of a job that ended early by its own doing, such as a compile error.
+// It is an error only so that it can unwind the calls in between; attempt.finish makes it an outcome.
+type jobFault struct {
 	status  jobs.Status
 	message string
 }
 
-func (e *earlyEnd) Error() string { return e.message }
+func (e *jobFault) Error() string { return e.message }
 
 func endWith(status jobs.Status, format string, args ...any) error {
-	return &earlyEnd{status: status, message: fmt.Sprintf(format, args...)}
+	return &jobFault{status: status, message: fmt.Sprintf(format, args...)}
 }

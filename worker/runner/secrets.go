@@ -14,9 +14,6 @@ import (
 	"example.com/kiln/worker/runner/mask"
 )
 
-// maxHeldSecretBytes bounds the secrets that a held sandbox gathers from its steps.
-const maxHeldSecretBytes = 1 << 20
-
 // secrets holds the values to keep out of all that a run leaves behind.
 // Each text is masked once, where it enters the outcome: a mask may itself hold a secret.
 type secrets struct {
@@ -50,20 +47,11 @@ func (s secrets) with(job *jobs.Job) secrets {
 	return secrets{values, mask.NewSet(values)}
 }
 
-// rememberSecrets adds a step's secrets to those that are masked in every later step, since
-// one may linger in a file or a variable. If they do not fit, it returns the step's refusal.
-func (h *holder) rememberSecrets(job *jobs.Job) (refusal Run, ok bool) {
-	all, size := h.secrets.with(job), 0
-	for _, value := range all.values {
-		size += len(value)
+func (s secrets) size() (bytes int) {
+	for _, value := range s.values {
+		bytes += len(value)
 	}
-	if size > maxHeldSecretBytes {
-		step := &attempt{judged: job.Judged()}
-		step.endEarly(&earlyEnd{status: jobs.StatusSetupError, message: "The secrets of a sandbox and all its steps may have 1 MiB together."})
-		return step.run, false
-	}
-	h.secrets = all
-	return Run{}, true
+	return bytes
 }
 
 // mask masks all of data, which may make it three times as long.

@@ -1,64 +1,106 @@
 package runner
 
 import (
-	"bytes"
 	"context"
-	"path"
 	"slices"
 	"time"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/sandbox"
-	"example.com/kiln/sandbox/wire"
 )
 
-// A language's session keeps an interpreter, and so its variables, from step to step.
+// Session is the runner's handle on one job's sandboxes. It is opened, runs steps, and is closed.
+// A plain job is a session of one step, which Runner.Run carries out. A held sandbox is a session
+// whose caller supplies the steps. A Session serves one call at a time.
+type Session struct {
+	// attempt belongs to the job that the session was made for. Close returns its outcome.
+	attempt *attempt
 
-const (
-	sessionCodeFile = "step"
-	maxSessionCode  = wire.SupportBytes / 2
-	// settlePatience is how long an interpreter has to come back from a step that was killed.
-	settlePatience = 15 * time.Second
-)
-
-// usesSession says whether job is plain code, in a held sandbox, in a language that has a session.
-func (a *attempt) usesSession(job *jobs.Job, language *jobs.Language) bool {
-	return a.holder != nil && len(language.Session) > 0 && job.Code != nil && job.Tests == nil && job.Cases == nil
+	// Open sets these fields once the sandbox is ready for steps.
+	held   *heldSandbox
+	opened time.Time
 }
 
-// enterSession hands the code to the stage's program, which is the session's, without touching the working directory.
-func (s *stage) enterSession(code string) error {
-	if len(code) > maxSessionCode {
-		return endWith(jobs.StatusSetupError, "A step's code may have %d MB; put the rest in files.", maxSessionCode>>20)
+// NewSession returns a session for the task's job. The caller must close it, even if Open fails.
+func (r *Runner) NewSession(task Task) *Session {
+	return &Session{attempt: r.newAttempt(task, freshSandboxes{}, secretsOf(&task.Job))}
+}
+
+// runOnlyStep runs a plain job. It differs from Open and Step in that it asks for a sandbox only when
+// the program needs one, and interrupts the job when total_seconds is up.
+func (s *Session) runOnlyStep(ctx context.Context) error {
+	timed, stop := s.attempt.clock.enforce(ctx)
+	defer stop()
+	err := s.attempt.execute(timed)
+	if err != nil && ctx.Err() == nil && timed.Err() != nil {
+		return s.attempt.outOfTime()
 	}
-	s.session = s.argv
-	s.argv = slices.Concat(s.session, []string{path.Join(wire.SupportDir, sessionCodeFile)})
-	s.support = append(s.support, sandbox.File{Path: sessionCodeFile, Mode: 0o644, Data: []byte(code)})
+	return err
+}
+
+// Open runs the job's set-up, starts the sandbox that the steps will share, and places the job's files in it.
+// If it fails, the caller passes the error to Close, which tells the job's faults from kiln's.
+func (s *Session) Open(ctx context.Context) error {
+	base, err := s.attempt.load(ctx)
+	if err != nil {
+		return err
+	}
+	if err := base.prepare(ctx); err != nil {
+		return asJobFault(err)
+	}
+	s.held, s.opened = newHeldSandbox(base), time.Now()
 	return nil
 }
 
-// noteVariables has the step's message say so if variables were lost, or outlasted a kill.
-func (s *stage) noteVariables(ctx context.Context, ran sandbox.Result) {
-	said := func(result sandbox.Result, word string) bool { return bytes.Contains(result.Reply, []byte(word)) }
-	sessions, language := s.holder.sessions, s.job.Language
-	if sessions[language] && said(ran, "new") {
-		s.remark = "The interpreter had ended, so the variables of earlier steps were lost before this one."
+// Step runs one step in the open sandbox, and returns what Runner.Run would for a job.
+// The task's job must have been through jobs.Rules.ResolveStep. Check Err before each step.
+func (s *Session) Step(ctx context.Context, task Task) (Run, error) {
+	ctx, cancel := context.WithDeadlineCause(ctx, s.deadline(), s.expired())
+	defer cancel()
+	run, err := s.held.runStep(ctx, task)
+
+	// The events of Open are recorded with the first step, so that they outlast a worker that dies.
+	total := &s.attempt.run
+	run.Events = slices.Concat(total.Events, run.Events)
+	total.Events = nil
+	usage := &total.Outcome.Usage
+	usage.CPUMS += run.Outcome.Usage.CPUMS
+	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, run.Outcome.Usage.PeakMemoryBytes)
+	return run, err
+}
+
+// Err returns nil while an open session can run another step, and afterwards the cause to pass to Close.
+func (s *Session) Err() error {
+	if !time.Now().Before(s.deadline()) {
+		return s.expired()
 	}
-	lost, killed := said(ran, "lost"), ran.Limit != ""
-	if killed && s.box.Alive() {
-		// An empty step waits until the interpreter has dropped the last one, or has been replaced.
-		// It also kills the processes that the last one started.
-		after, err := s.box.Run(ctx, sandbox.Command{
-			Argv: slices.Concat(s.session, []string{"/dev/null"}), Env: s.env.list(), Dir: s.dir,
-			Wall: settlePatience, CPU: settlePatience, OutputBytes: wire.ChunkBytes, KeepOthers: true,
-		})
-		lost = lost || err != nil || !after.Succeeded() || said(after, "new")
+	return s.held.lost
+}
+
+// UntilIdle returns the context in which to wait for an open session's next step. It ends when
+// the sandbox has been idle for too long or has reached its longest life, with a cause to pass to Close.
+func (s *Session) UntilIdle(ctx context.Context) (context.Context, context.CancelFunc) {
+	idle := s.attempt.job.IdleSeconds
+	if time.Until(s.deadline()) <= idle.Duration() {
+		return context.WithDeadlineCause(ctx, s.deadline(), s.expired())
 	}
-	switch sessions[language] = !lost && ran.StartError == ""; {
-	case !s.box.Alive():
-	case lost:
-		s.remark = "The interpreter ended with it, so its variables are lost; files are kept."
-	case killed && s.remark == "":
-		s.remark = "It was interrupted, and its variables are kept."
+	return context.WithTimeoutCause(ctx, idle.Duration(), endWith(jobs.StatusTimeout, "The sandbox was idle for %g s (idle_seconds).", idle))
+}
+
+func (s *Session) deadline() time.Time {
+	return s.opened.Add(s.attempt.job.Limits.TotalSeconds.Duration())
+}
+
+func (s *Session) expired() error {
+	return endWith(jobs.StatusTimeout, "The sandbox reached its longest life of %g s (limits.total_seconds).", s.attempt.job.Limits.TotalSeconds)
+}
+
+// Close destroys the session's sandboxes and returns the job's outcome. cause says why the session ends.
+// If that is the job's own doing, such as a failed set-up or a passed limit, it becomes the outcome's
+// status. Any other cause is returned as the error, together with the events and output so far.
+func (s *Session) Close(cause error) (Run, error) {
+	if !s.opened.IsZero() {
+		s.attempt.run.Outcome.Usage.WallMS = time.Since(s.opened).Milliseconds()
 	}
+	s.attempt.cleanUp()
+	return s.attempt.finish(cause)
 }

@@ -23,9 +23,13 @@ const (
 // setUp makes what the set-up commands write the attempt's first layers, running
 // them unless that is cached. It returns the files that are still to be placed.
 func (a *attempt) setUp(ctx context.Context, image sandbox.Image, files []sandbox.File) ([]sandbox.File, error) {
-	defer func(began time.Time, starting time.Duration) {
-		a.settingUp, a.starting = time.Since(began), starting
-	}(time.Now(), a.starting)
+	resume := a.clock.pause() // The set-up has a limit of its own.
+	defer resume()
+	began, startTime := time.Now(), a.startTime
+	defer func() {
+		a.setupTime = time.Since(began)
+		a.startTime = startTime // Starting the set-up's sandbox counts as set-up.
+	}()
 
 	installer, err := a.newInstaller(ctx, image, files)
 	if err != nil {
@@ -113,7 +117,7 @@ func (s *stage) keptDirs() []string {
 func (s *stage) install(ctx context.Context, writer *setupcache.Writer) error {
 	began := time.Now()
 	if err := s.prepare(ctx); err != nil {
-		return blame(err)
+		return asJobFault(err)
 	}
 	if err := s.runSetupCommands(ctx); err != nil {
 		return err
@@ -126,7 +130,7 @@ func (s *stage) install(ctx context.Context, writer *setupcache.Writer) error {
 		}
 		truncated, err := s.box.GetTree(ctx, selection, writer.Visitor(dir))
 		if err != nil {
-			return blame(err)
+			return asJobFault(err)
 		}
 		if truncated {
 			return endWith(jobs.StatusSetupError, "What the set-up left in %s cannot all be read, or is more than %d MB (limits.disk_mb).", dir, s.spec.DiskBytes>>20)

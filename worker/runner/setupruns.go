@@ -47,7 +47,7 @@ type setupRun struct {
 
 // setupFailure is what the last run of a set-up came to.
 type setupFailure struct {
-	end            earlyEnd
+	end            jobFault
 	output, denial string
 	truncated      bool
 	at, expires    time.Time
@@ -135,7 +135,7 @@ func (s *stage) runSharedSetup(ctx context.Context, id, key string, write func(*
 
 	began := time.Now()
 	entry, cached, err := s.config.Setups.Get(key, write)
-	if end, failed := errors.AsType[*earlyEnd](err); failed && ctx.Err() == nil {
+	if end, failed := errors.AsType[*jobFault](err); failed && ctx.Err() == nil {
 		outcome := &s.attempt.run.Outcome
 		timedOut := time.Since(began) >= s.job.Limits.SetupSeconds.Duration()
 		failure = &setupFailure{

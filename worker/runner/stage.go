@@ -24,43 +24,53 @@ const (
 	purposeCheck   purpose = "check"
 )
 
-// stage is a program with its files, and the sandbox that it runs in. Every run
-// finds the same files and no other process, in a new sandbox if need be.
+// stage is one program of an attempt, with its files and the sandbox that it runs in.
+// The set-up, the compiler, the job's own program and the checker each have a stage.
 type stage struct {
 	*attempt
 	purpose purpose
 	spec    sandbox.Spec
 	dir     string
-	argv    []string
-	env     environment
-	layers  []layer
-	files   []sandbox.File
-	support []sandbox.File
-	// proof is what the program's tests reply when they end. It is empty if there are none.
+	// argv starts the program, and args are the job's arguments to it.
+	argv, args []string
+	env        environment
+	layers     []layer
+	files      []sandbox.File
+	support    []sandbox.File
+	// proof is the random text that the job's tests reply when they reach their end. It is empty without tests.
 	proof []byte
-	// outOfMemory, if set, matches the last words of a runtime whose heap is full.
+	// outOfMemory, if set, matches what the language's runtime prints when its heap is full.
 	outOfMemory *regexp.Regexp
-	// warm, if set, can stand in for a new process of argv.
+	// warm, if set, describes a paused interpreter that can stand in for a new process.
 	warm  *sandbox.Warm
-	proxy *egress.Proxy // Nil without a network.
-	// repeats says that there will be several runs.
+	proxy *egress.Proxy // It is nil without a network.
+	// repeats says that the program will run several times.
 	repeats bool
-	// session, if the code runs in one, is the start of argv.
-	session []string
+	// interpreter is the command that reaches a held sandbox's persistent interpreter, if the code runs in one.
+	interpreter []string
 
 	box *sandbox.Sandbox
-	// used says that the sandbox has run the program, and forking that its interpreter was paused then.
-	used, forking bool
+	// used says that the sandbox has run the program, and forked that it did so by forking a paused interpreter.
+	used, forked bool
 }
 
-// run runs the program once. command gives the limits and the input; its Argv follows the stage's.
+// prepare gives the stage a sandbox that has its files.
+func (s *stage) prepare(ctx context.Context) error {
+	began := time.Now()
+	err := s.sandboxes.prepare(ctx, s)
+	s.startTime += time.Since(began)
+	return err
+}
+
+// run runs the program once. command gives the limits and the input, and its Argv is appended to the stage's.
 func (s *stage) run(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
 	if err := s.prepare(ctx); err != nil {
-		return sandbox.Result{}, blame(err)
+		return sandbox.Result{}, asJobFault(err)
 	}
 	return s.runPrepared(ctx, command)
 }
 
+// runPrepared is like run, but it uses the sandbox as it is.
 func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
 	if s.warm != nil && s.box.Warm() && len(command.Argv) == 0 {
 		command.Start = wire.StartResume
@@ -68,104 +78,30 @@ func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandb
 			command.Start = wire.StartFork
 		}
 	}
-	command.Argv, command.Env, command.Dir = slices.Concat(s.argv, command.Argv), s.env.list(), s.dir
-	s.used, s.forking = true, command.Start == wire.StartFork
+	command.Argv, command.Env, command.Dir = slices.Concat(s.argv, s.args, command.Argv), s.env.list(), s.dir
+	s.used, s.forked = true, command.Start == wire.StartFork
+	return s.sandboxes.run(ctx, s, command)
+}
 
+// runAudited runs a complete command, and records it, its connections and any kill in the audit log.
+func (s *stage) runAudited(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
 	s.auditCommand(s.purpose, command)
 	if s.proxy != nil {
-		if s.holder != nil {
-			s.proxy = s.holder.proxy // Its caps span all steps.
-		}
 		command.Proxy = s.proxy.Serve
 		defer s.auditEgress()
 	}
-	command.KeepOthers = s.holder != nil
 	result, err := s.box.Run(ctx, command)
 	s.auditKill(s.purpose, result, err)
-	if s.session != nil && err == nil {
-		s.noteVariables(ctx, result)
-	}
-	if s.holder != nil && err == nil && !s.box.Alive() {
-		s.holder.noteDeath(result.Limit == wire.LimitMemory)
-	}
 	return result, err
 }
 
-// prepare leaves the stage with a sandbox that holds its files and nothing else.
-func (s *stage) prepare(ctx context.Context) error {
-	defer func(began time.Time) { s.starting += time.Since(began) }(time.Now())
-	if s.holder != nil {
-		return s.borrow(ctx)
-	}
-	if s.box != nil && (!s.used || s.reuse(ctx)) {
-		return nil
-	}
-	s.discard()
-	box, pooled, err := s.takeSandbox(ctx)
-	if err != nil {
-		return err
-	}
-	s.box, s.used = box, false
-	s.auditSandbox(s.purpose, box, pooled)
+func (s *stage) discard() { s.sandboxes.discard(s) }
 
-	if !box.Warm() { // Otherwise the support files are there.
-		if s.warm != nil && s.repeats {
-			// Before the files: an interpreter that failed to pause would run them.
-			err = box.Prestart(ctx, *s.warm)
-		}
-		if err == nil {
-			err = box.Put(ctx, wire.SupportDir, s.support)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return s.placeFiles(ctx)
-}
+// hasOwnWorkdir says whether the stage runs in a directory that kiln may have to make.
+func (s *stage) hasOwnWorkdir() bool { return s.dir != jobs.DefaultWorkdir && s.job.CanWrite(s.dir) }
 
-// takeSandbox gets a new sandbox. Only the wait for one that replaces another is the job's own time.
-func (s *stage) takeSandbox(ctx context.Context) (box *sandbox.Sandbox, pooled bool, err error) {
-	if !s.used {
-		defer s.clock.pause()()
-	}
-	return s.pool.Take(ctx, s.spec)
-}
-
-// reuse undoes what the last run did, and says whether that worked. A program
-// can make it fail in many ways, and a new sandbox mends them all.
-func (s *stage) reuse(ctx context.Context) bool {
-	if !s.box.Alive() || len(s.spec.Writable) > 0 || s.forking && !s.box.Warm() {
-		return false
-	}
-	wiped, err := s.box.Reset(ctx)
-	if err == nil && wiped {
-		err = s.placeFiles(ctx)
-	}
-	return err == nil
-}
-
-func (s *stage) placeFiles(ctx context.Context) error {
-	layers := s.layers
-	// With no files, the layer still makes the directory.
-	if len(s.files) > 0 || s.dir != jobs.DefaultWorkdir && s.job.CanWrite(s.dir) {
-		layers = append(slices.Clip(layers), layer{s.dir, sandbox.TreeOf(s.files)})
-	}
-	for _, layer := range layers {
-		err := s.box.PutTree(ctx, layer.dir, layer.tree)
-		if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
-			return endWith(jobs.StatusSetupError, "The job's files could not be placed (%s); limits.disk_mb is %d.", refused.Reason, s.spec.DiskBytes>>20)
-		} else if err != nil {
-			return err
-		}
-	}
-	if s.repeats {
-		return s.box.Mark(ctx)
-	}
-	return nil
-}
-
-// blame tells a failure to prepare that is the job's own doing from one that is kiln's.
-func blame(err error) error {
+// asJobFault turns a failure to place or read files into a status, if the job caused it. It returns other errors unchanged.
+func asJobFault(err error) error {
 	if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok && strings.HasPrefix(refused.Reason, wire.WritableRefusal) {
 		return endWith(jobs.StatusSetupError, "The sandbox cannot have the %s.", refused.Reason)
 	}
@@ -173,11 +109,4 @@ func blame(err error) error {
 		return endWith(jobs.StatusMemoryLimit, "The job's files alone take more than its memory (limits.memory_mb).")
 	}
 	return err
-}
-
-func (s *stage) discard() {
-	if s.box != nil && s.holder == nil {
-		s.pool.Discard(s.box)
-		s.box = nil
-	}
 }

@@ -24,8 +24,6 @@ type Task struct {
 	// SetupBegan, if set, is called when the job begins a cached set-up, and what it returns when that has ended.
 	// It also makes Run return a *SetupPendingError in place of a long wait for another job's set-up.
 	SetupBegan func(id string) (ended func())
-	// NextStep, for a held sandbox, waits for its next step, or returns the cause of ctx's end.
-	NextStep func(ctx context.Context) (Step, error)
 }
 
 // Run is what an attempt came to.

@@ -14,7 +14,8 @@ import (
 // planWarmStart lets the stage use a paused interpreter wherever the program
 // could not tell it from a new one: its argv, environment and directory are the
 // very ones that the interpreter was started with.
-func (s *stage) planWarmStart(job *jobs.Job, values scope, sources, files []sandbox.File) error {
+func (s *stage) planWarmStart(code programCode) error {
+	job, values := code.job, code.values
 	start := values.language.Warm
 	if start == nil {
 		return nil
@@ -30,14 +31,14 @@ func (s *stage) planWarmStart(job *jobs.Job, values scope, sources, files []sand
 	}
 	extra := environment(start.Env)
 	if job.Archive == nil {
-		extra = extra.with(variantFor(values.language, sources, files))
+		extra = extra.with(variantFor(values.language, code.sources, code.files))
 	}
 	limited := values.limitedTo(s.spec)
 	env, err := limited.expandMap(extra)
 	if err != nil {
 		return err
 	}
-	s.warm = &sandbox.Warm{Support: limited.supportFiles(), Argv: s.argv, Env: s.env.with(env).list(), Dir: s.dir}
+	s.warm = &sandbox.Warm{Support: limited.supportFiles(), Argv: slices.Concat(s.argv, s.args), Env: s.env.with(env).list(), Dir: s.dir}
 
 	// A snapshot is shared by all tenants, so it may hold nothing of any job's.
 	if len(job.Args)+len(ownEnv)+len(job.Secrets)+len(job.Writable) == 0 {

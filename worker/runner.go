@@ -1,0 +1,24 @@
+package worker
+
+import (
+	"context"
+
+	"example.com/kiln/worker/runner"
+)
+
+// Runner is what a worker needs of a runner.Runner. Meter implements it, and so do the tests' fakes.
+type Runner interface {
+	// Run runs a plain job.
+	Run(ctx context.Context, task runner.Task) (runner.Run, error)
+	// NewSession returns the session for a held sandbox.
+	NewSession(task runner.Task) Session
+}
+
+// Session is what a worker needs of a runner.Session, which documents the methods.
+type Session interface {
+	Open(ctx context.Context) error
+	UntilIdle(ctx context.Context) (context.Context, context.CancelFunc)
+	Step(ctx context.Context, task runner.Task) (runner.Run, error)
+	Err() error
+	Close(cause error) (runner.Run, error)
+}
