@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 )
@@ -27,30 +26,6 @@ const activitySteps = 60
 
 type activityInput struct {
 	Range string `query:"range" enum:"5m,15m,1h,6h,24h" default:"15m" doc:"How far back to look."`
-}
-
-// sampleActivity feeds /v1/activity until ctx ends.
-func (s *Server) sampleActivity(ctx context.Context) {
-	var pause time.Duration
-	failing := false
-	for {
-		next := time.Now().Add(pause).Truncate(store.SampleInterval).Add(store.SampleInterval)
-		if !sleep.For(ctx, time.Until(next)) {
-			return
-		}
-		began := time.Now()
-		call, cancel := context.WithTimeout(ctx, time.Minute)
-		err := s.store.SampleActivity(call)
-		cancel()
-		if ctx.Err() != nil {
-			return
-		}
-		if err != nil && !failing {
-			s.log.Warn("cannot sample the tenants' activity; trying again", "error", err)
-		}
-		// Counting a very long queue must not become a load of its own.
-		pause, failing = min(20*time.Since(began), time.Minute), err != nil
-	}
 }
 
 // workerInfo is what any tenant may know of a worker. Its images and its whole load would tell of other tenants.

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"sync"
 	"syscall"
 	"time"
 
@@ -82,10 +81,7 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 	}
-	var sampling sync.WaitGroup
-	defer sampling.Wait()
 	defer s.stop()
-	sampling.Go(func() { s.sampleActivity(s.serving) })
 
 	failed := make(chan error, 1)
 	go func() {

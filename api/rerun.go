@@ -39,11 +39,11 @@ func (s *Server) rerunJob(ctx context.Context, r *request, in *rerunJobInput) (*
 	if err != nil {
 		return nil, err
 	}
-	isStep, err := s.store.IsStep(ctx, r.tenant(), in.ID)
+	kind, err := s.store.Kind(ctx, r.tenant(), in.ID)
 	if err != nil {
 		return nil, err
 	}
-	if job.Held() || isStep {
+	if kind != store.KindJob {
 		return nil, problem(http.StatusConflict, "a held sandbox or one of its steps cannot be rerun; open a new sandbox")
 	}
 	if err := s.makeSubmittable(r, &job); err != nil {

@@ -81,7 +81,7 @@ func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answ
 	if !r.URL.Query().Has("wait") {
 		in.Wait.Duration = maxWait
 	}
-	result, err := s.awaitIn(ctx, r, in.ID, receipt.ID, in.Wait.Duration)
+	result, err := s.awaitIn(ctx, r, receipt.ID, in.Wait.Duration)
 	switch {
 	case err != nil && !receipt.Repeat:
 		return reply(unread, nil)
@@ -105,16 +105,16 @@ func (s *Server) closeSandbox(ctx context.Context, r *request, in *IDParam) (*an
 	if err := s.gate.CancelJob(ctx, r.caller, in.ID); err != nil {
 		return nil, err
 	}
-	result, err := s.awaitIn(ctx, r, in.ID, in.ID, closeWait)
+	result, err := s.awaitIn(ctx, r, in.ID, closeWait)
 	if err == nil {
-		err = s.watcher.Settle(ctx, in.ID)
+		err = s.gate.FinishStrandedSteps(ctx)
 	}
 	return reply(r.visibleJob(result), err)
 }
 
-// awaitIn waits for a held sandbox or one of its steps, and notices if the sandbox is lost.
-func (s *Server) awaitIn(ctx context.Context, r *request, sandbox, id string, limit time.Duration) (jobs.Result, error) {
+// awaitIn waits for a held sandbox or one of its steps.
+func (s *Server) awaitIn(ctx context.Context, r *request, id string, limit time.Duration) (jobs.Result, error) {
 	waiting, cancel := s.whileServing(ctx)
 	defer cancel()
-	return s.watcher.InSandbox(waiting, r.tenant(), sandbox, id, limit)
+	return s.watcher.Job(waiting, r.tenant(), id, limit)
 }

@@ -38,6 +38,8 @@ type Submission struct {
 	// Batch says whether the jobs form a batch, named Name. If not, there is one job.
 	Batch bool
 	Name  string
+	// Kind is KindSandbox if the one job is a held sandbox. The default is KindJob, or KindStep if Sandbox is set.
+	Kind Kind
 	// Sandbox names the tenant's held sandbox, if the one job is a step of it.
 	Sandbox string
 	// WebhookURL is where to report the batch's end, or empty.
@@ -195,10 +197,10 @@ func (c *jobColumns) add(id string, lane pgtype.UUID, job NewJob) {
 func (c *jobColumns) queue(batch *pgx.Batch, sub Submission, batchID pgtype.UUID, firstPosition int) {
 	tenant := sub.Caller.Tenant.ID
 	batch.Queue(`
-		insert into jobs (id, tenant_id, batch_id, position, name, metadata, spec)
-		select id, $1, $2, $3::integer + n - 1, name, metadata, spec
+		insert into jobs (id, tenant_id, batch_id, position, name, metadata, spec, kind)
+		select id, $1, $2, $3::integer + n - 1, name, metadata, spec, $8
 		from unnest($4::uuid[], $5::bytea[], $6::bytea[], $7::bytea[]) with ordinality as new (id, name, metadata, spec, n)`,
-		tenant, batchID, firstPosition, c.ids, c.names, c.metadata, c.specs)
+		tenant, batchID, firstPosition, c.ids, c.names, c.metadata, c.specs, cmp.Or(sub.Kind, KindJob))
 	batch.Queue(`
 		insert into queue (tenant_id, batch_id, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, webhook_url, webhook_type)
 		select $1, $2, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, nullif(url, ''), case when url <> '' then $12 end

@@ -35,12 +35,15 @@ func (s *Store) Audit(ctx context.Context, tenant int32, job string) ([]jobs.Aud
 		tenant, toUUID(job))
 }
 
-// IsStep says whether one of the tenant's jobs was submitted as a step of a held sandbox.
-func (s *Store) IsStep(ctx context.Context, tenant int32, job string) (bool, error) {
-	return first(collect(ctx, s.pool, pgx.RowTo[bool], `
-		select exists (
-			select from (select * from audit where job_id = $2 offset 0) a
-			where tenant_id = $1 and case when kind = $3 then detail -> 'sandbox' is not null end)`, tenant, toUUID(job), jobs.AuditSubmitted))
+// kilnActor is the actor in the audit log for what no caller or worker did.
+const kilnActor = "kiln"
+
+// actorOf names a worker in the audit log. An empty worker stands for an API node's maintenance.
+func actorOf(worker string) string {
+	if worker == "" {
+		return kilnActor
+	}
+	return "worker:" + worker
 }
 
 func scanEvent(row pgx.CollectableRow) (event jobs.AuditEvent, err error) {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jackc/pgx/v5"
 
@@ -23,15 +24,21 @@ type Cancellation struct {
 	Running  int
 }
 
-// CancelJob ends one of the caller's jobs if it is queued, marks it if it is running, and else does nothing.
-// A job whose lease has run out counts as queued: there may be no worker left to stop it.
-// For a held sandbox's step that is running, it returns a *StepBegunError.
+// CancelJob finishes one of the caller's jobs if it is queued, and marks it if it is running. Otherwise it does nothing.
+// A marked job is stopped by its worker, or finished by the rescuer if that worker is lost.
+// For a held sandbox's step that is running, CancelJob returns a *StepBegunError.
 func (s *Store) CancelJob(ctx context.Context, caller Caller, id string) (Cancellation, error) {
-	done, err := s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
-	if err == nil && len(done.Finished)+done.Running == 0 {
-		done.Finished, err = s.cancelStep(ctx, caller, id)
+	kind, err := s.Kind(ctx, caller.Tenant.ID, id)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return Cancellation{}, nil
+	case err != nil:
+		return Cancellation{}, err
+	case kind == KindStep:
+		finished, err := s.cancelStep(ctx, caller, id)
+		return Cancellation{Finished: finished}, err
 	}
-	return done, err
+	return s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
 }
 
 // CancelBatch is CancelJob for each job of a batch, in steps that it reports as they commit.
@@ -55,50 +62,36 @@ func (s *Store) CancelBatch(ctx context.Context, caller Caller, id string, repor
 func (s *Store) cancel(ctx context.Context, caller Caller, query string, args ...any) (done Cancellation, err error) {
 	type target struct {
 		Lease
-		Running, Marked bool
+		Running bool
 	}
 	err = s.transact(ctx, func(tx pgx.Tx) error {
 		targets, err := collect(ctx, tx, pgx.RowToStructByPos[target], `
-			select job_id, fence, worker is not null and lease_until >= now(), cancelled from queue
-			where job_id = any (array(`+query+`)) and (not cancelled or lease_until < now()) order by job_id for update`,
+			select job_id, fence, worker is not null from queue
+			where job_id = any (array(`+query+`)) and not cancelled order by job_id for update`,
 			append([]any{caller.Tenant.ID}, args...)...)
 		if err != nil {
 			return err
 		}
 		var running []string
-		var endings []Completion
+		var queued []Completion
 		for _, job := range targets {
-			switch {
-			case job.Running:
+			if job.Running {
 				running = append(running, job.JobID)
-			case job.Marked:
-				endings = append(endings, Completion{Lease: job.Lease, Outcome: CancelledOutcome()})
-			default:
-				endings = append(endings, Completion{Lease: job.Lease, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{{Kind: jobs.AuditCancelled}}})
+			} else {
+				queued = append(queued, Completion{Lease: job.Lease, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{{Kind: jobs.AuditCancelled}}})
 			}
 		}
-		if done.Running = len(running); done.Running > 0 {
+		done.Running = len(running)
+		if len(running) > 0 {
 			_, err = tx.Exec(ctx, `
 				with marked as (update queue set cancelled = true where job_id = any ($1) returning tenant_id, batch_id, job_id, failures + 1)
 				insert into audit (tenant_id, batch_id, job_id, attempt, kind, actor) select *, $2, $3 from marked`,
 				toUUIDs(running), jobs.AuditCancelled, caller.Actor())
 		}
-		if err == nil && len(endings) > 0 {
-			done.Finished, err = finish(ctx, tx, caller.Actor(), endings)
+		if err == nil && len(queued) > 0 {
+			done.Finished, err = finish(ctx, tx, caller.Actor(), queued)
 		}
 		return err
 	})
 	return done, err
-}
-
-// EndOrphans ends some of the jobs that were cancelled while they ran, and whose lease has since run out.
-func (s *Store) EndOrphans(ctx context.Context) ([]FinishedJob, error) {
-	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Completion, error) {
-		hold, err := pgx.RowToStructByPos[Lease](row)
-		return Completion{Lease: hold, Outcome: CancelledOutcome()}, err
-	}, "select job_id, fence from queue where route is not null and cancelled and lease_until < now() limit $1", endedAtOnce)
-	if err != nil || len(endings) == 0 {
-		return nil, err
-	}
-	return finish(ctx, s.pool, kilnActor, endings)
 }

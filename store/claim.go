@@ -10,6 +10,9 @@ import (
 	"example.com/kiln/jobs"
 )
 
+// DefaultLease is how long a lease lasts without a heartbeat. It lets a killed worker's jobs run again within about ten seconds.
+const DefaultLease = 8 * time.Second
+
 // Lease is the right to write a job's result. It ends when the job changes hands.
 type Lease struct {
 	JobID string
@@ -19,6 +22,7 @@ type Lease struct {
 // Claim is a job that a worker holds.
 type Claim struct {
 	Lease
+	Kind     Kind
 	TenantID int32
 	Tenant   string
 	Attempt  int
@@ -58,12 +62,12 @@ func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, a
 	batch.Queue("commit")
 	batch.Queue(`
 		select q.job_id, q.fence, q.tenant_id, (select name from tenants where id = q.tenant_id), q.failures + 1,
-			now() - j.created_at, j.name, j.metadata, j.spec
+			now() - j.created_at, j.kind, j.name, j.metadata, j.spec
 		from queue q, lateral (select * from jobs where id = q.job_id limit 1) j
 		where q.job_id = any ($2) and q.worker = $1`, worker, ids,
 	).Query(func(rows pgx.Rows) (err error) {
 		claims, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (c Claim, err error) {
-			err = row.Scan(&c.JobID, &c.Fence, &c.TenantID, &c.Tenant, &c.Attempt, &c.Queued, &c.name, &c.metadata, &c.spec)
+			err = row.Scan(&c.JobID, &c.Fence, &c.TenantID, &c.Tenant, &c.Attempt, &c.Queued, &c.Kind, &c.name, &c.metadata, &c.spec)
 			return c, err
 		})
 		return err
@@ -114,10 +118,18 @@ func (s *Store) Heartbeat(ctx context.Context, worker string, profile Profile, l
 	return cancelled, s.pool.SendBatch(ctx, batch).Close()
 }
 
-// Expired returns holds whose lease has run out. It returns none until Postgres
-// has been up for a lease, since no worker could renew while it was down.
-func (s *Store) Expired(ctx context.Context, lease time.Duration) ([]Lease, error) {
-	return collect(ctx, s.pool, pgx.RowToStructByPos[Lease], `
-		select job_id, fence from queue
-		where route is not null and worker is not null and lease_until < now() and pg_postmaster_start_time() < now() - $1::interval`, lease)
+// ExpiredLease is a lease that its worker has not renewed in time.
+type ExpiredLease struct {
+	Lease
+	// Cancelled says that the job has been cancelled.
+	Cancelled bool
+}
+
+// ExpiredLeases returns the leases that have run out. No worker could renew while Postgres was down,
+// so until Postgres has been up for the given duration it returns only those of cancelled jobs.
+func (s *Store) ExpiredLeases(ctx context.Context, duration time.Duration) ([]ExpiredLease, error) {
+	return collect(ctx, s.pool, pgx.RowToStructByPos[ExpiredLease], `
+		select job_id, fence, cancelled from queue
+		where route is not null and worker is not null and lease_until < now()
+			and (cancelled or pg_postmaster_start_time() < now() - $1::interval)`, duration)
 }

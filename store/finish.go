@@ -33,7 +33,7 @@ type FinishedJob struct {
 // Finish writes each result whose hold is still good, with its audit rows, its
 // artifacts, its webhooks and the totals that count it, in one transaction. It can be repeated.
 func (s *Store) Finish(ctx context.Context, worker string, endings []Completion) ([]FinishedJob, error) {
-	return finish(ctx, s.pool, "worker:"+worker, endings)
+	return finish(ctx, s.pool, actorOf(worker), endings)
 }
 
 // finishSQL is the only statement that ends a job. Deleting the queue's row under

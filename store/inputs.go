@@ -31,9 +31,19 @@ func (s *Store) specs(ctx context.Context, tenant int32, query string, args ...a
 
 // Job returns one of the tenant's jobs as it was admitted: resolved, and with its large contents in blobs.
 func (s *Store) Job(ctx context.Context, tenant int32, id string) (jobs.Job, error) {
+	return s.spec(ctx, tenant, id, "")
+}
+
+// SandboxSpec is like Job, but returns ErrNotFound for anything other than a held sandbox.
+func (s *Store) SandboxSpec(ctx context.Context, tenant int32, id string) (jobs.Job, error) {
+	return s.spec(ctx, tenant, id, KindSandbox)
+}
+
+// spec reads one job of that kind, or of any kind if that is empty.
+func (s *Store) spec(ctx context.Context, tenant int32, id string, kind Kind) (jobs.Job, error) {
 	row, err := first(s.specs(ctx, tenant, `
 		select position, name, metadata, case when octet_length(spec) <= $2::bigint then spec end, octet_length(spec)
-		from jobs where id = $3 and tenant_id = $1`, toUUID(id)))
+		from jobs where id = $3 and tenant_id = $1 and $4 in (kind, '')`, toUUID(id), kind))
 	if err != nil {
 		return jobs.Job{}, err
 	}

@@ -190,18 +190,16 @@ func TestHeartbeatsRenewOnlyGoodHolds(t *testing.T) {
 	db := env.Store
 	admit(t, db, submission(env.Caller, 3, true))
 	claims := must(db.Claim(ctx, "w", -time.Second, release(t, db, 3)))
-	if expired := must(db.Expired(ctx, 24*time.Hour)); len(expired) != 0 {
+	if expired := must(db.ExpiredLeases(ctx, 24*time.Hour)); len(expired) != 0 {
 		t.Errorf("%d leases count as expired though Postgres has only just started", len(expired))
 	}
-	// With its lease run out, a cancel would end it at once.
-	must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Lease{claims[1].Lease}))
 	must(db.CancelJob(ctx, env.Caller, claims[1].JobID))
 	stale := store.Lease{JobID: claims[2].JobID, Fence: claims[2].Fence - 1}
 	good := must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Lease{claims[0].Lease, claims[1].Lease, stale}))
 	if _, renewed := good[stale]; renewed || good[claims[0].Lease] || !good[claims[1].Lease] {
 		t.Errorf("the heartbeat gave %v", good)
 	}
-	if expired := must(db.Expired(ctx, 0)); !slices.Equal(expired, []store.Lease{claims[2].Lease}) {
+	if expired := must(db.ExpiredLeases(ctx, 0)); !slices.Equal(expired, []store.ExpiredLease{{Lease: claims[2].Lease}}) {
 		t.Errorf("expired: %v", expired)
 	}
 }

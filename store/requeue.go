@@ -104,7 +104,7 @@ func (s *Store) putBack(ctx context.Context, worker string, setback FailedAttemp
 		insert into audit (tenant_id, batch_id, job_id, attempt, actor, time, kind, detail)
 		select returned.*, $4, $5, coalesce(time, now()), kind, detail
 		from returned, unnest($6::timestamptz[], $7::text[], $8::json[]) with ordinality as e (time, kind, detail, n) order by n`,
-		toUUID(setback.JobID), setback.Fence, setback.Free, job.Attempt, "worker:"+worker, events.times, events.kinds, events.details,
+		toUUID(setback.JobID), setback.Fence, setback.Free, job.Attempt, actorOf(worker), events.times, events.kinds, events.details,
 		job.Lane, job.AwaitedSetup, 2*maxBatchLanes)
 	return tag.RowsAffected() > 0, err
 }

@@ -22,14 +22,14 @@ const (
 const (
 	resultColumns = `j.id, j.batch_id, j.name, j.metadata, j.created_at,
 		r.finished_at, r.outcome, r.stdout, r.stderr, r.cases,
-		coalesce(r.worker, q.worker, (select worker from steps where job_id = j.id), '') as worker,
-		coalesce(r.attempts, q.failures + (q.worker is not null)::integer, (select count(worker)::integer from steps where job_id = j.id)) as attempts,
+		coalesce(r.worker, q.worker, (select worker from steps where j.kind = 'step' and job_id = j.id), '') as worker,
+		coalesce(r.attempts, q.failures + (q.worker is not null)::integer, (select count(worker)::integer from steps where j.kind = 'step' and job_id = j.id)) as attempts,
 		coalesce(q.isolation, '') as isolation, coalesce(q.images, '') as images,
 		coalesce(q.cpus, 0) as cpus, coalesce(q.memory_bytes, 0) as memory_bytes, coalesce(q.gpus, 0) as gpus,
 		coalesce(q.failures, 0) as failures, coalesce(q.awaited_setup, '') as awaited_setup,
 		coalesce(r.size, 0) + octet_length(j.name) + coalesce(octet_length(j.metadata), 0) as size`
 	stateColumn = `case when r.job_id is not null then 'done'
-		when coalesce(q.worker, (select worker from steps where job_id = j.id)) is null then 'queued' else 'running' end`
+		when coalesce(q.worker, (select worker from steps where j.kind = 'step' and job_id = j.id)) is null then 'queued' else 'running' end`
 	// Lateral joins keep these to one look-up a job, whatever the planner believes.
 	joinResult = " left join lateral (select * from results where job_id = j.id limit 1) r on true "
 	joinQueue  = " left join lateral (select * from queue where job_id = j.id and r.job_id is null limit 1) q on true "

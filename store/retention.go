@@ -121,10 +121,6 @@ func (s *Store) Purge(ctx context.Context, keep Retention) (int64, error) {
 		}
 		total += purged
 	}
-	// API nodes fold more often, but a fleet may have none.
-	if err := s.FoldTallies(ctx); err != nil {
-		return total, err
-	}
 	_, err := s.pool.Exec(ctx, "delete from workers where lease_until < now() - "+forgetWorkerAfter)
 	return total, err
 }

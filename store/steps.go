@@ -39,7 +39,7 @@ func (s *Store) writeStep(ctx context.Context, sub Submission, id string) error 
 				insert into steps (job_id, sandbox_id, tenant_id) select $1, $2, $3
 				where (select count(*) from steps where sandbox_id = $2) < $11 returning job_id
 			),
-			job as (insert into jobs (id, tenant_id, position, name, metadata, spec) select job_id, $3, 0, $4, $5, $6 from step)
+			job as (insert into jobs (id, tenant_id, position, name, metadata, spec, kind) select job_id, $3, 0, $4, $5, $6, 'step' from step)
 			insert into audit (tenant_id, actor, job_id, kind, detail)
 			select $3, $7, event.* from step, (values
 				($1::uuid, $8::text, ($10::jsonb || jsonb_build_object('sandbox', $2::uuid))::json),
@@ -134,7 +134,7 @@ const finishStepSQL = `
 
 // FinishStep writes the result of a step, unless it has one. The ending's fence does not count.
 func (s *Store) FinishStep(ctx context.Context, worker string, ending Completion) error {
-	return finishStep(ctx, s.pool, "worker:"+worker, ending)
+	return finishStep(ctx, s.pool, actorOf(worker), ending)
 }
 
 func finishStep(ctx context.Context, db querier, actor string, ending Completion) error {
@@ -189,11 +189,8 @@ func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (ended
 	return ended, err
 }
 
-// kilnActor stands in the audit log for whichever node tidied up.
-const kilnActor = "kiln"
-
-// EndStrandedSteps ends the steps whose sandbox has ended, and returns them.
-func (s *Store) EndStrandedSteps(ctx context.Context) (ended []FinishedJob, err error) {
+// FinishStrandedSteps ends the steps whose sandbox has ended, and returns them.
+func (s *Store) FinishStrandedSteps(ctx context.Context) (ended []FinishedJob, err error) {
 	type stranded struct {
 		Step    string
 		Sandbox pgtype.UUID
@@ -224,22 +221,6 @@ func (s *Store) EndStrandedSteps(ctx context.Context) (ended []FinishedJob, err 
 		ended = append(ended, FinishedJob{JobID: step.Step})
 	}
 	return ended, nil
-}
-
-// EndLost ends those of the held sandboxes whose worker has long been silent. It is for
-// when no worker is left to notice, so it leaves the leader time to act first.
-func (s *Store) EndLost(ctx context.Context, sandboxes []string) ([]FinishedJob, error) {
-	endings, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (Completion, error) {
-		hold, err := pgx.RowToStructByPos[Lease](row)
-		return Completion{Lease: hold, Outcome: lostOutcome("its worker was lost")}, err
-	}, `
-		select job_id, fence from queue
-		where job_id = any ($1) and (stepped or cancelled) and lease_until < now() - interval '3 seconds'
-			and pg_postmaster_start_time() < now() - interval '10 seconds'`, toUUIDs(sandboxes))
-	if err != nil || len(endings) == 0 {
-		return nil, err
-	}
-	return finish(ctx, s.pool, kilnActor, endings)
 }
 
 // lostOutcome is that of a held sandbox that kiln failed to keep.

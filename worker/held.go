@@ -111,13 +111,3 @@ func (w *Worker) finishStep(ctx context.Context, completion store.Completion) er
 	announce.Finished(w.Bus, []store.FinishedJob{{JobID: completion.JobID}})
 	return err
 }
-
-// endStrandedSteps sees to the steps whose sandbox has ended while no caller waited for them.
-func (w *Worker) endStrandedSteps(ctx context.Context) {
-	for wait(ctx, nil, w.Lease) {
-		call, cancel := context.WithTimeout(ctx, callTimeout)
-		ended, _ := w.Store.EndStrandedSteps(call) // The heartbeat reports an outage.
-		cancel()
-		announce.Finished(w.Bus, ended)
-	}
-}

@@ -10,6 +10,7 @@ import (
 
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
+	"example.com/kiln/store/maintenance"
 )
 
 // The reasons for which an attempt is interrupted, beside errStopping.
@@ -28,12 +29,12 @@ type leases struct {
 	cancels int
 
 	registered store.Profile
-	// lastBeat is the last heartbeat that worked, and lastGap the end of the last time in which none did.
-	lastBeat, lastGap time.Time
+	lastBeat   time.Time
+	contact    *maintenance.Contact
 }
 
-func newLeases() *leases {
-	return &leases{jobs: map[string]bool{}, held: map[store.Lease]context.CancelCauseFunc{}}
+func newLeases(lease time.Duration) *leases {
+	return &leases{contact: maintenance.NewContact(lease), jobs: map[string]bool{}, held: map[store.Lease]context.CancelCauseFunc{}}
 }
 
 // begin says whether the job is not in hand already, and returns what hold needs to know of that moment.
@@ -71,14 +72,6 @@ func (l *leases) route(reservation *store.Reservation) string {
 	profile := l.registered
 	profile.Reservation = reservation
 	return profile.Route()
-}
-
-// steady says whether the worker has been in touch with Postgres for all of the last lease.
-// If it has not, then perhaps nobody has, and an expired lease shows nothing.
-func (l *leases) steady(lease time.Duration) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return time.Since(l.lastBeat) < lease/2 && time.Since(l.lastGap) > lease
 }
 
 // keepLeases sends a heartbeat at every tick, and at once when the profile changes or a job is cancelled.
@@ -132,11 +125,9 @@ func (w *Worker) heartbeat(ctx context.Context, profile store.Profile) error {
 			l.held[hold](errCancelled)
 		}
 	}
-	returned := !l.lastBeat.IsZero() && time.Since(l.lastBeat) > w.Lease/2
+	returned := l.contact.Note()
 	changed := returned || !reflect.DeepEqual(profile, l.registered)
-	if l.registered, l.lastBeat = profile, time.Now(); returned {
-		l.lastGap = l.lastBeat
-	}
+	l.registered, l.lastBeat = profile, time.Now()
 	l.mu.Unlock()
 	if changed {
 		ring(w.rerouted)

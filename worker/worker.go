@@ -56,7 +56,7 @@ type Config struct {
 }
 
 // DefaultLease lets a killed worker's jobs run again within about ten seconds.
-const DefaultLease = 8 * time.Second
+const DefaultLease = store.DefaultLease
 
 const (
 	// ticksPerLease says how often leases are renewed and every safety net is checked.
@@ -98,7 +98,7 @@ func New(config Config) *Worker {
 	w := &Worker{
 		Config: config, id: cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:6]), tick: config.Lease / ticksPerLease,
 		ready: make(chan struct{}), changed: make(chan struct{}, 1), rerouted: make(chan struct{}, 1),
-		leases: newLeases(), blobs: newBlobCache(), feeds: newFeeds(config.Redis, config.Bus),
+		leases: newLeases(config.Lease), blobs: newBlobCache(), feeds: newFeeds(config.Redis, config.Bus),
 		tickets: tickets.Queue{Redis: config.Redis, Bus: config.Bus},
 		taken:   newRoom(config.Slots, config.Resources, true), running: newRoom(config.Slots, config.Resources, false),
 	}
@@ -145,7 +145,6 @@ func (w *Worker) Run(ctx context.Context) error {
 	chores.Go(func() { w.keepLeases(recording, taking) })
 	chores.Go(func() { w.standForLeader(recording) })
 	chores.Go(func() { w.feeds.serve(recording) })
-	chores.Go(func() { w.endStrandedSteps(recording) })
 
 	err := w.images.preload(taking)
 	if err == nil {

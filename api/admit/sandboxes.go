@@ -12,6 +12,7 @@ import (
 	"example.com/kiln/internal/budget"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
+	"example.com/kiln/store/announce"
 )
 
 // Sandbox is Job for a held sandbox.
@@ -20,6 +21,7 @@ func (g *Gate) Sandbox(ctx context.Context, caller store.Caller, idempotencyKey 
 	if err != nil {
 		return Receipt{}, asProblem(err)
 	}
+	submission.Kind = store.KindSandbox
 	receipt, err := g.admit(ctx, submission, func(p *preparer) error {
 		p.resolve = p.rules.ResolveSandbox
 		return p.add(ctx, "", jobs.Job{}.Over(job), submission.RequestHash)
@@ -75,17 +77,22 @@ type Held struct {
 // HeldSandbox returns one of the caller's held sandboxes, or store.ErrNotFound. It releases the budget of ctx.
 func (g *Gate) HeldSandbox(ctx context.Context, caller store.Caller, id string) (Held, error) {
 	defer budget.Release(ctx)
-	spec, err := g.Store.Job(ctx, caller.Tenant.ID, id)
+	spec, err := g.Store.SandboxSpec(ctx, caller.Tenant.ID, id)
 	if err != nil {
 		return Held{}, err
-	}
-	if !spec.Held() {
-		return Held{}, store.ErrNotFound
 	}
 	spec.Files = nil
 	result, err := g.Store.Result(ctx, caller.Tenant.ID, id)
 	result.Outcome = jobs.Outcome{Execution: jobs.Execution{Status: result.Status, Message: result.Message}}
 	return Held{Result: result, Spec: spec}, err
+}
+
+// FinishStrandedSteps finishes the steps whose sandbox has finished. The rescuer would do so
+// within a second; a caller who closes a sandbox gets its steps' results without that delay.
+func (g *Gate) FinishStrandedSteps(ctx context.Context) error {
+	finished, err := g.Store.FinishStrandedSteps(ctx)
+	announce.Finished(g.Bus, finished)
+	return err
 }
 
 // Gone is the refusal of a step for a sandbox that has ended.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"example.com/kiln/internal/sleep"
-	"example.com/kiln/store/announce"
 )
 
 const (
@@ -21,9 +20,6 @@ func (w *Watcher) poll(ctx context.Context) {
 	var versions map[string]int64
 	for sleep.For(ctx, pollInterval) {
 		call, cancel := context.WithTimeout(ctx, pollTimeout)
-		if sandboxes := w.sandboxes.ids(); len(sandboxes) > 0 {
-			_ = w.Settle(call, sandboxes...)
-		}
 		versions = w.ringChanged(call, versions)
 		cancel()
 	}
@@ -51,16 +47,4 @@ func (w *Watcher) ringChanged(ctx context.Context, before map[string]int64) map[
 		}
 	}
 	return versions
-}
-
-// Settle ends those of the held sandboxes whose worker is lost, and then the steps that
-// wait in vain. Workers see to both, as long as there is one.
-func (w *Watcher) Settle(ctx context.Context, sandboxes ...string) error {
-	lost, err := w.store.EndLost(ctx, sandboxes)
-	if err != nil {
-		return err
-	}
-	stranded, err := w.store.EndStrandedSteps(ctx)
-	announce.Finished(w.bus, append(lost, stranded...))
-	return err
 }

@@ -25,8 +25,6 @@ type Watcher struct {
 	// changed rings for a job that has changed hands, and for a batch of which more is done.
 	changed *bells
 	printed *bells
-	// sandboxes holds those that someone waits in. Nothing rings it.
-	sandboxes *bells
 
 	stopPolling context.CancelFunc
 	polling     sync.WaitGroup
@@ -36,7 +34,7 @@ type Watcher struct {
 func New(db *store.Store, redis *queue.Conn, bus *notify.Bus) *Watcher {
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &Watcher{
-		store: db, redis: redis, bus: bus, stopPolling: cancel, sandboxes: newBells(),
+		store: db, redis: redis, bus: bus, stopPolling: cancel,
 		ended: listen(bus, notify.Finished), complete: listen(bus, notify.Completed),
 		changed: listen(bus, notify.Opened), printed: listen(bus, notify.Printed),
 	}
@@ -72,13 +70,6 @@ func (w *Watcher) Opened(ctx context.Context, tenant int32, id string, limit tim
 		result, err := w.store.Result(ctx, tenant, id)
 		return result, result.State != jobs.StateQueued, err
 	})
-}
-
-// InSandbox is Job for one of the tenant's held sandboxes or one of its steps. It ends the sandbox if its worker is lost.
-func (w *Watcher) InSandbox(ctx context.Context, tenant int32, sandbox, id string, limit time.Duration) (jobs.Result, error) {
-	_, forget := watch(sandbox, w.sandboxes)
-	defer forget()
-	return w.Job(ctx, tenant, id, limit)
 }
 
 // Batch returns a batch once it is done, or as it stands after limit or when ctx ends.

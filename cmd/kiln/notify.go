@@ -16,6 +16,7 @@ import (
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/store"
+	"example.com/kiln/store/maintenance"
 )
 
 // notifySettings say where an API node may send webhooks, and when it raises alerts. Their zero value raises none.
@@ -60,9 +61,7 @@ func (s *notifySettings) webhookChecker(ctx context.Context, db *store.Store, se
 	return func(_ context.Context, url string) error { return webhook.CheckURL(s.addresses, url) }, db.SetWebhookRanges(ctx, s.addresses.Private)
 }
 
-const watchInterval = 4 * time.Second
-
-// run sends webhooks, raises alerts and folds the fleet's counts, until ctx ends.
+// run sends webhooks and runs an API node's maintenance services, until ctx ends.
 func (s *notifySettings) run(ctx context.Context, db *store.Store, bus *notify.Bus, log *slog.Logger) {
 	bell, stop := bus.WakeOn(notify.Outbox)
 	defer stop()
@@ -71,28 +70,9 @@ func (s *notifySettings) run(ctx context.Context, db *store.Store, bus *notify.B
 	sender := webhook.New(webhook.Config{Store: db, Policy: s.addresses, Judge0: judge0.Callback, Bell: bell, Log: log})
 	sending.Go(func() { sender.Run(ctx) })
 
-	for pause, failing := watchInterval, false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-		began := time.Now()
-		err := s.watch(ctx, db, log)
-		if err != nil && !failing && ctx.Err() == nil {
-			log.Warn("cannot look for alerts; trying again", "error", err)
-		}
-		// In a flood of incidents, counting them must not become a load of its own.
-		pause, failing = min(max(watchInterval, 20*time.Since(began)), 30*time.Second), err != nil
-	}
-}
-
-func (s *notifySettings) watch(ctx context.Context, db *store.Store, log *slog.Logger) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	alerts, err := db.RaiseAlerts(ctx, s.alerts)
-	for _, alert := range alerts {
-		log.Warn("alert", "tenant", alert.Tenant, "cause", alert.Cause, "count", alert.Count, "window", s.alerts.Window, "job", alert.Jobs[0])
-	}
-	return errors.Join(err, db.FoldTallies(ctx))
+	maintenance.Run(ctx,
+		maintenance.Rescuer{Store: db, Bus: bus, Log: log},
+		maintenance.ActivitySampler{Store: db, Log: log},
+		maintenance.TallyFolder{Store: db, Log: log},
+		maintenance.Alerter{Store: db, Log: log, Policy: s.alerts})
 }

@@ -20,7 +20,6 @@ import (
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 	"example.com/kiln/store/secrets"
-	"example.com/kiln/worker"
 	jobrunner "example.com/kiln/worker/runner"
 )
 
@@ -112,7 +111,7 @@ func (s *service) run(ctx context.Context, ready func(context.Context, *store.St
 			return s.workshop.run(ctx, &workersGate, working)
 		}
 		close(working)
-		worker.EndOrphans(ctx, db, bus, s.log)
+		<-ctx.Done()
 		return nil
 	})
 	group.Go(func() error {

@@ -59,6 +59,8 @@ func TestTheDatabaseOfAnEarlierVersionOpens(t *testing.T) {
 				t.Error(loss)
 			}
 
+			checkKinds(t, stack)
+
 			kilntest.NeedSandboxes(t)
 			stack.Command(append([]string{"worker", "--slots", "1"}, keepForEver...)...).Start(t).AwaitLog("ready")
 			batch := must(stack.Client.WaitBatch(t.Context(), submitUnfinished(t, stack.Client).ID))
@@ -66,6 +68,29 @@ func TestTheDatabaseOfAnEarlierVersionOpens(t *testing.T) {
 				t.Errorf("the batch that was left queued came to %+v", batch)
 			}
 		})
+	}
+}
+
+// checkKinds checks that each row has the kind which its spec and its audit trail show.
+func checkKinds(t *testing.T, stack *kilntest.Stack) {
+	ctx := t.Context()
+	db := must(store.Open(ctx, stack.Vars["KILN_DATABASE_URL"]))
+	defer db.Close()
+	tenant, seen := must(db.Tenant(ctx, store.DefaultTenant)).ID, map[store.Kind]bool{}
+	for result, err := range stack.Client.Jobs(ctx, client.JobFilter{}) {
+		id, want := must(result, err).ID, store.KindJob
+		if must(db.Job(ctx, tenant, id)).IdleSeconds > 0 {
+			want = store.KindSandbox
+		} else if must(db.Audit(ctx, tenant, id))[0].Detail["sandbox"] != nil {
+			want = store.KindStep
+		}
+		seen[want] = true
+		if got := must(db.Kind(ctx, tenant, id)); got != want {
+			t.Errorf("the %s %s is stored as a %s", want, id, got)
+		}
+	}
+	if len(seen) != 3 {
+		t.Errorf("the dump has only these kinds: %v", seen)
 	}
 }
 
