@@ -6,28 +6,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/remote"
+	"example.com/kiln/cmd/kiln/internal/term"
 )
 
-func newCancelCommand(term *terminal) *cobra.Command {
-	v := &verb{term: term}
-	return v.command(&cobra.Command{
+func newCancelCommand(terminal *term.Terminal) *cobra.Command {
+	c := &clientCommand{term: terminal}
+	return c.command(&cobra.Command{
 		Use:     "cancel ID",
 		Short:   "Cancel a batch or a job",
 		Long:    "Cancel a batch or a job. Jobs that are done keep their results.",
 		Example: "  kiln cancel $batch",
 		Args:    cobra.ExactArgs(1),
 	}, func(ctx context.Context, kiln *client.Client, args []string) error {
-		found, err := lookUp(ctx, kiln, args[0])
-		switch {
-		case err != nil:
-		case found.batch != nil:
-			*found.batch, err = kiln.CancelBatch(ctx, found.batch.ID)
-		default:
-			*found.job, err = kiln.Cancel(ctx, found.job.ID)
-		}
+		found, err := remote.LookUp(ctx, kiln, args[0])
 		if err != nil {
 			return err
 		}
-		return v.show(found)
+		if err := found.Cancel(ctx, kiln); err != nil {
+			return err
+		}
+		return found.Print(terminal, c.json)
 	})
 }

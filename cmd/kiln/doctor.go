@@ -3,25 +3,26 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/kiln/cmd/kiln/internal/cliflag"
 	"example.com/kiln/cmd/kiln/internal/doctor"
+	"example.com/kiln/cmd/kiln/internal/node"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/image"
 )
 
 type doctorCommand struct {
-	term     *terminal
-	backends backendSettings
-	logging  logSettings
+	term     *term.Terminal
+	backends node.BackendFlags
+	logging  cliflag.Logging
 	json     bool
 }
 
-func newDoctorCommand(term *terminal) *cobra.Command {
-	c := &doctorCommand{term: term}
+func newDoctorCommand(terminal *term.Terminal) *cobra.Command {
+	c := &doctorCommand{term: terminal}
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this host, and try a real sandbox on each backend",
@@ -29,16 +30,16 @@ func newDoctorCommand(term *terminal) *cobra.Command {
 and recommend one. The exit code is 0 if a backend works.`,
 		Example: "  sudo kiln doctor\n  sudo kiln doctor --backend firecracker --firecracker-console",
 		Args:    cobra.NoArgs,
-		RunE:    runner(c.run).cobra,
+		RunE:    runE(c.run),
 	}
 	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON, one finding on each line")
-	c.backends.addFlags(cmd.Flags(), autoBackend)
-	c.logging.addFlags(cmd.Flags(), "warn")
+	c.backends.AddFlags(cmd.Flags(), node.AutoBackend)
+	c.logging.AddFlags(cmd.Flags(), "warn")
 	return cmd
 }
 
 func (c *doctorCommand) run(ctx context.Context, _ []string) error {
-	for _, finding := range doctor.Host(c.backends.agent, c.backends.imageDir) {
+	for _, finding := range doctor.Host(c.backends.Agent, c.backends.ImageDir) {
 		if err := c.print(finding); err != nil {
 			return err
 		}
@@ -47,15 +48,16 @@ func (c *doctorCommand) run(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	images, err := image.Open(c.backends.imageDir, c.logging.announcer(c.term))
+	images, err := image.Open(c.backends.ImageDir, c.logging.ProgressLogger(c.term))
 	if err != nil {
 		return err
 	}
 	defer images.Close()
 
-	log, best := c.logging.logger(c.term), ""
-	for _, candidate := range c.backends.candidates(log) {
-		finding := c.backends.trial(images, languages, log).Check(ctx, candidate)
+	log := c.logging.Logger(c.term)
+	best := ""
+	for _, candidate := range c.backends.Candidates(log) {
+		finding := c.backends.Trial(images, languages, log).Check(ctx, candidate)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -71,19 +73,13 @@ func (c *doctorCommand) run(ctx context.Context, _ []string) error {
 		return errors.New("no backend works yet; mend what is marked above")
 	case c.json:
 		return c.print(doctor.Finding{Name: "recommended", OK: true, Detail: best})
-	case best == string(jobs.IsolationDocker):
-		return c.term.output([]byte("\nOnly --backend docker works. It shares the host's kernel, so give it only code that you trust.\n"))
 	}
-	return c.term.output(fmt.Appendf(nil, "\nRecommended: --backend %s\n", best))
+	return c.term.PrintRecommendation(jobs.Isolation(best))
 }
 
 func (c *doctorCommand) print(finding doctor.Finding) error {
 	if c.json {
-		return c.term.printJSON(finding)
+		return c.term.PrintJSON(finding)
 	}
-	mark := paint(c.term.stdout, green, "ok")
-	if !finding.OK {
-		mark = paint(c.term.stdout, red, "no")
-	}
-	return c.term.output(fmt.Appendf(nil, "%s  %-12s %s\n", mark, finding.Name, printable(strings.Join(strings.Fields(finding.Detail), " "))))
+	return c.term.PrintCheck(finding.Name, finding.OK, finding.Detail)
 }

@@ -12,13 +12,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/cmd/kiln/internal/remote"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/eval"
 )
 
 type evalCommand struct {
-	term       *terminal
-	session    session
+	term       *term.Terminal
+	target     *remote.Target
 	problems   []string
 	samples    []string
 	out        string
@@ -30,8 +33,8 @@ type evalCommand struct {
 // defaultKs are human-eval's. Those that the samples are too few for are left out in silence.
 var defaultKs = []int{1, 10, 100}
 
-func newEvalCommand(term *terminal) *cobra.Command {
-	c := &evalCommand{term: term}
+func newEvalCommand(terminal *term.Terminal) *cobra.Command {
+	c := &evalCommand{term: terminal, target: remote.NewTarget(terminal, version())}
 	cmd := &cobra.Command{
 		Use:   "eval --problems FILE --samples FILE",
 		Short: "Score samples against a benchmark, as pass@k",
@@ -46,7 +49,7 @@ leaves them out. 2: bad input, and nothing was submitted.`,
 		Example: `  kiln eval --problems examples/eval/problems.jsonl --samples examples/eval/samples.jsonl --out results.jsonl
   kiln eval --problems HumanEval.jsonl.gz --samples chat.jsonl --strip-fences -k 1,10`,
 		Args: cobra.NoArgs,
-		RunE: runner(c.run).cobra,
+		RunE: runE(c.run),
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.problems, "problems", nil, "the benchmark's `FILE`; repeat it for a benchmark in several")
@@ -59,7 +62,7 @@ leaves them out. 2: bad input, and nothing was submitted.`,
 	flags.Float64Var(&c.options.TimeoutSeconds, "timeout", 0, "wall `SECONDS` for a sample, or for each of its cases (default: CPU time to suit the benchmark)")
 	flags.Int64Var((*int64)(&c.options.Defaults.Limits.MemoryMB), "memory-mb", 0, "memory for each sample (default: the server's)")
 	flags.StringVar(&c.options.Defaults.Image, "image", "", "a registered image, in place of the language's")
-	c.session.addFlags(flags)
+	c.target.AddFlags(flags)
 	return cmd
 }
 
@@ -79,34 +82,34 @@ func (c *evalCommand) checkFlags() error {
 
 func (c *evalCommand) run(ctx context.Context, _ []string) error {
 	if err := c.checkFlags(); err != nil {
-		return badInput(err)
+		return exit.BadInput(err)
 	}
 	plan, err := eval.Load(ctx, c.problems, c.samples, c.options)
 	if err != nil {
-		return badInput(err)
+		return exit.BadInput(err)
 	}
 	defer plan.Close()
 	if err := c.warn(plan); err != nil {
-		return badInput(err)
+		return exit.BadInput(err)
 	}
 	output, err := eval.OpenOutput(c.out, c.samples, c.problems)
 	if err != nil {
-		return badInput(fmt.Errorf("--out: %w", err))
+		return exit.BadInput(fmt.Errorf("--out: %w", err))
 	}
 	defer output.Close()
 
-	err = c.session.with(ctx, c.term, func(ctx context.Context, kiln *client.Client) error {
+	err = c.target.With(ctx, func(ctx context.Context, kiln *client.Client) error {
 		server := eval.Server{Client: kiln}
 		// A private stack has no URL here, and no cap on queued jobs either.
-		if hasty, err := client.New(client.Config{URL: c.session.url, Token: c.session.token, RetryFor: -1}); err == nil {
+		if hasty, _ := c.target.NoRetryClient(); hasty != nil {
 			defer hasty.Close()
 			server.Hasty = hasty
 		}
-		bar := c.term.startProgress(plan.Len())
-		defer bar.stop()
+		bar := c.term.StartProgress(plan.Len())
+		defer bar.Stop()
 		return plan.Run(ctx, server, output.Journal, eval.Progress{
-			Done:    func(count int) { bar.set(count, "") },
-			Waiting: c.term.noteWaiting,
+			Done:    func(count int) { bar.Set(count, "") },
+			Waiting: c.term.NoteWaiting,
 		})
 	})
 	if err == nil {
@@ -114,7 +117,7 @@ func (c *evalCommand) run(ctx context.Context, _ []string) error {
 	}
 	if err != nil {
 		if output.Resumable() {
-			c.term.notef("Run the same command again to resume.")
+			c.term.Notef("Run the same command again to resume.")
 		}
 		return err
 	}
@@ -123,18 +126,18 @@ func (c *evalCommand) run(ctx context.Context, _ []string) error {
 
 func (c *evalCommand) warn(plan *eval.Plan) error {
 	if len(plan.Missing) > 0 {
-		missing := fmt.Sprintf("no sample for %s: %s", plural(len(plan.Missing), "problem"), eval.ListIDs(plan.Missing))
+		missing := fmt.Sprintf("no sample for %s: %s", term.Plural(len(plan.Missing), "problem"), eval.ListIDs(plan.Missing))
 		if c.requireAll {
 			return errors.New(missing)
 		}
-		c.term.notef("kiln: %s; the score is over the rest", missing)
+		c.term.Notef("kiln: %s; the score is over the rest", missing)
 	}
 	if plan.Fenced > 0 {
-		c.term.notef("kiln: Markdown fences or thinking in %s will be run as code; to take the code out, use --strip-fences", plural(plan.Fenced, "sample"))
+		c.term.Notef("kiln: Markdown fences or thinking in %s will be run as code; to take the code out, use --strip-fences", term.Plural(plan.Fenced, "sample"))
 	}
 	if plan.MayBeThinking > 0 {
-		c.term.notef("kiln: some samples close a thinking tag that they did not open, and no tag is in %s; "+
-			"if those were cut off while thinking, use --prompt-opens-thinking to fail them", plural(plan.MayBeThinking, "sample"))
+		c.term.Notef("kiln: some samples close a thinking tag that they did not open, and no tag is in %s; "+
+			"if those were cut off while thinking, use --prompt-opens-thinking to fail them", term.Plural(plan.MayBeThinking, "sample"))
 	}
 	return nil
 }
@@ -147,17 +150,17 @@ func (c *evalCommand) report(plan *eval.Plan, path string) error {
 	score := plan.Score(ks)
 	for _, k := range c.ks {
 		if _, estimated := score.PassAt[k]; !estimated {
-			c.term.notef("kiln: pass@%d is left out: it needs %s scored for every problem", k, plural(k, "sample"))
+			c.term.Notef("kiln: pass@%d is left out: it needs %s scored for every problem", k, term.Plural(k, "sample"))
 		}
 	}
 	var statuses []string
 	for _, status := range slices.Sorted(maps.Keys(score.Statuses)) {
 		statuses = append(statuses, fmt.Sprintf("%d %s", score.Statuses[status], status))
 	}
-	c.term.notef("%d of %s passed (%s). Results: %s", score.Passed, plural(score.Samples, "sample"), printable(strings.Join(statuses, ", ")), printable(path))
-	if err := c.term.printJSON(score); err != nil || score.Unscored == 0 {
+	c.term.Notef("%d of %s passed (%s). Results: %s", score.Passed, term.Plural(score.Samples, "sample"), term.Printable(strings.Join(statuses, ", ")), term.Printable(path))
+	if err := c.term.PrintJSON(score); err != nil || score.Unscored == 0 {
 		return err
 	}
 	return fmt.Errorf("the score leaves out %s that kiln did not run to the end (%s or %s); run the same command again to score only those",
-		plural(score.Unscored, "sample"), jobs.StatusInfraError, jobs.StatusCancelled)
+		term.Plural(score.Unscored, "sample"), jobs.StatusInfraError, jobs.StatusCancelled)
 }

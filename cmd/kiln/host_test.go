@@ -2,19 +2,18 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
-	"net/http"
 	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
 
+	"example.com/kiln/cmd/kiln/internal/exit"
 	"example.com/kiln/cmd/kiln/kilntest"
 )
 
 func expectOneSentence(t *testing.T, output kilntest.Output, text string) {
 	t.Helper()
-	if expect(t, output, exitFailure, text); strings.Count(output.Stderr, "\n") != 1 {
+	if expect(t, output, exit.CodeFailure, text); strings.Count(output.Stderr, "\n") != 1 {
 		t.Errorf("want one line, got:\n%s", output.Stderr)
 	}
 }
@@ -27,7 +26,7 @@ func afterMounting(script string) []string {
 func TestAFullDiskGetsOneSentence(t *testing.T) {
 	t.Parallel()
 	kilntest.NeedSandboxes(t)
-	// Room runs out in making the directory, in initdb, and in creating kiln's database.
+	// Space runs out in making the directory, in initdb, and in creating kiln's database.
 	for _, options := range []string{"nr_inodes=1", "size=8m", "size=42m"} {
 		t.Run(options, func(t *testing.T) {
 			disk := kilntest.TempDir(t)
@@ -83,29 +82,5 @@ func TestOnlyTheAPIListensAndOnlyOnLoopback(t *testing.T) {
 		if got := strings.Join(regexp.MustCompile(`\S+:\d+`).FindAllString(string(sockets), -1), " "); err != nil || got != want {
 			t.Errorf("kiln %s listens on %q (%v), want %q", command, got, err, want)
 		}
-	}
-}
-
-func TestAWorkerIsReadyOnceItTakesJobs(t *testing.T) {
-	t.Parallel()
-	var log strings.Builder
-	working := make(chan struct{})
-	stop, err := serveWorkerMetrics("127.0.0.1:0", http.NotFoundHandler(), working, slog.New(slog.NewTextHandler(&log, nil)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stop()
-	status := func() int {
-		response, err := plainHTTP.Get(regexp.MustCompile(`http://[\d.:]+`).FindString(log.String()) + "/readyz")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer response.Body.Close()
-		return response.StatusCode
-	}
-	before := status()
-	close(working)
-	if after := status(); before != http.StatusServiceUnavailable || after != http.StatusOK {
-		t.Errorf("the status was %d, and then %d", before, after)
 	}
 }

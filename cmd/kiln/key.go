@@ -1,23 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/kiln/cmd/kiln/internal/admin"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/store"
 )
 
 type keyCommand struct {
-	admin
+	databaseCommand
 	tenant, name string
 	scopes       []string
 }
 
-func newKeyCommand(term *terminal) *cobra.Command {
-	c := &keyCommand{admin: admin{term: term}}
+func newKeyCommand(terminal *term.Terminal) *cobra.Command {
+	c := &keyCommand{databaseCommand: databaseCommand{term: terminal}}
 	create := c.command(&cobra.Command{
 		Use: "create [TENANT]", Short: "Make a key and print its token, which cannot be read again", Args: cobra.MaximumNArgs(1),
 		Example: "  token=$(kiln key create acme --name ci)\n  kiln key create acme --scopes read",
@@ -40,23 +42,17 @@ func newKeyCommand(term *terminal) *cobra.Command {
 	return cmd
 }
 
-// tenants returns the tenant that is named, or all.
-func (c *keyCommand) tenants(ctx context.Context, db *store.Store, args []string) ([]store.Tenant, error) {
-	name := c.tenant
-	if len(args) > 0 {
-		name = args[0]
-	} else if name == "" {
-		return db.Tenants(ctx)
+// tenantNames returns the tenant that the arguments or --tenant name, if either does.
+func (c *keyCommand) tenantNames(args []string) []string {
+	if len(args) == 0 && c.tenant != "" {
+		return []string{c.tenant}
 	}
-	tenant, err := findTenant(ctx, db, name)
-	return []store.Tenant{tenant}, err
+	return args
 }
 
 func (c *keyCommand) create(ctx context.Context, db *store.Store, args []string) error {
-	if c.tenant == "" {
-		c.tenant = store.DefaultTenant
-	}
-	tenants, err := c.tenants(ctx, db, args)
+	c.tenant = cmp.Or(c.tenant, store.DefaultTenant)
+	tenant, err := admin.FindTenant(ctx, db, c.tenantNames(args)[0])
 	if err != nil {
 		return err
 	}
@@ -64,66 +60,32 @@ func (c *keyCommand) create(ctx context.Context, db *store.Store, args []string)
 	for _, scope := range c.scopes {
 		scopes = append(scopes, store.Scope(strings.TrimSpace(scope)))
 	}
-	key, token, err := db.CreateKey(ctx, tenants[0].ID, c.name, scopes)
+	key, token, err := db.CreateKey(ctx, tenant.ID, c.name, scopes)
 	switch {
 	case err != nil:
 		return err
 	case c.json:
-		return c.term.printJSON(struct {
+		return c.term.PrintJSON(struct {
 			store.Key
 			Token string `json:"token"`
 		}{key, token})
 	}
-	c.term.notef("Made key %s for %s. Its token is shown only this once.", key.ID, key.Tenant)
-	return c.term.printTable([][]string{{token}})
+	c.term.Notef("Made key %s for %s. Its token is shown only this once.", key.ID, key.Tenant)
+	return c.term.PrintLine(token)
 }
 
 func (c *keyCommand) list(ctx context.Context, db *store.Store, args []string) error {
-	tenants, err := c.tenants(ctx, db, args)
+	keys, err := admin.Keys(ctx, db, c.tenantNames(args))
 	if err != nil {
 		return err
 	}
-	var all []store.Key
-	for _, tenant := range tenants {
-		keys, err := db.Keys(ctx, tenant.ID)
-		if err != nil {
-			return err
-		}
-		all = append(all, keys...)
-	}
-	return c.print(all...)
+	return term.NewListing(c.term, c.json, term.KeyColumns).Print(keys...)
 }
 
 func (c *keyCommand) revoke(ctx context.Context, db *store.Store, args []string) error {
-	tenants, err := c.tenants(ctx, db, nil)
+	key, err := admin.RevokeKey(ctx, db, c.tenantNames(nil), args[0])
 	if err != nil {
 		return err
 	}
-	for _, tenant := range tenants {
-		if key, err := db.RevokeKey(ctx, tenant.ID, args[0]); err == nil {
-			return c.print(key)
-		} else if !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-	}
-	// What was given may be a token, so it is not repeated.
-	return badInput(errors.New("no key has that id; `kiln key list` shows the ids"))
-}
-
-func (c *keyCommand) print(keys ...store.Key) error {
-	list := c.term.newListing(c.json, "KEY", "TENANT", "NAME", "SCOPES", "CREATED", "REVOKED")
-	for _, key := range keys {
-		var scopes []string
-		for _, scope := range key.Scopes {
-			scopes = append(scopes, string(scope))
-		}
-		revoked := ""
-		if key.RevokedAt != nil {
-			revoked = localTime(*key.RevokedAt)
-		}
-		if err := list.add(key, key.ID, key.Tenant, key.Name, strings.Join(scopes, ","), localTime(key.CreatedAt), revoked); err != nil {
-			return err
-		}
-	}
-	return list.finish()
+	return term.NewListing(c.term, c.json, term.KeyColumns).Print(key)
 }

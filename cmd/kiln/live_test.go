@@ -128,7 +128,7 @@ func TestAHeldSandboxOutlastsRedisButNotItsWorker(t *testing.T) {
 	for _, eventsErr = range other.EventsSoFar(ctx, held.ID) {
 		break
 	}
-	if !isNotFound(execErr) || !isNotFound(closeErr) || !isNotFound(eventsErr) {
+	if !notFound(execErr) || !notFound(closeErr) || !notFound(eventsErr) {
 		t.Errorf("another tenant gets %v, %v and %v", execErr, closeErr, eventsErr)
 	}
 
@@ -152,4 +152,9 @@ func TestAHeldSandboxOutlastsRedisButNotItsWorker(t *testing.T) {
 	}
 	// A new worker clears away what the killed one left.
 	stack.Command("worker", "--slots", "1").Start(t).AwaitLog("ready")
+}
+
+func notFound(err error) bool {
+	problem, ok := errors.AsType[*jobs.Problem](err)
+	return ok && problem.Status == http.StatusNotFound
 }

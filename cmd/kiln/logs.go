@@ -2,21 +2,22 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/remote"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/jobs"
 )
 
 type logsCommand struct {
-	verb
+	clientCommand
 	follow bool
 }
 
-func newLogsCommand(term *terminal) *cobra.Command {
-	c := &logsCommand{verb: verb{term: term}}
+func newLogsCommand(terminal *term.Terminal) *cobra.Command {
+	c := &logsCommand{clientCommand: clientCommand{term: terminal}}
 	cmd := c.command(&cobra.Command{
 		Use:   "logs JOB",
 		Short: "Print what a job has written so far, or follow it",
@@ -30,7 +31,7 @@ stderr. With --json, print its events. The exit code does not depend on the job'
 }
 
 func (c *logsCommand) run(ctx context.Context, kiln *client.Client, args []string) error {
-	id, err := onlyJob(ctx, kiln, args[0])
+	id, err := remote.OnlyJob(ctx, kiln, args[0])
 	if err != nil {
 		return err
 	}
@@ -39,35 +40,23 @@ func (c *logsCommand) run(ctx context.Context, kiln *client.Client, args []strin
 		events = kiln.Events
 	}
 	for event, err := range events(ctx, id) {
-		switch {
-		case err != nil:
-		case c.json:
-			err = c.term.printJSON(event)
-		default:
-			if err = c.term.showEvent(event); event.Type == jobs.EventDone && !event.Result.Good() {
-				if event.Result.Status == jobs.StatusSetupError {
-					_, _ = c.term.write(c.term.stderr, c.term.harmless(c.term.stderr, []byte(event.Result.SetupOutput)))
-				}
-				c.term.notef("kiln: %s: %s", printable(string(event.Result.Status)), printable(event.Result.Message))
-			}
-		}
 		if err != nil {
+			return err
+		}
+		if err := c.print(event); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// onlyJob returns the job that id names: itself, or the one job of a batch.
-func onlyJob(ctx context.Context, kiln *client.Client, id string) (string, error) {
-	found, err := lookUp(ctx, kiln, id)
-	if err != nil || found.batch == nil {
-		return id, err
+func (c *logsCommand) print(event jobs.Event) error {
+	if c.json {
+		return c.term.PrintJSON(event)
 	}
-	if found.batch.Total == 1 {
-		for job, err := range kiln.Jobs(ctx, client.JobFilter{BatchID: id}) {
-			return job.ID, err
-		}
+	err := c.term.ShowEvent(event)
+	if event.Type == jobs.EventDone {
+		c.term.NoteFailure(event.Result)
 	}
-	return "", badInput(fmt.Errorf("%s is a batch of %d jobs; name one of them, from `kiln results`", id, found.batch.Total))
+	return err
 }

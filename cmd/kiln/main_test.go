@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,8 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/goleak"
 
+	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/jobs"
 )
 
 func TestMain(m *testing.M) {
@@ -29,7 +29,7 @@ var plainHTTP = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}
 // inProcess runs a command line without the program around it.
 func inProcess(t *testing.T, stdin string, args ...string) kilntest.Output {
 	var stdout, stderr strings.Builder
-	code := execute(t.Context(), &terminal{stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr}, args)
+	code := execute(t.Context(), &term.Terminal{Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr}, args)
 	return kilntest.Output{Code: code, Stdout: stdout.String(), Stderr: stderr.String()}
 }
 
@@ -84,7 +84,7 @@ func TestBadInputExitsWithTwoBeforeAnyStackStarts(t *testing.T) {
 		{"", "serve", "KILN_DATABASE_URL is not set"},
 	} {
 		t.Run(test.args, func(t *testing.T) {
-			if output := expect(t, inProcess(t, test.stdin, strings.Fields(test.args)...), exitBadInput, test.want); output.Stdout != "" {
+			if output := expect(t, inProcess(t, test.stdin, strings.Fields(test.args)...), exit.CodeBadInput, test.want); output.Stdout != "" {
 				t.Errorf("stdout has %q", output.Stdout)
 			}
 		})
@@ -94,10 +94,10 @@ func TestBadInputExitsWithTwoBeforeAnyStackStarts(t *testing.T) {
 func TestAVariableSetsItsFlagAndTheFlagWins(t *testing.T) {
 	const job = `{"command":["x"],"limits":{"pids":9}}`
 	t.Setenv("KILN_MAX_PIDS", "7")
-	expect(t, inProcess(t, job, "run", "-"), exitBadInput, "maximum of 7")
-	expect(t, inProcess(t, job, "run", "--max-pids=8", "-"), exitBadInput, "maximum of 8")
+	expect(t, inProcess(t, job, "run", "-"), exit.CodeBadInput, "maximum of 7")
+	expect(t, inProcess(t, job, "run", "--max-pids=8", "-"), exit.CodeBadInput, "maximum of 8")
 	t.Setenv("KILN_MAX_PIDS", "many")
-	expect(t, inProcess(t, job, "run", "-"), exitBadInput, "KILN_MAX_PIDS")
+	expect(t, inProcess(t, job, "run", "-"), exit.CodeBadInput, "KILN_MAX_PIDS")
 }
 
 var exampleCall, quoted = regexp.MustCompile(`(?m)(?:^ +|\(|\| |sudo )kiln ([^\n#|&<>)]*)`), regexp.MustCompile(`'[^']*'`)
@@ -112,9 +112,12 @@ func TestHelpHasExamplesThatParseAndShowsNoSecret(t *testing.T) {
 			t.Errorf("the help of %s is:\n%s", cmd.CommandPath(), help)
 		}
 		for _, example := range exampleCall.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", ""), -1) {
-			called, rest, err := newRootCommand(&terminal{}).Find(strings.Fields(quoted.ReplaceAllString(example[1], "quoted")))
+			called, rest, err := newRootCommand(&term.Terminal{}).Find(strings.Fields(quoted.ReplaceAllString(example[1], "quoted")))
 			if err == nil {
-				err = cmp.Or(called.ParseFlags(rest), called.ValidateArgs(called.Flags().Args()))
+				err = called.ParseFlags(rest)
+			}
+			if err == nil {
+				err = called.ValidateArgs(called.Flags().Args())
 			}
 			if err != nil {
 				t.Errorf("the example %q: %v", example[0], err)
@@ -124,48 +127,10 @@ func TestHelpHasExamplesThatParseAndShowsNoSecret(t *testing.T) {
 			visit(child)
 		}
 	}
-	visit(newRootCommand(&terminal{}))
+	visit(newRootCommand(&term.Terminal{}))
 	for _, args := range [][]string{{"completion", "bash"}, {"version"}, {"--version"}} {
 		if output := expect(t, inProcess(t, "", args...), 0); !strings.Contains(output.Stdout, "kiln") {
 			t.Errorf("%s printed %q", args, output.Stdout)
-		}
-	}
-}
-
-func TestAJobCannotDriveTheTerminal(t *testing.T) {
-	const hostile = "a\x1b[2J\x1b]0;title\a\r\n\t\u009b31m\u202e\x7f\xffé"
-	var screen strings.Builder
-	term := &terminal{stdout: &screen, stderr: &screen}
-	result := jobs.Result{Progress: jobs.Progress{Name: hostile, State: jobs.StateDone}}
-	result.Status, result.Message = hostile, hostile
-
-	summary := newSummary()
-	summary.add(&result, "")
-	summary.print(term)
-	if err := (&verb{term: term}).show(subject{job: &result}); err != nil {
-		t.Fatal(err)
-	}
-	if text := screen.String(); strings.ContainsAny(text, "\x1b\a\r\t\u009b\u202e\x7f") || !strings.Contains(text, `a\x1b[2J`) || !strings.Contains(text, "é") {
-		t.Errorf("the screen has %q", text)
-	}
-}
-
-func TestExitCodeOfARun(t *testing.T) {
-	for _, test := range []struct {
-		execution          jobs.Execution
-		fails, failsChecks bool
-	}{
-		{jobs.Execution{Status: jobs.StatusOK}, false, false},
-		{jobs.Execution{Status: jobs.StatusOK, Verdict: jobs.VerdictFailed}, false, true},
-		{jobs.Execution{Status: jobs.StatusTimeout}, false, true},
-		{jobs.Execution{Status: "added_later"}, false, true},
-		{jobs.Execution{Status: jobs.StatusInfraError}, true, true},
-		{jobs.Execution{Status: jobs.StatusCancelled}, true, true},
-	} {
-		summary := newSummary()
-		summary.add(&jobs.Result{Outcome: jobs.Outcome{Execution: test.execution}}, "")
-		if plain, checked := summary.exit(false), summary.exit(true); (plain != nil) != test.fails || (checked != nil) != test.failsChecks {
-			t.Errorf("%+v: got %v, and with --check %v", test.execution, plain, checked)
 		}
 	}
 }

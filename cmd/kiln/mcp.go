@@ -8,11 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/exit"
 	"example.com/kiln/cmd/kiln/internal/mcp"
+	"example.com/kiln/cmd/kiln/internal/remote"
+	"example.com/kiln/cmd/kiln/internal/term"
 )
 
-func newMCPCommand(term *terminal) *cobra.Command {
-	var session session
+func newMCPCommand(terminal *term.Terminal) *cobra.Command {
+	target := remote.NewTarget(terminal, version())
 	config := mcp.Config{Version: version()}
 	cmd := &cobra.Command{
 		Use:   "mcp",
@@ -21,19 +24,19 @@ func newMCPCommand(term *terminal) *cobra.Command {
 a repository's tests, and to work in a held sandbox.`,
 		Example: "  kiln mcp --root ~/src/project",
 		Args:    cobra.NoArgs,
-		RunE: runner(func(ctx context.Context, _ []string) error {
+		RunE: runE(func(ctx context.Context, _ []string) error {
 			root, err := os.OpenRoot(config.Root)
 			if err != nil {
-				return badInput(fmt.Errorf("--root: %w", err))
+				return exit.BadInput(fmt.Errorf("--root: %w", err))
 			}
 			_ = root.Close()
-			return session.with(ctx, term, func(ctx context.Context, kiln *client.Client) error {
+			return target.With(ctx, func(ctx context.Context, kiln *client.Client) error {
 				config.Client = kiln
-				return mcp.Serve(ctx, config, term.stdin, term.stdout)
+				return mcp.Serve(ctx, config, terminal.Stdin, terminal.Stdout)
 			})
-		}).cobra,
+		}),
 	}
 	cmd.Flags().StringVar(&config.Root, "root", ".", "the `DIR` beneath which the model may name repositories")
-	session.addFlags(cmd.Flags())
+	target.AddFlags(cmd.Flags())
 	return cmd
 }

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/bmatcuk/doublestar/v4"
-
+	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/cmd/kiln/kilntest"
 )
 
@@ -18,28 +18,19 @@ func TestAFlagThatCannotAddUpRefusesASecondValue(t *testing.T) {
 		{"image", "build", "x", "--recipe", "a", "--recipe", "b"},
 		{"serve", "--languages-dir", "a", "--languages-dir", "b"},
 	} {
-		expect(t, inProcess(t, "", args...), exitBadInput, `"a" was given already`)
+		expect(t, inProcess(t, "", args...), exit.CodeBadInput, `"a" was given already`)
 	}
-	expect(t, inProcess(t, "", "test", ".", "--patch", "-", "--patch", "-", "--", "true"), exitBadInput, "only once")
+	expect(t, inProcess(t, "", "test", ".", "--patch", "-", "--patch", "-", "--", "true"), exit.CodeBadInput, "only once")
 }
 
 func TestSecretKeysAddUp(t *testing.T) {
-	serve, _, err := newRootCommand(&terminal{}).Find([]string{"serve"})
+	serve, _, err := newRootCommand(&term.Terminal{}).Find([]string{"serve"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	err = serve.ParseFlags([]string{"--secret-keys", "a,b", "--secret-keys", "c"})
 	if got := serve.Flag("secret-keys").Value.String(); err != nil || got != "a,b,c" {
 		t.Errorf("got %q, %v", got, err)
-	}
-}
-
-func TestJoinedGlobsMatchWhatEachDoes(t *testing.T) {
-	glob := anyOf([]string{"./a,b.xml", "{c,d}/*.xml", "**/e.xml"})
-	for name, want := range map[string]bool{"a,b.xml": true, "d/x.xml": true, "e.xml": true, "x/y/e.xml": true, "a": false, "b.xml": false} {
-		if got, err := doublestar.Match(glob, name); err != nil || got != want {
-			t.Errorf("%s against %s: %v, %v", glob, name, got, err)
-		}
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
 )
@@ -35,7 +37,7 @@ func parseLines[T any](t *testing.T, text string) []T {
 func outcomes(results []jobs.Result) []string {
 	var words []string
 	for _, result := range results {
-		words = append(words, outcome(&result))
+		words = append(words, term.Outcome(&result))
 	}
 	return words
 }
@@ -77,7 +79,7 @@ func TestCtrlCLeavesNothingOfAPrivateRun(t *testing.T) {
 	run.SandboxTraces(sleeperMemory)
 	traces := run.Traces()
 	run.CtrlC()
-	expect(t, run.Wait(), exitInterrupted, "Cancelled batch")
+	expect(t, run.Wait(), exit.CodeInterrupted, "Cancelled batch")
 	expectNothingLeft(t, traces, dir)
 }
 
@@ -88,7 +90,7 @@ func TestTheNextRunClearsUpAfterAKilledOne(t *testing.T) {
 	run.SandboxTraces(sleeperMemory)
 	traces := run.Traces()
 	run.Kill()
-	expect(t, private(t, dir, "run", "--check", "-").WithStdin(`{"command":["false"]}`).Run(t), exitFailure, "runtime_error")
+	expect(t, private(t, dir, "run", "--check", "-").WithStdin(`{"command":["false"]}`).Run(t), exit.CodeFailure, "runtime_error")
 	expectNothingLeft(t, traces, dir)
 }
 
@@ -106,14 +108,14 @@ func TestCommandsAgainstAServer(t *testing.T) {
 	t.Run("a refusal names the line and admits nothing", func(t *testing.T) {
 		before := stack.Command("status", "--json").Run(t).Stdout
 		file := writeFile(t, "jobs.jsonl", sleeper+"\n"+`{"command":["true"],"limits":{"wall_seconds":701}}`)
-		expect(t, stack.Command("run", file).Run(t), exitBadInput, file+":3: limits.wall_seconds: 701 is above the maximum of 700")
+		expect(t, stack.Command("run", file).Run(t), exit.CodeBadInput, file+":3: limits.wall_seconds: 701 is above the maximum of 700")
 		if after := stack.Command("status", "--json").Run(t).Stdout; after != before {
 			t.Errorf("the batches are now %s", after)
 		}
 	})
 
 	t.Run("a wrong key", func(t *testing.T) {
-		expect(t, stack.Command("run", "--token", "wrong", "-").WithStdin(sleeper).Run(t), exitFailure, "key")
+		expect(t, stack.Command("run", "--token", "wrong", "-").WithStdin(sleeper).Run(t), exit.CodeFailure, "key")
 	})
 
 	t.Run("exec", func(t *testing.T) {
@@ -122,12 +124,12 @@ func TestCommandsAgainstAServer(t *testing.T) {
 		if diff := cmp.Diff(kilntest.Output{Code: 7, Stdout: "\xffin", Stderr: "['--help', 'x y'] b,c\n"}, output); diff != "" {
 			t.Error(diff)
 		}
-		expect(t, stack.Command("exec", "--wall-seconds", "0.2", writeFile(t, "a.sh", "sleep 600")).Run(t), exitTimeout, "timeout")
+		expect(t, stack.Command("exec", "--wall-seconds", "0.2", writeFile(t, "a.sh", "sleep 600")).Run(t), exit.CodeTimeout, "timeout")
 		expect(t, stack.Command("exec", writeFile(t, "a.sh", "kill -SEGV $$")).Run(t), 128+11, "SIGSEGV")
-		expect(t, stack.Command("exec", writeFile(t, "a.txt", "")).Run(t), exitBadInput, "--language")
+		expect(t, stack.Command("exec", writeFile(t, "a.txt", "")).Run(t), exit.CodeBadInput, "--language")
 	})
 
-	t.Run("asynchronous verbs", func(t *testing.T) {
+	t.Run("asynchronous commands", func(t *testing.T) {
 		submit := stack.Command("submit", "--idempotency-key", "k", "-").WithStdin(`{"name":"n\u001b[2J","command":["echo","1"],"expected_stdout":"1"}`)
 		batch := strings.TrimSpace(expect(t, submit.Run(t), 0).Stdout)
 		if again := strings.TrimSpace(submit.Run(t).Stdout); again != batch {
@@ -144,7 +146,7 @@ func TestCommandsAgainstAServer(t *testing.T) {
 			}
 		}
 		for _, id := range []string{"nonsense", "."} {
-			expect(t, stack.Command("status", id).Run(t), exitBadInput, "no batch or job")
+			expect(t, stack.Command("status", id).Run(t), exit.CodeBadInput, "no batch or job")
 		}
 	})
 
@@ -162,7 +164,7 @@ func TestCommandsAgainstAServer(t *testing.T) {
 		run := stack.Command("run", "--name", "interrupted", "-").WithStdin(`{"command":["true"]}` + "\n" + strings.Repeat(sleeper, 9)).Start(t)
 		kilntest.Eventually(t, "the first result is printed", func() bool { return run.Stdout() != "" || run.Ended() })
 		run.CtrlC()
-		expect(t, run.Wait(), exitInterrupted)
+		expect(t, run.Wait(), exit.CodeInterrupted)
 		batch := parseLines[jobs.BatchStatus](t, stack.Command("status", "--json", "--limit", "1").Run(t).Stdout)[0]
 		if batch, err := stack.Client.WaitBatch(t.Context(), batch.ID); err != nil || batch.Name != "interrupted" || batch.Statuses[jobs.StatusCancelled] != 9 {
 			t.Errorf("got %+v, %v", batch, err)
@@ -177,10 +179,10 @@ func TestABatchOverTheTenantsCapFailsAtOnce(t *testing.T) {
 	stack := kilntest.Up(t, "--slots", "0")
 	stdoutOf(t, stack.Command("tenant", "update", "default", "--max-queued", "2"))
 	const job = `{"command": ["true"]}` + "\n"
-	if output := expect(t, stack.Command("run", "-").WithStdin(job+job+job).Run(t), exitBadInput, "send smaller batches"); strings.Contains(output.Stderr, "trying again") {
+	if output := expect(t, stack.Command("run", "-").WithStdin(job+job+job).Run(t), exit.CodeBadInput, "send smaller batches"); strings.Contains(output.Stderr, "trying again") {
 		t.Errorf("it was sent again:\n%s", output.Stderr)
 	}
-	// One that only has to wait for room is no fault of the caller's.
+	// One that only has to wait for capacity is no fault of the caller's.
 	stdoutOf(t, stack.Command("submit", "-").WithStdin(job))
-	expect(t, stack.Command("run", "--retry-for", "1ms", "-").WithStdin(job+job).Run(t), exitFailure, "try again later")
+	expect(t, stack.Command("run", "--retry-for", "1ms", "-").WithStdin(job+job).Run(t), exit.CodeFailure, "try again later")
 }

@@ -2,21 +2,22 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/remote"
+	"example.com/kiln/cmd/kiln/internal/term"
 )
 
 type statusCommand struct {
-	verb
+	clientCommand
 	wait  bool
 	limit int
 }
 
-func newStatusCommand(term *terminal) *cobra.Command {
-	c := &statusCommand{verb: verb{term: term}}
+func newStatusCommand(terminal *term.Terminal) *cobra.Command {
+	c := &statusCommand{clientCommand: clientCommand{term: terminal}}
 	cmd := c.command(&cobra.Command{
 		Use:     "status [ID]",
 		Short:   "Show a batch or a job, or list the newest batches",
@@ -30,31 +31,16 @@ func newStatusCommand(term *terminal) *cobra.Command {
 
 func (c *statusCommand) run(ctx context.Context, kiln *client.Client, args []string) error {
 	if len(args) == 0 {
-		return c.list(ctx, kiln)
+		return term.NewListing(c.term, c.json, term.BatchColumns).PrintUpTo(c.limit, kiln.Batches(ctx))
 	}
-	found, err := lookUp(ctx, kiln, args[0])
-	if err == nil && c.wait {
-		err = found.wait(ctx, kiln)
-	}
+	found, err := remote.LookUp(ctx, kiln, args[0])
 	if err != nil {
 		return err
 	}
-	return c.show(found)
-}
-
-func (c *statusCommand) list(ctx context.Context, kiln *client.Client) error {
-	list := c.term.newListing(c.json, "BATCH", "NAME", "CREATED", "STATE", "DONE", "VERDICTS")
-	for b, err := range kiln.Batches(ctx) {
-		if err != nil {
-			return err
-		}
-		if c.limit > 0 && list.count == c.limit {
-			break
-		}
-		if err := list.add(b, b.ID, shorten(b.Name, 32), localTime(b.CreatedAt), string(b.State),
-			fmt.Sprintf("%d/%d", b.Done, b.Total), verdictCounts(b.Verdicts)); err != nil {
+	if c.wait {
+		if err := found.Wait(ctx, kiln); err != nil {
 			return err
 		}
 	}
-	return list.finish()
+	return found.Print(c.term, c.json)
 }

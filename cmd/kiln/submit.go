@@ -6,15 +6,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/term"
 )
 
 type submitCommand struct {
-	verb
+	clientCommand
 	name, idempotencyKey string
 }
 
-func newSubmitCommand(term *terminal) *cobra.Command {
-	c := &submitCommand{verb: verb{term: term}}
+func newSubmitCommand(terminal *term.Terminal) *cobra.Command {
+	c := &submitCommand{clientCommand: clientCommand{term: terminal}}
 	cmd := c.command(&cobra.Command{
 		Use:   "submit FILE.jsonl",
 		Short: "Queue a file of jobs and print the batch's id",
@@ -28,7 +29,7 @@ func newSubmitCommand(term *terminal) *cobra.Command {
 }
 
 func (c *submitCommand) run(ctx context.Context, kiln *client.Client, args []string) error {
-	file, err := c.term.readJobs(ctx, args[0], c.name, nil)
+	file, err := c.term.ReadJobs(ctx, args[0], c.name, nil)
 	if err != nil {
 		return err
 	}
@@ -37,9 +38,9 @@ func (c *submitCommand) run(ctx context.Context, kiln *client.Client, args []str
 	if err != nil {
 		return file.Locate(err)
 	}
-	c.term.noteWaiting(batch.Waiting)
+	c.term.NoteWaiting(batch.Waiting)
 	if c.json {
-		return c.term.printJSON(batch)
+		return c.term.PrintJSON(batch)
 	}
-	return c.term.printTable([][]string{{batch.ID}})
+	return c.term.PrintLine(batch.ID)
 }

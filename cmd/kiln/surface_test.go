@@ -19,7 +19,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"example.com/kiln/cmd/kiln/internal/cliflag"
 	"example.com/kiln/cmd/kiln/internal/doctor"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/sandbox/image"
 	"example.com/kiln/store"
@@ -41,7 +43,8 @@ func TestNothingPublicDisappears(t *testing.T) {
 			survey(t, now)
 			recorded := must(os.ReadFile(path))
 			for line := range strings.Lines(string(recorded)) {
-				if line = strings.TrimSpace(line); !now[line] {
+				line = strings.TrimSpace(line)
+				if !now[line] {
 					t.Errorf("this is gone: %s", line)
 				}
 				now[line] = true
@@ -62,7 +65,7 @@ func surveyCommands(_ *testing.T, s surface) {
 			s.add("%s, also %s", path, alias)
 		}
 		note := func(flag *pflag.Flag) {
-			s.add("%s --%s, or %s", path, flag.Name, variableFor(flag.Name))
+			s.add("%s --%s, or %s", path, flag.Name, cliflag.Variable(flag.Name))
 			if flag.Shorthand != "" {
 				s.add("%s --%s, or -%s", path, flag.Name, flag.Shorthand)
 			}
@@ -73,7 +76,7 @@ func surveyCommands(_ *testing.T, s surface) {
 			visit(child)
 		}
 	}
-	visit(newRootCommand(&terminal{}))
+	visit(newRootCommand(&term.Terminal{}))
 
 	// What --json prints, where that is no answer of the API's.
 	for command, printed := range map[string]any{"tenant": store.Tenant{}, "key": store.Key{}, "image": image.Info{}, "doctor": doctor.Finding{}} {
@@ -96,24 +99,24 @@ var undescribedRoutes = []string{
 func surveyServer(t *testing.T, s surface) {
 	stack := kilntest.Up(t, "--slots", "0")
 	token := stack.Vars["KILN_TOKEN"]
-	ask := func(route string) string {
+	request := func(route string) string {
 		method, path, _ := strings.Cut(strings.Replace(route, "KEY", token, 1), " ")
 		return bodyOf(t, method, stack.Vars["KILN_URL"]+path, token, "")
 	}
 	for name := range stack.Vars {
 		s.add("env file has %s", name)
 	}
-	surveyOpenAPI(t, s, ask("GET /openapi.json"))
+	surveyOpenAPI(t, s, request("GET /openapi.json"))
 	for _, route := range undescribedRoutes {
 		unknown := regexp.MustCompile(` /\w+/`).FindString(route) + "KEY/no/such/route"
-		if answer := ask(route); answer != ask(http.MethodGet+unknown) && !strings.Contains(answer, "no such route") {
+		if answer := request(route); answer != request(http.MethodGet+unknown) && !strings.Contains(answer, "no such route") {
 			s.add("%s", route)
 		}
 	}
-	for _, family := range regexp.MustCompile(`(?m)^# TYPE (kiln_.*)$`).FindAllStringSubmatch(ask("GET /metrics"), -1) {
+	for _, family := range regexp.MustCompile(`(?m)^# TYPE (kiln_.*)$`).FindAllStringSubmatch(request("GET /metrics"), -1) {
 		s.add("metric %s", family[1])
 	}
-	surveyRedisTask(t, s, stack.Vars["KILN_REDIS_URL"])
+	surveyRedisTrequest(t, s, stack.Vars["KILN_REDIS_URL"])
 }
 
 // schema is as much of a JSON Schema as a caller's program depends on.
@@ -154,7 +157,8 @@ func (s surface) addSchema(place string, of *schema) {
 	}
 	for name, property := range of.Properties {
 		before := len(s)
-		if s.addSchema(place+"."+name, property); len(s) == before {
+		s.addSchema(place+"."+name, property)
+		if len(s) == before {
 			s.add("%s.%s is anything", place, name)
 		}
 	}
@@ -199,7 +203,7 @@ func surveyOpenAPI(t *testing.T, s surface, text string) {
 }
 
 // surveyRedisTask submits as a producer with a stock client does.
-func surveyRedisTask(t *testing.T, s surface, url string) {
+func surveyRedisTrequest(t *testing.T, s surface, url string) {
 	const name, payload = "kiln:submit", `{"tenant": "default", "idempotency_key": "k", "name": "n", "defaults": {"command": ["true"]}, "jobs": [{}]}`
 	connection := redis.NewClient(must(redis.ParseURL(url)))
 	defer connection.Close()

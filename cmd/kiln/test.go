@@ -3,31 +3,30 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"example.com/kiln/client"
 	"example.com/kiln/client/repo"
+	"example.com/kiln/cmd/kiln/internal/cliflag"
+	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/cmd/kiln/internal/remote"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/jobs"
 )
 
 type testCommand struct {
-	term      *terminal
-	session   session
+	target    *remote.Target
 	tests     repo.Tests
-	patches   repeated
-	reports   repeated
+	patches   cliflag.Repeated
+	reports   cliflag.Repeated
 	artifacts string
 	json      bool
 
 	env, secrets, setupSecrets []string
 }
 
-func newTestCommand(term *terminal) *cobra.Command {
-	c := &testCommand{term: term}
+func newTestCommand(terminal *term.Terminal) *cobra.Command {
+	c := &testCommand{target: remote.NewTarget(terminal, version())}
 	cmd := &cobra.Command{
 		Use:   "test [flags] DIR -- COMMAND...",
 		Short: "Run a repository's tests in a sandbox",
@@ -44,7 +43,7 @@ Exit 0: the tests passed. 1: they did not, or kiln failed. 2: bad input.`,
 			}
 			return nil
 		},
-		RunE: runner(c.run).cobra,
+		RunE: runE(c.run),
 	}
 	flags, tests := cmd.Flags(), &c.tests
 	flags.Var(&c.patches, "patch", "apply the unified diff in `FILE` to what is sent; - is stdin; may be repeated")
@@ -63,100 +62,33 @@ Exit 0: the tests passed. 1: they did not, or kiln failed. 2: bad input.`,
 	flags.StringVar(&c.artifacts, "artifacts", "", "save collected files as `DIR`/JOB_ID/PATH")
 	flags.BoolVar(&c.json, "json", false, "print the result as JSON, in place of the output and a summary")
 	tests.Job.Limits.WallSeconds = repo.DefaultWallSeconds
-	addLimitFlags(flags, &tests.Job.Limits, "", "the job's limits.%s")
-	c.session.addFlags(flags)
+	cliflag.AddLimits(flags, &tests.Job.Limits, "", "the job's limits.%s")
+	c.target.AddFlags(flags)
 	return cmd
 }
 
 func (c *testCommand) run(ctx context.Context, args []string) error {
 	job, err := c.job(args[1:])
 	if err != nil {
-		return badInput(err)
+		return exit.BadInput(err)
 	}
-	tree, err := c.readTree(ctx, args[0], &job)
-	if err != nil {
-		return badInput(err)
-	}
-	sink, err := newResultSink(c.term, c.artifacts)
-	if err != nil {
-		return err
-	}
-	defer sink.close()
-
-	return c.session.with(ctx, c.term, func(ctx context.Context, kiln *client.Client) error {
-		sent, err := tree.Attach(ctx, kiln, &job)
-		if err != nil {
-			return err
-		}
-		c.term.notef("Sent %s.", plural(sent, "byte"))
-		result, err := c.term.runJob(ctx, kiln, job, !c.json)
-		if err != nil {
-			return err
-		}
-		c.warnOfUncollected(&result)
-		if c.json {
-			err = sink.put(ctx, kiln, result)
-		} else {
-			c.summarize(&result)
-			err = sink.save(ctx, kiln, result)
-		}
-		if err == nil && !repo.Passed(&result) {
-			return &exitError{code: exitFailure}
-		}
-		return err
-	})
+	return c.target.RunTests(ctx, remote.TestRun{Dir: args[0], Patches: c.patches, Job: job, ArtifactDir: c.artifacts, JSON: c.json})
 }
 
 func (c *testCommand) job(command []string) (job jobs.Job, err error) {
 	tests := c.tests
-	tests.Job.Command, tests.JUnit = command, anyOf(c.reports)
-	if tests.Job.Env, err = parseSettings(c.env); err != nil {
+	tests.Job.Command, tests.JUnit = command, cliflag.JoinGlobs(c.reports)
+	tests.Job.Env, err = cliflag.ParseEnv(c.env)
+	if err != nil {
 		return job, err
 	}
-	if tests.Job.Secrets, err = ownVariables(c.secrets); err != nil {
+	tests.Job.Secrets, err = cliflag.ReadSecrets(c.secrets)
+	if err != nil {
 		return job, err
 	}
-	if tests.SetupSecrets, err = ownVariables(c.setupSecrets); err != nil {
+	tests.SetupSecrets, err = cliflag.ReadSecrets(c.setupSecrets)
+	if err != nil {
 		return job, err
 	}
 	return tests.Resolve()
-}
-
-// ownVariables reads secrets from the environment, since a command line is there for all to see.
-func ownVariables(names []string) (map[string]string, error) {
-	var values map[string]string
-	for _, name := range names {
-		value, set := os.LookupEnv(name)
-		if !set {
-			name, _, _ = strings.Cut(name, "=")
-			return nil, fmt.Errorf("a secret is named by a variable that holds it, and %s is not set", name)
-		}
-		if values == nil {
-			values = map[string]string{}
-		}
-		values[name] = value
-	}
-	return values, nil
-}
-
-func (c *testCommand) summarize(result *jobs.Result) {
-	if result.Status == jobs.StatusSetupError {
-		for line := range strings.Lines(result.SetupOutput) {
-			c.term.notef("%s", printable(strings.TrimRight(line, "\r\n")))
-		}
-	}
-	summary := paint(c.term.stderr, green, "Passed")
-	if !repo.Passed(result) {
-		summary = paint(c.term.stderr, red, "Failed") + ": " + printable(strings.TrimSuffix(result.Message, "."))
-	}
-	if report := result.Report; report != nil {
-		for _, test := range report.Tests {
-			if test.Outcome == "failed" {
-				first, _, _ := strings.Cut(test.Message, "\n")
-				c.term.notef("%s %s: %s", paint(c.term.stderr, red, "FAILED"), printable(test.ID), printable(shorten(first, 200)))
-			}
-		}
-		summary += fmt.Sprintf(" (%d passed, %d failed, %d skipped)", report.Passed, report.Failed, report.Skipped)
-	}
-	c.term.notef("%s.", summary)
 }

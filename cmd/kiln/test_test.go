@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"example.com/kiln/cmd/kiln/internal/exit"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store/local"
@@ -114,12 +115,12 @@ func decodeResult(t testing.TB, output kilntest.Output) (result jobs.Result, sen
 
 func TestAnAgentInstallsOnceAndFixesATest(t *testing.T) {
 	task := newAgentsTask(t)
-	expect(t, task.attempt("").Run(t), exitBadInput, "outside the tenant's allowlist")
+	expect(t, task.attempt("").Run(t), exit.CodeBadInput, "outside the tenant's allowlist")
 	expect(t, task.Command("tenant", "update", "default", "--network-allow", "127.0.0.0/8").Run(t), 0)
 
 	task.cache = t.TempDir() // The refused attempt has uploaded the files already.
 	output := task.attempt("", "--json").Run(t)
-	failing, sent := decodeResult(t, expect(t, output, exitFailure))
+	failing, sent := decodeResult(t, expect(t, output, exit.CodeFailure))
 	if tests := failing.Report.Tests; len(tests) != 2 || tests[1].Name != "test_one" || tests[1].Outcome != "failed" ||
 		!strings.Contains(tests[1].Message, "2 == 4") || sent < 1<<20 || !strings.Contains(failing.SetupOutput, "installed doubler") {
 		t.Fatalf("sent %d bytes, and got %s", sent, output.Stdout)
@@ -130,8 +131,8 @@ func TestAnAgentInstallsOnceAndFixesATest(t *testing.T) {
 	if fixed.Verdict != jobs.VerdictPassed || fixed.Report.Passed != 2 || sent > 1000 || task.requests.Load() != requests || fixed.SetupOutput != "" {
 		t.Errorf("sent %d bytes, asked the index %d times, and got %+v", sent, task.requests.Load()-requests, fixed)
 	}
-	expect(t, task.attempt("").Run(t), exitFailure, "FAILED test_app::test_one", "1 passed, 1 failed")
-	expect(t, task.attempt("no diff").Run(t), exitBadInput, "the patch does not apply")
+	expect(t, task.attempt("").Run(t), exit.CodeFailure, "FAILED test_app::test_one", "1 passed, 1 failed")
+	expect(t, task.attempt("no diff").Run(t), exit.CodeBadInput, "the patch does not apply")
 
 	asOwner := strings.Replace(task.Vars["KILN_DATABASE_URL"], "//"+local.Role+"@", "//"+local.OwnerRole+"@", 1)
 	dump, err := exec.CommandContext(t.Context(), "pg_dump", asOwner).CombinedOutput()

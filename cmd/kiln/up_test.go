@@ -14,6 +14,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"example.com/kiln/client/redis"
+	"example.com/kiln/cmd/kiln/internal/exit"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
 )
@@ -109,16 +110,16 @@ func TestThePartsApart(t *testing.T) {
 
 	t.Run("tenants and keys", func(t *testing.T) {
 		expect(t, stack.Command("tenant", "create", "acme", "--max-pids", "64").Run(t), 0)
-		expect(t, stack.Command("tenant", "create", "acme").Run(t), exitBadInput, "acme")
+		expect(t, stack.Command("tenant", "create", "acme").Run(t), exit.CodeBadInput, "acme")
 		update := stack.Command("tenant", "update", "acme", "--max-queued", "5")
 		update.Env = append(update.Env, "KILN_MAX_PIDS=4096") // As on a server's host.
 		expect(t, update.Run(t), 0)
-		expect(t, stack.Command("key", "create", "--tenant", "nobody").Run(t), exitBadInput, "nobody")
+		expect(t, stack.Command("key", "create", "--tenant", "nobody").Run(t), exit.CodeBadInput, "nobody")
 		key := parseLines[struct{ ID, Token string }](t, expect(t, stack.Command("key", "create", "--tenant", "acme", "--json").Run(t), 0).Stdout)[0]
 		run := stack.Command("run", "--url", url, "--token", key.Token, "--retry-for", "1ms", "-")
 
 		expect(t, run.WithStdin(`{"command":["true"]}`).Run(t), 0)
-		expect(t, run.WithStdin(`{"command":["true"],"limits":{"pids":65}}`).Run(t), exitBadInput, "maximum of 64")
+		expect(t, run.WithStdin(`{"command":["true"],"limits":{"pids":65}}`).Run(t), exit.CodeBadInput, "maximum of 64")
 		if output := run.WithStdin(strings.Repeat(sleeper, 6)).Run(t); output.Code == 0 || output.Stdout != "" {
 			t.Errorf("a batch over the cap gave %+v", output)
 		}
@@ -129,7 +130,7 @@ func TestThePartsApart(t *testing.T) {
 			t.Errorf("the keys are:\n%s", list)
 		}
 		expect(t, stack.Command("key", "revoke", key.ID).Run(t), 0)
-		expect(t, stack.Command("status", "--url", url, "--token", key.Token).Run(t), exitFailure, "key")
+		expect(t, stack.Command("status", "--url", url, "--token", key.Token).Run(t), exit.CodeFailure, "key")
 	})
 
 	t.Run("producers in Redis", func(t *testing.T) {
@@ -166,7 +167,7 @@ func TestDoctorStartsASandboxAndSaysWhatIsMissing(t *testing.T) {
 		t.Errorf("got:\n%s", output.Stdout)
 	}
 	output := private(t, dir, "doctor", "--backend", "gvisor", "--runsc", "/nonexistent/runsc").Run(t)
-	if expect(t, output, exitFailure); !strings.Contains(output.Stdout, "/nonexistent/runsc") {
+	if expect(t, output, exit.CodeFailure); !strings.Contains(output.Stdout, "/nonexistent/runsc") {
 		t.Errorf("got:\n%s", output.Stdout)
 	}
 	expectNothingLeft(t, kilntest.Traces{}, dir)

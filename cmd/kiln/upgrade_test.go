@@ -105,7 +105,7 @@ func restore(t *testing.T, dump, token string) string {
 	conn := must(pgx.Connect(t.Context(), stack.Postgres.OwnerURL()))
 	defer conn.Close(t.Context())
 	must(conn.Exec(t.Context(), string(must(os.ReadFile(dump)))))
-	if err := writePrivately(filepath.Join(dir, "token"), token); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "token"), []byte(token), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return dir

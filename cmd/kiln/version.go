@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"example.com/kiln/cmd/kiln/internal/term"
 )
 
 // release is set by make and the Dockerfile, with -ldflags "-X main.release=…".
@@ -21,14 +23,14 @@ func version() string {
 	return "(devel)"
 }
 
-func newVersionCommand(term *terminal) *cobra.Command {
+func newVersionCommand(terminal *term.Terminal) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print kiln's version",
 		Example: "  kiln version",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Fprintf(term.stdout, "kiln %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintf(terminal.Stdout, "kiln %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err
 		},
 	}

@@ -1,38 +1,41 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/admin"
+	"example.com/kiln/cmd/kiln/internal/cliflag"
+	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/cmd/kiln/internal/remote"
+	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 )
 
 type webhookCommand struct {
-	verb
+	clientCommand
 	state   jobs.DeliveryState
 	limit   int
 	failed  bool
 	overlap time.Duration
 
 	alerts   bool
-	database databaseSettings
+	database admin.Database
 }
 
-func newWebhookCommand(term *terminal) *cobra.Command {
-	c := &webhookCommand{verb: verb{term: term}}
+func newWebhookCommand(terminal *term.Terminal) *cobra.Command {
+	c := &webhookCommand{clientCommand: clientCommand{term: terminal}}
 	list := c.outboxCommand(&cobra.Command{
 		Use: "list [ID]", Short: "List deliveries, newest first: all, or those of a job or a batch", Args: cobra.MaximumNArgs(1),
 		Example: "  kiln webhook list $batch\n  kiln webhook list --alerts --state failed",
 	}, c.list)
-	list.Flags().Var(oneOf(&c.state, "", jobs.DeliveryPending, jobs.DeliveryDelivered, jobs.DeliveryFailed), "state", "only pending, delivered or failed ones")
+	list.Flags().Var(cliflag.OneOf(&c.state, "", jobs.DeliveryPending, jobs.DeliveryDelivered, jobs.DeliveryFailed), "state", "only pending, delivered or failed ones")
 	list.Flags().IntVar(&c.limit, "limit", 20, "how many to list; 0 lists all")
 	show := c.outboxCommand(&cobra.Command{
 		Use: "show DELIVERY", Short: "Show a delivery's tries", Args: cobra.ExactArgs(1), Example: "  kiln webhook show $delivery",
@@ -66,118 +69,77 @@ func newWebhookCommand(term *terminal) *cobra.Command {
 	return cmd
 }
 
-// outboxCommand completes cmd so that it calls run with the tenant's outbox or, with --alerts, the operator's.
-func (c *webhookCommand) outboxCommand(cmd *cobra.Command, run func(context.Context, outbox, []string) error) *cobra.Command {
+// outboxCommand makes cmd call run with the tenant's outbox or, with --alerts, the operator's.
+func (c *webhookCommand) outboxCommand(cmd *cobra.Command, run func(context.Context, admin.Outbox, []string) error) *cobra.Command {
 	byServer := c.command(cmd, func(ctx context.Context, kiln *client.Client, args []string) error { return run(ctx, kiln, args) }).RunE
 	cmd.Flags().BoolVar(&c.alerts, "alerts", false, "the operator's deliveries to --alert-webhook; needs KILN_DATABASE_URL and no key")
-	c.database.addFlags(cmd.Flags())
+	c.database.AddFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !c.alerts {
 			return byServer(cmd, args)
 		}
-		return c.database.with(cmd.Context(), func(db *store.Store) error { return run(cmd.Context(), alertOutbox{db}, args) })
+		return c.database.With(cmd.Context(), func(db *store.Store) error { return run(cmd.Context(), admin.AlertOutbox(db), args) })
 	}
 	return cmd
 }
 
-func (c *webhookCommand) list(ctx context.Context, box outbox, args []string) error {
+func (c *webhookCommand) list(ctx context.Context, outbox admin.Outbox, args []string) error {
 	filter := client.DeliveryFilter{State: c.state}
 	if len(args) > 0 {
-		kiln, ofTenant := box.(*client.Client)
+		kiln, ofTenant := outbox.(*client.Client)
 		if !ofTenant {
-			return badInput(errors.New("an alert belongs to no job or batch; give either an id or --alerts"))
+			return exit.BadInput(errors.New("an alert belongs to no job or batch; give either an id or --alerts"))
 		}
-		found, err := lookUp(ctx, kiln, args[0])
+		found, err := remote.LookUp(ctx, kiln, args[0])
 		switch {
 		case err != nil:
 			return err
-		case found.batch != nil:
-			filter.BatchID = found.batch.ID
+		case found.Batch != nil:
+			filter.BatchID = found.Batch.ID
 		default:
-			filter.JobID = found.job.ID
+			filter.JobID = found.Job.ID
 		}
 	}
-	list := c.newListing()
-	for delivery, err := range box.Deliveries(ctx, filter) {
-		if err == nil {
-			err = addDelivery(list, delivery)
-		}
+	return term.NewListing(c.term, c.json, term.DeliveryColumns).PrintUpTo(c.limit, outbox.Deliveries(ctx, filter))
+}
+
+func (c *webhookCommand) showTries(ctx context.Context, outbox admin.Outbox, args []string) error {
+	delivery, err := outbox.Delivery(ctx, args[0])
+	switch {
+	case err != nil:
+		return admin.ExplainDelivery(args[0], err)
+	case c.json:
+		return c.term.PrintJSON(delivery)
+	}
+	return c.term.PrintDelivery(delivery)
+}
+
+func (c *webhookCommand) redeliver(ctx context.Context, outbox admin.Outbox, ids []string) (err error) {
+	if c.failed == (len(ids) > 0) {
+		return exit.BadInput(errors.New("give either the ids of deliveries, or --failed"))
+	}
+	if c.failed {
+		ids, err = admin.FailedDeliveries(ctx, outbox)
 		if err != nil {
 			return err
 		}
-		if list.count == c.limit {
-			break
-		}
 	}
-	return list.finish()
-}
-
-func (c *webhookCommand) newListing() *listing {
-	return c.term.newListing(c.json, "DELIVERY", "TYPE", "OF", "CREATED", "STATE", "TRIES", "URL", "LAST ERROR")
-}
-
-func addDelivery(list *listing, d jobs.Delivery) error {
-	var failure string
-	if len(d.History) > 0 {
-		failure = d.History[len(d.History)-1].Error
-	}
-	return list.add(d, d.ID, string(d.Type), cmp.Or(d.JobID, d.BatchID), localTime(d.CreatedAt), string(d.State), strconv.Itoa(d.Tries), shorten(d.URL, 48), failure)
-}
-
-func explainDelivery(id string, err error) error {
-	if isNotFound(err) || errors.Is(err, store.ErrNotFound) {
-		return badInput(fmt.Errorf("there is no delivery %q; `kiln webhook list` shows them", id))
-	}
-	return err
-}
-
-func (c *webhookCommand) showTries(ctx context.Context, box outbox, args []string) error {
-	d, err := box.Delivery(ctx, args[0])
-	switch {
-	case err != nil:
-		return explainDelivery(args[0], err)
-	case c.json:
-		return c.term.printJSON(d)
-	}
-	rows := [][]string{{"delivery", d.ID}, {"type", string(d.Type)}, {"of", cmp.Or(d.JobID, d.BatchID)}, {"url", d.URL}, {"state", string(d.State)}}
-	for _, try := range d.History {
-		outcome := cmp.Or(try.Error, fmt.Sprintf("the receiver answered %d", try.Status))
-		rows = append(rows, []string{fmt.Sprintf("try %d", try.Try), fmt.Sprintf("%s  %s (%d ms)", localTime(try.Time), outcome, try.DurationMS)})
-	}
-	if !d.NextTryAt.IsZero() {
-		rows = append(rows, []string{"next try", localTime(d.NextTryAt)})
-	}
-	return c.term.printTable(rows)
-}
-
-func (c *webhookCommand) redeliver(ctx context.Context, box outbox, ids []string) error {
-	if c.failed == (len(ids) > 0) {
-		return badInput(errors.New("give either the ids of deliveries, or --failed"))
-	}
-	if c.failed {
-		for delivery, err := range box.Deliveries(ctx, client.DeliveryFilter{State: jobs.DeliveryFailed}) {
-			if err != nil {
-				return err
-			}
-			ids = append(ids, delivery.ID)
-		}
-	}
-	list := c.newListing()
+	list := term.NewListing(c.term, c.json, term.DeliveryColumns)
 	for _, id := range ids {
-		delivery, err := box.Redeliver(ctx, id)
-		if err == nil {
-			err = addDelivery(list, delivery)
-		}
+		delivery, err := outbox.Redeliver(ctx, id)
 		if err != nil {
-			return errors.Join(list.finish(), explainDelivery(id, err))
+			return errors.Join(list.Finish(), admin.ExplainDelivery(id, err))
+		}
+		if err := list.Add(delivery); err != nil {
+			return err
 		}
 	}
-	return list.finish()
+	return list.Finish()
 }
 
 func (c *webhookCommand) rotate(ctx context.Context, kiln *client.Client, _ []string) error {
 	if c.overlap < 0 || c.overlap > jobs.MaxSecretOverlap {
-		return badInput(fmt.Errorf("--overlap is %s; it must be from 0 to %.0fh", c.overlap, jobs.MaxSecretOverlap.Hours()))
+		return exit.BadInput(fmt.Errorf("--overlap is %s; it must be from 0 to %.0fh", c.overlap, jobs.MaxSecretOverlap.Hours()))
 	}
 	return c.printSecret(kiln.RotateWebhookSecret(ctx, c.overlap))
 }
@@ -187,10 +149,10 @@ func (c *webhookCommand) printSecret(secrets jobs.SigningSecrets, err error) err
 	case err != nil:
 		return err
 	case c.json:
-		return c.term.printJSON(secrets)
+		return c.term.PrintJSON(secrets)
 	}
 	for _, retired := range secrets.Retired {
-		c.term.notef("An earlier secret signs too, until %s.", localTime(retired.ExpiresAt))
+		c.term.Notef("An earlier secret signs too, until %s.", term.LocalTime(retired.ExpiresAt))
 	}
-	return c.term.printTable([][]string{{secrets.Secret}})
+	return c.term.PrintLine(secrets.Secret)
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/kiln/cmd/kiln/internal/exit"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/sandboxtest"
@@ -186,7 +187,7 @@ func TestAFleetApartCallsBackAlertsAndCounts(t *testing.T) {
 		t.Errorf("the alert is %s, and the log has\n%s", alert.body, logged)
 	}
 	id := alert.Header.Get("Webhook-Id")
-	expect(t, stack.Command("webhook", "redeliver", id).Run(t), exitBadInput, "there is no delivery")
+	expect(t, stack.Command("webhook", "redeliver", id).Run(t), exit.CodeBadInput, "there is no delivery")
 	stdoutOf(t, stack.Command("webhook", "redeliver", "--alerts", id))
 	again := next()
 	again.answer <- http.StatusOK

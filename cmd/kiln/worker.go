@@ -2,21 +2,15 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
-	"example.com/kiln/store"
+	"example.com/kiln/cmd/kiln/internal/node"
+	"example.com/kiln/cmd/kiln/internal/term"
 )
 
-type workerCommand struct {
-	term   *terminal
-	node   nodeSettings
-	worker workerSettings
-}
-
-func newWorkerCommand(term *terminal) *cobra.Command {
-	c := &workerCommand{term: term}
+func newWorkerCommand(terminal *term.Terminal) *cobra.Command {
+	n := &node.Worker{}
 	cmd := &cobra.Command{
 		Use:   "worker",
 		Short: "Run a worker alone",
@@ -24,24 +18,8 @@ func newWorkerCommand(term *terminal) *cobra.Command {
 KILN_DATABASE_URL. It needs root, and no open port. SIGTERM drains it.`,
 		Example: "  kiln worker --slots 16\n  kiln worker --backend auto",
 		Args:    cobra.NoArgs,
-		RunE:    runner(c.run).cobra,
+		RunE:    runE(func(ctx context.Context, _ []string) error { return n.Run(ctx, terminal) }),
 	}
-	c.worker.addServiceFlags(cmd.Flags())
-	c.node.addFlags(cmd.Flags())
+	n.AddFlags(cmd.Flags())
 	return cmd
-}
-
-func (c *workerCommand) run(ctx context.Context, _ []string) (err error) {
-	service, err := c.node.service(c.term)
-	if err != nil {
-		return err
-	}
-	if service.workshop, err = c.worker.open(ctx, c.term, service.rules.Languages, &c.node.logging); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, service.workshop.close()) }()
-	return service.run(ctx, func(context.Context, *store.Store) error {
-		service.log.Info("ready", "backend", service.workshop.isolation(), "slots", c.worker.slots)
-		return nil
-	})
 }

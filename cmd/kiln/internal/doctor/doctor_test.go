@@ -17,29 +17,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestCapacityOversubscribesOnlyWhenAsked(t *testing.T) {
-	const gib = 1 << 30
-	for _, test := range []struct {
-		slots, cores int
-		memory       int64
-		cpus         float64
-		usualJobs    int64
-	}{
-		{8, 8, 10 * gib, 8, 4},
-		{1, 8, 100 * gib, 8, 45},
-		{2, 2, 1 * gib, 2, 1},
-		{16, 8, 10 * gib, 16, 16},
-	} {
-		if got := capacity(test.slots, test.cores, test.memory); got.CPUs != test.cpus || got.MemoryBytes/(2*gib) != test.usualJobs {
-			t.Errorf("%+v: got %+v", test, got)
-		}
-	}
-}
-
 type unbuildable struct{ runner.Images }
 
 func (unbuildable) Get(context.Context, string) (sandbox.Image, error) {
-	return sandbox.Image{}, errors.New("no room")
+	return sandbox.Image{}, errors.New("the disk is full")
 }
 
 type unused struct{ sandbox.Backend }
@@ -49,14 +30,14 @@ func (unused) Close() error { return nil }
 func TestAnImageThatCannotBeBuiltIsNotBlamedOnEachBackend(t *testing.T) {
 	opened := 0
 	candidate := Candidate{Open: func(context.Context) (sandbox.Backend, error) { opened++; return unused{}, nil }}
-	trial := Trial{Images: unbuildable{}, Deadline: time.Minute, Log: slog.New(slog.DiscardHandler)}
-	if _, err := trial.First(t.Context(), []Candidate{candidate, candidate}); err == nil || err.Error() != "no room" || opened != 1 {
+	trial := Trial{Images: unbuildable{}, Timeout: time.Minute, Log: slog.New(slog.DiscardHandler)}
+	if _, err := trial.First(t.Context(), []Candidate{candidate, candidate}); err == nil || err.Error() != "the disk is full" || opened != 1 {
 		t.Errorf("got %v after %d backends", err, opened)
 	}
 }
 
 func TestWhenNoBackendWorksEachReasonIsGiven(t *testing.T) {
-	trial := Trial{Deadline: time.Millisecond, Log: slog.New(slog.DiscardHandler)}
+	trial := Trial{Timeout: time.Millisecond, Log: slog.New(slog.DiscardHandler)}
 	_, err := trial.First(t.Context(), []Candidate{
 		{Name: jobs.IsolationFirecracker, Open: func(context.Context) (sandbox.Backend, error) { return nil, errors.New("no KVM") }},
 		{Name: jobs.IsolationDocker, Open: func(ctx context.Context) (sandbox.Backend, error) { <-ctx.Done(); return nil, ctx.Err() }},

@@ -19,21 +19,21 @@ type Candidate struct {
 	Open func(context.Context) (sandbox.Backend, error)
 }
 
-// Trial runs programs in real sandboxes. Nothing less tells: /dev/kvm can open on a host that boots no guest.
+// Trial runs programs in real sandboxes. No cheaper check is reliable: /dev/kvm can open on a host that boots no guest.
 type Trial struct {
 	Images    runner.Images
 	Languages *jobs.Languages
-	// Deadline bounds the trial of one backend. Building the image does not count.
-	Deadline time.Duration
-	Log      *slog.Logger
+	// Timeout bounds the trial of one backend. Building the image does not count.
+	Timeout time.Duration
+	Log     *slog.Logger
 }
 
-// imageError is no fault of a backend's. The next one would only fail at the same build.
+// imageError is a failure to build the image. It is not the backend's fault, and would recur with the next one.
 type imageError struct{ error }
 
 func (e imageError) Unwrap() error { return e.error }
 
-// Check says whether the candidate works, and leaves nothing of it.
+// Check reports whether the candidate works, and closes it.
 func (t Trial) Check(ctx context.Context, candidate Candidate) Finding {
 	backend, err := t.open(ctx, candidate)
 	if err == nil {
@@ -42,7 +42,7 @@ func (t Trial) Check(ctx context.Context, candidate Candidate) Finding {
 	return finding(string(candidate.Name), "ran test programs in real sandboxes", err)
 }
 
-// First returns the first candidate that works, and logs why it passed over any.
+// First returns the first candidate that works, and logs why it skipped any.
 func (t Trial) First(ctx context.Context, candidates []Candidate) (sandbox.Backend, error) {
 	var reasons []string
 	for _, candidate := range candidates {
@@ -57,7 +57,7 @@ func (t Trial) First(ctx context.Context, candidates []Candidate) (sandbox.Backe
 }
 
 func (t Trial) open(ctx context.Context, candidate Candidate) (sandbox.Backend, error) {
-	openCtx, cancel := context.WithTimeout(ctx, t.Deadline)
+	openCtx, cancel := context.WithTimeout(ctx, t.Timeout)
 	defer cancel()
 	backend, err := candidate.Open(openCtx)
 	if err != nil {
@@ -73,13 +73,13 @@ func (t Trial) probe(ctx context.Context, backend sandbox.Backend) error {
 	if _, err := t.Images.Get(ctx, jobs.DefaultImage); err != nil {
 		return imageError{err}
 	}
-	ctx, cancel := context.WithTimeout(ctx, t.Deadline)
+	ctx, cancel := context.WithTimeout(ctx, t.Timeout)
 	defer cancel()
 	prober := runner.New(runner.Config{Backend: backend, Images: t.Images, Languages: t.Languages, Slots: 1, Log: t.Log})
 	defer prober.Close()
 	err := prober.Probe(ctx, jobs.DefaultImage)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("its sandboxes did not work within %s; on a slow host, raise --trial-timeout", t.Deadline)
+		return fmt.Errorf("its sandboxes did not work within %s; on a slow host, raise --trial-timeout", t.Timeout)
 	}
 	return err
 }

@@ -1,0 +1,109 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	"example.com/kiln/cmd/kiln/internal/admin"
+	"example.com/kiln/cmd/kiln/internal/cliflag"
+	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/cmd/kiln/internal/term"
+	"example.com/kiln/store"
+)
+
+// fleetFlags join a node to a Postgres and a Redis that the operator runs.
+type fleetFlags struct {
+	database   admin.Database
+	redisURL   string
+	secretKeys string
+	policy     policyFlags
+	logging    cliflag.Logging
+}
+
+func (f *fleetFlags) addFlags(flags *pflag.FlagSet) {
+	f.database.AddFlags(flags)
+	flags.StringVar(&f.redisURL, "redis-url", "", "the `URL` of Redis; prefer KILN_REDIS_URL, which other users cannot see")
+	addSecretKeysFlag(flags, &f.secretKeys)
+	f.policy.addFlags(flags)
+	f.logging.AddFlags(flags, "info")
+}
+
+func (f *fleetFlags) newNode(terminal *term.Terminal) (*node, error) {
+	if err := f.database.Check(); err != nil {
+		return nil, err
+	}
+	if f.redisURL == "" {
+		return nil, exit.BadInput(errors.New("KILN_REDIS_URL is not set; give the address of Redis, or load the env file of `kiln up`"))
+	}
+	rules, err := f.policy.rules()
+	if err != nil {
+		return nil, err
+	}
+	return &node{databaseURL: f.database.URL, redisURL: f.redisURL, secretKeys: f.secretKeys, rules: rules, log: f.logging.Logger(terminal)}, nil
+}
+
+// API is a node that serves HTTP and runs no jobs.
+type API struct {
+	Version  string
+	fleet    fleetFlags
+	listen   listenFlags
+	webhooks webhookFlags
+}
+
+// AddFlags adds the node's flags.
+func (a *API) AddFlags(flags *pflag.FlagSet) {
+	a.listen.addFlags(flags)
+	a.webhooks.addFlags(flags)
+	a.fleet.addFlags(flags)
+}
+
+// Run serves until ctx ends.
+func (a *API) Run(ctx context.Context, terminal *term.Terminal) error {
+	n, err := a.fleet.newNode(terminal)
+	if err != nil {
+		return err
+	}
+	if err := a.webhooks.resolve(); err != nil {
+		return err
+	}
+	n.version, n.webhooks = a.Version, a.webhooks
+	if err := n.listen(&a.listen); err != nil {
+		return err
+	}
+	defer n.listener.Close()
+	return n.run(ctx, func(context.Context, *store.Store) error {
+		n.log.Info("ready", "url", n.listener.URL(), "dashboard", n.listener.DashboardURL())
+		return nil
+	})
+}
+
+// Worker is a node that runs jobs and serves no API.
+type Worker struct {
+	fleet  fleetFlags
+	worker workerFlags
+}
+
+// AddFlags adds the node's flags.
+func (w *Worker) AddFlags(flags *pflag.FlagSet) {
+	w.worker.addServiceFlags(flags)
+	w.fleet.addFlags(flags)
+}
+
+// Run works until ctx ends and the running jobs have drained.
+func (w *Worker) Run(ctx context.Context, terminal *term.Terminal) (err error) {
+	n, err := w.fleet.newNode(terminal)
+	if err != nil {
+		return err
+	}
+	n.host, err = w.worker.openHost(ctx, terminal, n.rules.Languages, &w.fleet.logging)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, n.host.Close()) }()
+	return n.run(ctx, func(context.Context, *store.Store) error {
+		n.log.Info("ready", "backend", n.host.Isolation(), "slots", w.worker.slots)
+		return nil
+	})
+}

@@ -1,0 +1,122 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"example.com/kiln/client"
+	"example.com/kiln/client/repo"
+	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/cmd/kiln/internal/term"
+	"example.com/kiln/jobs"
+)
+
+// TestRun is one run of a repository's tests, as `kiln test` takes it.
+type TestRun struct {
+	Dir string
+	// Patches are files of diffs to apply in order. "-" is stdin.
+	Patches []string
+	// Job is the job without its files.
+	Job         jobs.Job
+	ArtifactDir string
+	// JSON prints the result in place of the output and a summary.
+	JSON bool
+}
+
+// RunTests sends a repository and runs its tests. It returns an error if they do not pass.
+func (t *Target) RunTests(ctx context.Context, run TestRun) error {
+	tree, err := t.readTree(ctx, &run)
+	if err != nil {
+		return exit.BadInput(err)
+	}
+	artifacts, err := OpenArtifacts(run.ArtifactDir)
+	if err != nil {
+		return err
+	}
+	defer artifacts.Close()
+
+	return t.With(ctx, func(ctx context.Context, kiln *client.Client) error {
+		sent, err := tree.Attach(ctx, kiln, &run.Job)
+		if err != nil {
+			return err
+		}
+		t.term.Notef("Sent %s.", term.Plural(sent, "byte"))
+		result, err := RunJob(ctx, t.term, kiln, run.Job, !run.JSON)
+		if err != nil {
+			return err
+		}
+		t.warnOfUncollected(run.Job.Collect, &result, artifacts)
+		if run.JSON {
+			err = t.printResult(ctx, kiln, result, artifacts)
+		} else {
+			t.term.PrintTestSummary(&result)
+			err = artifacts.Save(ctx, kiln, result)
+		}
+		if err == nil && !repo.Passed(&result) {
+			return &exit.Error{Code: exit.CodeFailure}
+		}
+		return err
+	})
+}
+
+// readTree returns the patched files to send, and resolves the job's set-up inputs against them.
+func (t *Target) readTree(ctx context.Context, run *TestRun) (*repo.Tree, error) {
+	if first := slices.Index(run.Patches, "-"); first >= 0 && slices.Contains(run.Patches[first+1:], "-") {
+		return nil, errors.New("--patch - is given twice, and stdin can be read only once")
+	}
+	tree, err := repo.Read(ctx, run.Dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range run.Patches {
+		if err := t.applyPatch(ctx, tree, name); err != nil {
+			return nil, err
+		}
+	}
+	warnings, err := tree.ResolveInputs(&run.Job)
+	for _, warning := range warnings {
+		t.term.Warnf("%s", warning)
+	}
+	return tree, err
+}
+
+func (t *Target) applyPatch(ctx context.Context, tree *repo.Tree, name string) error {
+	diff, err := t.term.ReadContent(ctx, name)
+	if err != nil {
+		return err
+	}
+	warnings, err := tree.Apply(ctx, diff.Data)
+	if err != nil {
+		return fmt.Errorf("--patch %s: %w", name, err)
+	}
+	for _, warning := range warnings {
+		t.term.Warnf("--patch %s: %s", name, warning)
+	}
+	return nil
+}
+
+// warnOfUncollected names the files that were asked for and are not kept. The server has already validated the globs.
+func (t *Target) warnOfUncollected(globs []string, result *jobs.Result, artifacts *Artifacts) {
+	if len(globs) == 0 {
+		if artifacts.root != nil {
+			t.term.Warnf("--artifacts saves nothing without --collect")
+		}
+		return
+	}
+	if result.Truncated {
+		t.term.Warnf("the output or the collected files passed a limit, so some files may be missing")
+	}
+	for _, glob := range globs {
+		glob = path.Clean(glob)
+		matches := func(artifact jobs.Artifact) bool { return doublestar.MatchUnvalidated(glob, artifact.Path) }
+		if !slices.ContainsFunc(result.Artifacts, matches) {
+			t.term.Warnf("--collect %s kept no file; if it names a directory, write %s", glob, path.Join(glob, "**"))
+		}
+	}
+	t.warnOfUnsaved(len(result.Artifacts), artifacts)
+}
