@@ -12,13 +12,13 @@ import (
 	"example.com/kiln/store"
 )
 
-// What a route may need in place of a store.Scope.
+// A route may require one of these in place of a store.Scope.
 const (
 	anyKey store.Scope = "any"
 	noKey  store.Scope = "none"
 )
 
-// request is an HTTP request with who sent it.
+// request is an HTTP request and its authenticated caller.
 type request struct {
 	*http.Request
 	caller store.Caller
@@ -28,7 +28,8 @@ func (r *request) tenant() int32 { return r.caller.Tenant.ID }
 
 func (r *request) mayRead() bool { return r.caller.Key.Allows(store.ScopeRead) }
 
-// visibleJob keeps acting on a job from being a way to read it, for a key that may not.
+// visibleJob returns only the id, state and status to a key without the read scope, so that cancelling or
+// rerunning a job is no way to read it.
 func (r *request) visibleJob(result jobs.Result) jobs.Result {
 	if r.mayRead() {
 		return result
@@ -69,7 +70,8 @@ func (s *Server) authorize(r *http.Request, scope store.Scope) (store.Caller, er
 		return store.Caller{}, nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token = strings.TrimSpace(token)
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return store.Caller{}, problem(http.StatusUnauthorized, "send an API key, as Authorization: Bearer KEY")
 	}
 	caller, err := s.store.Authenticate(r.Context(), token)

@@ -102,8 +102,8 @@ func (f filler) Replace(route string) string {
 	return f.fixed.Replace(route)
 }
 
-// furnish gives the default tenant a finished batch with a delivery, and a blob.
-func (s *site) furnish() (fill filler, job string) {
+// seed gives the default tenant a finished batch with a delivery, and a blob.
+func (s *site) seed() (fill filler, job string) {
 	batch := s.ok("POST /v1/batches", `{"webhook":{"url":"https://hooks.example.com"},"jobs":[`+trivial+`]}`).id()
 	job = s.jobsOf(batch)[0]
 	s.finish(s.claim(1)[job])
@@ -128,7 +128,7 @@ func bodyFor(route string) string {
 
 func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
 	s := newSite(t)
-	fill, job := s.furnish()
+	fill, job := s.seed()
 	tokens := map[store.Scope]string{}
 	for _, scope := range []store.Scope{store.ScopeSubmit, store.ScopeRead, store.ScopeAdmin} {
 		_, token, err := s.Store.CreateKey(t.Context(), s.Caller.Tenant.ID, "", []store.Scope{scope})
@@ -160,7 +160,7 @@ func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
 
 func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 	s := newSite(t)
-	fill, _ := s.furnish()
+	fill, _ := s.seed()
 	waiting := s.ok("POST /v1/batches", batchOf(1), "Idempotency-Key", "k").id()
 	_, other := s.NewTenant(t, store.Tenant{Name: "other"})
 

@@ -28,7 +28,8 @@ type activityInput struct {
 	Range string `query:"range" enum:"5m,15m,1h,6h,24h" default:"15m" doc:"How far back to look."`
 }
 
-// workerInfo is what any tenant may know of a worker. Its images and its whole load would tell of other tenants.
+// workerInfo is what any tenant may know of a worker. It omits the worker's images and total load, which would
+// reveal other tenants' work.
 type workerInfo struct {
 	ID      string         `json:"id"`
 	State   string         `json:"state" enum:"active,draining,lost" doc:"One that fell silent is listed as lost for a minute."`

@@ -51,7 +51,7 @@ func (s *Server) admitBatch(ctx context.Context, r *request, idempotencyKey stri
 	}
 	batch, err := s.awaitBatch(ctx, r, receipt.ID, limit)
 	if err != nil && !receipt.Repeat {
-		// The batch is in. An error would have the caller submit it again.
+		// The batch has been admitted, and an error would make the caller submit it again.
 		return jobs.BatchStatus{ID: receipt.ID, State: jobs.StateQueued, Total: receipt.Jobs}, nil
 	}
 	return batch, err

@@ -52,11 +52,11 @@ func download(name string, data []byte) *huma.StreamResponse {
 	return &huma.StreamResponse{Body: func(stream huma.Context) {
 		_, w := humago.Unwrap(stream)
 		asDownload(w.Header(), name, int64(len(data)))
-		_, _ = w.Write(data) // Only the caller can be at fault.
+		_, _ = w.Write(data) // A write fails only if the client has gone.
 	}}
 }
 
-// asDownload has a browser save a job's bytes and never render them.
+// asDownload sets the headers that make a browser save a job's bytes and never render them.
 func asDownload(header http.Header, name string, size int64) {
 	header.Set("Content-Type", rawBytes.contentType)
 	header.Set("Content-Length", strconv.FormatInt(size, 10))

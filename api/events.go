@@ -63,15 +63,16 @@ func (s *Server) getEvents(ctx context.Context, r *request, in *eventsInput) (*h
 	}), nil
 }
 
-// sendEvents leaves the budget to the end of the request, since the last events all come from one result.
+// sendEvents writes the events as they come. It releases the read budget only when the request ends, since the
+// last events all come from one result.
 func (s *Server) sendEvents(w http.ResponseWriter, r *request, events iter.Seq2[jobs.Event, error]) error {
-	lastBeat := time.Now()
+	lastHeartbeat := time.Now()
 	for event, err := range events {
 		if err != nil {
 			return err
 		}
-		if time.Since(lastBeat) >= heartbeat {
-			lastBeat = time.Now()
+		if time.Since(lastHeartbeat) >= heartbeat {
+			lastHeartbeat = time.Now()
 			if _, err := s.authorize(r.Request, store.ScopeRead); err != nil {
 				return err
 			}

@@ -36,7 +36,7 @@ func (s *Server) getSpec(ctx context.Context, r *request, in *IDParam) (*answer[
 	return reply(job, nil)
 }
 
-// hideValues leaves not even the sealed value, whose length is the secret's.
+// hideValues replaces each secret's value. Even the encrypted value would reveal the secret's length.
 func hideValues(secrets map[string]string) {
 	for name := range secrets {
 		secrets[name] = "[hidden]"

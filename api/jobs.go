@@ -68,8 +68,8 @@ func (s *Server) submitJob(ctx context.Context, r *request, in *submitInput) (*a
 	return reply(s.awaitAdmitted(ctx, r, receipt, admitted(receipt, job), in.Wait))
 }
 
-// awaitAdmitted answers with unread if a job that was just admitted cannot be read.
-// It does not take the job, which may be large and must not stay in memory for the wait.
+// awaitAdmitted waits for a job that was just admitted, and returns unread if the job cannot be read. It does not
+// take the job itself, which may be large and must not stay in memory during the wait.
 func (s *Server) awaitAdmitted(ctx context.Context, r *request, receipt admit.Receipt, unread jobs.Result, limit wait) (jobs.Result, error) {
 	result, err := s.awaitJob(ctx, r, receipt.ID, limit)
 	if err != nil && !receipt.Repeat {
@@ -78,7 +78,8 @@ func (s *Server) awaitAdmitted(ctx context.Context, r *request, receipt admit.Re
 	return result, err
 }
 
-// admitted stands for a job that is in but cannot be read. An error would have the caller send it again.
+// admitted returns the answer for a job that was admitted but cannot be read back. An error would make the caller
+// submit it again.
 func admitted(receipt admit.Receipt, job jobs.Job) jobs.Result {
 	return jobs.Result{Progress: jobs.Progress{ID: receipt.ID, Name: job.Name, Metadata: job.Metadata, State: jobs.StateQueued}}
 }
@@ -93,7 +94,7 @@ func readJob(ctx context.Context, r *request) (job jobs.Job, release func(), err
 	if err != nil {
 		return job, nil, err
 	}
-	// The end of the request releases it too, so that a panic loses no room.
+	// The end of the request releases the memory too, so that a panic does not leak it.
 	context.AfterFunc(ctx, release)
 	switch {
 	case len(body) > jobs.MaxJobBytes:
@@ -145,7 +146,8 @@ type jobList struct {
 	NextCursor string        `json:"next_cursor,omitzero" doc:"Absent on the last page. A page may be short without being the last."`
 }
 
-// maxSearches is how often one request searches on before it answers with an empty page and a cursor.
+// maxSearches is how many stretches of jobs one request searches for a match, before it answers with an empty page
+// and a cursor.
 const maxSearches = 10
 
 func (s *Server) listJobs(ctx context.Context, r *request, in *listJobsInput) (*answer[jobList], error) {
@@ -154,7 +156,8 @@ func (s *Server) listJobs(ctx context.Context, r *request, in *listJobsInput) (*
 	}
 	for searches := 1; ; searches++ {
 		results, next, err := s.store.Results(ctx, r.tenant(), filter, page)
-		if page.Cursor = next; err != nil || len(results) > 0 || next == "" || searches == maxSearches {
+		page.Cursor = next
+		if err != nil || len(results) > 0 || next == "" || searches == maxSearches {
 			return reply(jobList{Jobs: results, NextCursor: next}, err)
 		}
 	}

@@ -21,17 +21,17 @@ import (
 func escaped(size int) []byte { return bytes.Repeat([]byte{1}, size) }
 
 func withStreams(size int) store.Completion {
-	var ending store.Completion
-	ending.Outcome.SetOutput(escaped(size/2), escaped(size/2))
-	return ending
+	var completion store.Completion
+	completion.Outcome.SetOutput(escaped(size/2), escaped(size/2))
+	return completion
 }
 
 func withCases(count int) func(size int) store.Completion {
-	return func(size int) (ending store.Completion) {
+	return func(size int) (completion store.Completion) {
 		for range count {
-			ending.Outcome.Cases = append(ending.Outcome.Cases, jobs.CaseResult{Execution: withStreams(size / count).Outcome.Execution})
+			completion.Outcome.Cases = append(completion.Outcome.Cases, jobs.CaseResult{Execution: withStreams(size / count).Outcome.Execution})
 		}
-		return ending
+		return completion
 	}
 }
 
@@ -40,11 +40,11 @@ func withArtifact(size int) store.Completion {
 }
 
 // finishAs ends the one job of a new batch, and returns what puts their ids into a path.
-func (s *site) finishAs(ending store.Completion) *strings.Replacer {
+func (s *site) finishAs(completion store.Completion) *strings.Replacer {
 	batch := s.ok("POST /v1/batches", batchOf(1)).id()
-	ending.JobID = s.jobsOf(batch)[0]
-	must(s.Store.Finish(s.t.Context(), "w", []store.Completion{ending}))
-	return strings.NewReplacer("BATCH", batch, "JOB", ending.JobID)
+	completion.JobID = s.jobsOf(batch)[0]
+	must(s.Store.Finish(s.t.Context(), "w", []store.Completion{completion}))
+	return strings.NewReplacer("BATCH", batch, "JOB", completion.JobID)
 }
 
 // open returns the body of an answer whose headers have come.
@@ -71,7 +71,7 @@ func TestALargeResultCostsItsReaderASmallMultipleOfItsBytes(t *testing.T) {
 	s := newLoneSite(t)
 	for _, c := range []struct {
 		name, path string
-		ending     func(size int) store.Completion
+		completion func(size int) store.Completion
 		// growth is how many times its size the answer is at least.
 		growth float64
 	}{
@@ -88,7 +88,7 @@ func TestALargeResultCostsItsReaderASmallMultipleOfItsBytes(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			costtest.Linear(t, size, 3*costtest.MiB+4*size, func(size int) func() {
-				path := s.finishAs(c.ending(size)).Replace(c.path)
+				path := s.finishAs(c.completion(size)).Replace(c.path)
 				return func() { s.skim(s.open(path), int(c.growth*float64(size))) }
 			})
 		})
@@ -100,8 +100,8 @@ func TestStoringALargeResultCostsASmallMultipleOfItsBytes(t *testing.T) {
 	s := newLoneSite(t)
 	for _, build := range []func(int) store.Completion{withStreams, withCases(1), withArtifact} {
 		costtest.Linear(t, size, 7*size, func(size int) func() {
-			ending := build(size)
-			return func() { s.finishAs(ending) }
+			completion := build(size)
+			return func() { s.finishAs(completion) }
 		})
 	}
 }
@@ -122,7 +122,7 @@ func TestReadersThatStallHoldNoMemoryAndBlockNobody(t *testing.T) {
 	paths := []string{"/v1/jobs/JOB", "/v1/batches/BATCH/results", "/v1/batches/BATCH/results?order=finished"}
 	stalled := make([]io.ReadCloser, readers)
 	before := liveHeap()
-	// The tenant's share of the budget has room for three of them.
+	// The tenant's share of the budget fits three of them.
 	costtest.Within(t, 12*size, func() {
 		var opening sync.WaitGroup
 		for i := range stalled {
@@ -142,18 +142,18 @@ func TestReadersThatStallHoldNoMemoryAndBlockNobody(t *testing.T) {
 
 func TestALargeAnswerIsExact(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
-	var ending store.Completion
+	var completion store.Completion
 	data := bytes.Repeat([]byte(output+"é😀\"\\\x7f"), 30_000)
-	ending.Outcome.SetOutput(data, bytes.ToValidUTF8(data, nil))
-	ending.Outcome.Cases = []jobs.CaseResult{{Execution: ending.Outcome.Execution}}
-	ids := s.finishAs(ending)
+	completion.Outcome.SetOutput(data, bytes.ToValidUTF8(data, nil))
+	completion.Outcome.Cases = []jobs.CaseResult{{Execution: completion.Outcome.Execution}}
+	ids := s.finishAs(completion)
 	results := []jobs.Result{must(s.client.Job(ctx, ids.Replace("JOB")))}
 	for line, err := range s.client.Results(ctx, ids.Replace("BATCH")) {
 		results = append(results, must(line, err).Result)
 	}
 	for _, result := range results {
 		for _, run := range []jobs.Execution{result.Execution, result.Cases[0].Execution} {
-			if !bytes.Equal(run.StdoutBytes(), data) || run.Stdout != ending.Outcome.Stdout || run.Stderr != ending.Outcome.Stderr {
+			if !bytes.Equal(run.StdoutBytes(), data) || run.Stdout != completion.Outcome.Stdout || run.Stderr != completion.Outcome.Stderr {
 				t.Error("the output has changed")
 			}
 		}

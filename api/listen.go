@@ -35,7 +35,8 @@ func Listen(address, certFile, keyFile string) (*Listener, error) {
 		listener.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	}
 	var err error
-	switch listener.Listener, err = net.Listen("tcp", address); {
+	listener.Listener, err = net.Listen("tcp", address)
+	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%s is already in use; stop what listens there, or choose another port with --listen", address)
 	case errors.Is(err, os.ErrPermission):
@@ -76,7 +77,8 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 		Handler:   s,
 		TLSConfig: listener.tls,
 		ErrorLog:  slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		// Bodies and answers have deadlines of their own, which waits and streams can live with.
+		// There is no overall timeout, which would cut waits and streams. See pace for the deadlines of bodies and
+		// answers.
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
@@ -99,7 +101,7 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 	s.stop()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
-	if server.Shutdown(ctx) != nil {
+	if err := server.Shutdown(ctx); err != nil {
 		_ = server.Close()
 	}
 	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {

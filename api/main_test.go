@@ -151,17 +151,17 @@ func (s *site) claim(count int) map[string]store.Lease {
 		}
 	}
 	_, round, err := s.Store.Window(ctx)
-	var asks []store.ClaimRequest
+	var requests []store.ClaimRequest
 	for _, job := range must(s.Store.Release(ctx, must(round, err), picks)) {
 		if job.JobID != "" {
-			asks = append(asks, store.ClaimRequest{JobID: job.JobID, Route: "r"})
+			requests = append(requests, store.ClaimRequest{JobID: job.JobID, Route: "r"})
 		}
 	}
-	holds := map[string]store.Lease{}
-	for _, claim := range must(s.Store.Claim(ctx, "w", time.Hour, asks)) {
-		holds[claim.JobID] = claim.Lease
+	leases := map[string]store.Lease{}
+	for _, claim := range must(s.Store.Claim(ctx, "w", time.Hour, requests)) {
+		leases[claim.JobID] = claim.Lease
 	}
-	return holds
+	return leases
 }
 
 // What every job leaves in these tests: bytes that are no text, and markup.
@@ -170,12 +170,12 @@ const (
 	artifactPath = `out/a b?#%"é.html`
 )
 
-func (s *site) finish(hold store.Lease) {
+func (s *site) finish(lease store.Lease) {
 	outcome := jobs.Outcome{Artifacts: []jobs.Artifact{{Path: artifactPath, Size: int64(len(output))}}}
 	outcome.Status, outcome.Verdict, outcome.Usage.WallMS = jobs.StatusOK, jobs.VerdictPassed, 7
 	outcome.SetOutput([]byte(output), []byte(output))
-	ending := store.Completion{Lease: hold, Outcome: outcome, Artifacts: [][]byte{[]byte(output)}}
-	announce.Finished(s.Bus, must(s.Store.Finish(s.t.Context(), "w", []store.Completion{ending})))
+	completion := store.Completion{Lease: lease, Outcome: outcome, Artifacts: [][]byte{[]byte(output)}}
+	announce.Finished(s.Bus, must(s.Store.Finish(s.t.Context(), "w", []store.Completion{completion})))
 }
 
 // jobsOf returns the ids of a batch's jobs, in input order.

@@ -38,11 +38,12 @@ type fleetReader struct {
 }
 
 const (
-	vitalsTimeout = 5 * time.Second
-	maxStaleness  = 5 * time.Second
+	statsTimeout = 5 * time.Second
+	maxStaleness = 5 * time.Second
 )
 
-// metrics keeps a reading for nine times as long as it took, since the route needs no key.
+// metrics caches each reading for nine times as long as it took. The route needs no key, so this bounds the load
+// that anyone can put on Postgres.
 func (f *fleetReader) metrics() []prometheus.Metric {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -54,24 +55,24 @@ func (f *fleetReader) metrics() []prometheus.Metric {
 }
 
 func (f *fleetReader) read() []prometheus.Metric {
-	ctx, cancel := context.WithTimeout(context.Background(), vitalsTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), statsTimeout)
 	defer cancel()
 	redis := make(chan error)
 	go func() { redis <- f.server.gate.Redis.Ping(ctx) }()
-	vitals, err := f.server.store.Stats(ctx)
+	stats, err := f.server.store.Stats(ctx)
 	all := []prometheus.Metric{dependencyUp("postgres", err), dependencyUp("redis", <-redis)}
 	if err != nil {
-		// Absent is true, where zeros would not be.
+		// The other metrics are left out, since zeros would be false.
 		f.server.log.Warn("cannot read the fleet's metrics", "error", err)
 		return all
 	}
 	all = append(all,
-		metrics.Gauge("kiln_jobs_queued", "Jobs that wait for a worker.", float64(vitals.Queued)),
-		metrics.Gauge("kiln_jobs_running", "Jobs that workers hold.", float64(vitals.Running)),
-		metrics.Gauge("kiln_queue_oldest_age_seconds", "How long the oldest waiting job has waited.", vitals.OldestQueued.Seconds()),
-		metrics.Gauge("kiln_webhooks_pending", "Events that their receivers have not yet taken.", float64(vitals.WebhooksPending)),
-		metrics.Gauge("kiln_webhook_overdue_seconds", "The longest that an event has been due with no try under way.", vitals.WebhookOverdue.Seconds()))
-	return append(append(all, workerMetrics(vitals.Fleet)...), vitals.Counts.Fleet()...)
+		metrics.Gauge("kiln_jobs_queued", "Jobs that wait for a worker.", float64(stats.Queued)),
+		metrics.Gauge("kiln_jobs_running", "Jobs that workers hold.", float64(stats.Running)),
+		metrics.Gauge("kiln_queue_oldest_age_seconds", "How long the oldest waiting job has waited.", stats.OldestQueued.Seconds()),
+		metrics.Gauge("kiln_webhooks_pending", "Events that their receivers have not yet taken.", float64(stats.WebhooksPending)),
+		metrics.Gauge("kiln_webhook_overdue_seconds", "The longest that an event has been due with no try under way.", stats.WebhookOverdue.Seconds()))
+	return append(append(all, workerMetrics(stats.Fleet)...), stats.Counts.Fleet()...)
 }
 
 func dependencyUp(name string, err error) prometheus.Metric {
@@ -90,7 +91,8 @@ func workerMetrics(fleet store.Fleet) (all []prometheus.Metric) {
 				continue
 			}
 			state := stateOf(worker)
-			if states[state]++; state == "active" {
+			states[state]++
+			if state == "active" {
 				slots += worker.Slots
 			}
 		}

@@ -33,10 +33,10 @@ func (s *site) awaitMetrics(lines ...string) {
 func TestMetricsCountTheFleetOnceAndSurviveFolding(t *testing.T) {
 	s := newSite(t)
 	s.ok("POST /v1/batches", batchOf(5))
-	var endings []store.Completion
-	for _, hold := range s.claim(3) {
-		endings = append(endings, store.Completion{Lease: hold, Events: []jobs.AuditEvent{
-			{Kind: jobs.AuditSandbox, Detail: map[string]any{"pooled": len(endings) == 0}},
+	var completions []store.Completion
+	for _, lease := range s.claim(3) {
+		completions = append(completions, store.Completion{Lease: lease, Events: []jobs.AuditEvent{
+			{Kind: jobs.AuditSandbox, Detail: map[string]any{"pooled": len(completions) == 0}},
 			{Kind: jobs.AuditKilled, Detail: map[string]any{"reason": "made up by a job"}},
 			{Kind: jobs.AuditEgressDenied, Detail: map[string]any{"count": int64(4), "destination": "example.com:443"}},
 		}, Outcome: jobs.Outcome{Backend: "gvisor", Execution: jobs.Execution{Status: jobs.StatusTimeout, Usage: jobs.Usage{WallMS: 250}}}})
@@ -46,7 +46,7 @@ func TestMetricsCountTheFleetOnceAndSurviveFolding(t *testing.T) {
 	s.awaitMetrics("kiln_jobs_queued 2", "kiln_jobs_running 3", `kiln_jobs_finished_total{status="timeout"} 0`,
 		`kiln_workers{backend="gvisor",state="lost"} 1`, `kiln_slots{backend="gvisor"} 4`, `kiln_dependency_up{dependency="redis"} 1`)
 
-	for _, some := range [][]store.Completion{endings[:2], endings, endings} {
+	for _, some := range [][]store.Completion{completions[:2], completions, completions} {
 		must(s.Store.Finish(t.Context(), "w", some))
 		must(0, s.Store.FoldTallies(t.Context()))
 	}
@@ -72,7 +72,8 @@ func TestTheAuditLogIsSearchedAndExportedWithinOneTenant(t *testing.T) {
 		return ids
 	}
 	all, backwards := search(client.AuditFilter{}), search(client.AuditFilter{NewestFirst: true})
-	if slices.Reverse(backwards); len(slices.Compact(slices.Sorted(slices.Values(all)))) != 1103 || !slices.Equal(all, backwards) {
+	slices.Reverse(backwards)
+	if len(slices.Compact(slices.Sorted(slices.Values(all)))) != 1103 || !slices.Equal(all, backwards) {
 		t.Errorf("found %d events, and %d backwards", len(all), len(backwards))
 	}
 	cancelled := must(s.client.Audit(t.Context(), job))[1].Time
@@ -84,7 +85,8 @@ func TestTheAuditLogIsSearchedAndExportedWithinOneTenant(t *testing.T) {
 		got := 0
 		for line := range strings.Lines(s.ok("GET /v1/audit/export?"+query, "").body) {
 			var event jobs.AuditEvent
-			if got++; json.Unmarshal([]byte(line), &event) != nil || event.Tenant != "default" {
+			got++
+			if err := json.Unmarshal([]byte(line), &event); err != nil || event.Tenant != "default" {
 				t.Fatalf("%s: %s", query, line)
 			}
 		}

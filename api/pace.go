@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// A client may stall for a while and be slow, but cannot hold a connection with
-// a trickle. Only time spent waiting for it counts, so waits and streams may last.
+// A client may stall for defaultMaxStall, and must otherwise keep up minBytesPerSecond. Only the time spent
+// waiting for the client counts, so waits and streams may last as long as they need.
 const (
 	defaultMaxStall   = 30 * time.Second
 	minBytesPerSecond = 4 << 10
@@ -20,12 +20,12 @@ const (
 func pace(w http.ResponseWriter, r *http.Request, maxStall time.Duration) (_ http.ResponseWriter, _ *http.Request, finish func()) {
 	control := http.NewResponseController(w)
 	body := &pacedBody{ReadCloser: r.Body, control: control, maxStall: maxStall, credit: maxStall, ended: r.ContentLength == 0}
-	body.armForDrain()
-	// net/http must still find its own body in the original, to know that nobody asked for it.
+	body.setDrainDeadline()
+	// The request is copied, since net/http inspects the original's body to learn whether it was ever read.
 	paced := *r
 	paced.Body = body
 	return &pacedWriter{ResponseWriter: w, control: control, maxStall: maxStall}, &paced, func() {
-		body.armForDrain()
+		body.setDrainDeadline()
 		_ = control.SetWriteDeadline(time.Now().Add(maxStall))
 	}
 }
@@ -38,14 +38,14 @@ type pacedBody struct {
 	failure          error
 }
 
-// armForDrain bounds net/http's own reading of what a handler left unread.
-func (b *pacedBody) armForDrain() {
+// setDrainDeadline bounds net/http's own reading of what a handler left unread.
+func (b *pacedBody) setDrainDeadline() {
 	if !b.ended {
 		_ = b.control.SetReadDeadline(time.Now().Add(b.credit))
 	}
 }
 
-// Read returns a problem for what is the client's fault.
+// Read returns a *jobs.Problem if the client is too slow or breaks off.
 func (b *pacedBody) Read(buffer []byte) (int, error) {
 	if b.ended {
 		return 0, io.EOF
@@ -79,7 +79,7 @@ type pacedWriter struct {
 
 func (w *pacedWriter) Write(data []byte) (written int, err error) {
 	for chunk := range slices.Chunk(data, 128<<10) {
-		if err := w.within(func() error {
+		if err := w.withDeadline(func() error {
 			n, err := w.ResponseWriter.Write(chunk)
 			written += n
 			return err
@@ -90,11 +90,11 @@ func (w *pacedWriter) Write(data []byte) (written int, err error) {
 	return written, nil
 }
 
-func (w *pacedWriter) FlushError() error { return w.within(w.control.Flush) }
+func (w *pacedWriter) FlushError() error { return w.withDeadline(w.control.Flush) }
 
 func (w *pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w *pacedWriter) within(write func() error) error {
+func (w *pacedWriter) withDeadline(write func() error) error {
 	_ = w.control.SetWriteDeadline(time.Now().Add(w.maxStall))
 	err := write()
 	if err == nil {

@@ -20,7 +20,7 @@ type (
 	IDParam struct {
 		ID string `path:"id"`
 	}
-	// WaitParam holds an answer back until the work is done.
+	// WaitParam delays an answer until the work is done.
 	WaitParam struct {
 		Wait wait `query:"wait" doc:"Hold the answer until it is done, at most this long: 30s, 500ms, 2m, or bare seconds."`
 	}
@@ -64,7 +64,7 @@ func (s *Server) checkQuery(ctx huma.Context, raw string) error {
 	return nil
 }
 
-// maxWait is the longest that one request is held. A longer wait is answered then, which "at most" allows.
+// maxWait is the longest that one request waits. A request that asks for longer is answered after maxWait.
 const maxWait = time.Hour
 
 // wait is a duration, or a number of seconds.

@@ -30,7 +30,7 @@ func tooLarge(what string, limit int, remedy string) *jobs.Problem {
 	return problem(http.StatusRequestEntityTooLarge, "the %s is larger than the maximum of %d MiB; %s", what, limit>>20, remedy)
 }
 
-// explain says what the caller may know of err. The causes of our own failures go only to the log.
+// explain turns err into the problem that the caller sees. The causes of kiln's own failures go only to the log.
 func (s *Server) explain(r *http.Request, err error) *jobs.Problem {
 	if refusal, ok := errors.AsType[*jobs.Problem](err); ok {
 		return refusal
@@ -66,7 +66,7 @@ func problemHeaders(refusal *jobs.Problem) http.Header {
 	return header
 }
 
-// writeProblem answers where huma does not.
+// writeProblem writes a problem from outside a huma handler.
 func writeProblem(w http.ResponseWriter, refusal *jobs.Problem) {
 	for name, values := range problemHeaders(refusal) {
 		w.Header()[name] = values
@@ -76,7 +76,7 @@ func writeProblem(w http.ResponseWriter, refusal *jobs.Problem) {
 	_ = writeJSON(w, refusal)
 }
 
-// problemError is a problem as huma wants it.
+// problemError adapts jobs.Problem to huma.StatusError.
 type problemError jobs.Problem
 
 func (p *problemError) Error() string { return p.Detail }
@@ -85,7 +85,7 @@ func (p *problemError) GetStatus() int { return p.Status }
 
 func (p *problemError) ContentType(string) string { return problemType }
 
-// huma's own refusals, which are of parameters, become problems like any other.
+// This makes huma report an invalid parameter in the same form as every other refusal.
 func init() {
 	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
 		for _, cause := range causes {

@@ -15,7 +15,8 @@ import (
 	"example.com/kiln/store"
 )
 
-// A rerun is a new submission, which passes today's checks like any other.
+// addRerunRoutes adds the routes that submit stored jobs again. A rerun is a new submission, and is checked like
+// any other.
 func (s *Server) addRerunRoutes() {
 	refusals := append([]int{http.StatusRequestEntityTooLarge}, submissionRefusals...)
 	handle(s, route{
@@ -58,8 +59,8 @@ func (s *Server) rerunJob(ctx context.Context, r *request, in *rerunJobInput) (*
 	return reply(r.visibleJob(result), err)
 }
 
-// rerunKey keeps a rerun's idempotency key to its source. Were it shared with other
-// submissions, a 409 would tell whether a guess at the source's secrets was right.
+// rerunKey scopes an idempotency key to the job or batch that is rerun. If other submissions shared the key, a 409
+// would reveal whether a guess at the job's secrets was right.
 func rerunKey(source, key string) string {
 	if key == "" {
 		return ""
@@ -67,10 +68,11 @@ func rerunKey(source, key string) string {
 	return "rerun\n" + jobs.Digest([]byte(source+"\n"+key)) // No header holds a newline.
 }
 
-// makeSubmittable opens a stored job's secrets, and drops its webhook, whose receiver expects no second result.
+// makeSubmittable decrypts a stored job's secrets. It also drops the webhook, whose receiver expects no second
+// result.
 func (s *Server) makeSubmittable(r *request, job *jobs.Job) error {
 	job.Webhook = nil
-	if s.gate.Secrets.Open(r.caller.Tenant.Name, job) != nil {
+	if err := s.gate.Secrets.Open(r.caller.Tenant.Name, job); err != nil {
 		return problem(http.StatusConflict, "this server no longer has the key of the job's secrets; submit the job anew")
 	}
 	return nil
@@ -99,7 +101,7 @@ func (s *Server) rerunBatch(ctx context.Context, r *request, in *rerunBatchInput
 }
 
 // writeRerun writes the JSON of the new batch, in bounded memory.
-func (s *Server) writeRerun(ctx context.Context, r *request, to io.Writer, batch jobs.BatchStatus, onlyBad bool) error {
+func (s *Server) writeRerun(ctx context.Context, r *request, to io.Writer, batch jobs.BatchStatus, onlyUnsuccessful bool) error {
 	const suffix = " (rerun)"
 	name := strings.TrimSpace(strings.TrimSuffix(batch.Name, suffix) + suffix)
 	if jobs.CheckName("name", name) != nil {
@@ -110,7 +112,7 @@ func (s *Server) writeRerun(ctx context.Context, r *request, to io.Writer, batch
 		return err
 	}
 	out, before := bufio.NewWriter(to), `{"name":`+string(quoted)+`,"jobs":[`
-	for job, err := range s.store.JobsOfBatch(ctx, r.tenant(), batch.ID, onlyBad) {
+	for job, err := range s.store.JobsOfBatch(ctx, r.tenant(), batch.ID, onlyUnsuccessful) {
 		if err == nil {
 			err = s.makeSubmittable(r, &job)
 		}
@@ -118,9 +120,10 @@ func (s *Server) writeRerun(ctx context.Context, r *request, to io.Writer, batch
 			_, _ = out.WriteString(before) // A failure comes back from the next write too.
 			err = jsonstream.Write(out, job, json.Deterministic(true))
 		}
-		if before = ","; err != nil {
+		if err != nil {
 			return err
 		}
+		before = ","
 	}
 	if before != "," {
 		return problem(http.StatusConflict, "every job of the batch succeeded, so there is none to rerun")

@@ -28,7 +28,7 @@ type resultsInput struct {
 	Cursor string `query:"cursor" pattern:"^[0-9]{0,9}$" doc:"Resume after the line that had this cursor."`
 }
 
-// resultLine is a result with its places.
+// resultLine is one line of a batch's results: a result, its index and a cursor.
 type resultLine struct {
 	jobs.Progress
 	*jobs.Outcome
@@ -60,24 +60,26 @@ func (s *Server) getResults(ctx context.Context, r *request, in *resultsInput) (
 		case in.Follow:
 			return s.sendLines(w, r, numbered(s.watcher.InOrder(ctx, r.tenant(), batch.ID, from), from))
 		}
-		return s.sendLines(w, r, numbered(s.asTheyStand(ctx, r.tenant(), batch, from), from))
+		return s.sendLines(w, r, numbered(s.snapshot(ctx, r.tenant(), batch, from), from))
 	}), nil
 }
 
-// sendLines clears each page once it is written, as do those who make the pages, so that a slow client holds none in memory.
+// sendLines writes pages of results. It clears each page once it is written, as the iterators clear theirs, so
+// that a slow client keeps no result in memory.
 func (s *Server) sendLines(w http.ResponseWriter, r *request, pages iter.Seq2[[]resultLine, error]) error {
-	lastBeat := time.Now()
+	lastHeartbeat := time.Now()
 	for page, err := range pages {
 		if err != nil {
 			return err
 		}
-		if time.Since(lastBeat) >= heartbeat {
-			lastBeat = time.Now()
+		if time.Since(lastHeartbeat) >= heartbeat {
+			lastHeartbeat = time.Now()
 			if _, err := s.authorize(r.Request, store.ScopeRead); err != nil {
 				return err
 			}
 			if len(page) == 0 {
-				// White space before a line is harmless to any JSON parser, as a blank line is not.
+				// The heartbeat is a space. Every JSON parser skips that before the next line, while a blank line
+				// would break some.
 				_, _ = io.WriteString(w, " ") // A failure comes back from send too.
 			}
 		}
@@ -107,21 +109,26 @@ func (s *Server) asFinished(ctx context.Context, tenant int32, batch string, aft
 	}
 }
 
-func (s *Server) asTheyStand(ctx context.Context, tenant int32, batch jobs.BatchStatus, from int) iter.Seq2[[]jobs.Result, error] {
+func (s *Server) snapshot(ctx context.Context, tenant int32, batch jobs.BatchStatus, from int) iter.Seq2[[]jobs.Result, error] {
 	return func(yield func([]jobs.Result, error) bool) {
 		for next := from; next < batch.Total; {
 			page, err := s.store.ResultsInOrder(ctx, tenant, batch.ID, next, batch.Total)
 			if err == nil && len(page) == 0 {
 				err = store.ErrNotFound // Retention has taken the rest.
 			}
-			if next += len(page); !yield(page, err) || err != nil {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			next += len(page)
+			if !yield(page, nil) {
 				return
 			}
 		}
 	}
 }
 
-// numbered gives results in input order their places.
+// numbered adds the index and the cursor to results that come in input order.
 func numbered(pages iter.Seq2[[]jobs.Result, error], from int) iter.Seq2[[]resultLine, error] {
 	return func(yield func([]resultLine, error) bool) {
 		next := from

@@ -25,7 +25,7 @@ import (
 func TestStreamsFollowInTheirOrderAcrossARestart(t *testing.T) {
 	s := newSite(t)
 	batch := s.ok("POST /v1/batches", batchOf(3)).id()
-	ids, holds := s.jobsOf(batch), s.claim(3)
+	ids, leases := s.jobsOf(batch), s.claim(3)
 	inOrder, stopInOrder := iter.Pull2(s.client.Results(t.Context(), batch))
 	defer stopInOrder()
 	asFinished, stopAsFinished := iter.Pull2(s.client.ResultsAsFinished(t.Context(), batch, ""))
@@ -39,9 +39,9 @@ func TestStreamsFollowInTheirOrderAcrossARestart(t *testing.T) {
 		return line.Cursor
 	}
 
-	s.finish(holds[ids[2]])
+	s.finish(leases[ids[2]])
 	cursor := expect(asFinished, 2)
-	s.finish(holds[ids[0]])
+	s.finish(leases[ids[0]])
 	expect(asFinished, 0)
 	expect(inOrder, 0)
 	snapshot := s.ok("GET /v1/batches/"+batch+"/results", "").body
@@ -50,7 +50,7 @@ func TestStreamsFollowInTheirOrderAcrossARestart(t *testing.T) {
 	}
 
 	s.stop()
-	s.finish(holds[ids[1]])
+	s.finish(leases[ids[1]])
 	s.serve(must(api.Listen(strings.TrimPrefix(s.url, "http://"), "", "")))
 	expect(asFinished, 1)
 	expect(inOrder, 1)
@@ -88,7 +88,7 @@ func TestAWaitEndsWithItsJob(t *testing.T) {
 
 func TestBytesDownloadExactlyAndNeverRender(t *testing.T) {
 	s := newSite(t)
-	_, job := s.furnish()
+	_, job := s.seed()
 	for _, part := range []string{"stdout", "stderr", "artifacts/" + url.PathEscape(artifactPath)} {
 		got := s.ok("GET /v1/jobs/"+job+"/"+part, "", "Accept", "text/html")
 		if got.body != output || got.header.Get("Content-Type") != "application/octet-stream" ||
@@ -105,7 +105,7 @@ func TestBytesDownloadExactlyAndNeverRender(t *testing.T) {
 
 func TestASearchGoesOnUntilItFindsAJob(t *testing.T) {
 	s := newSite(t)
-	_, done := s.furnish()
+	_, done := s.seed()
 	must(storetest.Connect(t, s.OwnerURL).Exec(t.Context(), `
 		insert into jobs (id, tenant_id, position, name, spec)
 		select ('f' || lpad(to_hex(n), 31, '0'))::uuid, $1, 0, '', '{}' from generate_series(1, $2::integer) n`, s.Caller.Tenant.ID, store.MaxSearchedJobs))
@@ -116,7 +116,7 @@ func TestASearchGoesOnUntilItFindsAJob(t *testing.T) {
 
 func TestListsPageAndFilter(t *testing.T) {
 	s := newSite(t)
-	_, done := s.furnish()
+	_, done := s.seed()
 	batch := s.ok("POST /v1/batches", batchOf(230)).id()
 	list := func(filter client.JobFilter) (ids []string) {
 		for result, err := range s.client.Jobs(t.Context(), filter) {

@@ -17,11 +17,12 @@ type route struct {
 	id, method, path, summary string
 	// scope is what the key must have: a store.Scope, anyKey or noKey.
 	scope store.Scope
-	// takes is a body that the handler reads for itself, and gives is an answer that it writes for itself.
+	// takes describes a request body that the handler reads itself, and gives a response body that it writes
+	// itself.
 	takes, gives *media
-	// bodyOptional says that a request may come without what it takes.
+	// bodyOptional says that the request may have no body.
 	bodyOptional bool
-	// refusals are the statuses beside those that any route may answer.
+	// refusals lists the route's error statuses, apart from those that any route may answer.
 	refusals []int
 }
 

@@ -83,8 +83,8 @@ func (countSchema) Schema(huma.Registry) *huma.Schema {
 // inputSchemas name what callers send. All else is an answer.
 var inputSchemas = []string{"Job", "Batch", "Case", "Checker", "Limits", "Network", "Setup", "Webhook"}
 
-// finishSchemas says what holds for every type: what a request may say in place of
-// leaving a field out, and that an answer may gain fields in a later version.
+// finishSchemas applies two rules to every schema: a request may give null for an optional field, and an answer
+// may gain fields in a later version.
 func finishSchemas(registry huma.Registry) {
 	schemas := registry.Map()
 	schemas["Job"].Properties["metadata"].Type = huma.TypeObject
@@ -97,7 +97,8 @@ func finishSchemas(registry huma.Registry) {
 			schema.AdditionalProperties = nil
 		}
 		for field, property := range schema.Properties {
-			if property.Nullable = false; !isInput {
+			property.Nullable = false
+			if !isInput {
 				continue
 			}
 			if values, isMap := property.AdditionalProperties.(*huma.Schema); isMap {
@@ -113,7 +114,8 @@ func finishSchemas(registry huma.Registry) {
 // orAbsent adds null, and to an enumeration the empty string.
 func orAbsent(schema *huma.Schema) *huma.Schema {
 	either := &huma.Schema{Description: schema.Description, AnyOf: []*huma.Schema{schema, {Type: "null"}}}
-	if schema.Description = ""; schema.Enum != nil {
+	schema.Description = ""
+	if schema.Enum != nil {
 		either.AnyOf = append(either.AnyOf, &huma.Schema{Type: huma.TypeString, MaxLength: new(0)})
 	}
 	return either

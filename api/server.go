@@ -23,7 +23,7 @@ import (
 	"example.com/kiln/store"
 )
 
-// Config holds what a server stands on. All of it stays the caller's to close.
+// Config holds a server's dependencies and settings. The caller closes the dependencies.
 type Config struct {
 	Gate    *admit.Gate
 	Watcher *watch.Watcher
@@ -136,7 +136,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.withinBudget(w, r, s.mux)
 }
 
-// unroutedWriter puts a problem in the place of the router's own plain text.
+// unroutedWriter replaces the router's plain-text 404 and 405 with problem documents.
 type unroutedWriter struct{ http.ResponseWriter }
 
 func (w unroutedWriter) WriteHeader(status int) {
@@ -152,6 +152,9 @@ func (unroutedWriter) Write(text []byte) (int, error) { return len(text), nil }
 // whileServing returns a context for waiting, which ends when the server starts to shut down.
 func (s *Server) whileServing(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	forget := context.AfterFunc(s.serving, cancel)
-	return ctx, func() { forget(); cancel() }
+	unregister := context.AfterFunc(s.serving, cancel)
+	return ctx, func() {
+		unregister()
+		cancel()
+	}
 }

@@ -75,10 +75,10 @@ const readinessTimeout = 3 * time.Second
 func (s *Server) getReadiness(ctx context.Context, _ *request, _ *struct{}) (*answer[health], error) {
 	ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
 	defer cancel()
-	switch {
-	case s.store.Ping(ctx) != nil:
+	if err := s.store.Ping(ctx); err != nil {
 		return nil, problem(http.StatusServiceUnavailable, "Postgres does not answer")
-	case s.gate.Redis.Ping(ctx) != nil:
+	}
+	if err := s.gate.Redis.Ping(ctx); err != nil {
 		return nil, problem(http.StatusServiceUnavailable, "Redis does not answer")
 	}
 	return reply(health{Status: "ok"}, nil)

@@ -51,14 +51,14 @@ func (s *spoolSpace) check(tenant int32) error {
 	return refusal
 }
 
-// spoolingWriter keeps a slow client from holding the read budget. While the request
-// holds any of it, the answer goes to a compressed temporary file, which drain sends.
+// spoolingWriter keeps a slow client from tying up the read budget. While the request has a reservation, its
+// answer goes to a compressed spool. drain releases the reservation and then sends the spool.
 type spoolingWriter struct {
 	http.ResponseWriter
 	account *budget.Account
 	space   *spoolSpace
 
-	// status is held back with the spool, so that a problem can still take its place.
+	// status is sent only with the spool, so that a problem can still replace it.
 	status int
 	// begun says that some of the answer has gone to the client.
 	begun bool
@@ -72,8 +72,8 @@ type spoolingWriter struct {
 }
 
 func (w *spoolingWriter) spooling() bool {
-	_, holding := w.account.Holder()
-	return holding || w.status != 0 || w.compressor != nil || w.failure != nil
+	_, reserved := w.account.Reserved()
+	return reserved || w.status != 0 || w.compressor != nil || w.failure != nil
 }
 
 func (w *spoolingWriter) WriteHeader(status int) {
@@ -110,7 +110,7 @@ func (w *spoolingWriter) FlushError() error {
 func (w *spoolingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *spoolingWriter) openSpool() error {
-	w.tenant, _ = w.account.Holder()
+	w.tenant, _ = w.account.Reserved()
 	if err := w.space.check(w.tenant); err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func TestAStoredValueThatIsTooDeepComesAsText(t *testing.T) {
 	}
 }
 
-func TestOnlyAFailureThatPassesIsA503(t *testing.T) {
+func TestOnlyATransientFailureIsA503(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
 	ids := s.finishAs(withCases(1)(100))
 	owner := storetest.Connect(t, s.OwnerURL)

@@ -19,11 +19,12 @@ import (
 
 const (
 	linesType = "application/x-ndjson"
-	// heartbeat is how often an idle stream shows that it lives, and any stream checks its key again.
+	// heartbeat is how often an idle stream sends a sign of life, and how often any stream checks its key again.
 	heartbeat = 15 * time.Second
 )
 
-// stream answers with what write writes. Its context ends when the server starts to shut down.
+// stream returns a response whose body write produces. The context of write ends when the server starts to shut
+// down.
 func (s *Server) stream(r *request, contentType string, write func(context.Context, http.ResponseWriter) error) *huma.StreamResponse {
 	return &huma.StreamResponse{Body: func(stream huma.Context) {
 		ctx, cancel := s.whileServing(stream.Context())
@@ -50,8 +51,8 @@ func (s *Server) stream(r *request, contentType string, write func(context.Conte
 	}}
 }
 
-// send ends a piece of a stream: it releases the request's budget, and flushes what was written.
-// Nothing may refer any more to what was read for the piece.
+// send releases the request's read budget, and flushes what was written. The caller must have dropped every
+// reference to the data that it wrote.
 func send(ctx context.Context, w http.ResponseWriter) error {
 	if err := w.(*spoolingWriter).drain(ctx); err != nil {
 		return err
@@ -79,14 +80,14 @@ type lineEscaper struct {
 }
 
 func (e *lineEscaper) Write(data []byte) (int, error) {
-	const pieceBytes = 32 << 10
+	const chunkBytes = 32 << 10
 	for rest := data; len(rest) > 0; {
-		piece := rest
-		if len(piece) > pieceBytes {
-			piece = rest[:jobs.WholeRunes(rest[:pieceBytes])]
+		chunk := rest
+		if len(chunk) > chunkBytes {
+			chunk = rest[:jobs.WholeRunes(rest[:chunkBytes])]
 		}
-		rest = rest[len(piece):]
-		e.escaped = records.AppendLine(e.escaped[:0], piece)
+		rest = rest[len(chunk):]
+		e.escaped = records.AppendLine(e.escaped[:0], chunk)
 		if _, err := e.to.Write(bytes.TrimSuffix(e.escaped, []byte("\n"))); err != nil {
 			return 0, err
 		}

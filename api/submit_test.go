@@ -101,7 +101,8 @@ func TestOverTheCapABatchIsRefusedWholeWithRetryAfter(t *testing.T) {
 	_, s.Token = s.NewTenant(t, store.Tenant{Name: "capped", MaxQueued: 3})
 	first := s.ok("POST /v1/batches", batchOf(2)).id()
 	got := s.call(s.Token, "POST /v1/batches", batchOf(2))
-	if s.refused(got, http.StatusTooManyRequests, ""); got.header.Get("Retry-After") == "" {
+	s.refused(got, http.StatusTooManyRequests, "")
+	if got.header.Get("Retry-After") == "" {
 		t.Error("there is no Retry-After")
 	}
 	if list := s.ok("GET /v1/jobs", "").field("jobs").([]any); len(list) != 2 {
@@ -111,8 +112,8 @@ func TestOverTheCapABatchIsRefusedWholeWithRetryAfter(t *testing.T) {
 	s.ok("POST /v1/batches", batchOf(3))
 }
 
-// announce sends a request's head and the start of its body, and then nothing.
-func (s *site) announce(route string, length int, start string) answer {
+// sendPartly sends a request's head and the start of its body, and then nothing.
+func (s *site) sendPartly(route string, length int, start string) answer {
 	conn := must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))
 	defer conn.Close()
 	fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: kiln\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", route, s.Token, length, start)
@@ -127,7 +128,7 @@ func (s *site) announce(route string, length int, start string) answer {
 func TestAnOversizeBodyIsRefusedUnread(t *testing.T) {
 	s := newSite(t)
 	for route, limit := range map[string]int{"POST /v1/jobs": jobs.MaxJobBytes, "POST /v1/batches": jobs.MaxBatchBytes, "PUT /v1/blobs": 256 << 20} {
-		s.refused(s.announce(route, limit+1, ""), http.StatusRequestEntityTooLarge, "")
+		s.refused(s.sendPartly(route, limit+1, ""), http.StatusRequestEntityTooLarge, "")
 	}
 }
 
@@ -147,8 +148,8 @@ func TestAJobOfUnstatedLengthIsCutOff(t *testing.T) {
 func TestAStalledBodyTimesOutAndAWaitDoesNot(t *testing.T) {
 	const stall = 500 * time.Millisecond
 	s := newSite(t, func(config *api.Config) { config.MaxStall = stall })
-	s.refused(s.announce("POST /v1/jobs", 100, `{"code"`), http.StatusRequestTimeout, "")
-	s.refused(s.announce("POST /v1/batches", 100, `{"jobs"`), http.StatusRequestTimeout, "")
+	s.refused(s.sendPartly("POST /v1/jobs", 100, `{"code"`), http.StatusRequestTimeout, "")
+	s.refused(s.sendPartly("POST /v1/batches", 100, `{"jobs"`), http.StatusRequestTimeout, "")
 	if got := s.ok("POST /v1/batches?wait="+(2*stall).String(), batchOf(1)); got.field("state") != "queued" {
 		t.Errorf("got %s", got.body)
 	}

@@ -28,8 +28,8 @@ func decoded[T any](got answer) (value T) {
 func TestTheGridTellsEachResultOnce(t *testing.T) {
 	s := newSite(t)
 	batch := s.ok("POST /v1/batches", batchOf(4)).id()
-	ids, holds := s.jobsOf(batch), s.claim(3)
-	s.finish(holds[ids[2]])
+	ids, leases := s.jobsOf(batch), s.claim(3)
+	s.finish(leases[ids[2]])
 	type grid struct {
 		store.Grid
 		Next int
@@ -59,9 +59,10 @@ func TestActivityAndWorkersCountOnlyTheTenantsOwnJobs(t *testing.T) {
 	s := newSite(t)
 	_, other := s.NewTenant(t, store.Tenant{Name: "other"})
 	ids := s.jobsOf(s.ok("POST /v1/batches", batchOf(6)).id())
-	holds := s.claim(3)
+	leases := s.claim(3)
 	owner := storetest.Connect(t, s.OwnerURL)
-	// The server samples too: the lock waits for one that is under way. Ageing what there is makes room for a sample now.
+	// The server samples too, and the lock waits for a sample that is under way. The samples are aged so that a
+	// new one is due.
 	sample := func() store.Activity {
 		must(owner.Exec(t.Context(), "lock activity; with old as (delete from activity returning *) insert into activity "+
 			"select tenant_id, time - interval '10 minutes', queued, running, finished, day, day_jobs from old"))
@@ -71,7 +72,7 @@ func TestActivityAndWorkersCountOnlyTheTenantsOwnJobs(t *testing.T) {
 		return decoded[store.Activity](s.ok("GET /v1/activity?range=1h", ""))
 	}
 	for finished, id := range ids[:2] {
-		s.finish(holds[id])
+		s.finish(leases[id])
 		sample()
 		// Nothing has changed, so nothing is counted again, and the last sample still holds.
 		got, sum := sample(), int64(0)

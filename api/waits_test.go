@@ -46,7 +46,7 @@ func TestCallersWhoWaitCostNoQueries(t *testing.T) {
 		})
 	})
 
-	// No hint tells of these ends.
+	// These cancellations send no notification.
 	all, _, err := s.Store.Results(ctx, s.Caller.Tenant.ID, store.JobFilter{}, store.Page{})
 	for _, result := range must(all, err) {
 		must(s.Store.CancelJob(ctx, s.Caller, result.ID))
@@ -54,7 +54,7 @@ func TestCallersWhoWaitCostNoQueries(t *testing.T) {
 	callers.Wait()
 }
 
-func TestAClaimWithoutAHintEndsTheWaitForASandbox(t *testing.T) {
+func TestAClaimWithoutANotificationEndsTheWaitForASandbox(t *testing.T) {
 	s := newSite(t)
 	opened := make(chan answer)
 	go func() { opened <- s.call(s.Token, "POST /v1/sandboxes?wait=1h", "") }()
@@ -64,7 +64,7 @@ func TestAClaimWithoutAHintEndsTheWaitForASandbox(t *testing.T) {
 	}
 }
 
-func TestAFollowerLearnsOfAClaimWithoutAHint(t *testing.T) {
+func TestAFollowerLearnsOfAClaimWithoutANotification(t *testing.T) {
 	s := newSite(t)
 	body := s.open("/v1/jobs/" + s.ok("POST /v1/jobs", trivial).id() + "/events")
 	defer body.Close()

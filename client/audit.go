@@ -9,7 +9,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// AuditFilter picks events of the tenant's audit log. A zero field picks all.
+// AuditFilter selects events of the tenant's audit log. A field that is not set matches every event.
 type AuditFilter struct {
 	// Tenant, if set, must be the key's own.
 	Tenant         string
@@ -20,7 +20,7 @@ type AuditFilter struct {
 	NewestFirst  bool
 }
 
-// SearchAudit yields events in order of time.
+// SearchAudit yields the events that match the filter, oldest first unless NewestFirst is set.
 func (c *Client) SearchAudit(ctx context.Context, filter AuditFilter) iter.Seq2[jobs.AuditEvent, error] {
 	var kinds []string
 	for _, kind := range filter.Kinds {

@@ -12,7 +12,7 @@ import (
 
 func batchPath(id string) string { return "/v1/batches/" + segment(id) }
 
-// SubmitBatch queues all of a batch's jobs, or none.
+// SubmitBatch queues all of a batch's jobs, or none of them, and returns at once. Read the results with Results.
 func (c *Client) SubmitBatch(ctx context.Context, batch jobs.Batch, options ...Option) (jobs.BatchStatus, error) {
 	batch.Jobs = slices.Clone(batch.Jobs)
 	for i, job := range batch.Jobs {
@@ -28,12 +28,12 @@ func (c *Client) SubmitBatch(ctx context.Context, batch jobs.Batch, options ...O
 	return c.SubmitBatchJSON(ctx, section(body), options...)
 }
 
-// SubmitBatchJSON is SubmitBatch for a batch that is JSON already, perhaps in a file.
+// SubmitBatchJSON is like SubmitBatch, for a batch that is already encoded as JSON, such as a file.
 func (c *Client) SubmitBatchJSON(ctx context.Context, batch *io.SectionReader, options ...Option) (jobs.BatchStatus, error) {
 	return call[jobs.BatchStatus](ctx, c, submission("/v1/batches", batch, options))
 }
 
-// Batch returns how far a batch has come.
+// Batch returns a batch's current state and counts.
 func (c *Client) Batch(ctx context.Context, id string) (jobs.BatchStatus, error) {
 	return call[jobs.BatchStatus](ctx, c, get(batchPath(id), nil))
 }

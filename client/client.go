@@ -1,7 +1,8 @@
 // Package client is the Go client of kiln's HTTP API.
 //
-// Every call is safe to repeat, and is repeated while the server cannot be
-// reached or asks for patience. A refusal is a *jobs.Problem.
+// Every call is safe to repeat. The client retries it while the server cannot be reached or reports a transient
+// failure, such as 429 or 503. When the server refuses a call, the error is a *jobs.Problem. A program that fails
+// is no error: its result says what happened.
 package client
 
 import (
@@ -19,15 +20,15 @@ import (
 // Config says how to reach a server.
 type Config struct {
 	// URL is the server's root, such as http://127.0.0.1:8080.
-	URL   string
+	URL string
+	// Token is an API key.
 	Token string
-	// HTTPClient must have no Timeout, which would cut waits and streams.
+	// HTTPClient is optional. It must have no Timeout, which would cut waits and streams short.
 	HTTPClient *http.Client
-	// RetryFor is how long a call goes on through failures that may pass. The
-	// default is five minutes, or three seconds while the server has never
-	// answered. Below zero, nothing is tried twice.
+	// RetryFor is how long a call is retried after transient failures. The default is five minutes, or three
+	// seconds if the server has never answered. A negative value turns retries off.
 	RetryFor time.Duration
-	// OnRetry, if set, is told of each failure that will be tried again.
+	// OnRetry, if set, is called before each retry with the failure and the pause that follows it.
 	OnRetry func(err error, pause time.Duration)
 }
 
@@ -37,7 +38,7 @@ type Client struct {
 	answered atomic.Bool
 }
 
-// New checks the configuration. It does not contact the server.
+// New returns a client, or an error if the configuration is invalid. It does not contact the server.
 func New(config Config) (*Client, error) {
 	root, err := url.Parse(config.URL)
 	if err != nil || root.Host == "" || root.Scheme != "http" && root.Scheme != "https" || root.RawQuery != "" {
@@ -51,7 +52,7 @@ func New(config Config) (*Client, error) {
 	return &Client{config: config}, nil
 }
 
-// FromEnv returns a client for KILN_URL and KILN_TOKEN.
+// FromEnv returns a client that takes its URL and token from the variables KILN_URL and KILN_TOKEN.
 func FromEnv() (*Client, error) {
 	if os.Getenv("KILN_URL") == "" {
 		return nil, errors.New("KILN_URL is not set")
@@ -69,7 +70,7 @@ func newTransport() http.RoundTripper {
 	}
 	transport := standard.Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
-	// Longer than a wait, and than admitting the largest batch.
+	// This is longer than a long poll, and than admitting the largest batch.
 	transport.ResponseHeaderTimeout = 5 * time.Minute
 	return transport
 }

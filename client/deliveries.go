@@ -12,10 +12,10 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// DeliveryFilter picks webhook deliveries. A zero field picks all.
+// DeliveryFilter selects webhook deliveries. A field that is not set matches every delivery.
 type DeliveryFilter struct {
 	JobID string
-	// BatchID picks the batch's own event and its jobs'.
+	// BatchID matches the batch's own event, and the events of its jobs.
 	BatchID string
 	Type    jobs.WebhookType
 	State   jobs.DeliveryState
@@ -35,7 +35,7 @@ func (c *Client) Delivery(ctx context.Context, id string) (jobs.Delivery, error)
 	return call[jobs.Delivery](ctx, c, get(deliveryPath(id), nil))
 }
 
-// Redeliver has an event sent again now, under the same id.
+// Redeliver asks the server to send an event again now, under the same id.
 func (c *Client) Redeliver(ctx context.Context, id string) (jobs.Delivery, error) {
 	return call[jobs.Delivery](ctx, c, request{method: http.MethodPost, path: deliveryPath(id) + "/redeliver"})
 }
@@ -45,7 +45,8 @@ func (c *Client) WebhookSecret(ctx context.Context) (jobs.SigningSecrets, error)
 	return call[jobs.SigningSecrets](ctx, c, get("/v1/webhook-secret", nil))
 }
 
-// RotateWebhookSecret makes a new secret. The earlier ones sign beside it for overlap at most.
+// RotateWebhookSecret makes a new signing secret. For at most overlap, webhooks are signed with the earlier
+// secrets too. The key needs the scope admin.
 func (c *Client) RotateWebhookSecret(ctx context.Context, overlap time.Duration) (jobs.SigningSecrets, error) {
 	query := url.Values{"overlap_seconds": {strconv.Itoa(int(math.Ceil(overlap.Seconds())))}}
 	return call[jobs.SigningSecrets](ctx, c, request{method: http.MethodPost, path: "/v1/webhook-secret/rotate", query: query})

@@ -10,12 +10,12 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// marshal gives equal values equal bytes, as a repeated idempotency key needs.
+// marshal encodes equal values as equal bytes, which a repeated idempotency key needs.
 func marshal(value any) ([]byte, error) { return json.Marshal(value, json.Deterministic(true)) }
 
-// withWholeCharacters returns a copy of job that has U+FFFD for half of a character in
-// its labels and JSON values, where a model's text often goes. Contents need no such
-// help. In a path, an argument or a variable, other bytes would be another job, so there it stays an error.
+// withWholeCharacters returns a copy of job in which U+FFFD replaces invalid UTF-8 in names and JSON values, where
+// a model's text often goes. Contents need no change, since they can travel as base64. In a path, an argument or a
+// variable, a replacement would change what the job does, so there it stays an error.
 func withWholeCharacters(job jobs.Job) jobs.Job {
 	job.Name, job.Metadata = jobs.AsText([]byte(job.Name)), wholeJSON(job.Metadata)
 	if job.Cases == nil {
@@ -32,7 +32,8 @@ func withWholeCharacters(job jobs.Job) jobs.Job {
 	return job
 }
 
-// wholeJSON leaves a value that has some other fault for marshal to report.
+// wholeJSON replaces invalid UTF-8 in value. It returns a value with any other fault unchanged, for marshal to
+// report.
 func wholeJSON(value stdjson.RawMessage) stdjson.RawMessage {
 	if value == nil || jsontext.Value(value).IsValid() {
 		return value

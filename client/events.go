@@ -14,13 +14,13 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// Events yields a job's output as it comes, from its start, and last its result.
-// It resumes where a connection broke, and ends after an error.
+// Events yields a job's events as they happen: its states, its output from the start, and finally its result. If
+// the connection breaks, it resumes where it was. The sequence ends after an error.
 func (c *Client) Events(ctx context.Context, id string) iter.Seq2[jobs.Event, error] {
 	return c.events(ctx, id, true)
 }
 
-// EventsSoFar is Events up to the present. It ends with a result only if the job is done.
+// EventsSoFar is like Events, but does not wait for more events. It ends with a result only if the job is done.
 func (c *Client) EventsSoFar(ctx context.Context, id string) iter.Seq2[jobs.Event, error] {
 	return c.events(ctx, id, false)
 }
@@ -35,14 +35,15 @@ func (c *Client) events(ctx context.Context, id string, follow bool) iter.Seq2[j
 			earlyEnd = errEventsEnded
 		}
 		if err := c.stream(ctx, get(jobPath(id)+"/events", query), earlyEnd, func(line []byte) bool {
-			// An event's one line of data holds all that its other lines do.
+			// An event's data line repeats its id and type, so the other lines can be skipped.
 			data, ok := bytes.CutPrefix(line, []byte("data:"))
 			if !ok {
 				return true
 			}
 			event, err := parseEvent(data)
 			query.Set("cursor", event.Cursor)
-			return yield(event, err) && err == nil && event.Type != jobs.EventDone
+			more := yield(event, err)
+			return more && err == nil && event.Type != jobs.EventDone
 		}); err != nil {
 			yield(jobs.Event{}, err)
 		}

@@ -32,7 +32,7 @@ func submission(path string, body *io.SectionReader, options []Option) request {
 	return r
 }
 
-// longPoll is shorter than the idle timeout of common proxies.
+// longPoll returns the query for one wait, which is shorter than the idle timeout of common proxies.
 func longPoll() url.Values { return url.Values{"wait": {"25s"}} }
 
 func jobPath(id string) string { return "/v1/jobs/" + segment(id) }
@@ -42,7 +42,8 @@ func (c *Client) Submit(ctx context.Context, job jobs.Job, options ...Option) (j
 	return c.submit(ctx, job, nil, options)
 }
 
-// Run queues a job and waits for its result. A job outlives ctx; to cancel it, use Submit, Wait and Cancel.
+// Run queues a job and waits for its result. If ctx ends first, the job goes on. To be able to cancel it, use
+// Submit, Wait and Cancel.
 func (c *Client) Run(ctx context.Context, job jobs.Job, options ...Option) (jobs.Result, error) {
 	result, err := c.submit(ctx, job, longPoll(), options)
 	if err != nil || result.State == jobs.StateDone {
@@ -61,7 +62,7 @@ func (c *Client) submit(ctx context.Context, job jobs.Job, query url.Values, opt
 	return call[jobs.Result](ctx, c, r)
 }
 
-// Job returns what is known of a job now.
+// Job returns a job's result as it stands, without waiting.
 func (c *Client) Job(ctx context.Context, id string) (jobs.Result, error) {
 	return call[jobs.Result](ctx, c, get(jobPath(id), nil))
 }
@@ -76,7 +77,7 @@ func (c *Client) Wait(ctx context.Context, id string) (jobs.Result, error) {
 	}
 }
 
-// Cancel stops a job, unless it is done. A running job is done a moment later.
+// Cancel cancels a job, unless it is done. A running job takes a moment to stop, so use Wait for its final result.
 func (c *Client) Cancel(ctx context.Context, id string) (jobs.Result, error) {
 	return call[jobs.Result](ctx, c, request{method: http.MethodPost, path: jobPath(id) + "/cancel"})
 }

@@ -30,7 +30,8 @@ func get(path string, query url.Values) request {
 	return request{method: http.MethodGet, path: path, query: query}
 }
 
-// segment makes text one part of a path. Dots alone would be resolved away, and reach another route.
+// segment escapes text as one segment of a path. It escapes "." and ".." too, which would otherwise lead to
+// another route.
 func segment(text string) string {
 	if text == "." || text == ".." {
 		return strings.Repeat("%2E", len(text))
@@ -82,7 +83,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		return nil, err
 	}
 	c.answered.Store(true)
-	body := &watchedBody{body: response.Body, cancel: cancel}
+	body := &timedBody{body: response.Body, cancel: cancel}
 	if response.StatusCode/100 == 2 {
 		return body, nil
 	}
@@ -122,7 +123,8 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	return response, err
 }
 
-// readProblem also makes a problem of what a proxy answers.
+// readProblem returns the problem in an error response. It makes one up if the body is no problem document, as
+// from a proxy.
 func readProblem(response *http.Response, body io.Reader) *jobs.Problem {
 	var problem jobs.Problem
 	if err := json.UnmarshalRead(io.LimitReader(body, 1<<20), &problem); err != nil || problem.Detail == "" {
@@ -135,23 +137,23 @@ func readProblem(response *http.Response, body io.Reader) *jobs.Problem {
 	return &problem
 }
 
-// maxSilence is several of the server's heartbeats.
-const maxSilence = 90 * time.Second
+// readTimeout is how long one read may take. The server sends several heartbeats in that time.
+const readTimeout = 90 * time.Second
 
 var errSilent = errors.New("the server fell silent")
 
-// watchedBody fails a read that hangs, as it does when the server's host vanishes.
-type watchedBody struct {
+// timedBody fails a read that hangs, as it does when the server's host vanishes.
+type timedBody struct {
 	body   io.ReadCloser
 	cancel context.CancelCauseFunc
 }
 
-func (b *watchedBody) Read(buffer []byte) (int, error) {
-	defer time.AfterFunc(maxSilence, func() { b.cancel(errSilent) }).Stop()
+func (b *timedBody) Read(buffer []byte) (int, error) {
+	defer time.AfterFunc(readTimeout, func() { b.cancel(errSilent) }).Stop()
 	return b.body.Read(buffer)
 }
 
-func (b *watchedBody) Close() error {
+func (b *timedBody) Close() error {
 	defer b.cancel(nil)
 	return b.body.Close()
 }

@@ -16,12 +16,12 @@ type BatchResult struct {
 	Result jobs.Result
 	// Index is the job's place in its batch, from 0.
 	Index int
-	// Cursor resumes a stream of the same order after this result.
+	// Cursor can be passed to ResultsAsFinished to resume after this result, if the result came from that method.
 	Cursor string
 }
 
-// Results yields a batch's results in input order, each once it is done. Like
-// the other streams it resumes where a connection broke, and ends after an error.
+// Results yields a batch's results in input order, and waits for each job to be done. If the connection breaks, it
+// resumes where it was. The sequence ends after an error.
 func (c *Client) Results(ctx context.Context, id string) iter.Seq2[BatchResult, error] {
 	return c.results(ctx, id, "input", "true", "")
 }
@@ -31,7 +31,8 @@ func (c *Client) ResultsSoFar(ctx context.Context, id string) iter.Seq2[BatchRes
 	return c.results(ctx, id, "input", "false", "")
 }
 
-// ResultsAsFinished yields a batch's results as they finish, after cursor if that is not empty.
+// ResultsAsFinished yields a batch's results in the order in which the jobs finish. cursor is empty to start from
+// the first, or the Cursor of a result to resume after it.
 func (c *Client) ResultsAsFinished(ctx context.Context, id, cursor string) iter.Seq2[BatchResult, error] {
 	return c.results(ctx, id, "finished", "true", cursor)
 }
@@ -45,7 +46,8 @@ func (c *Client) results(ctx context.Context, id, order, follow, start string) i
 		if err := c.stream(ctx, get(batchPath(id)+"/results", query), nil, func(line []byte) bool {
 			result, err := parseBatchResult(line)
 			query.Set("cursor", result.Cursor)
-			return yield(result, err) && err == nil
+			more := yield(result, err)
+			return more && err == nil
 		}); err != nil {
 			yield(BatchResult{}, err)
 		}

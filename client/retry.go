@@ -11,7 +11,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// backoff paces one run of failures.
+// backoff spaces the retries of one call.
 type backoff struct {
 	client *Client
 	since  time.Time
@@ -31,7 +31,7 @@ func (b *backoff) pause(ctx context.Context, err error) error {
 	if problem := new(jobs.Problem); errors.As(err, &problem) {
 		pause += time.Duration(problem.RetryAfterSeconds) * time.Second
 	}
-	if !mayPass(err) || time.Since(b.since)+pause > b.client.patience() {
+	if !isTransient(err) || time.Since(b.since)+pause > b.client.retryTimeout() {
 		return err
 	}
 	if b.client.config.OnRetry != nil {
@@ -45,7 +45,7 @@ func (b *backoff) pause(ctx context.Context, err error) error {
 	}
 }
 
-func (c *Client) patience() time.Duration {
+func (c *Client) retryTimeout() time.Duration {
 	switch {
 	case c.config.RetryFor != 0:
 		return c.config.RetryFor
@@ -57,7 +57,7 @@ func (c *Client) patience() time.Duration {
 	}
 }
 
-func mayPass(err error) bool {
+func isTransient(err error) bool {
 	var problem *jobs.Problem
 	var certificate *tls.CertificateVerificationError
 	if !errors.As(err, &problem) {

@@ -10,8 +10,8 @@ import (
 
 func sandboxPath(id string) string { return "/v1/sandboxes/" + segment(id) }
 
-// OpenSandbox asks for a sandbox that is held for several steps, and returns at once.
-// spec is a job without a program. The result's ID names the sandbox, which Job and Audit take too.
+// OpenSandbox queues a held sandbox, which stays open for several steps, and returns at once. spec is a job
+// without a program. The result's ID names the sandbox in Exec and CloseSandbox, and also in Job and Audit.
 func (c *Client) OpenSandbox(ctx context.Context, spec jobs.Job, options ...Option) (jobs.Result, error) {
 	body, err := marshal(spec)
 	if err != nil {
@@ -20,7 +20,8 @@ func (c *Client) OpenSandbox(ctx context.Context, spec jobs.Job, options ...Opti
 	return call[jobs.Result](ctx, c, submission("/v1/sandboxes", section(body), options))
 }
 
-// Exec runs a step in a held sandbox, once, and waits for its result. The step outlives ctx.
+// Exec runs a step in a held sandbox and waits for its result. The step runs at most once, even if the call is
+// retried. If ctx ends first, the step goes on.
 func (c *Client) Exec(ctx context.Context, sandbox string, step jobs.Job, options ...Option) (jobs.Result, error) {
 	body, err := marshal(step)
 	if err != nil {
@@ -40,7 +41,8 @@ func (c *Client) CloseSandbox(ctx context.Context, sandbox string) (jobs.Result,
 	return call[jobs.Result](ctx, c, request{method: http.MethodDelete, path: sandboxPath(sandbox)})
 }
 
-// IsGone says whether err refuses a step because its sandbox has ended. The error says how.
+// IsGone reports whether err means that a step was refused because its sandbox has ended. The error's text says
+// how it ended.
 func IsGone(err error) bool {
 	problem, ok := errors.AsType[*jobs.Problem](err)
 	return ok && problem.Status == http.StatusGone

@@ -10,21 +10,23 @@ import (
 	"time"
 )
 
-// steadyStream is how long a connection that brings nothing must last to end a run of failures.
+// steadyStream is how long a connection must last to reset the backoff, if it brings no data.
 const steadyStream = 10 * time.Second
 
-// stream visits the lines of the answer to r until visit returns false. Where a connection
-// breaks it sends r again, so visit must keep the cursor in r's query up to date.
-// If earlyEnd is not nil, it is the failure that the answer's own end counts as.
+// stream passes each line of the answer to visit, until visit returns false. If the connection breaks it sends r
+// again, so visit must keep the cursor in r's query up to date. If earlyEnd is not nil, the end of the answer
+// counts as that failure and is retried.
 func (c *Client) stream(ctx context.Context, r request, earlyEnd error, visit func(line []byte) bool) error {
 	for retries := (backoff{client: c}); ; {
 		body, err := c.open(ctx, r)
 		if err == nil {
 			opened, from := time.Now(), r.query.Get("cursor")
-			if err = eachLine(body, visit); errors.Is(err, errEndOfLines) {
+			err = eachLine(body, visit)
+			if errors.Is(err, errEndOfLines) {
 				err = earlyEnd
 			}
-			// A stream that breaks at once, time after time, is one run of failures.
+			// The backoff is reset only by progress, so a stream that always breaks at once is given up in the
+			// end.
 			if r.query.Get("cursor") != from || time.Since(opened) > steadyStream {
 				retries = backoff{client: c}
 			}
@@ -50,7 +52,8 @@ func eachLine(body io.ReadCloser, visit func([]byte) bool) error {
 			return errEndOfLines
 		case err != nil:
 			return fmt.Errorf("the server's answer broke off: %w", err)
-		case !visit(line):
+		}
+		if !visit(line) {
 			return nil
 		}
 	}

@@ -1,6 +1,6 @@
 package jobs
 
-// AlertCause is a kind of incident that is worth an alert when one tenant repeats it.
+// AlertCause is a kind of incident that raises an alert when one tenant's jobs repeat it.
 type AlertCause string
 
 // The causes. The first two count jobs, and the last counts connections.
@@ -20,6 +20,6 @@ type Alert struct {
 	Count         int64      `json:"count"`
 	Threshold     int64      `json:"threshold"`
 	WindowSeconds float64    `json:"window_seconds"`
-	// Jobs are the ids of a few of the latest.
+	// Jobs holds the ids of a few of the latest jobs with the incident.
 	Jobs []string `json:"jobs"`
 }

@@ -48,7 +48,7 @@ const (
 	AuditAlert         AuditKind = "alert"
 )
 
-// SplitAuditKinds returns the kinds in lists that are separated by commas.
+// SplitAuditKinds splits each of the lists at commas and spaces, and returns all the kinds in them.
 func SplitAuditKinds(lists []string) (kinds []AuditKind) {
 	for _, kind := range strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == ' ' }) {
 		kinds = append(kinds, AuditKind(kind))

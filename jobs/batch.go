@@ -2,14 +2,14 @@ package jobs
 
 import "time"
 
-// The largest submissions, as JSON. Larger inputs go in blobs.
+// These are the limits of a submission. The sizes are those of its JSON, so larger inputs must go in blobs.
 const (
 	MaxJobBytes   = 64 << 20
 	MaxBatchBytes = 256 << 20
 	MaxBatchJobs  = 200_000
 )
 
-// Batch is jobs that are admitted whole or refused whole.
+// Batch is a list of jobs that are admitted together or refused together.
 type Batch struct {
 	Name     string   `json:"name,omitzero"`
 	Defaults *Job     `json:"defaults,omitzero" doc:"Job fields for the jobs that leave them out."`
@@ -17,7 +17,7 @@ type Batch struct {
 	Jobs     []Job    `json:"jobs"`
 }
 
-// BatchStatus is how far a batch has come.
+// BatchStatus is a batch's state, with counts of its finished jobs.
 type BatchStatus struct {
 	ID       string          `json:"id"`
 	Name     string          `json:"name"`

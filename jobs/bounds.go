@@ -61,9 +61,8 @@ var (
 	errLongMetadata = fmt.Errorf("is longer than the maximum of %d bytes", maxMetadataBytes)
 )
 
-// checkBounds refuses JSON that has too many entries or is nested too deep to be
-// decoded into a value of type root. It builds nothing, so a refusal costs next to
-// no memory. It passes JSON that is not valid, which decoding explains better.
+// checkBounds refuses JSON that has too many entries, or is nested too deep, for a value of type root. It builds
+// nothing, so a refusal costs next to no memory. It accepts invalid JSON, since the decoder explains that better.
 func checkBounds(data []byte, root reflect.Type) error {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	checker := boundsChecker{decoder: decoder}
@@ -174,7 +173,8 @@ func (c *boundsChecker) entry(owner reflect.Type, name string, index int) error 
 	return nil
 }
 
-// freeValue reads a value whose shape is the caller's choice. It lies within depth lists and objects, which have this many keys so far.
+// freeValue reads a value of any shape, such as metadata. depth is the number of lists and objects around it, and
+// keys is the number of keys that those have so far.
 func (c *boundsChecker) freeValue(depth, keys int) error {
 	token, err := c.decoder.ReadToken()
 	if err != nil {

@@ -58,7 +58,8 @@ func (c *Cases) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if err := reference.UnmarshalJSON(value); errors.Is(err, errDigestForm) {
 		return err
 	}
-	if c.Blob = reference.Blob; c.Blob == "" {
+	c.Blob = reference.Blob
+	if c.Blob == "" {
 		return errors.New(`must be a list of cases or {"blob": "sha256:…"}`)
 	}
 	return nil

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Content is bytes given in place, or the digest of a blob that holds them.
-// In JSON it is a string, {"base64": "…"} or {"blob": "sha256:…"}.
+// Content is the bytes of a source, an input or a file. Either Data holds them, or Blob is the digest of an
+// uploaded blob that does. In JSON it is a string, {"base64": "…"} or {"blob": "sha256:…"}.
 type Content struct {
 	Data []byte
 	Blob string
@@ -21,7 +21,7 @@ type Content struct {
 // Text returns a content that holds text.
 func Text(text string) *Content { return &Content{Data: []byte(text)} }
 
-// Digest returns the name of data as a blob.
+// Digest returns the name that data has as a blob: "sha256:" and its hash in hex.
 func Digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return "sha256:" + hex.EncodeToString(sum[:])
@@ -32,7 +32,7 @@ var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 // IsDigest says whether text has the form of a blob's name.
 func IsDigest(text string) bool { return digestPattern.MatchString(text) }
 
-// Digest identifies the content's bytes, wherever they are.
+// Digest returns the digest of the content's bytes, whether they are in Data or in a blob.
 func (c Content) Digest() string {
 	if c.Blob != "" {
 		return c.Blob

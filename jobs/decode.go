@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Parse reads one job, strictly. Its errors are *FieldError.
+// Parse decodes one job from JSON, by the rules of [Decode]. Its error is a *FieldError.
 func Parse(data []byte) (Job, error) {
 	var job Job
 	if err := Decode(data, &job); err != nil {
@@ -30,7 +30,7 @@ func Parse(data []byte) (Job, error) {
 // unknown and repeated fields, null in a list, bytes that are not UTF-8, too many
 // entries and too deep nesting, with a *FieldError. The escape of half a character is read as U+FFFD.
 func Decode(data []byte, v any) error {
-	// Shorter JSON cannot be too deep, and is too small for its counts to cost anything.
+	// JSON of up to 2*MaxDepth bytes cannot be nested too deep, and has too few entries to matter.
 	if len(data) > 2*MaxDepth {
 		if err := checkBounds(data, reflect.TypeOf(v)); err != nil {
 			return err
@@ -50,7 +50,7 @@ func decodeUnbounded(data []byte, v any) error {
 	if err := json.Unmarshal(data, v, json.RejectUnknownMembers(true)); err != nil {
 		return Explain(err, reflect.TypeOf(v))
 	}
-	return settleNulls(data, v)
+	return checkNulls(data, v)
 }
 
 // Explain turns an error from decoding JSON into a value of type root into a
@@ -96,7 +96,7 @@ func explainSyntax(err *jsontext.SyntacticError, root reflect.Type) error {
 func explainUnknown(field, name string, owner reflect.Type) error {
 	known := fieldNames(owner)
 	if owner == reflect.TypeFor[Job]() {
-		// A limit written at the top of a job is a common slip.
+		// Users often write a limit at the top level of a job.
 		limits := fieldNames(reflect.TypeFor[Limits]())
 		if best := nearest(name, slices.Concat(known, limits)); slices.Contains(limits, best) {
 			return fieldError(field, "unknown field; did you mean %q?", "limits."+best)
@@ -120,7 +120,8 @@ func jsonName(field reflect.StructField) string {
 	return name
 }
 
-// fieldPath spells a JSON pointer as a path. The type tells an index from a key of digits.
+// fieldPath turns a JSON pointer into a path such as cases[2].stdin. It needs the type to tell a list's index from
+// a map's key of digits.
 func fieldPath(pointer jsontext.Pointer, current reflect.Type) string {
 	// No field of a job lies deeper. Beneath that are only the caller's own values.
 	const maxTokens = 8

@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// Over returns the job with a batch's defaults where it is silent. Limits and
-// the maps (files, env, secrets) merge key by key; any other field is taken
-// whole. The result shares only bytes with defaults, so its Contents may be rewritten.
+// Over returns the job with the values of defaults in the fields that it does not set. Limits and the maps (files,
+// env, secrets) merge key by key; any other field is taken whole. The result's contents may be replaced without
+// changing defaults.
 func (j Job) Over(defaults Job) Job {
 	defaults = defaults.clone()
 	if j.Code != nil || j.Command != nil {
@@ -22,7 +22,7 @@ func (j Job) Over(defaults Job) Job {
 	return j
 }
 
-// clone copies all that Contents can write through, and the set-up.
+// clone copies the set-up, and every part of the job that Contents yields a pointer into.
 func (j Job) clone() Job {
 	j.Code, j.Archive, j.Stdin = clonePointer(j.Code), clonePointer(j.Archive), clonePointer(j.Stdin)
 	j.ExpectedStdout, j.Tests, j.Overlay = clonePointer(j.ExpectedStdout), clonePointer(j.Tests), clonePointer(j.Overlay)

@@ -27,7 +27,7 @@ type WebhookEvent struct {
 	Data stdjson.RawMessage `json:"data"`
 }
 
-// DeliveryState is how far a delivery has come.
+// DeliveryState says whether a delivery is still being tried, and otherwise how it ended.
 type DeliveryState string
 
 // The states of a delivery. A redelivery makes it pending again.
@@ -72,7 +72,7 @@ type RetiredSecret struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-// How long a secret signs after it was rotated out.
+// These are the default and the longest time for which a secret still signs after it was rotated out.
 const (
 	DefaultSecretOverlap = 24 * time.Hour
 	MaxSecretOverlap     = 30 * 24 * time.Hour

@@ -28,7 +28,7 @@ func fieldError(field, format string, args ...any) error {
 	return &FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
 }
 
-// Within places a FieldError beneath parent. Other errors pass unchanged.
+// Within returns a *FieldError with parent put before its field's path. It returns any other error unchanged.
 func Within(parent string, err error) error {
 	var inner *FieldError
 	if !errors.As(err, &inner) {
@@ -73,7 +73,8 @@ func nearest(word string, known []string) string {
 	for _, candidate := range known {
 		distance := 2 * levenshtein.ComputeDistance(word, candidate)
 		if len(word) >= 3 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
-			// A word cut short or drawn out is nearer than its edits suggest: memory, memory_mb.
+			// A word that contains the other is a better match than its edit distance suggests, as memory is for
+			// memory_mb.
 			distance = min(distance, 3)
 		}
 		if distance < bestDistance {

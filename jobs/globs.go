@@ -6,9 +6,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// doublestar tries every combination of a glob's braces against every path. For
-// stars it keeps one place to go back to, so those cost at most a pattern's length
-// for each byte of a path. These limits therefore apply to what braces expand to.
+// These limits bound the cost of matching. doublestar tries every combination of a glob's braces against every
+// path, so the limits apply to the patterns that the braces expand to. Stars need no limit: they cost at most a
+// pattern's length for each byte of a path.
 const (
 	maxGlobs       = 256
 	maxBraceGroups = 32
@@ -129,7 +129,8 @@ func isPlainClass(rest string) bool {
 	return closed && strings.TrimLeft(class, "!^") != "" && !strings.ContainsAny(class, `{},\`)
 }
 
-// worstExpansion holds however the braces pair up: each comma can at most double the patterns.
+// worstExpansion returns an upper bound for any way in which the braces may pair up: each comma can at most double
+// the patterns.
 func worstExpansion(glob string) expansion {
 	size := literal(len(glob))
 	size.groups = strings.Count(glob, "{")

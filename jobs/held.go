@@ -25,7 +25,8 @@ var (
 	sandboxFields = []string{"writable", "setup", "network", "isolation", "gpus", "priority", "webhook", "idle_seconds"}
 )
 
-// ResolveSandbox is Resolve for a held sandbox. Its limits.total_seconds is its longest life.
+// ResolveSandbox is like Resolve, for a held sandbox. The job's limits.total_seconds is the longest that the
+// sandbox stays open.
 func (r Rules) ResolveSandbox(job Job) (Job, error) {
 	if field := firstGiven(&job, stepFields); field != "" {
 		return Job{}, fieldError(field, "belongs to a step; open the sandbox without it, and send it to exec")
@@ -51,21 +52,15 @@ func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
 	if step.Checker != nil {
 		return Job{}, fieldError("checker", "needs a sandbox of its own, so a step cannot have one; run it as a job")
 	}
-	asked, held := &step.Limits, sandbox.Limits
-	if field := cmp.Or(
-		inherit("image", &step.Image, sandbox.Image),
-		inherit("limits.cpus", &asked.CPUs, held.CPUs),
-		inherit("limits.memory_mb", &asked.MemoryMB, held.MemoryMB),
-		inherit("limits.disk_mb", &asked.DiskMB, held.DiskMB),
-		inherit("limits.pids", &asked.Pids, held.Pids),
-		inherit("limits.compile_memory_mb", &asked.CompileMemoryMB, 0),
-	); field != "" {
+	if field := firstChanged(&sandbox, &step); field != "" {
 		return Job{}, fieldError(field, fixed)
 	}
-	if held.TotalSeconds, held.CompileMemoryMB = 0, 0; asked.WallSeconds != 0 {
-		held.CPUSeconds = 0 // It follows the step's own wall_seconds.
+	inherited := sandbox.Limits
+	inherited.TotalSeconds, inherited.CompileMemoryMB = 0, 0
+	if step.Limits.WallSeconds != 0 {
+		inherited.CPUSeconds = 0 // It follows the step's own wall_seconds.
 	}
-	step.Limits = asked.Over(held)
+	step.Image, step.Limits = sandbox.Image, step.Limits.Over(inherited)
 	step.Language, step.Workdir = cmp.Or(step.Language, sandbox.Language), cmp.Or(step.Workdir, sandbox.Workdir)
 	step.Output, step.Writable = cmp.Or(step.Output, sandbox.Output), sandbox.Writable
 
@@ -99,7 +94,7 @@ func (r Rules) resolveFileStep(step Job) (Job, error) {
 // Runs says whether the job has a program.
 func (j *Job) Runs() bool { return j.Code != nil || j.Command != nil }
 
-// resolveWithoutProgram holds the job to the rules for a command.
+// resolveWithoutProgram resolves a job that has no program, by the rules for a job with a command.
 func (r Rules) resolveWithoutProgram(job Job) (Job, error) {
 	job.Command = []string{"true"}
 	job, err := r.Resolve(job)
@@ -107,13 +102,29 @@ func (r Rules) resolveWithoutProgram(job Job) (Job, error) {
 	return job, err
 }
 
-// inherit gives a field the sandbox's value. It returns the field's name if the step had asked for another.
-func inherit[T comparable](field string, asked *T, held T) (conflict string) {
-	if *asked != *new(T) && *asked != held {
-		return field
+// firstChanged returns the first field in which the step asks for another shape than its sandbox has.
+func firstChanged(sandbox, step *Job) string {
+	switch {
+	case differs(step.Image, sandbox.Image):
+		return "image"
+	case differs(step.Limits.CPUs, sandbox.Limits.CPUs):
+		return "limits.cpus"
+	case differs(step.Limits.MemoryMB, sandbox.Limits.MemoryMB):
+		return "limits.memory_mb"
+	case differs(step.Limits.DiskMB, sandbox.Limits.DiskMB):
+		return "limits.disk_mb"
+	case differs(step.Limits.Pids, sandbox.Limits.Pids):
+		return "limits.pids"
+	case step.Limits.CompileMemoryMB != 0:
+		return "limits.compile_memory_mb"
 	}
-	*asked = held
 	return ""
+}
+
+// differs reports whether requested is set, and is not actual.
+func differs[T comparable](requested, actual T) bool {
+	var unset T
+	return requested != unset && requested != actual
 }
 
 // firstGiven returns the first of the named fields that the job sets.

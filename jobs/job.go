@@ -1,5 +1,5 @@
-// Package jobs is kiln's vocabulary: what a job asks for, what a result says,
-// and the rules that make a job valid. It imports nothing else of kiln's.
+// Package jobs defines kiln's data types: a [Job] to run, the [Result] that comes back, and the [Rules] that make
+// a job valid. Their JSON is that of the HTTP API. Package client sends them to a server.
 package jobs
 
 import (
@@ -113,7 +113,7 @@ const (
 	PriorityHigh   Priority = "high"
 )
 
-// Isolation is the name of a backend, used as a strength.
+// Isolation is the name of a backend. In a job, it is the weakest backend that may run the job.
 type Isolation string
 
 // The backends, weakest first.
@@ -126,18 +126,18 @@ const (
 // Isolations lists the backends, weakest first.
 var Isolations = []Isolation{IsolationDocker, IsolationGVisor, IsolationFirecracker}
 
-// Meets says whether i is at least as strong as floor. Anything meets an empty floor.
+// Meets reports whether i is at least as strong as floor. Every isolation meets an empty floor.
 func (i Isolation) Meets(floor Isolation) bool {
 	return slices.Index(Isolations, i) >= slices.Index(Isolations, floor)
 }
 
-// Judged says whether the job's result has a verdict.
+// Judged reports whether the job asks for a verdict.
 func (j *Job) Judged() bool {
 	return j.ExpectedStdout != nil || j.Tests != nil || j.Cases != nil || j.Checker != nil || j.JUnit != ""
 }
 
-// Contents yields every content of the job with its field's name. What the
-// caller writes through the pointer is written to the job.
+// Contents yields every content of the job, with the path of its field. A change made through the pointer changes
+// the job.
 func (j *Job) Contents() iter.Seq2[string, *Content] {
 	return func(yield func(string, *Content) bool) {
 		visit := func(field string, content *Content) bool { return content == nil || yield(field, content) }

@@ -193,7 +193,8 @@ func TestResultsShowTheirOutcomeOnlyOnceDone(t *testing.T) {
 	result.SetOutput([]byte("a\x00\xff"), nil)
 	text, err := json.Marshal(result)
 	var back jobs.Result
-	if err = errors.Join(err, json.Unmarshal(text, &back)); err != nil || string(back.StdoutBytes()) != "a\x00\xff" || !bytes.Contains(text, []byte(`"stderr":""`)) {
+	err = errors.Join(err, json.Unmarshal(text, &back))
+	if err != nil || string(back.StdoutBytes()) != "a\x00\xff" || !bytes.Contains(text, []byte(`"stderr":""`)) {
 		t.Errorf("done: %s (%v)", text, err)
 	}
 }

@@ -53,13 +53,15 @@ type WarmStart struct {
 	Env map[string]string `yaml:"env"`
 	// ColdEnv lists prefixes of variables with which a job must start cold.
 	ColdEnv []string `yaml:"cold_env"`
-	// SharedEnv holds settings that say nothing of a job, so that one which makes them may still start from a snapshot.
+	// SharedEnv holds variables with values that reveal nothing about a job. A job that sets them to these values
+	// may still start from a snapshot.
 	SharedEnv map[string]string `yaml:"shared_env"`
 	// Variants are tried in order; the first that the job's sources mention adds its Env.
 	Variants []WarmVariant `yaml:"variants"`
 }
 
-// WarmVariant is a warm start that has done more, for the jobs that will need it.
+// WarmVariant is a warm start that prepares more, such as importing a library, for the jobs whose sources contain
+// Mention.
 type WarmVariant struct {
 	Mention string            `yaml:"mention"`
 	Env     map[string]string `yaml:"env"`
@@ -72,7 +74,7 @@ type Probe struct {
 	Bad  string `yaml:"bad"`
 }
 
-// LanguageInfo is what callers are told of a language.
+// LanguageInfo describes a language, as GET /v1/languages lists it.
 type LanguageInfo struct {
 	Name       string   `json:"name"`
 	Aliases    []string `json:"aliases"`

@@ -32,7 +32,8 @@ type Amount float64
 // Count is a limit that is a whole number.
 type Count int64
 
-// Duration reads the amount as seconds. The smallest limit does not become zero, which would mean none.
+// Duration returns the amount as a number of seconds. A positive amount never rounds to zero, which would mean no
+// limit.
 func (a Amount) Duration() time.Duration {
 	if a > 0 && a < 1e-9 {
 		return time.Nanosecond
@@ -40,7 +41,7 @@ func (a Amount) Duration() time.Duration {
 	return time.Duration(float64(a) * float64(time.Second))
 }
 
-// Bytes reads the count as mebibytes.
+// Bytes returns the number of bytes in c mebibytes.
 func (c Count) Bytes() int64 { return int64(c) << 20 }
 
 var (
@@ -102,13 +103,14 @@ func (l Limits) Over(base Limits) Limits {
 	return l
 }
 
-// Resolve fills in the defaults, none above its maximum, and refuses what was
-// asked for outside the bounds. A zero field of maximums takes its DefaultMaximums.
+// Resolve returns the limits with their defaults filled in. A default is lowered to its maximum, but a limit that
+// is set above its maximum or below its minimum is a *FieldError. A zero field of maximums takes its value from
+// DefaultMaximums.
 func (l Limits) Resolve(maximums Limits) (Limits, error) {
 	maximums = maximums.Over(DefaultMaximums)
-	asked, least, most := reflect.ValueOf(l), reflect.ValueOf(minimumLimits), reflect.ValueOf(maximums)
-	for i := range asked.NumField() {
-		value, field := number(asked.Field(i)), "limits."+jsonName(asked.Type().Field(i))
+	requested, least, most := reflect.ValueOf(l), reflect.ValueOf(minimumLimits), reflect.ValueOf(maximums)
+	for i := range requested.NumField() {
+		value, field := number(requested.Field(i)), "limits."+jsonName(requested.Type().Field(i))
 		switch {
 		case value == 0:
 		case value > number(most.Field(i)):

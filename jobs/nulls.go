@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"bytes"
-	"cmp"
 	stdjson "encoding/json"
 	"errors"
 	"reflect"
@@ -12,23 +11,22 @@ import (
 
 var errNullInList = errors.New("is null; take it out of the list")
 
-// settleNulls undoes what decoding data into v made of its nulls. In a map, null
-// means that the key is absent, as tables write it. In a list it means nothing,
-// and would pass for an empty string or for a case that checks nothing.
-// Raw JSON is the caller's own value, and keeps its nulls.
-func settleNulls(data []byte, v any) error {
+// checkNulls applies kiln's rules for null to v, into which data has been decoded. It deletes a map's key whose
+// value is null, since exported tables write null for an absent key. It refuses null in a list, where it would
+// pass for an empty string or for a case that checks nothing. Raw JSON, such as metadata, keeps its nulls.
+func checkNulls(data []byte, v any) error {
 	if !bytes.Contains(data, []byte("null")) {
 		return nil
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
-	if err := settleValue(decoder, reflect.ValueOf(v)); err != nil {
+	if err := checkValueNulls(decoder, reflect.ValueOf(v)); err != nil {
 		return fieldError(fieldPath(decoder.StackPointer(), reflect.TypeOf(v)), "%v", err)
 	}
 	return nil
 }
 
-// settleValue reads the decoder's next value, which has been decoded into value.
-func settleValue(decoder *jsontext.Decoder, value reflect.Value) error {
+// checkValueNulls reads the decoder's next value, which has been decoded into value.
+func checkValueNulls(decoder *jsontext.Decoder, value reflect.Value) error {
 	value = reflect.Indirect(value)
 	kind := decoder.PeekKind()
 	if kind == '[' && value.Type() == reflect.TypeFor[Cases]() {
@@ -40,9 +38,9 @@ func settleValue(decoder *jsontext.Decoder, value reflect.Value) error {
 	_, err := decoder.ReadToken()
 	for i := 0; err == nil && decoder.PeekKind() != ']' && decoder.PeekKind() != '}'; i++ {
 		if kind == '[' {
-			err = settleElement(decoder, value.Index(i))
+			err = checkElementNulls(decoder, value.Index(i))
 		} else {
-			err = settleMember(decoder, value)
+			err = checkMemberNulls(decoder, value)
 		}
 	}
 	if err == nil {
@@ -51,14 +49,17 @@ func settleValue(decoder *jsontext.Decoder, value reflect.Value) error {
 	return err
 }
 
-func settleElement(decoder *jsontext.Decoder, element reflect.Value) error {
+func checkElementNulls(decoder *jsontext.Decoder, element reflect.Value) error {
 	if decoder.PeekKind() == 'n' && element.Type() != reflect.TypeFor[stdjson.RawMessage]() {
-		return cmp.Or(decoder.SkipValue(), errNullInList)
+		if err := decoder.SkipValue(); err != nil {
+			return err
+		}
+		return errNullInList
 	}
-	return settleValue(decoder, element)
+	return checkValueNulls(decoder, element)
 }
 
-func settleMember(decoder *jsontext.Decoder, owner reflect.Value) error {
+func checkMemberNulls(decoder *jsontext.Decoder, owner reflect.Value) error {
 	token, err := decoder.ReadToken()
 	if err != nil {
 		return err
@@ -69,10 +70,10 @@ func settleMember(decoder *jsontext.Decoder, owner reflect.Value) error {
 		owner.SetMapIndex(reflect.ValueOf(name), reflect.Value{})
 	case kind != '[' && kind != '{':
 	case owner.Kind() == reflect.Map:
-		return settleValue(decoder, owner.MapIndex(reflect.ValueOf(name)))
+		return checkValueNulls(decoder, owner.MapIndex(reflect.ValueOf(name)))
 	default:
 		if field, ok := fieldNamed(owner.Type(), name); ok {
-			return settleValue(decoder, owner.FieldByIndex(field.Index))
+			return checkValueNulls(decoder, owner.FieldByIndex(field.Index))
 		}
 	}
 	return decoder.SkipValue()

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -48,7 +47,16 @@ func checkPaths(job *Job) error {
 			return Within("junit", err)
 		}
 	}
-	return cmp.Or(cleanFiles(job), cleanRemovals(job), checkGlobs("collect", job.Collect), cleanDirectories(job))
+	if err := cleanFiles(job); err != nil {
+		return err
+	}
+	if err := cleanRemovals(job); err != nil {
+		return err
+	}
+	if err := checkGlobs("collect", job.Collect); err != nil {
+		return err
+	}
+	return cleanDirectories(job)
 }
 
 // cleanFiles gives each file its plain path, and refuses two that cannot both exist.

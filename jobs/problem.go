@@ -1,6 +1,6 @@
 package jobs
 
-// Problem is a refusal, as an RFC 9457 problem document.
+// Problem is the error with which the server refuses a request. Its JSON is an RFC 9457 problem document.
 type Problem struct {
 	// Type is set where the status alone does not say what to do.
 	Type   string `json:"type,omitzero"`
@@ -14,8 +14,8 @@ type Problem struct {
 	RetryAfterSeconds int `json:"retry_after_seconds,omitzero"`
 }
 
-// ProblemBatchOverCap is the Type of a 429 for a batch that even an empty queue has no
-// room for. Waiting mends it only if the operator raises the tenant's cap.
+// ProblemBatchOverCap is the Type of a 429 for a batch with more jobs than the tenant may have queued. Retrying
+// helps only once the operator has raised the tenant's cap.
 const ProblemBatchOverCap = "urn:kiln:problem:batch-over-cap"
 
 func (p *Problem) Error() string { return p.Detail }

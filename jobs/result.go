@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// State is how far a job or a batch has come.
+// State says whether a job or a batch is queued, running or done.
 type State string
 
 // The states, in the order that they are passed.
@@ -39,7 +39,7 @@ const (
 	StatusInfraError     Status = "infra_error"
 )
 
-// Verdict is whether a job was right. It is empty when there is nothing to say.
+// Verdict says whether a job was right. It is empty if the job was not judged.
 type Verdict string
 
 // The verdicts.
@@ -70,7 +70,7 @@ type Progress struct {
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 }
 
-// Outcome is what running a job came to.
+// Outcome is the part of a result that exists once the job is done.
 type Outcome struct {
 	Execution
 	CompileOutput string `json:"compile_output" required:"false"`
@@ -159,10 +159,10 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	return json.Marshal(fields(r), lenient)
 }
 
-// Good says whether the run ended well and was not judged wrong.
+// Good reports whether the status is ok and the verdict is not failed.
 func (e *Execution) Good() bool { return e.Status == StatusOK && e.Verdict != VerdictFailed }
 
-// SetOutput stores both streams as text, and exactly too if they are not UTF-8.
+// SetOutput stores both streams as text. For a stream that is not UTF-8, it also stores the exact bytes.
 func (e *Execution) SetOutput(stdout, stderr []byte) {
 	e.Stdout, e.StdoutBase64 = textAndBytes(stdout)
 	e.Stderr, e.StderrBase64 = textAndBytes(stderr)
@@ -174,7 +174,7 @@ func (e *Execution) StdoutBytes() []byte { return exactBytes(e.Stdout, e.StdoutB
 // StderrBytes returns exactly what the program wrote to stderr.
 func (e *Execution) StderrBytes() []byte { return exactBytes(e.Stderr, e.StderrBase64) }
 
-// AsText is the view of bytes as text, with U+FFFD for what is not UTF-8.
+// AsText returns data as a string, with U+FFFD in place of each run of bytes that are not UTF-8.
 func AsText(data []byte) string { return strings.ToValidUTF8(string(data), "\uFFFD") }
 
 func textAndBytes(data []byte) (string, []byte) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
 	"regexp"
 	"slices"
@@ -13,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Rules is what the operator allows one tenant.
+// Rules holds what the operator allows one tenant: the languages, the maximum limits and the weakest isolation.
 type Rules struct {
 	Languages *Languages
 	// Maximums takes DefaultMaximums for its zero fields.
@@ -21,7 +20,7 @@ type Rules struct {
 	Floor    Isolation
 }
 
-// DefaultImage serves a command that names neither a language nor an image.
+// DefaultImage is the image of a command that names neither a language nor an image.
 const DefaultImage = "base"
 
 // Bounds on the parts of a job that are not contents.
@@ -136,7 +135,13 @@ func (w *Webhook) Check() error {
 }
 
 func checkInputs(job *Job) error {
-	return cmp.Or(checkArgv("args", job.Args), checkEnv("env", job.Env), checkEnv("secrets", job.Secrets))
+	if err := checkArgv("args", job.Args); err != nil {
+		return err
+	}
+	if err := checkEnv("env", job.Env); err != nil {
+		return err
+	}
+	return checkEnv("secrets", job.Secrets)
 }
 
 func checkCommand(field string, argv []string) error {
@@ -188,86 +193,6 @@ func checkArgvTotal(field string, total int) error {
 	return nil
 }
 
-var entryPointPattern = regexp.MustCompile(`^[\pL_$][\pL\pN_$]*(\.[\pL_$][\pL\pN_$]*)*$`)
-
-func (r Rules) checkJudging(job *Job) error {
-	switch {
-	case job.Tolerance != nil && (!(*job.Tolerance >= 0) || math.IsInf(*job.Tolerance, 0)):
-		return fieldError("tolerance", "must be 0 or more")
-	case job.Tolerance != nil && job.Compare != "" && job.Compare != CompareTokens:
-		return fieldError("tolerance", `compares tokens, so it cannot go with compare %s; leave one out`, quote(string(job.Compare)))
-	case job.MustPass != nil && job.JUnit == "":
-		return fieldError("must_pass", "needs junit, the glob of the reports to find those tests in")
-	case job.MustPass != nil && len(job.MustPass) == 0:
-		return fieldError("must_pass", "is empty, so anything would pass; name a test or leave it out")
-	case len(job.EntryPoint) > maxNameBytes:
-		return CheckName("entry_point", job.EntryPoint)
-	case job.EntryPoint != "" && !entryPointPattern.MatchString(job.EntryPoint):
-		return fieldError("entry_point", "must name a function, such as solve or Solution.twoSum")
-	case job.EntryPoint != "" && job.Cases == nil:
-		return fieldError("entry_point", "needs cases, each with call and expected")
-	}
-	if job.Checker != nil {
-		language, err := r.Languages.Find(job.Checker.Language)
-		if err != nil {
-			return Within("checker", err)
-		}
-		if len(job.Checker.Code.Data) == 0 && job.Checker.Code.Blob == "" {
-			return fieldError("checker.code", "is missing")
-		}
-		job.Checker = &Checker{Language: language.Name, Code: job.Checker.Code}
-	}
-	return cmp.Or(
-		oneOf("compare", job.Compare, CompareLines, CompareExact, CompareTokens, CompareDecimalLines),
-		oneOf("output", job.Output, OutputAll, OutputFailed, OutputNone),
-		checkCaseList(job),
-	)
-}
-
-func checkCaseList(job *Job) error {
-	switch {
-	case job.Cases == nil:
-		return nil
-	case job.Tests != nil:
-		return fieldError("cases", "cannot go with tests; use one or the other")
-	case job.JUnit != "":
-		return fieldError("cases", "cannot go with junit; use one or the other")
-	case job.ExpectedStdout != nil:
-		return fieldError("expected_stdout", "cannot go with cases; give it in each case")
-	case job.Cases.Blob != "":
-		return nil
-	}
-	return job.CheckCases(job.Cases.List)
-}
-
-// CheckCases checks that cases suit the job.
-func (j *Job) CheckCases(cases []Case) error {
-	switch {
-	case len(cases) == 0:
-		return fieldError("cases", "is empty, so anything would pass; give a case or leave it out")
-	case len(cases) > MaxCases:
-		return errTooManyCases()
-	}
-	for i, c := range cases {
-		if err := j.checkCase(c); err != nil {
-			return Within(element("cases", i), err)
-		}
-	}
-	return nil
-}
-
-func (j *Job) checkCase(c Case) error {
-	switch {
-	case j.EntryPoint == "" && (c.Call != nil || c.Expected != nil && string(c.Expected) != "null"):
-		return fieldError("", "call and expected need the job's entry_point; without one, use stdin and expected_stdout")
-	case j.EntryPoint != "" && c.Call == nil:
-		return fieldError("call", "is missing; give the entry point's arguments as a list")
-	case j.EntryPoint != "" && (c.Stdin != nil || c.Args != nil):
-		return fieldError("", "stdin and args cannot go with entry_point; use call")
-	}
-	return cmp.Or(CheckName("name", c.Name), checkArgv("args", c.Args))
-}
-
 func checkSetup(job *Job) error {
 	setup := job.Setup
 	if setup == nil {
@@ -281,7 +206,10 @@ func checkSetup(job *Job) error {
 			return err
 		}
 	}
-	return cmp.Or(checkGlobs("setup.inputs", setup.Inputs), checkEnv("setup.secrets", setup.Secrets))
+	if err := checkGlobs("setup.inputs", setup.Inputs); err != nil {
+		return err
+	}
+	return checkEnv("setup.secrets", setup.Secrets)
 }
 
 var imageNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,127}$`)
@@ -290,10 +218,10 @@ var imageNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,127}$`)
 func IsImageName(name string) bool { return imageNamePattern.MatchString(name) }
 
 func (r Rules) resolvePlacement(job *Job) (err error) {
-	if err := cmp.Or(
-		oneOf("isolation", job.Isolation, Isolations...),
-		oneOf("priority", job.Priority, PriorityLow, PriorityNormal, PriorityHigh),
-	); err != nil {
+	if err := oneOf("isolation", job.Isolation, Isolations...); err != nil {
+		return err
+	}
+	if err := oneOf("priority", job.Priority, PriorityLow, PriorityNormal, PriorityHigh); err != nil {
 		return err
 	}
 	if !job.Isolation.Meets(r.Floor) {
@@ -309,7 +237,7 @@ func (r Rules) resolvePlacement(job *Job) (err error) {
 	}
 	job.Limits, err = job.Limits.Resolve(r.Maximums)
 	if job.Setup == nil && (job.Code == nil || r.Languages.byName[job.Language].RecipeFor(job).Compile == nil) {
-		job.Limits.CompileMemoryMB = 0 // So that no worker keeps it free.
+		job.Limits.CompileMemoryMB = 0 // Nothing is compiled, so no worker need reserve memory for that.
 	}
 	return err
 }

@@ -9,32 +9,31 @@ import (
 	"example.com/kiln/jobs/archive"
 )
 
-// maxUnpackedBytes is how much is unpacked to check one submission's archives. Those that
-// come after are left to the workers, which check every archive in any case.
+// maxUnpackedBytes bounds how much is unpacked to check one submission's archives. Further archives are left to
+// the workers, which check every archive in any case.
 const maxUnpackedBytes = 1 << 30
 
-// soundArchives holds the unpacked size of each archive that was found sound, by its digest.
-// It spares a repository that is sent again and again from being unpacked each time.
-// Whether the tenant has the blob is checked apart.
-var soundArchives, _ = lru.New[string, int64](4096)
+// validArchives caches the unpacked size of each valid archive by its digest, so that a repository that is sent
+// many times is unpacked once. blobs.commit checks that the tenant has the blob.
+var validArchives, _ = lru.New[string, int64](4096)
 
-// checkArchive refuses an archive that is not sound, or whose files come to more than room bytes.
-func (b *blobs) checkArchive(ctx context.Context, field string, content *jobs.Content, room int64) error {
+// checkArchive refuses an archive that is not valid, or whose files come to more than maxBytes bytes.
+func (b *blobs) checkArchive(ctx context.Context, field string, content *jobs.Content, maxBytes int64) error {
 	if content == nil {
 		return nil
 	}
 	digest := content.Digest()
-	size, sound := soundArchives.Get(digest)
-	if sound && size <= room || !sound && b.unpacked > maxUnpackedBytes {
+	size, valid := validArchives.Get(digest)
+	if valid && size <= maxBytes || !valid && b.unpacked > maxUnpackedBytes {
 		return nil
 	}
 	check := func(data []byte) error {
-		size, err := archive.Measure(data, room)
+		size, err := archive.Measure(data, maxBytes)
 		if err != nil {
 			return &jobs.FieldError{Field: field, Problem: err.Error()}
 		}
 		b.unpacked += size.Read
-		soundArchives.Add(digest, size.Files)
+		validArchives.Add(digest, size.Files)
 		return nil
 	}
 	if content.Blob == "" {

@@ -15,7 +15,8 @@ import (
 type batchHeader struct {
 	Name    string        `json:"name"`
 	Webhook *jobs.Webhook `json:"webhook"`
-	// These two are always read as empty. They are here to be found repeated or misspelt.
+	// split replaces these two with empty values. They are declared so that the decoder reports a repeated or
+	// misspelt name.
 	Defaults *struct{}  `json:"defaults"`
 	Jobs     []struct{} `json:"jobs"`
 }
@@ -28,8 +29,8 @@ type rawBatch struct {
 	hash []byte
 }
 
-// checkpoints are the sizes at which what has come of a body is checked, so that a bad one is
-// refused without waiting for its end. Nothing is decoded in between, so a slow client holds no memory.
+// checkpoints are the sizes at which the body so far is checked, so that a bad body is refused before its end.
+// Nothing is decoded in between, so a slow client ties up no memory.
 var checkpoints = []int64{mediumBytes, jobs.MaxJobBytes + 2*readAhead, jobs.MaxBatchBytes + 1}
 
 // readBatch spools a batch, and decodes its own fields into the struct that header points to.

@@ -14,9 +14,9 @@ import (
 const (
 	// inlineBytes is the largest content that stays in its job. A larger one becomes a blob, stored once.
 	inlineBytes = 16 << 10
-	// sharedInlineBytes is that for a batch's defaults, which are copied into every job.
+	// sharedInlineBytes replaces inlineBytes for a batch's defaults, which are copied into every job.
 	sharedInlineBytes = 1 << 10
-	// Blobs are written, and looked for, in groups of this size.
+	// New blobs are written in groups of pendingBytes, and named blobs are looked up in groups of checkedBlobs.
 	pendingBytes = 4 << 20
 	checkedBlobs = 5000
 	// maxNamedBlobs bounds the uploaded blobs that one submission names, each of which is remembered until its end.
@@ -34,7 +34,7 @@ type blobs struct {
 	// named holds, in order, the first mention of each blob that the caller must have uploaded.
 	named         []reference
 	made, isNamed map[string]bool
-	// checkedCases holds the blobs of cases that were found good, for jobs with an entry point or without.
+	// checkedCases holds the blobs of cases that this submission has already checked.
 	checkedCases map[casesUse]bool
 	// unpacked and casesBytes are how much has been read to check archives and cases.
 	unpacked, casesBytes int64
@@ -49,20 +49,20 @@ func newBlobs(db *store.Store, tenant int32) *blobs {
 	}
 }
 
-// note remembers the blobs that the job names, and checks its cases if they are in one.
-func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
+// checkJob checks the job's archives and its blob of cases, and records the blobs that it names.
+func (b *blobs) checkJob(ctx context.Context, place string, job *jobs.Job) error {
 	for field, content := range job.Contents() {
-		b.name(reference{content.Blob, place, field})
+		b.addReference(reference{content.Blob, place, field})
 	}
-	room := job.Limits.DiskMB.Bytes()
-	if err := b.checkArchive(ctx, "archive", job.Archive, room); err != nil {
+	maxBytes := job.Limits.DiskMB.Bytes()
+	if err := b.checkArchive(ctx, "archive", job.Archive, maxBytes); err != nil {
 		return err
 	}
-	if err := b.checkArchive(ctx, "overlay", job.Overlay, room); err != nil {
+	if err := b.checkArchive(ctx, "overlay", job.Overlay, maxBytes); err != nil {
 		return err
 	}
 	if job.Cases != nil && job.Cases.Blob != "" {
-		if err := b.noteCases(ctx, place, job); err != nil {
+		if err := b.checkCasesBlob(ctx, place, job); err != nil {
 			return err
 		}
 	}
@@ -72,18 +72,18 @@ func (b *blobs) note(ctx context.Context, place string, job *jobs.Job) error {
 	return nil
 }
 
-// reading bounds the blobs that are in memory at once, since a tiny request can name a huge one.
-var reading = semaphore.NewWeighted(2)
+// blobReaders bounds the blobs that are in memory at once, since a tiny request can name a huge one.
+var blobReaders = semaphore.NewWeighted(2)
 
 // read gives check the bytes of one of the tenant's blobs.
 func (b *blobs) read(ctx context.Context, field, digest string, check func([]byte) error) error {
 	if err := b.flush(ctx); err != nil {
 		return err
 	}
-	if err := reading.Acquire(ctx, 1); err != nil {
+	if err := blobReaders.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer reading.Release(1)
+	defer blobReaders.Release(1)
 	data, err := b.store.Blob(ctx, b.tenant, digest)
 	if errors.Is(err, store.ErrNotFound) {
 		return missingBlob(field, digest)
@@ -93,14 +93,14 @@ func (b *blobs) read(ctx context.Context, field, digest string, check func([]byt
 	return check(data)
 }
 
-func (b *blobs) name(ref reference) {
+func (b *blobs) addReference(ref reference) {
 	if ref.digest != "" && !b.made[ref.digest] && !b.isNamed[ref.digest] {
 		b.isNamed[ref.digest], b.named = true, append(b.named, ref)
 	}
 }
 
-// moveOut replaces each content larger than limit, and then the list of cases if it is, with a blob.
-func (b *blobs) moveOut(ctx context.Context, job *jobs.Job, limit int) error {
+// extract moves each content that is larger than limit into a blob. It then does the same with the list of cases.
+func (b *blobs) extract(ctx context.Context, job *jobs.Job, limit int) error {
 	for _, content := range job.Contents() {
 		if len(content.Data) > limit {
 			*content = jobs.Content{Blob: b.add(content.Data)}
@@ -122,7 +122,8 @@ func (b *blobs) moveOut(ctx context.Context, job *jobs.Job, limit int) error {
 }
 
 func (b *blobs) add(data []byte) (digest string) {
-	if digest = jobs.Digest(data); !b.made[digest] {
+	digest = jobs.Digest(data)
+	if !b.made[digest] {
 		b.made[digest], b.pending[digest] = true, data
 		b.pendingSize += len(data)
 	}
@@ -138,8 +139,8 @@ func (b *blobs) flush(ctx context.Context) error {
 	return err
 }
 
-// settle stores the blobs that were made, and refuses the first named one that the tenant does not have.
-func (b *blobs) settle(ctx context.Context) error {
+// commit stores the blobs that were made, and refuses the first named one that the tenant does not have.
+func (b *blobs) commit(ctx context.Context) error {
 	if err := b.flush(ctx); err != nil {
 		return err
 	}

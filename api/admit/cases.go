@@ -15,29 +15,29 @@ import (
 const (
 	// maxCasesBytes bounds the distinct blobs of cases that one submission names, once unpacked.
 	maxCasesBytes = 8 << 30
-	// maxRememberedReferences keeps each entry of soundCases small.
+	// maxRememberedReferences keeps each entry of validCases small.
 	maxRememberedReferences = 64
 )
 
-// casesUse is a tenant's blob of cases, as read for jobs with an entry point or without.
+// casesUse identifies one check of a blob of cases. What is valid depends on whether the job has an entry point.
 type casesUse struct {
 	tenant     int32
 	digest     string
 	entryPoint bool
 }
 
-// soundCases holds the blobs that sound cases name. It spares cases that many
-// submissions share from being read for each. Whether the blobs still exist is checked apart.
-var soundCases, _ = lru.New[casesUse, []reference](4096)
+// validCases caches, for each valid blob of cases, the blobs that its cases name. Cases that many submissions
+// share are then read once. blobs.commit checks that the blobs still exist.
+var validCases, _ = lru.New[casesUse, []reference](4096)
 
-// noteCases checks the job's blob of cases, and remembers it and the blobs that they name.
-func (b *blobs) noteCases(ctx context.Context, place string, job *jobs.Job) error {
+// checkCasesBlob checks the job's blob of cases, and remembers it and the blobs that they name.
+func (b *blobs) checkCasesBlob(ctx context.Context, place string, job *jobs.Job) error {
 	use := casesUse{b.tenant, job.Cases.Blob, job.EntryPoint != ""}
 	if b.checkedCases[use] {
 		return nil
 	}
-	references, sound := soundCases.Get(use)
-	if !sound {
+	references, valid := validCases.Get(use)
+	if !valid {
 		if b.casesBytes > maxCasesBytes {
 			return tooLarge(place+".cases", "takes the batch's blobs of cases past the maximum of %d GiB; split the batch", maxCasesBytes>>30)
 		}
@@ -49,13 +49,13 @@ func (b *blobs) noteCases(ctx context.Context, place string, job *jobs.Job) erro
 			return err
 		}
 		if len(references) <= maxRememberedReferences {
-			soundCases.Add(use, references)
+			validCases.Add(use, references)
 		}
 	}
 	b.checkedCases[use] = true
-	b.name(reference{use.digest, place, "cases"})
+	b.addReference(reference{use.digest, place, "cases"})
 	for _, ref := range references {
-		b.name(reference{ref.digest, place, ref.field})
+		b.addReference(reference{ref.digest, place, ref.field})
 	}
 	return nil
 }

@@ -97,7 +97,7 @@ func TestBlobsThatManyJobsNameAreReadOnce(t *testing.T) {
 		t.Errorf("ten more jobs allocated %d bytes", cost.Allocated)
 	}
 	if problem := problemOf(submit(7)); problem.Field != "jobs[0].archive" {
-		t.Errorf("a job that has no room for the archive: %+v", problem)
+		t.Errorf("a job whose disk is too small for the archive: %+v", problem)
 	}
 }
 
@@ -160,7 +160,7 @@ func TestOddValuesAreStoredAsTheyWereSent(t *testing.T) {
 	}
 }
 
-func TestConcurrentLargeBatchesTakeTurnsInMemory(t *testing.T) {
+func TestConcurrentLargeBatchesShareBoundedMemory(t *testing.T) {
 	gate, env := newGate(t)
 	body := `{"jobs":[{"language":"none","code":"` + strings.Repeat("x", 8<<20) + `"}]}`
 	costtest.Within(t, 320*costtest.MiB, func() {

@@ -30,7 +30,7 @@ func (p *preparer) readDefaults(ctx context.Context, batch *rawBatch) (*jobs.Job
 	if err := p.gate.checkWebhook(ctx, defaults.Webhook); err != nil {
 		return nil, err
 	}
-	if err := p.blobs.moveOut(ctx, &defaults, sharedInlineBytes); err != nil {
+	if err := p.blobs.extract(ctx, &defaults, sharedInlineBytes); err != nil {
 		return nil, err
 	}
 	return &defaults, checkCopies(&defaults, len(batch.jobs))

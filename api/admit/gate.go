@@ -1,6 +1,6 @@
-// Package admit is the one way in. Whether it came by HTTP or by Redis, a job is
-// checked and stored here, and every refusal is a *jobs.Problem. Any other error
-// means that kiln failed or that the input could not be read.
+// Package admit checks submissions and commits them to Postgres. Every job enters here, whether it came by HTTP or
+// by Redis. Every refusal is a *jobs.Problem. Any other error means that kiln failed or that the input could not
+// be read.
 package admit
 
 import (
@@ -41,7 +41,7 @@ type Gate struct {
 	Secrets secrets.Keyring
 	// CheckWebhook, if set, returns a *jobs.FieldError for a URL that could never be reached.
 	CheckWebhook func(ctx context.Context, url string) error
-	// Demand says how much of a worker a resolved job holds.
+	// Demand returns how much of a worker's capacity a resolved job needs.
 	Demand func(*jobs.Job) (cpus float64, memoryBytes int64)
 }
 
@@ -58,7 +58,7 @@ func (g *Gate) Job(ctx context.Context, caller store.Caller, idempotencyKey stri
 	return g.JobReportedAs(ctx, caller, idempotencyKey, job, jobs.WebhookJobDone)
 }
 
-// JobReportedAs is Job for a compatible route, whose webhook has another form.
+// JobReportedAs is like Job, for a drop-in route whose webhook has its own format.
 func (g *Gate) JobReportedAs(ctx context.Context, caller store.Caller, idempotencyKey string, job jobs.Job, event jobs.WebhookType) (Receipt, error) {
 	hash := sha256.New()
 	if err := json.MarshalWrite(hash, job, json.Deterministic(true)); err != nil {
@@ -66,7 +66,7 @@ func (g *Gate) JobReportedAs(ctx context.Context, caller store.Caller, idempoten
 	}
 	submission := store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash.Sum(nil), Count: 1, JobEvent: event}
 	receipt, err := g.admit(ctx, submission, func(p *preparer) error {
-		// Laid under an empty job, it is copied.
+		// Over copies the job, whose contents add may rewrite.
 		return p.add(ctx, "", jobs.Job{}.Over(job), submission.RequestHash)
 	})
 	return receipt, asProblem(err)
@@ -114,7 +114,7 @@ func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare f
 	if err := prepare(p); err != nil {
 		return Receipt{}, err
 	}
-	if err := p.blobs.settle(ctx); err != nil {
+	if err := p.blobs.commit(ctx); err != nil {
 		return Receipt{}, err
 	}
 	submission.Jobs = p.all

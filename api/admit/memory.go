@@ -8,12 +8,12 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// Submissions take turns in memory, by the size of the JSON that is decoded at once.
-// No turn is held while a client is waited for: bodies go to a spool first.
+// A submission reserves memory in proportion to the JSON that it decodes at once, and waits until that much is
+// free. Bodies are spooled first, so no reservation lasts while a client is still sending.
 const (
-	// freeBytes is the size up to which a submission needs no turn.
-	freeBytes = 64 << 10
-	// mediumBytes parts the two pools, so that ordinary submissions never wait for the largest.
+	// unreservedBytes is the size up to which a submission needs no reservation.
+	unreservedBytes = 64 << 10
+	// Submissions up to mediumBytes have a pool of their own, so that they never wait for the largest ones.
 	mediumBytes = 1 << 20
 
 	mediumPoolBytes = 128 << 20
@@ -34,7 +34,7 @@ var (
 // reserve waits until there is memory to decode size bytes of JSON. A caller may hold
 // only one reservation at a time, and may call release more than once.
 func reserve(ctx context.Context, size int64) (release func(), err error) {
-	if size <= freeBytes {
+	if size <= unreservedBytes {
 		return func() {}, nil
 	}
 	pool := largePool
@@ -54,8 +54,8 @@ func reserve(ctx context.Context, size int64) (release func(), err error) {
 func ReadBody(ctx context.Context, body io.Reader, limit int64) (data []byte, release func(), err error) {
 	nothing := func() {}
 	body = io.LimitReader(body, limit+1)
-	head, err := io.ReadAll(io.LimitReader(body, freeBytes))
-	if err != nil || len(head) < freeBytes {
+	head, err := io.ReadAll(io.LimitReader(body, unreservedBytes))
+	if err != nil || len(head) < unreservedBytes {
 		return head, nothing, err
 	}
 	var rest requestSpool
@@ -63,14 +63,14 @@ func ReadBody(ctx context.Context, body io.Reader, limit int64) (data []byte, re
 	if _, err := io.Copy(&rest, body); err != nil {
 		return nil, nothing, err
 	}
-	size := freeBytes + rest.Size()
+	size := unreservedBytes + rest.Size()
 	release, err = reserve(ctx, size)
 	if err != nil {
 		return nil, nothing, err
 	}
 	data = make([]byte, size)
 	copy(data, head)
-	if _, err := io.ReadFull(rest.reader(), data[freeBytes:]); err != nil {
+	if _, err := io.ReadFull(rest.reader(), data[unreservedBytes:]); err != nil {
 		release()
 		return nil, nothing, unreadableSpool(err)
 	}

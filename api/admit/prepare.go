@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -22,10 +21,11 @@ import (
 const (
 	// maxStoredBytes bounds a batch once its defaults are copied into every job.
 	maxStoredBytes = 1 << 30
-	// Before a job is refused for want of an image, workers get this long to notice one just added.
-	imagePatience = 500 * time.Millisecond
-	imagePoll     = 50 * time.Millisecond
-	// maxUnverifiedImages bounds a tenant's lanes while there is no worker to refuse a made-up name.
+	// imageTimeout is how long workers get to notice a new image, before a job that needs it is refused.
+	imageTimeout = 500 * time.Millisecond
+	imagePoll    = 50 * time.Millisecond
+	// maxUnverifiedImages bounds the images that a tenant's queued jobs name while no worker is there to confirm
+	// them. Each image adds a lane.
 	maxUnverifiedImages = 256
 )
 
@@ -40,7 +40,7 @@ type preparer struct {
 
 	prepared requestSpool
 	count    int
-	// placements holds each distinct placement once, and places finds it.
+	// placements holds each distinct placement once, and places maps each to its index.
 	placements []placement
 	places     map[placement]int
 	// unverified holds the images that were let in because no worker was registered.
@@ -103,17 +103,23 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(p.gate.checkWebhook(ctx, job.Webhook), checkNetworks(p.caller.Tenant, &job), p.seal(&job)); err != nil {
+	if err := p.gate.checkWebhook(ctx, job.Webhook); err != nil {
+		return err
+	}
+	if err := checkNetworks(p.caller.Tenant, &job); err != nil {
+		return err
+	}
+	if err := p.seal(&job); err != nil {
 		return err
 	}
 	place, err := p.place(ctx, &job)
 	if err != nil {
 		return err
 	}
-	if err := p.blobs.note(ctx, field, &job); err != nil {
+	if err := p.blobs.checkJob(ctx, field, &job); err != nil {
 		return err
 	}
-	if err := p.blobs.moveOut(ctx, &job, inlineBytes); err != nil {
+	if err := p.blobs.extract(ctx, &job, inlineBytes); err != nil {
 		return err
 	}
 
@@ -196,12 +202,12 @@ func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
 	g := p.gate
 	var fleet store.Fleet
 	var err error
-	// A batch that began with no worker goes on so, and does not ask again for each of its sizes.
+	// Once a batch has found no worker, it does not query the fleet again for each placement.
 	if len(p.unverified) == 0 {
 		fleet, err = g.Store.RecentWorkers(ctx)
 	}
 	if err == nil && len(fleet) == 0 {
-		if err := p.noteQueuedImages(ctx); err != nil {
+		if err := p.loadQueuedImages(ctx); err != nil {
 			return err
 		}
 		known := p.unverified[need.Images[0]]
@@ -214,7 +220,7 @@ func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
 		return err
 	}
 	g.Bus.Publish(notify.Images)
-	for deadline := time.Now().Add(imagePatience); ; {
+	for deadline := time.Now().Add(imageTimeout); ; {
 		if fleet, err = g.Store.Workers(ctx); err != nil {
 			return err
 		}
@@ -231,8 +237,8 @@ func (p *preparer) checkServable(ctx context.Context, need store.Need) error {
 	}
 }
 
-// noteQueuedImages starts unverified with the images that the tenant's queued jobs name.
-func (p *preparer) noteQueuedImages(ctx context.Context) error {
+// loadQueuedImages starts unverified with the images that the tenant's queued jobs name.
+func (p *preparer) loadQueuedImages(ctx context.Context) error {
 	if len(p.unverified) > 0 {
 		return nil
 	}

@@ -29,7 +29,7 @@ func (g *Gate) ServeRedis(ctx context.Context) error {
 	})
 }
 
-// refusalOf turns an error that will not pass into a problem. Trying for ever would hold up the payloads behind it.
+// refusalOf turns a permanent error into a problem. Retrying it for ever would block the payloads behind it.
 func refusalOf(ctx context.Context, err error) error {
 	_, refused := errors.AsType[*jobs.Problem](err)
 	switch {
@@ -38,7 +38,7 @@ func refusalOf(ctx context.Context, err error) error {
 	case store.IsUnstorable(err):
 		return problem(http.StatusBadRequest, "", "the batch cannot be stored: "+err.Error())
 	default:
-		// Whoever reads this has the operator's access to Redis.
+		// The cause may be shown, since only the operator has access to Redis.
 		return problem(http.StatusInternalServerError, "", "kiln failed: "+err.Error())
 	}
 }

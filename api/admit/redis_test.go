@@ -38,7 +38,8 @@ func TestAStockAsynqClientSubmits(t *testing.T) {
 		options = append(options, asynq.Queue(inbox.Submit), asynq.Retention(time.Hour))
 		task := must(client.Enqueue(asynq.NewTask(kind, []byte(payload)), options...))
 		for deadline := time.Now().Add(time.Minute); task.State != asynq.TaskStateCompleted && task.State != asynq.TaskStateArchived; {
-			if time.Sleep(10 * time.Millisecond); time.Now().After(deadline) {
+			time.Sleep(10 * time.Millisecond)
+			if time.Now().After(deadline) {
 				t.Fatalf("the task is still %s", task.State)
 			}
 			task = must(inspector.GetTaskInfo(inbox.Submit, task.ID))

@@ -34,8 +34,8 @@ type layout struct {
 	defaults span
 }
 
-// meter stops a body as soon as the value being read is too large.
-type meter struct {
+// valueLimiter reads a body, and fails as soon as the JSON value being read is too large.
+type valueLimiter struct {
 	body io.Reader
 	// partial says that body is only the start of the request's.
 	partial bool
@@ -46,24 +46,24 @@ type meter struct {
 	failure error
 }
 
-func (m *meter) Read(buffer []byte) (int, error) {
-	if m.read-m.valueStart > jobs.MaxJobBytes+readAhead {
+func (l *valueLimiter) Read(buffer []byte) (int, error) {
+	if l.read-l.valueStart > jobs.MaxJobBytes+readAhead {
 		return 0, errValueTooLarge
 	}
-	n, err := m.body.Read(buffer[:min(len(buffer), readAhead)])
-	m.read += int64(n)
-	if m.partial && errors.Is(err, io.EOF) {
+	n, err := l.body.Read(buffer[:min(len(buffer), readAhead)])
+	l.read += int64(n)
+	if l.partial && errors.Is(err, io.EOF) {
 		err = errMoreToCome
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		m.failure = err
+		l.failure = err
 	}
 	return n, err
 }
 
 type splitter struct {
 	layout
-	meter   meter
+	limiter valueLimiter
 	decoder *jsontext.Decoder
 	// field names the value being read.
 	field string
@@ -72,15 +72,15 @@ type splitter struct {
 // split finds a batch's jobs and defaults, and decodes the rest into the struct that header points to.
 // If body is partial and has no fault so far, the error is errMoreToCome.
 func split(body io.Reader, partial bool, header any) (layout, error) {
-	s := &splitter{meter: meter{body: body, partial: partial}}
+	s := &splitter{limiter: valueLimiter{body: body, partial: partial}}
 	// These faults are found, and better explained, when each part is decoded.
-	s.decoder = jsontext.NewDecoder(&s.meter, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	s.decoder = jsontext.NewDecoder(&s.limiter, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	rest, err := s.readObject()
 	if errors.Is(err, errValueTooLarge) {
 		return layout{}, tooLarge(s.field, "is larger than the maximum of %d MiB; upload large inputs as blobs", jobs.MaxJobBytes>>20)
 	}
-	if s.meter.failure != nil && errors.Is(err, s.meter.failure) {
-		return layout{}, s.meter.failure
+	if s.limiter.failure != nil && errors.Is(err, s.limiter.failure) {
+		return layout{}, s.limiter.failure
 	}
 	if err != nil {
 		return layout{}, explainSplit(err)
@@ -182,7 +182,7 @@ func (s *splitter) readValue(field string) (jsontext.Value, span, error) {
 	s.field = field
 	value, err := s.decoder.ReadValue()
 	end, size := s.decoder.InputOffset(), int64(len(value))
-	s.meter.valueStart = end
+	s.limiter.valueStart = end
 	if size > jobs.MaxJobBytes {
 		return nil, span{}, errValueTooLarge
 	}

@@ -1,5 +1,5 @@
-// Package dropin holds what the Judge0 and SandboxFusion routes share: the
-// settings under which kiln's toolchains give a program the verdict that theirs do.
+// Package dropin holds the compiler and interpreter settings that the Judge0 and SandboxFusion routes share. With
+// them, a program gets the same verdict from kiln as from the original service.
 package dropin
 
 import (

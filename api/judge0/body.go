@@ -20,7 +20,7 @@ type body struct {
 	form form
 }
 
-// readBody returns the body, and the function to call once nothing of it is held any more.
+// readBody returns the body, and a function that releases its memory reservation.
 func readBody(r request) (body, func(), error) {
 	data, release, err := admit.ReadBody(r.Context(), r.Body, jobs.MaxJobBytes)
 	if err != nil {
@@ -36,7 +36,7 @@ func readBody(r request) (body, func(), error) {
 
 func parseBody(contentType string, data []byte) (b body, err error) {
 	mediaType, parameters, _ := mime.ParseMediaType(contentType) // Any other type is taken for JSON.
-	// curl calls its data a form, unless it is told otherwise.
+	// curl sends the content type of a form by default, even with JSON.
 	looksLikeJSON := bytes.HasPrefix(bytes.TrimSpace(data), []byte("{"))
 	switch {
 	case len(data) > jobs.MaxJobBytes:
@@ -51,8 +51,8 @@ func parseBody(contentType string, data []byte) (b body, err error) {
 	return b, err
 }
 
-// lenient takes half a character, and the last of two members with one name. Looking
-// for repeated names would take memory for each name, even in a field that is ignored.
+// lenient accepts half a character, and takes the last of two members with one name. Looking for repeated names
+// would take memory for each name, even in a field that is ignored.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // decode reads the body as one submission.

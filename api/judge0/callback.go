@@ -14,7 +14,7 @@ const maxCallbackBytes = 3 << 20
 // Callback returns the body of a submission's callback: the default fields, always in base64.
 // Output that would take it past 3 MiB is null, and named in "omitted".
 func Callback(result jobs.Result) ([]byte, error) {
-	values, shown, room := valuesOf(result, options{}), map[string]any{}, maxCallbackBytes
+	values, shown, remaining := valuesOf(result, options{}), map[string]any{}, maxCallbackBytes
 	var omitted []string
 	for _, field := range defaultFields {
 		data, isText := values[field].([]byte)
@@ -23,11 +23,11 @@ func Callback(result jobs.Result) ([]byte, error) {
 			shown[field] = values[field]
 		case size == 0:
 			shown[field] = nil
-		case size > room:
+		case size > remaining:
 			omitted = append(omitted, field)
 			shown[field], shown["omitted"] = nil, omitted
 		default:
-			shown[field], room = data, room-size
+			shown[field], remaining = data, remaining-size
 		}
 	}
 	return json.Marshal(shown, json.Deterministic(true))

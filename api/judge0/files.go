@@ -18,7 +18,7 @@ const (
 	maxZipEntries = 65_535
 )
 
-// unzip leaves it to admission to refuse a path that leaves the working directory.
+// unzip returns the files of a zip. It does not check their paths, since admission does.
 func unzip(data []byte) (map[string]jobs.Content, error) {
 	// The reader takes memory for every entry before it can be asked how many there are.
 	if entries := bytes.Count(data, []byte("PK\x01\x02")); entries > maxZipEntries {
@@ -28,20 +28,20 @@ func unzip(data []byte) (map[string]jobs.Content, error) {
 	if err != nil {
 		return nil, errors.New("is not a zip file")
 	}
-	files, room, unread := map[string]jobs.Content{}, uint64(maxExtractBytes), uint64(len(data))
+	files, remaining, unread := map[string]jobs.Content{}, uint64(maxExtractBytes), uint64(len(data))
 	for _, file := range archive.File {
 		switch {
 		case file.Mode().IsDir():
 			continue
 		case !file.Mode().IsRegular():
 			return nil, fmt.Errorf("%.80q is not a regular file", file.Name)
-		case file.UncompressedSize64 > room:
+		case file.UncompressedSize64 > remaining:
 			return nil, fmt.Errorf("unpacks to more than %d KB", maxExtractBytes>>10)
 		case file.CompressedSize64 > unread:
 			// Each of them would read the same bytes again.
 			return nil, errors.New("has entries that overlap")
 		}
-		room -= file.UncompressedSize64
+		remaining -= file.UncompressedSize64
 		unread -= file.CompressedSize64
 		content, err := readZipped(file)
 		if err != nil {

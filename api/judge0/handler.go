@@ -1,5 +1,5 @@
-// Package judge0 speaks Judge0's API in front of kiln's one way in. A
-// submission is a job, and its token stands for the job's id.
+// Package judge0 translates Judge0's API into kiln's jobs. Each submission is admitted as a job, and its token
+// stands for the job's id.
 package judge0
 
 import (
@@ -20,7 +20,7 @@ import (
 	"example.com/kiln/store"
 )
 
-// Config is what the routes work with.
+// Config holds the routes' dependencies and settings.
 type Config struct {
 	Gate    *admit.Gate
 	Watcher *watch.Watcher
@@ -99,7 +99,7 @@ func (h *handler) guard(scope store.Scope, serve endpoint) http.HandlerFunc {
 		}
 		w.Header().Set("Content-Type", "application/json; charset=utf-8")
 		w.WriteHeader(status)
-		_ = jsonstream.Write(w, body, json.Deterministic(true)) // The client has gone.
+		_ = jsonstream.Write(w, body, json.Deterministic(true)) // A write fails only if the client has gone.
 	}
 }
 
@@ -117,7 +117,7 @@ func (h *handler) authenticate(r *http.Request, scope store.Scope) (store.Caller
 
 var errTryAgain = &jobs.Problem{Status: http.StatusServiceUnavailable, Detail: "kiln could not answer; try again"}
 
-// explain keeps the words of kiln's own faults for the log.
+// explain turns err into the problem that the client sees. The causes of kiln's own failures go only to the log.
 func (h *handler) explain(r *http.Request, err error) *jobs.Problem {
 	problem, refused := errors.AsType[*jobs.Problem](err)
 	switch {

@@ -39,7 +39,7 @@ func (h *handler) language(r request) (int, any, error) {
 	return http.StatusOK, shown, err
 }
 
-// configInfo tells Judge0's defaults, and the maximums of the caller's tenant.
+// configInfo returns Judge0's defaults, and the maximums of the caller's tenant.
 func (h *handler) configInfo(r request) (int, any, error) {
 	most := r.caller.Tenant.MaxLimits.Over(h.Gate.Maximums).Over(jobs.DefaultMaximums)
 	info := map[string]any{

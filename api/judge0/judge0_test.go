@@ -120,7 +120,7 @@ func TestKilnsOwnFailureIsNoVerdict(t *testing.T) {
 		jobs.StatusSandboxCrash: errorOther, jobs.StatusCompileTimeout: compilationError,
 	} {
 		result := jobs.Result{Progress: jobs.Progress{State: jobs.StateDone}, Outcome: jobs.Outcome{Execution: jobs.Execution{Status: status}}}
-		if got := endingOf(result).status; got != want {
+		if got := outcomeOf(result).status; got != want {
 			t.Errorf("%s is %d, want %d", status, got, want)
 		}
 	}

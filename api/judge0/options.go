@@ -57,7 +57,7 @@ func (u unsupported) check(faults faults) {
 	faults.addIf(bool(u.PerProcessMemory), "enable_per_process_and_thread_memory_limit", "is not supported; limits cover all processes")
 }
 
-// limits leaves the maximums to admission.
+// limits translates the options into a job's limits. Admission checks them against the maximums.
 func (o options) limits(faults faults) jobs.Limits {
 	whole := func(n number) jobs.Count { return jobs.Count(math.Ceil(float64(min(n, 1<<50)))) }
 	limits := jobs.Limits{

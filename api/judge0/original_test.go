@@ -100,7 +100,7 @@ func TestParseOrigin(t *testing.T) {
 	}
 }
 
-func TestOnlyAFaultThatPassesIsWorthAnotherTry(t *testing.T) {
+func TestOnlyATransientFaultIsWorthAnotherTry(t *testing.T) {
 	h := &handler{Config: Config{Log: slog.New(slog.DiscardHandler)}}
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 	for err, want := range map[error]int{errors.New("a bug"): 500, syscall.ENOSPC: 503} {

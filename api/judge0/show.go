@@ -78,7 +78,8 @@ func textBytes(shown map[string]any) (size int) {
 	return size
 }
 
-// splitList stops at one item more than most.
+// splitList splits at commas and spaces. It stops after most+1 items, which is enough for the caller to refuse the
+// list.
 func splitList(list string, most int) (items []string) {
 	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == ' ' }) {
 		items = append(items, item)
@@ -132,7 +133,7 @@ func (v view) showToken(token string) (map[string]any, error) {
 
 func (v view) show(result jobs.Result) (map[string]any, error) {
 	var kept metadata
-	if json.Unmarshal(result.Metadata, &kept) != nil || kept.Judge0 == nil {
+	if err := json.Unmarshal(result.Metadata, &kept); err != nil || kept.Judge0 == nil {
 		return nil, store.ErrNotFound // It is a job, but no submission.
 	}
 	values := valuesOf(result, *kept.Judge0)
@@ -174,7 +175,8 @@ func (v view) addInputs(values map[string]any, id string) error {
 			values[field] = content.Data
 		default:
 			// A blob may be purged before its job is.
-			if values[field], err = v.Gate.Store.Blob(v.Context(), v.caller.Tenant.ID, content.Blob); err != nil && !errors.Is(err, store.ErrNotFound) {
+			values[field], err = v.Gate.Store.Blob(v.Context(), v.caller.Tenant.ID, content.Blob)
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
 				return err
 			}
 		}
@@ -184,16 +186,16 @@ func (v view) addInputs(values map[string]any, id string) error {
 
 // valuesOf returns every field but the inputs. Text that may need base64 is a []byte.
 func valuesOf(result jobs.Result, o options) map[string]any {
-	end := endingOf(result)
+	outcome := outcomeOf(result)
 	language, _ := findLanguage(allLanguages, float64(o.LanguageID))
 	compileOutput := result.CompileOutput
-	if end.status == compilationError && (result.Status == jobs.StatusCompileTimeout || compileOutput == "") {
+	if outcome.status == compilationError && (result.Status == jobs.StatusCompileTimeout || compileOutput == "") {
 		compileOutput += result.Message
 	}
 	values := map[string]any{
-		"token": tokenOf(result.ID), "status": statuses[end.status-1], "status_id": end.status,
-		"stdout": result.StdoutBytes(), "stderr": result.StderrBytes(), "compile_output": []byte(compileOutput), "message": []byte(end.message),
-		"exit_code": end.exitCode, "exit_signal": end.signal, "time": nil, "wall_time": nil, "memory": nil,
+		"token": tokenOf(result.ID), "status": statuses[outcome.status-1], "status_id": outcome.status,
+		"stdout": result.StdoutBytes(), "stderr": result.StderrBytes(), "compile_output": []byte(compileOutput), "message": []byte(outcome.message),
+		"exit_code": outcome.exitCode, "exit_signal": outcome.signal, "time": nil, "wall_time": nil, "memory": nil,
 		"created_at": timestamp(result.CreatedAt), "finished_at": timestamp(result.FinishedAt),
 
 		"language_id": o.LanguageID, "language": language,
@@ -208,14 +210,14 @@ func valuesOf(result jobs.Result, o options) map[string]any {
 	if o.CallbackURL != "" {
 		values["callback_url"] = o.CallbackURL
 	}
-	if usage := result.Usage; end.ran {
+	if usage := result.Usage; outcome.ran {
 		values["time"], values["wall_time"] = seconds(number(usage.CPUMS)/1000), seconds(number(usage.WallMS)/1000)
 		values["memory"] = usage.PeakMemoryBytes >> 10
 	}
 	return values
 }
 
-// seconds is a string with a point in it, as Judge0 has them.
+// seconds formats n as Judge0 does: as a string with a decimal point.
 func seconds(n number) string {
 	text := strconv.FormatFloat(float64(n), 'f', -1, 64)
 	if !strings.Contains(text, ".") {

@@ -48,54 +48,55 @@ var signalStatuses = map[syscall.Signal]statusID{
 	syscall.SIGSEGV: errorSIGSEGV, syscall.SIGXFSZ: errorSIGXFSZ, syscall.SIGFPE: errorSIGFPE, syscall.SIGABRT: errorSIGABRT,
 }
 
-// ending is how a job ended, in Judge0's terms.
-type ending struct {
+// outcome is how a job ended, in Judge0's terms.
+type outcome struct {
 	status           statusID
 	message          string
 	exitCode, signal *int
-	// ran says whether there is a time and a peak of memory to tell.
+	// ran says whether the program ran, and so has a time and a peak of memory.
 	ran bool
 }
 
-func endingOf(result jobs.Result) ending {
+func outcomeOf(result jobs.Result) outcome {
 	switch result.State {
 	case jobs.StateQueued:
-		return ending{status: inQueue}
+		return outcome{status: inQueue}
 	case jobs.StateRunning:
-		return ending{status: processing}
+		return outcome{status: processing}
 	default:
 	}
-	end := ending{status: errorOther, message: result.Message, exitCode: result.ExitCode, ran: true}
+	o := outcome{status: errorOther, message: result.Message, exitCode: result.ExitCode, ran: true}
 	switch result.Status {
 	case jobs.StatusOK:
-		if end.status, end.message = accepted, ""; result.Verdict == jobs.VerdictFailed {
-			end.status = wrongAnswer
+		o.status, o.message = accepted, ""
+		if result.Verdict == jobs.VerdictFailed {
+			o.status = wrongAnswer
 		}
 	case jobs.StatusTimeout:
-		end.status, end.message, end.exitCode = timeLimitExceeded, "Time limit exceeded", nil
+		o.status, o.message, o.exitCode = timeLimitExceeded, "Time limit exceeded", nil
 	case jobs.StatusCompileError, jobs.StatusCompileTimeout:
-		return ending{status: compilationError}
+		return outcome{status: compilationError}
 	case jobs.StatusMemoryLimit:
 		// Judge0 has no status for it, and its users look for this code.
-		end.status, end.exitCode = errorNonZeroExit, new(128+int(syscall.SIGKILL))
+		o.status, o.exitCode = errorNonZeroExit, new(128+int(syscall.SIGKILL))
 	case jobs.StatusOutputLimit:
-		end.status, end.exitCode, end.signal = errorSIGXFSZ, nil, new(int(syscall.SIGXFSZ))
+		o.status, o.exitCode, o.signal = errorSIGXFSZ, nil, new(int(syscall.SIGXFSZ))
 	case jobs.StatusRuntimeError:
 		signal := unix.SignalNum(result.Signal)
 		if status, named := signalStatuses[signal]; named {
-			end.status = status
+			o.status = status
 		}
 		if signal != 0 {
-			end.signal = new(int(signal))
+			o.signal = new(int(signal))
 		} else if result.ExitCode != nil {
-			end.status, end.message = errorNonZeroExit, "Exited with error status "+strconv.Itoa(*result.ExitCode)
+			o.status, o.message = errorNonZeroExit, "Exited with error status "+strconv.Itoa(*result.ExitCode)
 		}
 	case jobs.StatusInfraError, jobs.StatusCancelled:
-		return ending{status: internalError, message: result.Message}
+		return outcome{status: internalError, message: result.Message}
 	default:
 	}
-	if end.exitCode == nil {
-		end.exitCode = new(0) // Judge0 says so of a program that was stopped, too.
+	if o.exitCode == nil {
+		o.exitCode = new(0) // Judge0 says so of a program that was stopped, too.
 	}
-	return end
+	return o
 }

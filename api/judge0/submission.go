@@ -122,7 +122,7 @@ var fieldNames = map[string]string{
 	"webhook": "callback_url",
 }
 
-// faultsOf words a *jobs.FieldError, or admission's *jobs.Problem.
+// faultsOf translates a *jobs.FieldError, or admission's *jobs.Problem, into Judge0's form.
 func faultsOf(err error) faults {
 	field, message := "", err.Error()
 	if problem, ok := errors.AsType[*jobs.Problem](err); ok {

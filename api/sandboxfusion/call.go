@@ -16,15 +16,14 @@ import (
 	"example.com/kiln/store"
 )
 
-// maxHold bounds how long a request that cannot be shed is kept waiting for a slot.
-const maxHold = 30 * time.Minute
+// maxKeepAlive bounds how long a request that cannot be shed is kept waiting for a slot.
+const maxKeepAlive = 30 * time.Minute
 
 // call is one /run_code request.
 //
-// verl scores a read that times out, and any refusal but 504, as a failed test.
-// So a job that has not started while it could still end in time is cancelled
-// and shed with 504. A client that would not try again is held instead: it gets
-// white space, which keeps its read alive, until the answer is there.
+// verl scores a read that times out, and any refusal but 504, as a failed test. So a job that has not started in
+// time to finish is cancelled, and its request is shed with 504. A client that would not try again is kept alive
+// instead: it gets white space until the answer is ready.
 type call struct {
 	*handler
 	began       time.Time
@@ -34,7 +33,8 @@ type call struct {
 	compiled    bool
 	fingerprint fingerprint
 	try         int
-	// release gives back the memory that the request was allowed. inlineBytes is what the job holds once its blobs are stored.
+	// release frees the request's memory reservation. inlineBytes is the size of the job's contents once the large
+	// ones are in blobs.
 	release     func()
 	inlineBytes int
 
@@ -42,10 +42,10 @@ type call struct {
 	jobID  string
 	// wallSeconds is the timeout that the job was given.
 	wallSeconds jobs.Amount
-	// holdable says that the job is running, or that it waits its turn for a client that cannot be shed.
-	holdable atomic.Bool
-	// held says that the answer has begun, so that it is too late to shed.
-	held atomic.Bool
+	// mayKeepAlive says that the job is running, or that it is queued for a client that must not be shed.
+	mayKeepAlive atomic.Bool
+	// answerBegun says that the status has been sent, so that it is too late to shed the request.
+	answerBegun atomic.Bool
 }
 
 var errBusy = errors.New("no sandbox became free in time")
@@ -53,7 +53,7 @@ var errBusy = errors.New("no sandbox became free in time")
 // mayRetry is false for verl's last try, once the answer has begun, and for a
 // request that is neither verl's nor the SDK's: both always send compile_timeout.
 func (c *call) mayRetry() bool {
-	return c.try < lastTry && !c.held.Load() && c.request.CompileTimeout != 0
+	return c.try < lastTry && !c.answerBegun.Load() && c.request.CompileTimeout != 0
 }
 
 // deadlines returns when the job must have started, and when the client must have heard something.
@@ -83,13 +83,13 @@ func (c *call) serve(ctx context.Context, w http.ResponseWriter) {
 	}()
 	c.keepAlive(w, done, giveUp)
 
-	held := c.held.Load()
+	begun := c.answerBegun.Load()
 	switch {
-	case err == nil && held:
+	case err == nil && begun:
 		write(w, reply)
 	case err == nil:
 		answer(w, http.StatusOK, reply)
-	case held:
+	case begun:
 		write(w, sandboxError(c.problemOf(err).Detail))
 	default:
 		problem := c.problemOf(err)
@@ -109,14 +109,15 @@ func (c *call) keepAlive(w http.ResponseWriter, done <-chan struct{}, giveUp con
 			return
 		case <-time.After(pause):
 		}
-		// On a starved host the store may not have answered yet, which must not cost the last try.
-		patient := (c.try >= lastTry || c.held.Load()) && time.Since(deadline) < maxHold
-		if !patient && !c.holdable.Load() {
+		// On an overloaded host Postgres may not have answered yet. That is no reason to shed a client's last try.
+		mustNotShed := (c.try >= lastTry || c.answerBegun.Load()) && time.Since(deadline) < maxKeepAlive
+		if !mustNotShed && !c.mayKeepAlive.Load() {
 			giveUp(errBusy)
 			<-done
 			return
 		}
-		if !c.held.Swap(true) {
+		if !c.answerBegun.Load() {
+			c.answerBegun.Store(true)
 			begin(w, http.StatusOK)
 		}
 		_, _ = io.WriteString(w, " ")
@@ -124,7 +125,7 @@ func (c *call) keepAlive(w http.ResponseWriter, done <-chan struct{}, giveUp con
 	}
 }
 
-// notRunError says why a job found no room, was failed by kiln or was cancelled.
+// notRunError says why a job did not run: the queue was full, kiln failed, or the job was cancelled.
 type notRunError string
 
 func (e notRunError) Error() string { return string(e) }
@@ -163,7 +164,8 @@ func (c *call) authenticate(ctx context.Context) (err error) {
 	return err
 }
 
-// submit goes on through a full queue or an outage: shedding at once would use up the client's tries in seconds.
+// submit admits the job, and retries through a full queue or an outage. Shedding at once would use up the client's
+// tries in seconds.
 func (c *call) submit(ctx context.Context) error {
 	startBy, _ := c.deadlines()
 	defer func() {
@@ -174,7 +176,7 @@ func (c *call) submit(ctx context.Context) error {
 		err := c.trySubmit(ctx, key)
 		problem, refused := errors.AsType[*jobs.Problem](err)
 		switch {
-		case err == nil, refused && !mayPass(problem):
+		case err == nil, refused && !isTransient(problem):
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -184,7 +186,7 @@ func (c *call) submit(ctx context.Context) error {
 		if refused {
 			err = notRunError(problem.Detail)
 		}
-		c.holdable.Store(refused && !c.mayRetry() && c.anyWorker(ctx))
+		c.mayKeepAlive.Store(refused && !c.mayRetry() && c.anyWorker(ctx))
 		if c.overdue(startBy) {
 			return err
 		}
@@ -202,7 +204,7 @@ func (c *call) trySubmit(ctx context.Context, key string) error {
 		return err
 	}
 	if c.inlineBytes <= blobBytes {
-		c.release() // Other requests must not wait while this one waits for room in its queue.
+		c.release() // Other requests must not wait for memory while this one waits for its full queue.
 	}
 	capTimeouts(&c.job.Limits, c.caller.Tenant.MaxLimits.Over(c.Gate.Maximums).Over(jobs.DefaultMaximums))
 	receipt, err := c.Gate.Job(ctx, c.caller, key, c.job)
@@ -210,21 +212,21 @@ func (c *call) trySubmit(ctx context.Context, key string) error {
 	return err
 }
 
-// mayPass says whether a refusal is about the server's state, not about the request.
-func mayPass(problem *jobs.Problem) bool {
+// isTransient reports whether a refusal is about the server's state, and not about the request.
+func isTransient(problem *jobs.Problem) bool {
 	return problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable
 }
 
-// anyWorker says whether holding could help. It may if the store is away, or if
-// a worker has only just let its lease run out, as a starved one does.
+// anyWorker reports whether a worker may yet run the job. It assumes so if Postgres is down, and it counts a
+// worker whose lease has only just expired, as happens under overload.
 func (c *call) anyWorker(ctx context.Context) bool {
 	fleet, err := c.Gate.Store.RecentWorkers(ctx)
 	return err != nil || len(fleet) > 0
 }
 
 func (c *call) overdue(startBy time.Time) bool {
-	if c.holdable.Load() {
-		startBy = startBy.Add(maxHold)
+	if c.mayKeepAlive.Load() {
+		startBy = startBy.Add(maxKeepAlive)
 	}
 	return !time.Now().Before(startBy)
 }
@@ -250,14 +252,15 @@ func (c *call) await(ctx context.Context) (jobs.Result, error) {
 			}
 			continue
 		}
-		c.holdable.Store(result.State == jobs.StateRunning || !c.mayRetry() && c.anyWorker(ctx))
+		c.mayKeepAlive.Store(result.State == jobs.StateRunning || !c.mayRetry() && c.anyWorker(ctx))
 		if result.State == jobs.StateQueued && c.overdue(startBy) {
 			return result, errBusy
 		}
 	}
 }
 
-// cancel goes on behind the answer if it is slow, as it is under the overload that it should relieve.
+// cancel cancels the job. If that is slow, as it is under overload, it goes on in the background and does not
+// delay the answer.
 func (c *call) cancel(ctx context.Context) {
 	done := make(chan struct{})
 	go func() {

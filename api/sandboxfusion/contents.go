@@ -55,16 +55,16 @@ func (c *call) storeLargeContents(ctx context.Context) error {
 	return nil
 }
 
-// fetch adds the files that were asked for to the reply, and says in its message if some find no room.
+// fetch adds the files that were asked for to the reply, and says in its message if some are too large to fit.
 func (c *call) fetch(ctx context.Context, artifacts []jobs.Artifact, reply *response) error {
-	room := int64(maxFetchedBytes)
+	remaining := int64(maxFetchedBytes)
 	for _, name := range c.request.FetchFiles {
 		clean := path.Clean(name)
 		at := slices.IndexFunc(artifacts, func(a jobs.Artifact) bool { return a.Path == clean })
 		if _, repeated := reply.Files[name]; repeated || at < 0 {
 			continue
 		}
-		if artifacts[at].Size > room {
+		if artifacts[at].Size > remaining {
 			reply.Message = fmt.Sprintf("some of fetch_files are left out, since they come to more than the maximum of %d MiB", maxFetchedBytes>>20)
 			continue
 		}
@@ -73,7 +73,7 @@ func (c *call) fetch(ctx context.Context, artifacts []jobs.Artifact, reply *resp
 			return err
 		}
 		reply.Files[name] = data
-		room -= artifacts[at].Size
+		remaining -= artifacts[at].Size
 	}
 	return nil
 }

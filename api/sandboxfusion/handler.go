@@ -1,4 +1,4 @@
-// Package sandboxfusion speaks SandboxFusion's /run_code in front of kiln's one way in.
+// Package sandboxfusion translates SandboxFusion's /run_code into kiln's jobs.
 package sandboxfusion
 
 import (
@@ -20,7 +20,7 @@ import (
 	"example.com/kiln/store"
 )
 
-// Config is what the routes work with.
+// Config holds the routes' dependencies.
 type Config struct {
 	Gate    *admit.Gate
 	Watcher *watch.Watcher
@@ -66,7 +66,7 @@ func (h *handler) runCode(w http.ResponseWriter, r *http.Request) {
 
 // read turns the request into the call's job.
 func (c *call) read(r *http.Request) error {
-	// An unknown key is refused before its body is read. If the store is away, the call tries again.
+	// An unknown key is refused before its body is read. If Postgres is down, submit authenticates again later.
 	ctx, cancel := context.WithTimeout(r.Context(), c.slack/2)
 	defer cancel()
 	if problem, refused := errors.AsType[*jobs.Problem](c.authenticate(ctx)); refused {
@@ -100,10 +100,11 @@ var errTooLarge = &jobs.Problem{
 	Status: http.StatusRequestEntityTooLarge, Detail: fmt.Sprintf("the request is larger than the maximum of %d MiB", maxRequestBytes>>20),
 }
 
-// problemOf gives 504, on which verl tries again, only to what may pass. It keeps the words of kiln's own faults for the log.
+// problemOf turns err into the problem that the client sees. Only a transient failure gets 504, which verl
+// retries. The causes of kiln's own failures go only to the log.
 func (c *call) problemOf(err error) *jobs.Problem {
 	problem, refused := errors.AsType[*jobs.Problem](err)
-	if refused && !mayPass(problem) {
+	if refused && !isTransient(problem) {
 		return problem
 	}
 	if invalid, ok := errors.AsType[*jobs.FieldError](err); ok {
@@ -150,5 +151,5 @@ func begin(w http.ResponseWriter, status int) {
 }
 
 func write(w http.ResponseWriter, body any) {
-	_ = jsonstream.Write(w, body, json.Deterministic(true)) // The client has gone.
+	_ = jsonstream.Write(w, body, json.Deterministic(true)) // A write fails only if the client has gone.
 }

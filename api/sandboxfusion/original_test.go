@@ -62,7 +62,7 @@ func TestSandboxFusionsVerdicts(t *testing.T) {
 	})
 }
 
-func TestOnlyAFaultThatPassesIsWorthAnotherTry(t *testing.T) {
+func TestOnlyATransientFaultIsWorthAnotherTry(t *testing.T) {
 	c := &call{handler: &handler{Config: Config{Log: slog.New(slog.DiscardHandler)}}}
 	for err, want := range map[error]int{
 		errors.New("a bug"): 500, syscall.ENOSPC: 504, errBusy: 504, context.Canceled: 504, &jobs.Problem{Status: 503}: 504, errTooLarge: 413,

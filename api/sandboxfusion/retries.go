@@ -22,9 +22,9 @@ func fingerprintOf(key string, body []byte) fingerprint {
 	return sha256.Sum256(append(sum[:], key...))
 }
 
-// retries remembers the requests that were just shed, to tell which try a new one is.
-// Equal requests cannot be told apart, so each counts as the one that is furthest
-// along: a request may be held a try early, but never shed a try too often.
+// retries remembers the requests that were just shed, to tell which try a new one is. Equal requests cannot be
+// told apart, so each counts as the one with the most tries. A request may therefore be kept alive one try early,
+// but is never shed once too often.
 type retries struct {
 	mutex sync.Mutex
 	shed  map[fingerprint]shedTry

@@ -59,8 +59,8 @@ func count(t *testing.T, kiln *client.Client, filter client.JobFilter) (n int) {
 	return n
 }
 
-// hastyServer is another API node of the stack, with a fraction of verl's patience.
-func hastyServer(t *testing.T, stack *kilntest.Stack) string {
+// shortTimeoutServer starts another API node of the stack, which allows a tenth of verl's slack.
+func shortTimeoutServer(t *testing.T, stack *kilntest.Stack) string {
 	t.Helper()
 	db := must(store.Open(t.Context(), stack.Vars["KILN_DATABASE_URL"]))
 	t.Cleanup(db.Close)
@@ -118,7 +118,7 @@ func TestRunCode(t *testing.T) {
 
 	t.Run("overload", func(t *testing.T) {
 		const body = `{"language": "bash", "code": "echo right", "compile_timeout": 0.1, "run_timeout": 2}`
-		url, cancelled := hastyServer(t, stack), client.JobFilter{Status: jobs.StatusCancelled}
+		url, cancelled := shortTimeoutServer(t, stack), client.JobFilter{Status: jobs.StatusCancelled}
 		blocker := must(stack.Client.Submit(t.Context(), jobs.Job{Command: []string{"sleep", "600"}, Limits: jobs.Limits{WallSeconds: 600}}))
 		kilntest.Eventually(t, "the one slot is taken", func() bool { return must(stack.Client.Job(t.Context(), blocker.ID)).State == jobs.StateRunning })
 
@@ -141,7 +141,7 @@ func TestRunCode(t *testing.T) {
 		}
 		status, answer := post(t.Context(), t, url, body)
 		if status != http.StatusOK || must(answer.ReadByte()) != ' ' {
-			t.Fatalf("the last try is not held: %d", status)
+			t.Fatalf("the last try is not kept alive: %d", status)
 		}
 		must(stack.Client.Cancel(t.Context(), blocker.ID))
 		var reply response
@@ -153,7 +153,7 @@ func TestRunCode(t *testing.T) {
 
 func TestASlowCancelNeitherDelaysTheAnswerNorIsGivenUp(t *testing.T) {
 	stack := kilntest.Up(t, "--slots", "0")
-	url, status := hastyServer(t, stack), make(chan int, 1)
+	url, status := shortTimeoutServer(t, stack), make(chan int, 1)
 	tx := must(storetest.Connect(t, stack.Vars["KILN_DATABASE_URL"]).Begin(t.Context()))
 	go func() {
 		code, _ := post(t.Context(), t, url, `{"language": "bash", "code": "", "compile_timeout": 2}`)
@@ -169,8 +169,8 @@ func TestASlowCancelNeitherDelaysTheAnswerNorIsGivenUp(t *testing.T) {
 	kilntest.Eventually(t, "the job is cancelled", func() bool { return count(t, stack.Client, client.JobFilter{Status: jobs.StatusCancelled}) == 1 })
 }
 
-func TestNothingIsHeldWithoutAWorker(t *testing.T) {
-	url := hastyServer(t, kilntest.Up(t, "--slots", "0"))
+func TestNothingIsKeptAliveWithoutAWorker(t *testing.T) {
+	url := shortTimeoutServer(t, kilntest.Up(t, "--slots", "0"))
 	for range lastTry {
 		if status, _ := post(t.Context(), t, url, `{"language": "bash", "code": "", "compile_timeout": 0.1}`); status != http.StatusGatewayTimeout {
 			t.Fatalf("got %d", status)
@@ -178,7 +178,7 @@ func TestNothingIsHeldWithoutAWorker(t *testing.T) {
 	}
 }
 
-func TestTheLastTryIsHeldForAWorkerWhoseLeaseHasJustRunOut(t *testing.T) {
+func TestTheLastTryIsKeptAliveForAWorkerWhoseLeaseHasJustRunOut(t *testing.T) {
 	const body = `{"language": "bash", "code": "", "compile_timeout": 0.1, "run_timeout": 0.1}`
 	stack := kilntest.Up(t, "--slots", "0")
 	db := must(store.Open(t.Context(), stack.Vars["KILN_DATABASE_URL"]))
@@ -186,7 +186,7 @@ func TestTheLastTryIsHeldForAWorkerWhoseLeaseHasJustRunOut(t *testing.T) {
 	profile := store.Profile{Backend: jobs.IsolationGVisor, Slots: 1, Resources: store.Resources{CPUs: 1, MemoryBytes: 4 << 30}, Images: []string{"base"}}
 	must(db.Heartbeat(t.Context(), "starved", profile, -time.Second, nil))
 
-	url := hastyServer(t, stack)
+	url := shortTimeoutServer(t, stack)
 	for try, want := range []int{http.StatusGatewayTimeout, http.StatusGatewayTimeout, http.StatusOK} {
 		if status, _ := post(t.Context(), t, url, body); status != want {
 			t.Fatalf("try %d: got %d, want %d", try+1, status, want)
@@ -222,7 +222,8 @@ func TestTriesAreCounted(t *testing.T) {
 	if got := [4]int{r.next(a, now), r.next(a, now), r.next(b, now), r.next(a, now.Add(time.Minute))}; got != [4]int{3, 3, 2, 1} {
 		t.Errorf("the tries are %v", got)
 	}
-	if r.add(a, 1, now.Add(time.Minute)); len(r.shed) != 1 {
+	r.add(a, 1, now.Add(time.Minute))
+	if len(r.shed) != 1 {
 		t.Errorf("%d requests are remembered", len(r.shed))
 	}
 }

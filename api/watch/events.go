@@ -16,20 +16,21 @@ import (
 const (
 	// maxEventBytes bounds the output in one event.
 	maxEventBytes = 64 << 10
-	// answerPatience is how long a reader who does not follow waits for the worker to send what it has.
-	answerPatience = 3 * time.Second
-	outputTimeout  = time.Second
-	// waitingInterval is how often a queued job is read for why it waits, which nothing announces.
+	// workerTimeout is how long a reader that does not follow waits for the worker to send the output so far.
+	workerTimeout = 3 * time.Second
+	outputTimeout = time.Second
+	// waitingInterval is how often a queued job is read again. The reason why it waits can change without a
+	// notification.
 	waitingInterval = 10 * time.Second
 )
 
-// Cursor is a place in a job's events: how much of which attempt's streams has been told.
+// Cursor is a position in a job's events: an attempt, and how many bytes of each of its streams have been sent.
 type Cursor struct {
 	attempt        uint64
 	stdout, stderr int
 }
 
-// DoneCursor is that of the last event. No more follow it.
+// DoneCursor is the cursor of a job's last event.
 const DoneCursor = "done"
 
 const cursorForm = "%x.%d.%d"
@@ -59,11 +60,11 @@ func (w *Watcher) Events(ctx context.Context, tenant int32, id string, from Curs
 	}
 }
 
-// follower is the state of one Events.
+// follower holds the state of one call of Events.
 type follower struct {
 	*Watcher
 	cursor Cursor
-	// progress is what was last told of the job, and attempt its latest.
+	// progress is the job as it was last read, and attempt is its latest attempt.
 	progress jobs.Progress
 	attempt  output.Attempt
 
@@ -72,10 +73,10 @@ type follower struct {
 }
 
 func (f *follower) run(ctx context.Context, tenant int32, id string, follow bool) error {
-	changed, forgetChanged := watch(id, f.ended, f.changed)
-	defer forgetChanged()
-	printed, forgetPrinted := watch(id, f.printed)
-	defer forgetPrinted()
+	changed, unsubscribeChanged := subscribe(id, f.finished, f.changed)
+	defer unsubscribeChanged()
+	printed, unsubscribePrinted := subscribe(id, f.printed)
+	defer unsubscribePrinted()
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 
@@ -88,7 +89,8 @@ func (f *follower) run(ctx context.Context, tenant int32, id string, follow bool
 			if err != nil {
 				return err
 			}
-			if f.note(result); result.State == jobs.StateDone {
+			f.emitChanges(result)
+			if result.State == jobs.StateDone {
 				f.finish(ctx, result)
 				return nil
 			}
@@ -96,12 +98,15 @@ func (f *follower) run(ctx context.Context, tenant int32, id string, follow bool
 		if stale || ticked {
 			f.bus.Publish(notify.Followed, f.progress.ID)
 		}
-		fresh := f.progress.State == jobs.StateRunning && f.relay(ctx)
-		if !follow && (answered || f.progress.State == jobs.StateQueued || time.Since(began) > answerPatience) {
+		fresh := false
+		if f.progress.State == jobs.StateRunning {
+			fresh = f.relay(ctx)
+		}
+		if !follow && (answered || f.progress.State == jobs.StateQueued || time.Since(began) > workerTimeout) {
 			return nil
 		}
 		if !fresh && (stale || ticked) {
-			f.stopped = f.stopped || !f.yield(jobs.Event{}, nil)
+			f.send(jobs.Event{})
 		}
 		queued := f.progress.State == jobs.StateQueued
 		select {
@@ -118,42 +123,55 @@ func (f *follower) run(ctx context.Context, tenant int32, id string, follow bool
 	return nil
 }
 
-func (f *follower) tell(event jobs.Event) {
-	if event.Cursor = f.cursor.String(); event.Type == jobs.EventDone {
+// emit sends an event with the current cursor.
+func (f *follower) emit(event jobs.Event) {
+	event.Cursor = f.cursor.String()
+	if event.Type == jobs.EventDone {
 		event.Cursor = DoneCursor
 	}
-	f.stopped = f.stopped || !f.yield(event, nil)
+	f.send(event)
 }
 
-// note tells what has changed: first that the output so far is void, and then the state.
-func (f *follower) note(result jobs.Result) {
+// send yields the event, unless the reader has stopped.
+func (f *follower) send(event jobs.Event) {
+	if !f.stopped {
+		f.stopped = !f.yield(event, nil)
+	}
+}
+
+// emitChanges sends a restart event if the output so far belongs to an earlier attempt, and then a state event if
+// the state has changed.
+func (f *follower) emitChanges(result jobs.Result) {
 	var attempt uint64
-	if f.attempt = (output.Attempt{JobID: result.ID, Worker: result.Worker, Number: result.Attempts}); result.Worker != "" {
+	f.attempt = output.Attempt{JobID: result.ID, Worker: result.Worker, Number: result.Attempts}
+	if result.Worker != "" {
 		hash := fnv.New64a()
 		fmt.Fprint(hash, f.attempt)
 		attempt = hash.Sum64()
 	}
 	if before := f.cursor; attempt != before.attempt {
-		if f.cursor = (Cursor{attempt: attempt}); before.stdout+before.stderr > 0 {
-			f.tell(jobs.Event{Type: jobs.EventRestart})
+		f.cursor = Cursor{attempt: attempt}
+		if before.stdout+before.stderr > 0 {
+			f.emit(jobs.Event{Type: jobs.EventRestart})
 		}
 	}
-	told := f.progress
+	previous := f.progress
 	f.progress = result.Progress
-	if result.State != jobs.StateDone && (result.State != told.State || result.Waiting != told.Waiting || result.Attempts != told.Attempts) {
-		f.tell(jobs.Event{Type: jobs.EventState, Result: &result})
+	if result.State != jobs.StateDone && (result.State != previous.State || result.Waiting != previous.Waiting || result.Attempts != previous.Attempts) {
+		f.emit(jobs.Event{Type: jobs.EventState, Result: &result})
 	}
 }
 
-// relay tells the output that Redis holds, and says whether any was new. If Redis fails, the result will do.
+// relay sends the output that Redis holds, and reports whether any was new. It ignores Redis errors, since the
+// result has all of the output too.
 func (f *follower) relay(ctx context.Context) (fresh bool) {
 	for !f.stopped {
 		before := f.cursor
 		call, cancel := context.WithTimeout(ctx, outputTimeout)
-		pieces, _ := output.Read(call, f.redis, f.attempt, before.stdout+before.stderr)
+		chunks, _ := output.Read(call, f.redis, f.attempt, before.stdout+before.stderr)
 		cancel()
-		for _, piece := range pieces {
-			f.tellOutput(piece.Stream, piece.Offset, piece.Data)
+		for _, chunk := range chunks {
+			f.emitOutput(chunk.Stream, chunk.Offset, chunk.Data)
 		}
 		if f.cursor == before {
 			break
@@ -163,37 +181,38 @@ func (f *follower) relay(ctx context.Context) (fresh bool) {
 	return fresh
 }
 
-// tellOutput tells the part of data, which starts at offset in its stream, that comes next.
-func (f *follower) tellOutput(stream jobs.EventType, offset int, data []byte) {
-	told := &f.cursor.stdout
+// emitOutput sends the part of data that has not been sent yet. data starts at offset in its stream.
+func (f *follower) emitOutput(stream jobs.EventType, offset int, data []byte) {
+	sent := &f.cursor.stdout
 	if stream == jobs.EventStderr {
-		told = &f.cursor.stderr
+		sent = &f.cursor.stderr
 	}
-	for *told >= offset && *told-offset < len(data) && !f.stopped {
-		next := data[*told-offset:]
+	for *sent >= offset && *sent-offset < len(data) && !f.stopped {
+		next := data[*sent-offset:]
 		if len(next) > maxEventBytes {
 			next = next[:jobs.WholeRunes(next[:maxEventBytes])]
 		}
-		*told += len(next)
-		f.tell(jobs.OutputEvent(stream, next))
+		*sent += len(next)
+		f.emit(jobs.OutputEvent(stream, next))
 	}
 }
 
-// finish tells the rest of the output, and the result. A job's output is that of its cases in turn.
+// finish sends the rest of the output, and then the result. The output of a job with cases is that of each case in
+// turn.
 func (f *follower) finish(ctx context.Context, result jobs.Result) {
 	if f.progress.Worker != "" && time.Since(result.FinishedAt) < time.Minute {
 		f.relay(ctx) // Redis knows in which order the two streams were written.
 	}
 	var stdout, stderr int
-	tell := func(run *jobs.Execution) {
+	emitRun := func(run *jobs.Execution) {
 		out, errs := run.StdoutBytes(), run.StderrBytes()
-		f.tellOutput(jobs.EventStdout, stdout, out)
-		f.tellOutput(jobs.EventStderr, stderr, errs)
+		f.emitOutput(jobs.EventStdout, stdout, out)
+		f.emitOutput(jobs.EventStderr, stderr, errs)
 		stdout, stderr = stdout+len(out), stderr+len(errs)
 	}
-	tell(&result.Execution)
+	emitRun(&result.Execution)
 	for i := range result.Cases {
-		tell(&result.Cases[i].Execution)
+		emitRun(&result.Cases[i].Execution)
 	}
-	f.tell(jobs.Event{Type: jobs.EventDone, Result: &result})
+	f.emit(jobs.Event{Type: jobs.EventDone, Result: &result})
 }

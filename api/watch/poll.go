@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// pollInterval bounds the delay when a hint is lost.
+	// pollInterval bounds the delay when a notification is lost.
 	pollInterval = time.Second
 	// pollTimeout bounds a poll, whose link to Postgres may have gone silent.
 	pollTimeout = 10 * time.Second
@@ -20,14 +20,15 @@ func (w *Watcher) poll(ctx context.Context) {
 	var versions map[string]int64
 	for sleep.For(ctx, pollInterval) {
 		call, cancel := context.WithTimeout(ctx, pollTimeout)
-		versions = w.ringChanged(call, versions)
+		versions = w.wakeChanged(call, versions)
 		cancel()
 	}
 }
 
-// ringChanged rings for all that is done or gone, or whose version is not the one before. It returns the new versions.
-func (w *Watcher) ringChanged(ctx context.Context, before map[string]int64) map[string]int64 {
-	ids := slices.Concat(w.ended.ids(), w.complete.ids(), w.changed.ids())
+// wakeChanged wakes the waiters of each job or batch that is done, is deleted, or has another version than before.
+// It returns the new versions.
+func (w *Watcher) wakeChanged(ctx context.Context, before map[string]int64) map[string]int64 {
+	ids := slices.Concat(w.finished.ids(), w.completed.ids(), w.changed.ids())
 	if len(ids) == 0 {
 		return nil
 	}
@@ -40,10 +41,10 @@ func (w *Watcher) ringChanged(ctx context.Context, before map[string]int64) map[
 		earlier, known := before[id]
 		switch {
 		case !unfinished:
-			w.ended.ring(id)
-			w.complete.ring(id)
+			w.finished.wake(id)
+			w.completed.wake(id)
 		case !known || version != earlier:
-			w.changed.ring(id)
+			w.changed.wake(id)
 		}
 	}
 	return versions

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// A stream that has caught up rests this long, so that a busy batch is read in pages and not by the row.
-	streamRest = 20 * time.Millisecond
+	// streamPause is how long a stream pauses once it has caught up, so that it reads a busy batch by the page and
+	// not by the row.
+	streamPause = 20 * time.Millisecond
 	// A stream in input order reads ahead twice what it last got, within these.
 	minReadAhead, maxReadAhead = 8, 1000
 )
@@ -23,10 +24,10 @@ const (
 // nothing finishes it yields an empty page about once a second.
 func (w *Watcher) AsFinished(ctx context.Context, tenant int32, id string, after int) iter.Seq2[[]store.OrderedResult, error] {
 	return func(yield func([]store.OrderedResult, error) bool) {
-		bell, forget := watch(id, w.ended, w.changed)
-		defer forget()
+		woken, unsubscribe := subscribe(id, w.finished, w.changed)
+		defer unsubscribe()
 		batch, err := w.store.Batch(ctx, tenant, id)
-		for next, rang := max(after, 0), false; err == nil && next < batch.Total; {
+		for next, wasWoken := max(after, 0), false; err == nil && next < batch.Total; {
 			var page []store.OrderedResult
 			if page, err = w.store.ResultsAsFinished(ctx, tenant, id, next); err != nil {
 				break
@@ -38,19 +39,19 @@ func (w *Watcher) AsFinished(ctx context.Context, tenant int32, id string, after
 			next += count
 			switch {
 			case count > 0:
-				rang = false
-				restIfCaughtUp(ctx, batch, next, count)
+				wasWoken = false
+				pauseIfCaughtUp(ctx, batch, next, count)
 			case batch.State == jobs.StateDone:
 				err = store.ErrNotFound // Retention has taken the rest from under the stream.
-			case rang:
-				// A ring that brought nothing may be for a batch that is gone.
-				rang = false
+			case wasWoken:
+				// The stream was woken and found nothing, so the batch may have been deleted.
+				wasWoken = false
 				batch, err = w.store.Batch(ctx, tenant, id)
 			default:
-				if !idle(ctx, bell, yield) {
+				if !idle(ctx, woken, yield) {
 					return
 				}
-				rang = true
+				wasWoken = true
 			}
 		}
 		if err != nil {
@@ -59,7 +60,7 @@ func (w *Watcher) AsFinished(ctx context.Context, tenant int32, id string, after
 	}
 }
 
-// InOrder is AsFinished in input order, from position from: it waits for each result in turn.
+// InOrder is like AsFinished, but in input order from position from. It waits for each job in turn.
 func (w *Watcher) InOrder(ctx context.Context, tenant int32, id string, from int) iter.Seq2[[]jobs.Result, error] {
 	return func(yield func([]jobs.Result, error) bool) {
 		batch, err := w.store.Batch(ctx, tenant, id)
@@ -83,8 +84,10 @@ func (w *Watcher) InOrder(ctx context.Context, tenant int32, id string, from int
 			next += count
 			readAhead = min(max(2*count, minReadAhead), maxReadAhead)
 			if count > 0 {
-				restIfCaughtUp(ctx, batch, next, count)
-			} else if !w.idleUntilDone(ctx, tenant, unfinished, yield) {
+				pauseIfCaughtUp(ctx, batch, next, count)
+				continue
+			}
+			if !w.idleUntilDone(ctx, tenant, unfinished, yield) {
 				return
 			}
 		}
@@ -94,23 +97,24 @@ func (w *Watcher) InOrder(ctx context.Context, tenant int32, id string, from int
 	}
 }
 
-// idleUntilDone is idle for one job, so that the rest of its batch does not wake the stream.
+// idleUntilDone is like idle, but waits for one job, so that the rest of its batch does not wake the stream.
 func (w *Watcher) idleUntilDone(ctx context.Context, tenant int32, id string, yield func([]jobs.Result, error) bool) (goOn bool) {
-	bell, forget := watch(id, w.ended)
-	defer forget()
-	// It may have ended before the bell was hung. After an error, the next page will tell.
+	woken, unsubscribe := subscribe(id, w.finished)
+	defer unsubscribe()
+	// The job may have finished before the subscription. If this read fails, reading the next page reports the
+	// error.
 	state, err := w.store.State(ctx, tenant, id)
 	if err != nil || state == jobs.StateDone {
 		return true
 	}
-	return idle(ctx, bell, yield)
+	return idle(ctx, woken, yield)
 }
 
-// idle yields an empty page each second until the bell rings. It says whether the stream goes on.
-func idle[T any](ctx context.Context, bell <-chan struct{}, yield func([]T, error) bool) (goOn bool) {
+// idle yields an empty page each second until it is woken. It reports whether the stream goes on.
+func idle[T any](ctx context.Context, woken <-chan struct{}, yield func([]T, error) bool) (goOn bool) {
 	for {
 		select {
-		case <-bell:
+		case <-woken:
 			return true
 		case <-ctx.Done():
 			yield(nil, ctx.Err())
@@ -123,8 +127,8 @@ func idle[T any](ctx context.Context, bell <-chan struct{}, yield func([]T, erro
 	}
 }
 
-func restIfCaughtUp(ctx context.Context, batch jobs.BatchStatus, next, count int) {
+func pauseIfCaughtUp(ctx context.Context, batch jobs.BatchStatus, next, count int) {
 	if count < minReadAhead && next >= batch.Done && next < batch.Total {
-		sleep.For(ctx, streamRest)
+		sleep.For(ctx, streamPause)
 	}
 }

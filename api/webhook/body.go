@@ -15,34 +15,34 @@ import (
 const (
 	// MaxBodyBytes is the size past which a result's bulky fields are left out.
 	MaxBodyBytes = 256 << 10
-	// Fields up to this size are no bulk: together they cannot come near MaxBodyBytes.
+	// Fields up to smallFieldBytes are never left out: together they cannot come near MaxBodyBytes.
 	smallFieldBytes = 1 << 10
 )
 
 var encoding = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 
 // render returns what to send. What it reads no longer changes, so every try sends the same bytes.
-func (s *Sender) render(ctx context.Context, parcel store.ClaimedDelivery) (method string, body []byte, err error) {
-	var data any = jsontext.Value(parcel.Data)
+func (s *Sender) render(ctx context.Context, delivery store.ClaimedDelivery) (method string, body []byte, err error) {
+	var data any = jsontext.Value(delivery.Data)
 	var omitted []string
-	switch parcel.Type {
+	switch delivery.Type {
 	case jobs.WebhookBatchDone:
-		if data, err = s.Store.Batch(ctx, parcel.TenantID, parcel.BatchID); err != nil {
+		if data, err = s.Store.Batch(ctx, delivery.TenantID, delivery.BatchID); err != nil {
 			return "", nil, err
 		}
 	case jobs.WebhookJobDone, jobs.WebhookJudge0:
-		result, err := s.Store.Result(ctx, parcel.TenantID, parcel.JobID)
+		result, err := s.Store.Result(ctx, delivery.TenantID, delivery.JobID)
 		if err != nil {
 			return "", nil, err
 		}
-		if parcel.Type == jobs.WebhookJudge0 {
+		if delivery.Type == jobs.WebhookJudge0 {
 			body, err = s.Judge0(result)
 			return http.MethodPut, body, err
 		}
 		omitted = dropOversized(&result.Outcome)
 		data = result
 	}
-	event := jobs.WebhookEvent{Type: parcel.Type, Timestamp: parcel.CreatedAt}
+	event := jobs.WebhookEvent{Type: delivery.Type, Timestamp: delivery.CreatedAt}
 	if event.Data, err = json.Marshal(data, encoding); err != nil {
 		return "", nil, err
 	}
@@ -67,11 +67,12 @@ func fit(event jobs.WebhookEvent, omitted []string) ([]byte, error) {
 		delete(fields, name)
 	}
 	for size := len(event.Data) + envelopeBytes; size > MaxBodyBytes; {
-		name := bulkiest(fields)
+		name := largestField(fields)
 		if name == "" {
 			break
 		}
-		// A stream's text without its exact bytes would pass for the exact bytes.
+		// A stream's text and its exact bytes are left out together, or the receiver would take the text for
+		// exact.
 		for _, name := range streamFields(name) {
 			if value, present := fields[name]; present {
 				size, omitted = size-len(value), append(omitted, name)
@@ -90,7 +91,7 @@ func fit(event jobs.WebhookEvent, omitted []string) ([]byte, error) {
 	return json.Marshal(event, encoding)
 }
 
-func bulkiest(fields map[string]jsontext.Value) (found string) {
+func largestField(fields map[string]jsontext.Value) (found string) {
 	for name, value := range fields {
 		size, most := len(value), len(fields[found])
 		if name != "metadata" && size > smallFieldBytes && (size > most || size == most && name < found) {

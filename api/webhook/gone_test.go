@@ -41,10 +41,10 @@ func TestTheBulkOfAnEventIsNeverEncoded(t *testing.T) {
 	r := newLoneRig(t)
 	v := r.receive(nil)
 	job := must(r.Store.ResultsInOrder(t.Context(), r.Caller.Tenant.ID, r.admit("", v.URL), 0, 1))[0].ID
-	ending := store.Completion{Lease: store.Lease{JobID: job}}
-	ending.Outcome.SetOutput(bytes.Repeat([]byte{1}, 4<<20), []byte("kept"))
-	ending.Outcome.Cases = []jobs.CaseResult{{Execution: ending.Outcome.Execution}}
-	must(r.Store.Finish(t.Context(), "w", []store.Completion{ending}))
+	completion := store.Completion{Lease: store.Lease{JobID: job}}
+	completion.Outcome.SetOutput(bytes.Repeat([]byte{1}, 4<<20), []byte("kept"))
+	completion.Outcome.Cases = []jobs.CaseResult{{Execution: completion.Outcome.Execution}}
+	must(r.Store.Finish(t.Context(), "w", []store.Completion{completion}))
 
 	costtest.Within(t, 32*costtest.MiB, func() {
 		r.send()

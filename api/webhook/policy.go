@@ -17,7 +17,8 @@ import (
 	"example.com/kiln/store"
 )
 
-// OperatorPolicy is for a URL that the operator gave. It needs no range opened, which would open it to tenants too.
+// OperatorPolicy allows private addresses for a URL that the operator gave. The operator then need not open a
+// range, which would open it to tenants too.
 var OperatorPolicy = egress.AddressPolicy{Private: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}}
 
 // CheckURL returns a *jobs.FieldError for a URL that the policy could never let a sender
@@ -38,9 +39,10 @@ func CheckURL(policy egress.AddressPolicy, raw string) error {
 	address, err := netip.ParseAddr(host)
 	switch {
 	case host == "localhost" || strings.HasSuffix(host, ".localhost"):
-		if address = netip.MustParseAddr("127.0.0.1"); policy.Check(netip.IPv6Loopback()) == nil {
+		if policy.Check(netip.IPv6Loopback()) == nil {
 			return nil
 		}
+		address = netip.MustParseAddr("127.0.0.1")
 	case err != nil && endsInNumber(host):
 		return refuse("has a host that is neither a name nor an address in the usual form, such as 203.0.113.7")
 	case err != nil:
@@ -69,8 +71,9 @@ func explainDenial(denied *egress.DeniedError) string {
 	return fmt.Sprintf("%s; `kiln serve` and `kiln up` allow it with --webhook-allow %s", denied, netip.PrefixFrom(denied.Address, denied.Address.BitLen()))
 }
 
-// Screen checks URLs on a node that has no sender, by the policy of the sender that started last.
-type Screen struct {
+// URLChecker checks webhook URLs on a node that runs no sender. It uses the policy that the sender which started
+// last has stored.
+type URLChecker struct {
 	Store *store.Store
 
 	mu     sync.Mutex
@@ -79,18 +82,18 @@ type Screen struct {
 }
 
 // CheckURL is the package's CheckURL. Its error may also be the database's.
-func (s *Screen) CheckURL(ctx context.Context, raw string) error {
+func (c *URLChecker) CheckURL(ctx context.Context, raw string) error {
 	if CheckURL(egress.AddressPolicy{}, raw) == nil {
 		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if time.Since(s.readAt) > time.Second {
-		allowed, err := s.Store.WebhookRanges(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.readAt) > time.Second {
+		allowed, err := c.Store.WebhookRanges(ctx)
 		if err != nil {
 			return err
 		}
-		s.policy.Private, s.readAt = allowed, time.Now()
+		c.policy.Private, c.readAt = allowed, time.Now()
 	}
-	return CheckURL(s.policy, raw)
+	return CheckURL(c.policy, raw)
 }

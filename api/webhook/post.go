@@ -22,20 +22,20 @@ import (
 
 const (
 	maxReplyBytes = 64 << 10
-	// replyPatience is how long a reply's body is read, only so that its connection can be used again.
-	replyPatience = time.Second
+	// replyBodyTimeout is how long a reply's body is read, only so that its connection can be used again.
+	replyBodyTimeout = time.Second
 )
 
-// newTransport has no proxy, which would dial for us out of the policy's sight.
-// Used without an http.Client, it follows no redirect.
+// newTransport returns a transport that dials only what the policy allows. It uses no proxy, since the policy
+// could not check what a proxy dials. Used without an http.Client, it follows no redirect.
 func newTransport(policy egress.AddressPolicy) *http.Transport {
 	return &http.Transport{
 		DialContext:            policy.Dialer().DialContext,
 		TLSHandshakeTimeout:    defaultTimeout,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: maxReplyBytes,
-		MaxIdleConns:           maxOfTenant,
-		MaxIdleConnsPerHost:    maxOfOrigin,
+		MaxIdleConns:           maxPerTenant,
+		MaxIdleConnsPerHost:    maxPerOrigin,
 		IdleConnTimeout:        30 * time.Second,
 	}
 }
@@ -52,15 +52,15 @@ type reply struct {
 	cause error
 }
 
-func (s *Sender) post(ctx context.Context, parcel store.ClaimedDelivery, method string, body []byte) reply {
+func (s *Sender) post(ctx context.Context, delivery store.ClaimedDelivery, method string, body []byte) reply {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	request, err := newRequest(ctx, parcel, method, body)
+	request, err := newRequest(ctx, delivery, method, body)
 	if err != nil {
 		return reply{failure: "the URL cannot be requested"}
 	}
 	transport := s.tenants
-	if parcel.TenantID == store.Operator {
+	if delivery.TenantID == store.Operator {
 		transport = s.operator
 	}
 	response, err := transport.RoundTrip(request)
@@ -68,8 +68,8 @@ func (s *Sender) post(ctx context.Context, parcel store.ClaimedDelivery, method 
 		return reply{failure: s.explain(err)}
 	}
 	defer response.Body.Close()
-	defer time.AfterFunc(replyPatience, cancel).Stop()
-	_, _ = io.CopyN(io.Discard, response.Body, maxReplyBytes) // The status has said all.
+	defer time.AfterFunc(replyBodyTimeout, cancel).Stop()
+	_, _ = io.CopyN(io.Discard, response.Body, maxReplyBytes) // Only the status matters.
 
 	got := reply{status: response.StatusCode, retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now())}
 	switch class := got.status / 100; {
@@ -84,23 +84,23 @@ func (s *Sender) post(ctx context.Context, parcel store.ClaimedDelivery, method 
 	return got
 }
 
-func newRequest(ctx context.Context, parcel store.ClaimedDelivery, method string, body []byte) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, method, parcel.URL, bytes.NewReader(body))
+func newRequest(ctx context.Context, delivery store.ClaimedDelivery, method string, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, delivery.URL, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	now, signatures := time.Now(), make([]string, len(parcel.Secrets))
-	for i, secret := range parcel.Secrets {
+	now, signatures := time.Now(), make([]string, len(delivery.Secrets))
+	for i, secret := range delivery.Secrets {
 		signer, err := standardwebhooks.NewWebhookRaw(secret)
 		if err == nil {
-			signatures[i], err = signer.Sign(parcel.ID, now, body)
+			signatures[i], err = signer.Sign(delivery.ID, now, body)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	// In lower case, as the specification has them, for receivers that look them up by exact name.
-	request.Header["webhook-id"] = []string{parcel.ID}
+	request.Header["webhook-id"] = []string{delivery.ID}
 	request.Header["webhook-timestamp"] = []string{strconv.FormatInt(now.Unix(), 10)}
 	request.Header["webhook-signature"] = []string{strings.Join(signatures, " ")}
 	request.Header.Set("Content-Type", "application/json")
@@ -114,7 +114,8 @@ func newRequest(ctx context.Context, parcel store.ClaimedDelivery, method string
 	return request, nil
 }
 
-// explain words a failure for the tenant. The error's own text may quote what a server sent, or name ours.
+// explain describes a failure to the tenant. It never uses the error's own text, which may quote what a server
+// sent or name an internal address.
 func (s *Sender) explain(err error) string {
 	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
 		return explainDenial(denied)

@@ -16,6 +16,7 @@ import (
 
 	"example.com/kiln/api/webhook"
 	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/store"
@@ -59,10 +60,9 @@ func newLoneRig(t *testing.T) rig {
 
 // send starts a sender that retries quickly, and never times out or loses a lease by itself.
 func (r rig) send(changes ...func(*webhook.Config)) (stop func()) {
-	bell := time.NewTicker(20 * time.Millisecond)
-	rings := make(chan struct{})
+	wake := make(chan struct{}, 1)
 	config := webhook.Config{
-		Store: r.Store, Policy: loopback, Bell: rings, Timeout: time.Hour, Lease: time.Hour, Log: slog.New(slog.DiscardHandler),
+		Store: r.Store, Policy: loopback, Wake: wake, Timeout: time.Hour, Lease: time.Hour, Log: slog.New(slog.DiscardHandler),
 		Schedule: webhook.Schedule{First: time.Millisecond, Longest: 50 * time.Millisecond, GiveUpAfter: time.Hour},
 	}
 	for _, change := range changes {
@@ -72,11 +72,8 @@ func (r rig) send(changes ...func(*webhook.Config)) (stop func()) {
 	var running sync.WaitGroup
 	running.Go(func() { webhook.New(config).Run(ctx) })
 	running.Go(func() {
-		for ; ctx.Err() == nil; <-bell.C {
-			select {
-			case rings <- struct{}{}:
-			default:
-			}
+		for sleep.For(ctx, 20*time.Millisecond) {
+			sleep.Wake(wake)
 		}
 	})
 	stop = func() { cancel(); running.Wait() }
@@ -99,14 +96,14 @@ func (r rig) admit(batchURL string, urls ...string) (batch string) {
 
 // finish ends those of a batch's jobs that have not ended, and returns the ids of all.
 func (r rig) finish(batch string, events ...jobs.AuditEvent) (ids []string) {
-	var endings []store.Completion
+	var completions []store.Completion
 	for _, job := range must(r.Store.ResultsInOrder(r.t.Context(), r.Caller.Tenant.ID, batch, 0, 1000)) {
-		ending := store.Completion{Lease: store.Lease{JobID: job.ID}, Events: events}
-		ending.Outcome.Status = jobs.StatusOK
-		ending.Outcome.SetOutput([]byte("<b>\x00\xff"), nil)
-		endings, ids = append(endings, ending), append(ids, job.ID)
+		completion := store.Completion{Lease: store.Lease{JobID: job.ID}, Events: events}
+		completion.Outcome.Status = jobs.StatusOK
+		completion.Outcome.SetOutput([]byte("<b>\x00\xff"), nil)
+		completions, ids = append(completions, completion), append(ids, job.ID)
 	}
-	must(r.Store.Finish(r.t.Context(), "w", endings))
+	must(r.Store.Finish(r.t.Context(), "w", completions))
 	return ids
 }
 

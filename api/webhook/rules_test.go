@@ -58,7 +58,8 @@ func TestRetriesSpreadOverThreeDays(t *testing.T) {
 	seen := map[time.Duration]bool{}
 	for range 20 {
 		pause := DefaultSchedule.pause(0, time.Minute)
-		if seen[pause] = true; pause < time.Minute || pause > 2*time.Minute {
+		seen[pause] = true
+		if pause < time.Minute || pause > 2*time.Minute {
 			t.Errorf("asked for a minute, paused %s", pause)
 		}
 	}
@@ -79,7 +80,7 @@ func TestRetryAfterIsSecondsOrADate(t *testing.T) {
 	}
 }
 
-func TestWhatHangsLeavesRoomForItsNeighbours(t *testing.T) {
+func TestHangingReceiversLeaveCapacityForOthers(t *testing.T) {
 	receivers := func(tenants, origins, paths int) (all []store.Receiver) {
 		for i := range tenants * origins * paths {
 			all = append(all, store.Receiver{TenantID: int32(1 + i/paths/origins), ID: int64(1+i/paths)<<6 | int64(i%paths)})
@@ -91,20 +92,20 @@ func TestWhatHangsLeavesRoomForItsNeighbours(t *testing.T) {
 		most      int
 		neighbour store.Receiver
 	}{
-		"a path":        {receivers(1, 1, 1), maxOfReceiver, store.Receiver{TenantID: 1, ID: 1<<6 | 1}},
-		"an origin":     {receivers(1, 1, 64), maxOfOrigin, store.Receiver{TenantID: 1, ID: 2 << 6}},
-		"many origins":  {receivers(1, 50, 1), maxOfTenant, store.Receiver{TenantID: 1, ID: 999 << 6}},
-		"a tenant":      {receivers(1, 500, 1), maxOfTenant * 3 / 2, store.Receiver{TenantID: 2, ID: 999 << 6}},
-		"a few tenants": {receivers(8, 20, 1), maxInAll, store.Receiver{TenantID: 9, ID: 999 << 6}},
+		"a path":        {receivers(1, 1, 1), maxPerReceiver, store.Receiver{TenantID: 1, ID: 1<<6 | 1}},
+		"an origin":     {receivers(1, 1, 64), maxPerOrigin, store.Receiver{TenantID: 1, ID: 2 << 6}},
+		"many origins":  {receivers(1, 50, 1), maxPerTenant, store.Receiver{TenantID: 1, ID: 999 << 6}},
+		"a tenant":      {receivers(1, 500, 1), maxPerTenant * 3 / 2, store.Receiver{TenantID: 2, ID: 999 << 6}},
+		"a few tenants": {receivers(8, 20, 1), maxPerSender, store.Receiver{TenantID: 9, ID: 999 << 6}},
 	} {
-		var underWay []store.Receiver
+		var inFlight []store.Receiver
 		for range 2 {
-			for receiver, count := range share(c.hanging, underWay) {
-				underWay = append(underWay, slices.Repeat([]store.Receiver{receiver}, count)...)
+			for receiver, count := range share(c.hanging, inFlight) {
+				inFlight = append(inFlight, slices.Repeat([]store.Receiver{receiver}, count)...)
 			}
 		}
-		if got := share(append(c.hanging, c.neighbour), underWay); len(underWay) != c.most || len(got) != 1 || got[c.neighbour] == 0 {
-			t.Errorf("%s: %d under way, want %d; then started %v", name, len(underWay), c.most, got)
+		if got := share(append(c.hanging, c.neighbour), inFlight); len(inFlight) != c.most || len(got) != 1 || got[c.neighbour] == 0 {
+			t.Errorf("%s: %d under way, want %d; then started %v", name, len(inFlight), c.most, got)
 		}
 	}
 }

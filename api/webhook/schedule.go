@@ -23,7 +23,8 @@ var DefaultSchedule = Schedule{First: time.Second, Longest: 6 * time.Hour, GiveU
 // maxRetryAfter bounds the pause that a receiver can ask for.
 const maxRetryAfter = 24 * time.Hour
 
-// pause returns how long to wait after a failure that had so many before it. It is never less than retryAfter.
+// pause returns how long to wait before the next try, given the number of failures before this one. It is never
+// less than retryAfter.
 func (s Schedule) pause(earlierFailures int, retryAfter time.Duration) time.Duration {
 	pause := s.First
 	for i := 0; i < earlierFailures && pause < s.Longest; i++ {

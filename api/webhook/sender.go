@@ -28,8 +28,8 @@ type Config struct {
 	Policy egress.AddressPolicy
 	// Judge0 returns the body of a submission's callback.
 	Judge0 func(jobs.Result) ([]byte, error)
-	// Bell, if set, rings when there may be new events. Without it they wait for the next look.
-	Bell <-chan struct{}
+	// Wake, if set, receives when there may be new events. Without it they wait for the next poll.
+	Wake <-chan struct{}
 
 	// Timeout bounds one try. The default is 15 seconds.
 	Timeout time.Duration
@@ -44,15 +44,17 @@ type Config struct {
 const (
 	defaultTimeout = 15 * time.Second
 	defaultLease   = 10 * time.Second
-	// The outbox is looked at ten times in a lease, and leases are renewed at every third look.
-	looksPerLease, looksPerRenewal = 10, 3
-	// minRest lets tries that end together be replaced by one claim.
-	minRest = 5 * time.Millisecond
+	// The outbox is polled ten times in a lease, and leases are renewed at every third poll.
+	pollsPerLease, pollsPerRenewal = 10, 3
+	// minPause is the shortest time between two claims, so that one claim replaces several tries that finish
+	// together.
+	minPause = 5 * time.Millisecond
 	// stopGrace is how long a stopping sender goes on with what is due.
 	stopGrace = 3 * time.Second
 	// callTimeout bounds a call to Postgres, whose link may have gone silent.
 	callTimeout = 30 * time.Second
-	// maxCalls bounds the connections that tries take from the API, and the large results in memory.
+	// maxCalls bounds the database calls in flight, and with them the connections in use and the large results in
+	// memory.
 	maxCalls = 3
 )
 
@@ -61,13 +63,13 @@ type Sender struct {
 	Config
 	tenants, operator *http.Transport
 	calls             chan struct{}
-	// ended rings when a try has.
-	ended    chan struct{}
-	tries    sync.WaitGroup
-	throttle throttle
+	// tryFinished receives when a try has finished.
+	tryFinished chan struct{}
+	tries       sync.WaitGroup
+	throttle    throttle
 
 	mu       sync.Mutex
-	underWay map[*store.ClaimedDelivery]struct{}
+	inFlight map[*store.ClaimedDelivery]struct{}
 }
 
 // New returns a sender, to be run once.
@@ -76,7 +78,7 @@ func New(config Config) *Sender {
 	config.Schedule, config.Log = cmp.Or(config.Schedule, DefaultSchedule), cmp.Or(config.Log, slog.Default())
 	return &Sender{
 		Config: config, tenants: newTransport(config.Policy), operator: newTransport(OperatorPolicy),
-		calls: make(chan struct{}, maxCalls), ended: make(chan struct{}, 1), underWay: map[*store.ClaimedDelivery]struct{}{},
+		calls: make(chan struct{}, maxCalls), tryFinished: make(chan struct{}, 1), inFlight: map[*store.ClaimedDelivery]struct{}{},
 	}
 }
 
@@ -87,85 +89,85 @@ func (s *Sender) Run(ctx context.Context) {
 	defer s.tenants.CloseIdleConnections()
 	defer s.tries.Wait()
 	defer stop()
-	s.tries.Go(func() { s.keepLeases(sending) })
+	s.tries.Go(func() { s.renewLeases(sending) })
 	s.tries.Go(func() {
 		<-ctx.Done()
 		sleep.For(sending, stopGrace)
 		stop()
 	})
 
-	look := time.NewTicker(s.Lease / looksPerLease)
-	defer look.Stop()
+	poll := time.NewTicker(s.Lease / pollsPerLease)
+	defer poll.Stop()
 	for stopping, failing := ctx.Done(), false; ; {
 		began := time.Now()
 		err := s.startDue(sending)
-		if stopping == nil && len(s.held()) == 0 || sending.Err() != nil {
+		if stopping == nil && len(s.inFlightDeliveries()) == 0 || sending.Err() != nil {
 			return
 		}
 		if err != nil && !failing {
 			s.Log.Warn("cannot read the webhook outbox; trying again", "error", err)
 		}
 		failing = err != nil
-		// However much is due, looking takes at most half of one connection's time.
-		sleep.For(sending, max(minRest, min(time.Since(began), s.Lease/looksPerLease)))
+		// This pause keeps polling from taking more than half of one connection's time.
+		sleep.For(sending, max(minPause, min(time.Since(began), s.Lease/pollsPerLease)))
 		select {
 		case <-stopping:
 			stopping = nil
-		case <-look.C:
-		case <-s.Bell:
-		case <-s.ended:
+		case <-poll.C:
+		case <-s.Wake:
+		case <-s.tryFinished:
 		}
 	}
 }
 
-func (s *Sender) held() []*store.ClaimedDelivery {
+func (s *Sender) inFlightDeliveries() []*store.ClaimedDelivery {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	parcels := make([]*store.ClaimedDelivery, 0, len(s.underWay))
-	for parcel := range s.underWay {
-		parcels = append(parcels, parcel)
+	deliveries := make([]*store.ClaimedDelivery, 0, len(s.inFlight))
+	for delivery := range s.inFlight {
+		deliveries = append(deliveries, delivery)
 	}
-	return parcels
+	return deliveries
 }
 
-// startDue starts a try for each event that is due and has room.
+// startDue starts a try for each event that is due, as far as the limits on concurrency allow.
 func (s *Sender) startDue(ctx context.Context) error {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	due, err := s.Store.DueReceivers(call, maxInAll)
+	due, err := s.Store.DueReceivers(call, maxPerSender)
 	if err != nil {
 		return err
 	}
 	var busy []store.Receiver
-	for _, parcel := range s.held() {
-		busy = append(busy, parcel.Receiver)
+	for _, delivery := range s.inFlightDeliveries() {
+		busy = append(busy, delivery.Receiver)
 	}
 	wanted := share(due, busy)
 	s.throttle.apply(wanted, busy)
 	if len(wanted) == 0 {
 		return nil
 	}
-	parcels, err := s.Store.ClaimDeliveries(call, wanted, s.Lease)
+	deliveries, err := s.Store.ClaimDeliveries(call, wanted, s.Lease)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, parcel := range parcels {
-		s.underWay[&parcel] = struct{}{}
+	for _, delivery := range deliveries {
+		s.inFlight[&delivery] = struct{}{}
 		s.tries.Go(func() {
-			s.try(ctx, parcel)
+			s.try(ctx, delivery)
 			s.mu.Lock()
-			delete(s.underWay, &parcel)
+			delete(s.inFlight, &delivery)
 			s.mu.Unlock()
-			sleep.Wake(s.ended)
+			sleep.Wake(s.tryFinished)
 		})
 	}
 	return err
 }
 
-func (s *Sender) keepLeases(ctx context.Context) {
-	for sleep.For(ctx, s.Lease/looksPerLease*looksPerRenewal) {
+func (s *Sender) renewLeases(ctx context.Context) {
+	for sleep.For(ctx, s.Lease/pollsPerLease*pollsPerRenewal) {
 		fences := map[string]int32{}
-		for _, parcel := range s.held() {
-			fences[parcel.ID] = max(fences[parcel.ID], parcel.Fence)
+		for _, delivery := range s.inFlightDeliveries() {
+			fences[delivery.ID] = max(fences[delivery.ID], delivery.Fence)
 		}
 		if len(fences) > 0 {
 			call, cancel := context.WithTimeout(ctx, s.Lease)
@@ -175,7 +177,7 @@ func (s *Sender) keepLeases(ctx context.Context) {
 	}
 }
 
-// call runs work on the database, in its turn.
+// call runs work on the database, once fewer than maxCalls others are running.
 func (s *Sender) call(ctx context.Context, work func(context.Context) error) error {
 	select {
 	case s.calls <- struct{}{}:
@@ -189,29 +191,29 @@ func (s *Sender) call(ctx context.Context, work func(context.Context) error) err
 }
 
 // try sends one event once, and records what came of it.
-func (s *Sender) try(ctx context.Context, parcel store.ClaimedDelivery) {
-	began, log := time.Now(), s.logFor(parcel)
-	got := s.send(ctx, parcel)
+func (s *Sender) try(ctx context.Context, delivery store.ClaimedDelivery) {
+	began, log := time.Now(), s.logFor(delivery)
+	got := s.send(ctx, delivery)
 	if got.cause != nil {
 		log = log.With("cause", got.cause)
 	}
-	s.throttle.note(parcel.Receiver, got.status, s.Schedule.First)
+	s.throttle.record(delivery.Receiver, got.status, s.Schedule.First)
 
-	receipt := store.DeliveryResult{State: jobs.DeliveryPending, Try: jobs.DeliveryTry{
-		Try: parcel.Try, Time: began.UTC(), DurationMS: time.Since(began).Milliseconds(), Status: got.status, Error: got.failure,
+	result := store.DeliveryResult{State: jobs.DeliveryPending, Try: jobs.DeliveryTry{
+		Try: delivery.Try, Time: began.UTC(), DurationMS: time.Since(began).Milliseconds(), Status: got.status, Error: got.failure,
 	}}
 	switch {
 	case got.failure == "":
-		receipt.State = jobs.DeliveryDelivered
+		result.State = jobs.DeliveryDelivered
 		log.Debug("webhook delivered")
 	case got.status == 0 && ctx.Err() != nil:
 		// The receiver is not to blame, so another sender goes on at once.
-	case got.final || parcel.Age >= s.Schedule.GiveUpAfter:
-		receipt.State = jobs.DeliveryFailed
+	case got.final || delivery.Age >= s.Schedule.GiveUpAfter:
+		result.State = jobs.DeliveryFailed
 		log.Warn("webhook given up", "error", got.failure)
 	default:
-		receipt.RetryIn = s.Schedule.pause(parcel.Failures, got.retryAfter)
-		log.Info("webhook failed", "error", got.failure, "retry_in", receipt.RetryIn.Round(time.Millisecond))
+		result.RetryIn = s.Schedule.pause(delivery.Failures, got.retryAfter)
+		log.Info("webhook failed", "error", got.failure, "retry_in", result.RetryIn.Round(time.Millisecond))
 	}
 
 	recording, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -219,26 +221,26 @@ func (s *Sender) try(ctx context.Context, parcel store.ClaimedDelivery) {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
 	err := s.call(recording, func(ctx context.Context) error {
 		if got.status == http.StatusGone {
-			if err := s.Store.NoteGone(ctx, parcel); err != nil {
+			if err := s.Store.NoteGone(ctx, delivery); err != nil {
 				return err
 			}
 		}
-		return s.Store.RecordDelivery(ctx, parcel, receipt)
+		return s.Store.RecordDelivery(ctx, delivery, result)
 	})
 	if err != nil {
 		log.Warn("cannot record a webhook's try; it will be sent again", "error", err)
 	}
 }
 
-// send reads what an event tells and posts it, unless its receiver wants no more.
-func (s *Sender) send(ctx context.Context, parcel store.ClaimedDelivery) reply {
-	if parcel.Gone {
+// send builds the event's body and posts it, unless its receiver has answered 410.
+func (s *Sender) send(ctx context.Context, delivery store.ClaimedDelivery) reply {
+	if delivery.Gone {
 		return reply{failure: "it was not sent, since the receiver answered 410 to another event", final: true}
 	}
 	var method string
 	var body []byte
 	err := s.call(ctx, func(ctx context.Context) (err error) {
-		method, body, err = s.render(ctx, parcel)
+		method, body, err = s.render(ctx, delivery)
 		return err
 	})
 	switch {
@@ -247,18 +249,18 @@ func (s *Sender) send(ctx context.Context, parcel store.ClaimedDelivery) reply {
 	case err != nil:
 		return reply{failure: "kiln could not read the result", cause: err}
 	}
-	return s.post(ctx, parcel, method, body)
+	return s.post(ctx, delivery, method, body)
 }
 
-func (s *Sender) logFor(parcel store.ClaimedDelivery) *slog.Logger {
-	log := s.Log.With("delivery", parcel.ID, "type", parcel.Type, "try", parcel.Try)
-	if parcel.JobID != "" {
-		log = log.With("job", parcel.JobID)
+func (s *Sender) logFor(delivery store.ClaimedDelivery) *slog.Logger {
+	log := s.Log.With("delivery", delivery.ID, "type", delivery.Type, "try", delivery.Try)
+	if delivery.JobID != "" {
+		log = log.With("job", delivery.JobID)
 	}
-	if parcel.BatchID != "" {
-		log = log.With("batch", parcel.BatchID)
+	if delivery.BatchID != "" {
+		log = log.With("batch", delivery.BatchID)
 	}
-	if target, err := url.Parse(parcel.URL); err == nil {
+	if target, err := url.Parse(delivery.URL); err == nil {
 		log = log.With("host", target.Host)
 	}
 	return log

@@ -75,7 +75,8 @@ func TestManySendersSendEachEventOnce(t *testing.T) {
 			Data jobs.BatchStatus
 		}
 		must(0, json.Unmarshal(c.body, &event))
-		if got = append(got, event.Data.ID); (event.Type == "batch.done") != (c.path == "/batch" && event.Data.Done == count+2) {
+		got = append(got, event.Data.ID)
+		if (event.Type == "batch.done") != (c.path == "/batch" && event.Data.Done == count+2) {
 			t.Errorf("%s got %s", c.path, c.body)
 		}
 	}
@@ -150,7 +151,7 @@ func TestAnEventIsGivenUpWhenItIsOldAndCanStartAgain(t *testing.T) {
 
 func TestFailuresAreExplainedAndRepliesBounded(t *testing.T) {
 	r := newRig(t)
-	babble := r.receive(func(w http.ResponseWriter, _ *http.Request, _ int) {
+	notHTTP := r.receive(func(w http.ResponseWriter, _ *http.Request, _ int) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		_, _ = conn.Write([]byte("PRIVATE banner\r\n"))
 		conn.Close()
@@ -172,7 +173,7 @@ func TestFailuresAreExplainedAndRepliesBounded(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", url, got, want)
 		}
 	}
-	expect(babble.URL, "not valid HTTP")
+	expect(notHTTP.URL, "not valid HTTP")
 	expect(untrusted.URL, "certificate")
 	stop()
 	stop = r.send(slowly, func(c *webhook.Config) { c.Timeout = 100 * time.Millisecond })
@@ -189,7 +190,7 @@ func TestFailuresAreExplainedAndRepliesBounded(t *testing.T) {
 	}
 }
 
-func TestALostSendersEventGoesToAnotherAndItsLateWordIsOnlyHistory(t *testing.T) {
+func TestALostSendersEventGoesToAnotherAndItsLateResultIsOnlyHistory(t *testing.T) {
 	r := newRig(t)
 	v := r.receive(nil)
 	job, due := r.event(v.URL), map[store.Receiver]int{}

@@ -2,18 +2,18 @@ package webhook
 
 import "example.com/kiln/store"
 
-// The most tries that one sender has under way. Each is a quarter of the next, so
-// that what hangs at one level leaves room for its neighbours.
+// These bound the tries that one sender has in flight. Each is a quarter of the next, so that a receiver, an
+// origin or a tenant that hangs leaves capacity for the others.
 const (
-	maxOfReceiver = 8
-	maxOfOrigin   = 32
-	maxOfTenant   = 128
-	maxInAll      = 512
+	maxPerReceiver = 8
+	maxPerOrigin   = 32
+	maxPerTenant   = 128
+	maxPerSender   = 512
 )
 
-// share says how many more tries each due receiver may start beside those under way.
-// It deals one at a time, so that what room there is goes round.
-func share(due, underWay []store.Receiver) map[store.Receiver]int {
+// share returns how many more tries each due receiver may start. It grants them round-robin, so that scarce
+// capacity is spread over all receivers.
+func share(due, inFlight []store.Receiver) map[store.Receiver]int {
 	receivers, origins, tenants, all := map[store.Receiver]int{}, map[int64]int{}, map[int32]int{}, 0
 	count := func(r store.Receiver) {
 		receivers[r]++
@@ -21,21 +21,21 @@ func share(due, underWay []store.Receiver) map[store.Receiver]int {
 		tenants[r.TenantID]++
 		all++
 	}
-	for _, r := range underWay {
+	for _, r := range inFlight {
 		count(r)
 	}
 	wanted := map[store.Receiver]int{}
-	for round := range maxOfReceiver {
+	for round := range maxPerReceiver {
 		for _, r := range due {
-			// An origin's first try may go past the wider bounds by half, so that
-			// many dead ones together still leave room for a live one.
-			slack := func(most int) int {
+			// An origin's first try may exceed the tenant's and the sender's limits by half, so that many dead
+			// origins together cannot block a live one.
+			relaxed := func(limit int) int {
 				if origins[r.Origin()] == 0 {
-					return most + most/2
+					return limit + limit/2
 				}
-				return most
+				return limit
 			}
-			if receivers[r] <= round && origins[r.Origin()] < maxOfOrigin && tenants[r.TenantID] < slack(maxOfTenant) && all < slack(maxInAll) {
+			if receivers[r] <= round && origins[r.Origin()] < maxPerOrigin && tenants[r.TenantID] < relaxed(maxPerTenant) && all < relaxed(maxPerSender) {
 				count(r)
 				wanted[r]++
 			}

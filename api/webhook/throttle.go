@@ -9,21 +9,21 @@ import (
 	"example.com/kiln/store"
 )
 
-// throttleMemory is how long after its pause a receiver that was not tried again stays throttled.
-const throttleMemory = time.Minute
+// throttleExpiry is how long after its pause a receiver that was not tried again stays throttled.
+const throttleExpiry = time.Minute
 
 // overloadStatuses are those with which a receiver says that it gets too many requests.
 var overloadStatuses = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusGatewayTimeout}
 
-// throttle spares receivers that are overloaded. Such a receiver gets a pause,
-// and then one try at a time until it gives another answer.
+// throttle slows down the tries to an overloaded receiver. That receiver gets a pause, and then one try at a time
+// until it gives another status.
 type throttle struct {
 	mu          sync.Mutex
 	pausedUntil map[store.Receiver]time.Time
 }
 
-// note takes in a receiver's status, which is 0 if it gave none.
-func (t *throttle) note(receiver store.Receiver, status int, pause time.Duration) {
+// record notes a receiver's HTTP status, which is 0 if it did not answer.
+func (t *throttle) record(receiver store.Receiver, status int, pause time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
@@ -37,16 +37,16 @@ func (t *throttle) note(receiver store.Receiver, status int, pause time.Duration
 	}
 }
 
-// apply lowers the numbers of tries that are to start beside those under way.
-func (t *throttle) apply(wanted map[store.Receiver]int, underWay []store.Receiver) {
+// apply lowers the number of tries that each throttled receiver is to start.
+func (t *throttle) apply(wanted map[store.Receiver]int, inFlight []store.Receiver) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for receiver, until := range t.pausedUntil {
 		switch {
-		case time.Since(until) > throttleMemory:
+		case time.Since(until) > throttleExpiry:
 			delete(t.pausedUntil, receiver)
 		case wanted[receiver] == 0:
-		case time.Now().Before(until) || slices.Contains(underWay, receiver):
+		case time.Now().Before(until) || slices.Contains(inFlight, receiver):
 			delete(wanted, receiver)
 		default:
 			wanted[receiver] = 1

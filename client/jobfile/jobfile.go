@@ -1,5 +1,4 @@
-// Package jobfile turns a user's file of jobs into a batch, and tells what is
-// wrong with it by file and line.
+// Package jobfile reads a file of jobs into a batch, and reports each fault with its file and line.
 package jobfile
 
 import (
@@ -23,7 +22,7 @@ type Options struct {
 	Path string
 	// Name is the batch's label.
 	Name string
-	// Rules, if they are known, find faults that otherwise only the server would.
+	// Rules is optional. With it, Read also finds the faults that otherwise only the server would.
 	Rules *jobs.Rules
 }
 
@@ -44,7 +43,8 @@ func (f *Fault) Error() string {
 // maxFaults is how many bad lines are worth showing at once.
 const maxFaults = 10
 
-// Batch is a file's jobs, kept on disk as the body of a submission.
+// Batch is a file's jobs as the body of a submission. A large one is kept in a temporary file, so it must be
+// closed.
 type Batch struct {
 	options Options
 	body    spool.Spool
@@ -52,8 +52,7 @@ type Batch struct {
 	lines []int
 }
 
-// Read checks every job of file. What is wrong with the content comes as one or
-// more joined *Fault.
+// Read reads and checks every job in file. If the content is at fault, the error joins one or more *Fault.
 func Read(file io.Reader, options Options) (*Batch, error) {
 	batch := &Batch{options: options}
 	if err := batch.fill(file); err != nil {
@@ -105,7 +104,7 @@ func (b *Batch) fill(file io.Reader) error {
 	return err
 }
 
-// check returns a valid job's JSON without its layout.
+// check returns a valid job's JSON without white space.
 func (b *Batch) check(data []byte) ([]byte, error) {
 	compact := jsontext.Value(data).Clone()
 	if err := compact.Compact(); err != nil {
@@ -128,16 +127,16 @@ func (b *Batch) fault(line int, problem string) error {
 	return &Fault{Path: b.options.Path, Line: line, Problem: problem}
 }
 
-// Len is the number of jobs.
+// Len returns the number of jobs.
 func (b *Batch) Len() int { return len(b.lines) }
 
-// Line is the line of the job at index.
+// Line returns the line on which the job at index starts.
 func (b *Batch) Line(index int) int { return b.lines[index] }
 
-// JSON is the body to submit.
+// JSON returns the body to pass to the client's SubmitBatchJSON.
 func (b *Batch) JSON() *io.SectionReader { return b.body.Reader() }
 
-// Close frees the copy on disk.
+// Close frees the body.
 func (b *Batch) Close() error {
 	b.body.Close()
 	return nil

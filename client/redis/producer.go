@@ -26,7 +26,8 @@ const (
 	maxPoll         = time.Second
 )
 
-// Submission is a batch on its way through Redis. It cannot hold secrets.
+// Submission is a batch to submit through Redis. Its jobs cannot have secrets, since Redis stores payloads in the
+// clear.
 type Submission struct {
 	jobs.Batch
 	// Tenant is a tenant's name, if not the default one.
@@ -41,7 +42,7 @@ type Producer struct {
 	inspector *asynq.Inspector
 }
 
-// NewProducer uses a Redis client, which stays the caller's to close.
+// NewProducer returns a producer that uses the Redis client. The caller still closes that client.
 func NewProducer(redis goredis.UniversalClient) *Producer {
 	return &Producer{tasks: asynq.NewClientFromRedisClient(redis), inspector: asynq.NewInspectorFromRedisClient(redis)}
 }
@@ -92,7 +93,7 @@ func (p *Producer) Submit(ctx context.Context, submission Submission) (jobs.Batc
 
 func parseAnswer(answer []byte) (batch jobs.BatchStatus, err error) {
 	var problem jobs.Problem
-	if json.Unmarshal(answer, &problem) == nil && problem.Status != 0 {
+	if err := json.Unmarshal(answer, &problem); err == nil && problem.Status != 0 {
 		return batch, &problem
 	}
 	err = json.Unmarshal(answer, &batch)

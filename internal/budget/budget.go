@@ -20,8 +20,8 @@ const FreeBytes = 512 << 10
 type Budget struct {
 	all   *semaphore.Weighted
 	share int64
-	// overdraft lets one request at a time go on without room. Requests that
-	// hold some bytes and need more would otherwise wait for each other for ever.
+	// overdraft lets one request at a time exceed the budget. Requests that have some bytes and need more would
+	// otherwise wait for each other for ever.
 	overdraft *semaphore.Weighted
 
 	mu       sync.Mutex
@@ -102,8 +102,8 @@ func Allowance(ctx context.Context) int64 {
 	return FreeBytes
 }
 
-// Reserve waits until there is room for so many more bytes, or ctx ends. What is
-// larger than a tenant's share takes the whole share.
+// Reserve adds bytes to the reservation of the account in ctx. It waits until they are free, or until ctx ends. A
+// request for more than a tenant's share reserves the whole share.
 func Reserve(ctx context.Context, tenant int32, bytes int64) error {
 	a, ok := ctx.Value(accountKey{}).(*Account)
 	if !ok || bytes <= FreeBytes {
@@ -121,9 +121,11 @@ func Reserve(ctx context.Context, tenant int32, bytes int64) error {
 			return err
 		}
 		a.add(tenant, bytes, false)
-	case a.budget.tryAcquire(tenant, bytes):
-		a.add(tenant, bytes, false)
 	default:
+		if a.budget.tryAcquire(tenant, bytes) {
+			a.add(tenant, bytes, false)
+			return nil
+		}
 		if err := a.budget.overdraft.Acquire(ctx, 1); err != nil {
 			return err
 		}
@@ -141,14 +143,15 @@ func Release(ctx context.Context) {
 	}
 }
 
-// Holder says whether the account holds a reservation, and for which tenant.
-func (a *Account) Holder() (tenant int32, holding bool) {
+// Reserved says whether the account holds a reservation, and for which tenant.
+func (a *Account) Reserved() (tenant int32, reserved bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.tenant, a.bytes > 0 || a.overdrawn
 }
 
-// Close releases the account. A read that outlasts its request still waits for room, and then holds none.
+// Close releases the account. A read that outlasts its request still waits for the budget, but keeps no
+// reservation.
 func (a *Account) Close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()

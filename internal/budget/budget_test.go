@@ -25,7 +25,7 @@ func reserve(ctx context.Context, tenant int32, bytes int64) (granted func() boo
 	}
 }
 
-func TestOneTenantsReadersLeaveRoomForAnothers(t *testing.T) {
+func TestOneTenantsReadersLeaveCapacityForAnothers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := budget.New(8 * mib)
 		open := func() context.Context {

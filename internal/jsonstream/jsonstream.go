@@ -2,7 +2,7 @@
 //
 // An encoder holds each string whole, and escaping can make a program's output six
 // times larger. So the encoder gets a placeholder for each long string, and the
-// string is written in the placeholder's place, a piece at a time.
+// string is written in the placeholder's place, a chunk at a time.
 package jsonstream
 
 import (
@@ -18,8 +18,8 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// pieceBytes is how much of a string is escaped at once. A string up to this size is left to the encoder.
-const pieceBytes = 32 << 10
+// chunkBytes is how much of a string is escaped at once. A string up to this size is left to the encoder.
+const chunkBytes = 32 << 10
 
 // placeholder is random and never written, so no input can hold it.
 var placeholder = rand.Text()
@@ -62,7 +62,7 @@ func marshalResult(encoder *jsontext.Encoder, result *jobs.Result) error {
 }
 
 func (e *Encoder) marshalText(encoder *jsontext.Encoder, text *string) error {
-	if len(*text) <= pieceBytes {
+	if len(*text) <= chunkBytes {
 		return errors.ErrUnsupported
 	}
 	long := *text
@@ -70,7 +70,7 @@ func (e *Encoder) marshalText(encoder *jsontext.Encoder, text *string) error {
 }
 
 func (e *Encoder) marshalBytes(encoder *jsontext.Encoder, data *[]byte) error {
-	if len(*data) <= pieceBytes {
+	if len(*data) <= chunkBytes {
 		return errors.ErrUnsupported
 	}
 	long := *data
@@ -112,14 +112,14 @@ func (s *splicer) Write(encoded []byte) (int, error) {
 
 // writeText writes what stands between the quotes of a JSON string.
 func writeText(w io.Writer, text string) error {
-	var piece, quoted []byte
+	var chunk, quoted []byte
 	for text != "" {
-		piece = append(piece[:0], text[:min(len(text), pieceBytes)]...)
-		if len(piece) < len(text) {
-			piece = piece[:jobs.WholeRunes(piece)]
+		chunk = append(chunk[:0], text[:min(len(text), chunkBytes)]...)
+		if len(chunk) < len(text) {
+			chunk = chunk[:jobs.WholeRunes(chunk)]
 		}
-		text = text[len(piece):]
-		quoted, _ = jsontext.AppendQuote(quoted[:0], piece) // It reports the bytes that it has replaced.
+		text = text[len(chunk):]
+		quoted, _ = jsontext.AppendQuote(quoted[:0], chunk) // It reports the bytes that it has replaced.
 		if _, err := w.Write(quoted[1 : len(quoted)-1]); err != nil {
 			return err
 		}

@@ -34,9 +34,9 @@ const MaxEntries = 200_000
 
 const (
 	maxNameBytes = 32 << 20
-	// A tar.gz may spend headerBytes on each entry's headers and padding, and spareBytes more in all.
-	headerBytes = 4 << 10
-	spareBytes  = 16 << 20
+	// A tar.gz may spend headerBytes on each entry's headers and padding, and extraHeaderBytes more in all.
+	headerBytes      = 4 << 10
+	extraHeaderBytes = 16 << 20
 )
 
 // Size is how large an archive turned out.
@@ -47,13 +47,14 @@ type Size struct {
 	Read int64
 }
 
-// Check reads all of an archive. Its error follows the words "the archive".
+// Check reads all of an archive, and returns its first fault. The error's text completes a sentence that starts
+// with "the archive".
 func Check(data []byte, maxBytes int64) error {
 	_, err := Measure(data, maxBytes)
 	return err
 }
 
-// Measure is Check that also returns the size of a sound archive.
+// Measure is Check that also returns the size of a valid archive.
 func Measure(data []byte, maxBytes int64) (Size, error) {
 	w := newWalker(maxBytes, func(entry Entry, content io.Reader) error {
 		if n, err := io.Copy(io.Discard, content); err != nil || n != entry.Size {
@@ -64,17 +65,17 @@ func Measure(data []byte, maxBytes int64) (Size, error) {
 	if err := w.walk(data); err != nil {
 		return Size{}, err
 	}
-	files := w.maxBytes - w.room
+	files := w.maxBytes - w.remaining
 	return Size{Files: files, Read: int64(len(data)) + max(w.unpacked, files+int64(w.entries)*headerBytes)}, nil
 }
 
-// Walk gives each entry to visit, for as long as all are sound and come to at most maxBytes.
+// Walk gives each entry to visit, for as long as all are valid and come to at most maxBytes.
 func Walk(data []byte, maxBytes int64, visit func(Entry, io.Reader) error) error {
 	return newWalker(maxBytes, visit).walk(data)
 }
 
 func newWalker(maxBytes int64, visit func(Entry, io.Reader) error) *walker {
-	return &walker{maxBytes: maxBytes, room: maxBytes, kinds: map[string]fs.FileMode{}, visit: visit}
+	return &walker{maxBytes: maxBytes, remaining: maxBytes, kinds: map[string]fs.FileMode{}, visit: visit}
 }
 
 func (w *walker) walk(data []byte) error {
@@ -92,7 +93,7 @@ func (w *walker) walk(data []byte) error {
 
 var (
 	errTooManyEntries = fmt.Errorf("has more than the maximum of %d entries", MaxEntries)
-	errTooManyHeaders = fmt.Errorf("has more headers and padding than the maximum of %d KiB an entry and %d MiB besides", headerBytes>>10, spareBytes>>20)
+	errTooManyHeaders = fmt.Errorf("has more headers and padding than the maximum of %d KiB an entry and %d MiB besides", headerBytes>>10, extraHeaderBytes>>20)
 )
 
 // unpacker stops a tar.gz whose headers or padding unpack without end.
@@ -103,7 +104,7 @@ type unpacker struct {
 
 func (u unpacker) Read(buffer []byte) (int, error) {
 	w := u.walker
-	if w.unpacked > w.maxBytes-w.room+int64(w.entries)*headerBytes+spareBytes {
+	if w.unpacked > w.maxBytes-w.remaining+int64(w.entries)*headerBytes+extraHeaderBytes {
 		return 0, errTooManyHeaders
 	}
 	n, err := u.plain.Read(buffer)
@@ -129,8 +130,8 @@ func (w *walker) walkGzip(data []byte) error {
 }
 
 type walker struct {
-	maxBytes, room     int64
-	entries, nameBytes int
+	maxBytes, remaining int64
+	entries, nameBytes  int
 	// unpacked counts what has come out of gzip.
 	unpacked int64
 	// kinds holds the type of each path so far.
@@ -167,28 +168,32 @@ func (w *walker) walkTar(data io.Reader) error {
 		default:
 			entry.Mode |= fs.ModeIrregular
 		}
-		if err := w.admit(entry, reader); err != nil {
+		if err := w.visitEntry(entry, reader); err != nil {
 			return err
 		}
 	}
 }
 
-func (w *walker) admit(entry Entry, content io.Reader) error {
-	if w.entries++; w.entries > MaxEntries {
+func (w *walker) visitEntry(entry Entry, content io.Reader) error {
+	w.entries++
+	if w.entries > MaxEntries {
 		return errTooManyEntries
 	}
 	name := entry.Path
-	if w.nameBytes += len(name) + len(entry.Link); w.nameBytes > maxNameBytes {
+	w.nameBytes += len(name) + len(entry.Link)
+	if w.nameBytes > maxNameBytes {
 		return fmt.Errorf("has more than the maximum of %d MiB of names", maxNameBytes>>20)
 	}
 	var err error
-	if entry.Path, err = jobs.CleanPath(name); err == nil {
+	entry.Path, err = jobs.CleanPath(name)
+	if err == nil {
 		err = w.check(entry)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot have %.200q: %w", name, err)
 	}
-	if w.room -= entry.Size; w.room < 0 {
+	w.remaining -= entry.Size
+	if w.remaining < 0 {
 		return fmt.Errorf("passes the %d MB of limits.disk_mb when %.200q is unpacked", w.maxBytes>>20, name)
 	}
 	if entry.Path == "." {

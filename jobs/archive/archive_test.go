@@ -45,7 +45,7 @@ func zipOf(name string, mode fs.FileMode, content string) []byte {
 	return data.Bytes()
 }
 
-var sound = tarOf(
+var valid = tarOf(
 	tar.Header{Name: "./", Typeflag: tar.TypeDir},
 	tar.Header{Name: "./bin/run", Mode: 0o4755, Size: 3},
 	tar.Header{Name: "same", Typeflag: tar.TypeLink, Linkname: "./bin/run"},
@@ -58,8 +58,8 @@ func TestWalk(t *testing.T) {
 		data []byte
 		want string
 	}{
-		"tar":         {sound, fromTar},
-		"tar.gz":      {gzipped(sound), fromTar},
+		"tar":         {valid, fromTar},
+		"tar.gz":      {gzipped(valid), fromTar},
 		"zip":         {zipOf("a/b", 0o755, "hi"), "a/b -rwxr-xr-x  2;"},
 		"zip link":    {zipOf("a", fs.ModeSymlink|0o777, "b"), "a Lrwxrwxrwx b 0;"},
 		"Windows zip": {zipOf(`a\b`, 0, "hi"), "a/b -rw-r--r--  2;"},
@@ -76,7 +76,7 @@ func TestWalk(t *testing.T) {
 	}
 }
 
-var unsound = map[string][]byte{
+var invalid = map[string][]byte{
 	`"../up"`:     tarOf(tar.Header{Name: "../up"}),
 	`"a/../../b"`: zipOf("a/../../b", 0o644, ""),
 	`"../c"`:      zipOf(`..\c`, 0, ""),
@@ -86,12 +86,12 @@ var unsound = map[string][]byte{
 	`"device"`:    tarOf(tar.Header{Name: "device", Typeflag: tar.TypeChar}),
 	`"second"`:    gzipped(tarOf(tar.Header{Name: "first", Size: 600 << 10}, tar.Header{Name: "second", Size: 600 << 10})),
 	`"bomb"`:      zipOf("bomb", 0o644, strings.Repeat("0", 2<<20)),
-	"damaged":     gzipped(sound)[:len(gzipped(sound))-4],
+	"damaged":     gzipped(valid)[:len(gzipped(valid))-4],
 	"not a tar":   []byte("just some text"),
 }
 
 func TestRefusalsNameTheEntry(t *testing.T) {
-	for want, data := range unsound {
+	for want, data := range invalid {
 		if err := Check(data, 1<<20); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %s, got %v", want, err)
 		}
@@ -99,16 +99,17 @@ func TestRefusalsNameTheEntry(t *testing.T) {
 }
 
 func FuzzWalk(f *testing.F) {
-	f.Add(sound)
-	for _, data := range unsound {
+	f.Add(valid)
+	for _, data := range invalid {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		const room = 1 << 16
+		const maxBytes = 1 << 16
 		var total int64
-		_ = Walk(data, room, func(entry Entry, content io.Reader) error {
+		_ = Walk(data, maxBytes, func(entry Entry, content io.Reader) error {
 			n, err := io.Copy(io.Discard, content)
-			if total += n; total > room || !filepath.IsLocal(entry.Path) || entry.Mode.IsRegular() && entry.Link != "" && !filepath.IsLocal(entry.Link) {
+			total += n
+			if total > maxBytes || !filepath.IsLocal(entry.Path) || entry.Mode.IsRegular() && entry.Link != "" && !filepath.IsLocal(entry.Link) {
 				t.Fatalf("let through %+v, at %d bytes", entry, total)
 			}
 			return err

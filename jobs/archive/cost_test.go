@@ -38,7 +38,7 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 		"a million entries": {listedAgain(zipOf("a", 0o644, ""), 1_000_000), "maximum of 200000 entries"},
 		"overlapping files": {listedAgain(zipOf("a", 0o644, string(numbers)), 1000), "overlap"},
 		"endless headers":   {bytes.Repeat(gzipped(comment[:len(comment)-trailerBytes]), 2000), "more headers and padding"},
-		"endless padding":   {append(gzipped(sound), bytes.Repeat(gzipped(make([]byte, 1<<20)), 2000)...), "more headers and padding"},
+		"endless padding":   {append(gzipped(valid), bytes.Repeat(gzipped(make([]byte, 1<<20)), 2000)...), "more headers and padding"},
 		"a long name":       {tarOf(tar.Header{Name: strings.Repeat("n", 900_000)}), "a path may have"},
 		"a deep path":       {tarOf(tar.Header{Name: strings.Repeat("d/", 200) + "f"}), "a path may have"},
 	} {

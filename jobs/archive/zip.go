@@ -51,14 +51,14 @@ func (w *walker) walkZip(data []byte) error {
 			return fmt.Errorf("is damaged at %.200q: its entries overlap or are cut short", file.Name)
 		}
 		unclaimed -= file.CompressedSize64
-		if err := w.admitZipped(file); err != nil {
+		if err := w.visitZipped(file); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *walker) admitZipped(file *zip.File) error {
+func (w *walker) visitZipped(file *zip.File) error {
 	const encrypted, madeOnUnix, maxLinkBytes = 1, 3, 4096
 	content, err := file.Open()
 	if err != nil || file.Flags&encrypted != 0 {
@@ -86,5 +86,5 @@ func (w *walker) admitZipped(file *zip.File) error {
 		}
 		entry.Link = string(link)
 	}
-	return w.admit(entry, content)
+	return w.visitEntry(entry, content)
 }

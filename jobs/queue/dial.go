@@ -66,7 +66,8 @@ func (f tlsFiles) load(config *tls.Config) error {
 		if err != nil {
 			return fmt.Errorf("ca_file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return fmt.Errorf("ca_file: %s holds no PEM certificate", f.ca)
 		}
 	}

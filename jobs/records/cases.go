@@ -14,12 +14,12 @@ import (
 // ParseCases is jobs.ParseCases for a blob in any form that Read takes. Its error is a *jobs.FieldError.
 func ParseCases(blob []byte) ([]jobs.Case, error) { return parseCases(blob, jobs.MaxJobBytes) }
 
-func parseCases(blob []byte, room int) ([]jobs.Case, error) {
+func parseCases(blob []byte, maxGrowth int) ([]jobs.Case, error) {
 	if cases, err := jobs.ParseCases(blob); err == nil {
 		return cases, nil
 	}
 	var lines []byte
-	for data, err := range eachCase(blob, room, new(int64)) {
+	for data, err := range eachCase(blob, maxGrowth, new(int64)) {
 		if err != nil {
 			return nil, err
 		}
@@ -36,8 +36,8 @@ func EachCase(blob []byte, total *int64) iter.Seq2[[]byte, error] {
 	return eachCase(blob, jobs.MaxJobBytes, total)
 }
 
-// eachCase lets unpacking add at most room bytes to the blob.
-func eachCase(blob []byte, room int, total *int64) iter.Seq2[[]byte, error] {
+// eachCase lets unpacking add at most maxGrowth bytes to the blob.
+func eachCase(blob []byte, maxGrowth int, total *int64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		refuse := func(problem string) { yield(nil, &jobs.FieldError{Field: "cases", Problem: problem}) }
 		text, err := asUTF8(bytes.NewReader(blob))
@@ -45,8 +45,8 @@ func eachCase(blob []byte, room int, total *int64) iter.Seq2[[]byte, error] {
 			refuse("in the blob, " + err.Error())
 			return
 		}
-		bounded := &io.LimitedReader{R: text, N: int64(len(blob) + room)}
-		defer func() { *total += int64(len(blob)+room) - bounded.N }()
+		bounded := &io.LimitedReader{R: text, N: int64(len(blob) + maxGrowth)}
+		defer func() { *total += int64(len(blob)+maxGrowth) - bounded.N }()
 		count := 0
 		// Repeated names are found when a case is decoded, which is after its keys have been counted.
 		for record, fault := range readText(bounded, maxRecordBytes, jsontext.AllowDuplicateNames(true)) {
@@ -64,7 +64,7 @@ func eachCase(blob []byte, room int, total *int64) iter.Seq2[[]byte, error] {
 			}
 		}
 		if bounded.N == 0 {
-			refuse(fmt.Sprintf("in the blob, unpacking adds more than %d MiB; upload it unpacked", room>>20))
+			refuse(fmt.Sprintf("in the blob, unpacking adds more than %d MiB; upload it unpacked", maxGrowth>>20))
 		} else if err != nil {
 			refuse("in the blob, " + err.Error())
 		}

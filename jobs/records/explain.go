@@ -14,8 +14,8 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// explain blames the line on which the record starts: a line that was cut short
-// is only noticed on the next.
+// explain turns a decoding error into an *Error at the line on which the record starts. The decoder notices a
+// truncated record only on a later line.
 func (r *reader) explain(err error) error {
 	var damage damageError
 	if errors.As(err, &damage) {
@@ -73,8 +73,8 @@ func (r *reader) notUTF8(line int, record []byte) error {
 	return &Error{Line: line, Cause: fmt.Sprintf("is not UTF-8 text%s; save the file as UTF-8", place)}
 }
 
-// slips are what people and other languages write where JSON cannot have it.
-var slips = []struct {
+// commonMistakes are what people and other languages write where JSON cannot have it.
+var commonMistakes = []struct {
 	start  *regexp.Regexp
 	remedy string
 }{
@@ -94,9 +94,9 @@ func advice(text []byte, offset int) string {
 	if before := bytes.TrimSpace(text[:offset]); bytes.HasSuffix(before, []byte(",")) && bytes.IndexAny(text[offset:], "]}") == 0 {
 		offset = bytes.LastIndexByte(text[:offset], ',')
 	}
-	for _, slip := range slips {
-		if slip.start.Match(text[offset:]) {
-			return "; " + slip.remedy
+	for _, mistake := range commonMistakes {
+		if mistake.start.Match(text[offset:]) {
+			return "; " + mistake.remedy
 		}
 	}
 	return ""

@@ -12,7 +12,7 @@ import (
 // pythonJSON turns what Python's json module writes into JSON. Lines stay where they are.
 type pythonJSON struct{ inString bool }
 
-// The length of \uXXXX. A pair of them is the longest piece that is looked at.
+// The length of \uXXXX. A pair of them is the longest chunk that is looked at.
 const escapeBytes = 6
 
 func (p *pythonJSON) Reset() { p.inString = false }
@@ -23,20 +23,20 @@ func (p *pythonJSON) Transform(dst, src []byte, atEOF bool) (written, read int, 
 		if !atEOF && len(rest) < 2*escapeBytes && (rest[0] == '\\' || rest[0] == 'N' || rest[0] == 'I') {
 			return written, read, transform.ErrShortSrc
 		}
-		piece, size := p.next(rest)
-		if len(piece) > len(dst)-written {
+		chunk, size := p.next(rest)
+		if len(chunk) > len(dst)-written {
 			return written, read, transform.ErrShortDst
 		}
 		if rest[0] == '"' {
 			p.inString = !p.inString
 		}
-		written, read = written+copy(dst[written:], piece), read+size
+		written, read = written+copy(dst[written:], chunk), read+size
 	}
 	return written, read, nil
 }
 
 // next returns what to write for the first size bytes of text.
-func (p *pythonJSON) next(text []byte) (piece []byte, size int) {
+func (p *pythonJSON) next(text []byte) (chunk []byte, size int) {
 	switch {
 	case !p.inString && bytes.HasPrefix(text, []byte("NaN")):
 		return []byte("null"), len("NaN")

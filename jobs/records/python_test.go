@@ -18,7 +18,8 @@ func TestReadPython(t *testing.T) {
 		const copies = 500 // Enough to cross every buffer's end.
 		line := 0
 		for record, err := range records.ReadPython(iotest.HalfReader(strings.NewReader(strings.Repeat(text+"\n", copies)))) {
-			if line++; err != nil || string(record.Data) != want || record.Line != line {
+			line++
+			if err != nil || string(record.Data) != want || record.Line != line {
 				t.Fatalf("%s: line %d: %s, %v", text, record.Line, record.Data, err)
 			}
 		}

@@ -34,7 +34,7 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
-// maxRecordBytes leaves room for the largest problems of public benchmarks, which hold their tests.
+// maxRecordBytes is enough for the largest problems of public benchmarks, which hold their tests.
 const maxRecordBytes = 1 << 30
 
 // Read yields the records of a file, and ends after the first error. That is an
@@ -72,7 +72,11 @@ func readText(text io.Reader, limit int64, options ...jsontext.Options) iter.Seq
 		r := reader{lines: lines, decoder: decoder, limit: limit}
 		for {
 			record, err := r.next()
-			if errors.Is(err, io.EOF) || !yield(record, err) || err != nil {
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			more := yield(record, err)
+			if !more || err != nil {
 				return
 			}
 		}

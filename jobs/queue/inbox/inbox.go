@@ -29,8 +29,8 @@ const (
 	submitRetryPause  = 500 * time.Millisecond
 	// submitGrace is how long a stopping node goes on with a task before it puts it back.
 	submitGrace = 2 * time.Second
-	// outageMemory is how long after a failed try a task's timeout is still put down to an outage.
-	outageMemory = time.Minute
+	// outageWindow is how long after a failed try a task's timeout is still put down to an outage.
+	outageWindow = time.Minute
 	// sweepInterval spaces the searches for secrets in the archive.
 	sweepInterval = 10 * time.Minute
 )
@@ -56,7 +56,7 @@ func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
 		RetryDelayFunc:  func(int, error, *asynq.Task) time.Duration { return time.Second },
 		// A panic, a lost node or a deadline that has passed may never mend, so each uses one of the task's retries.
 		IsFailure: func(err error) bool {
-			inOutage := time.Since(time.Unix(lastOutage.Load(), 0)) < outageMemory
+			inOutage := time.Since(time.Unix(lastOutage.Load(), 0)) < outageWindow
 			return !inOutage || !errors.Is(err, context.DeadlineExceeded)
 		},
 	}
@@ -65,7 +65,7 @@ func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
 		if ctx.Err() != nil {
 			return ctx.Err() // The payload may have been erased.
 		}
-		// The task is held through an outage, since its producer may have allowed it no retries.
+		// The handler retries through an outage itself, since the producer may have allowed the task no retries.
 		for {
 			err := answer(ctx, conn, task, payload, admit)
 			if err == nil || errors.Is(err, asynq.SkipRetry) {
@@ -121,7 +121,7 @@ func answer(ctx context.Context, conn *queue.Conn, task *asynq.Task, payload []b
 	return refusal
 }
 
-// writeResult leaves alone a task that a flush has taken: asynq's writer would
+// writeResult stores the task's result, unless Redis was flushed and the task is gone. asynq's writer would then
 // leave a key that can be neither read nor enqueued again.
 func writeResult(ctx context.Context, conn *queue.Conn, task *asynq.Task, result []byte) error {
 	if err := conn.Register(ctx, Submit); err != nil {

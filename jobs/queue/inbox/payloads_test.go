@@ -74,11 +74,11 @@ func isGone(q *queue.Conn, id string) error {
 	return nil
 }
 
-func ended(task *asynq.TaskInfo) bool {
+func finished(task *asynq.TaskInfo) bool {
 	return task.State == asynq.TaskStateArchived || task.State == asynq.TaskStateCompleted
 }
 
-func TestAnEndedSubmissionKeepsItsResultAndNoSecrets(t *testing.T) {
+func TestAFinishedSubmissionKeepsItsResultAndNoSecrets(t *testing.T) {
 	q := queuetest.Open(t, queuetest.PlainRedis(t))
 	expired := []asynq.Option{asynq.Deadline(time.Now().Add(-time.Hour)), asynq.MaxRetry(0)}
 	tasks := []struct {
@@ -103,9 +103,9 @@ func TestAnEndedSubmissionKeepsItsResultAndNoSecrets(t *testing.T) {
 	}
 	defer serveSubmissions(t, q, admitByID)()
 	for _, c := range tasks {
-		awaitTask(t, q, c.id, ended)
+		awaitTask(t, q, c.id, finished)
 		queuetest.Check(deleteArchivedSecrets(t.Context(), q))
-		task := awaitTask(t, q, c.id, ended)
+		task := awaitTask(t, q, c.id, finished)
 		if kept := !isErased(task.Payload); kept != c.kept || !bytes.Contains(task.Result, []byte(c.result)) || task.Retention != time.Hour {
 			t.Errorf("%s has the payload %q and the result %q", c.id, task.Payload, task.Result)
 		}
@@ -138,7 +138,7 @@ func TestSecretsThatWereArchivedEarlierAreDropped(t *testing.T) {
 	defer stop()
 	queuetest.Eventually(t, func() error { return isGone(q, "secret") })
 	queuetest.Check(deleteArchivedSecrets(t.Context(), q))
-	if task := awaitTask(t, q, "plain", ended); string(task.Payload) != plainPayload {
+	if task := awaitTask(t, q, "plain", finished); string(task.Payload) != plainPayload {
 		t.Errorf("the payload without secrets became %q", task.Payload)
 	}
 }

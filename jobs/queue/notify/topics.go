@@ -7,7 +7,7 @@ type Topic string
 const (
 	// Backlog says that jobs have joined their lanes.
 	Backlog Topic = "backlog"
-	// Finished names jobs that have ended, and their batches. Completed names batches that have.
+	// Finished names jobs that are done, and their batches. Completed names batches that are done.
 	Finished  Topic = "finished"
 	Completed Topic = "completed"
 	// Cancelled says that some running job has been cancelled.

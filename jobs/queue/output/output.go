@@ -35,7 +35,7 @@ type Chunk struct {
 }
 
 // End is the position of the chunk that follows.
-func (p Chunk) End() int { return p.Position + len(p.Data) }
+func (c Chunk) End() int { return c.Position + len(c.Data) }
 
 // An entry's id is the position at which it ends.
 var appendScript = redis.NewScript(`

@@ -18,7 +18,7 @@ import (
 // Ticket invites a worker to claim a job. It grants nothing: if two workers have tickets for one job, Postgres picks one.
 type Ticket struct {
 	JobID string `json:"job"`
-	// What the job holds while it runs, so that a worker can set capacity aside before it claims.
+	// These are what the job needs while it runs, so that a worker can reserve capacity before it claims.
 	CPUs        float64 `json:"cpus"`
 	MemoryBytes int64   `json:"memory_bytes"`
 	GPUs        int     `json:"gpus,omitzero"`

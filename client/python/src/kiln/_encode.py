@@ -37,48 +37,48 @@ def encode(value: object) -> bytes:
     try:
         return _ENCODER.encode(value).encode()
     except (ValueError, TypeError, RecursionError):
-        pieces: list[str] = []
+        chunks: list[str] = []
     path: list[str] = []
     try:
-        _write(value, pieces, path)
+        _write(value, chunks, path)
     except RecursionError:
         raise ValueError(f"{_name(path[:4])} is nested too deeply, or holds itself") from None
-    return "".join(pieces).encode()
+    return "".join(chunks).encode()
 
 
 def _name(path: list[str]) -> str:
     return "".join(path).removeprefix(".")
 
 
-def _write(value: object, pieces: list[str], path: list[str]) -> None:
+def _write(value: object, chunks: list[str], path: list[str]) -> None:
     """Takes several times as long as the json module, and gives the same text for all that it can write."""
     if value is None or isinstance(value, str | bool):
-        pieces.append(_ENCODER.encode(value))
+        chunks.append(_ENCODER.encode(value))
     elif isinstance(value, int):
-        pieces.append(to_digits(value))
+        chunks.append(to_digits(value))
     elif isinstance(value, Decimal) and value.is_finite():
-        pieces.append(str(value))
+        chunks.append(str(value))
     elif isinstance(value, float | Decimal):
-        pieces.append(_float(float(value), path))
+        chunks.append(_float(float(value), path))
     elif isinstance(value, dict):
-        pieces.append("{")
+        chunks.append("{")
         for index, (key, item) in enumerate(value.items()):
             name = _key(key)
-            pieces.append(("," if index else "") + _ENCODER.encode(name) + ":")
+            chunks.append(("," if index else "") + _ENCODER.encode(name) + ":")
             path.append("." + name)
-            _write(item, pieces, path)
+            _write(item, chunks, path)
             path.pop()
-        pieces.append("}")
+        chunks.append("}")
     elif isinstance(value, list):
-        pieces.append("[")
+        chunks.append("[")
         for index, item in enumerate(value):
-            pieces.append("," if index else "")
+            chunks.append("," if index else "")
             path.append(f"[{index}]")
-            _write(item, pieces, path)
+            _write(item, chunks, path)
             path.pop()
-        pieces.append("]")
+        chunks.append("]")
     else:
-        _write(_as_json(value), pieces, path)
+        _write(_as_json(value), chunks, path)
 
 
 def _key(key: object) -> str:

@@ -1,4 +1,4 @@
-"""Sends calls, and sends them again through failures that may pass."""
+"""Sends calls, and sends them again after transient failures."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
-_MAY_PASS = {408, 429, 502, 503, 504}
-# The type of a 429 that no wait can mend.
+_TRANSIENT = {408, 429, 502, 503, 504}
+# The type of a 429 that retrying cannot help.
 _BATCH_OVER_CAP = "urn:kiln:problem:batch-over-cap"
 _FAILURES = (httpx.RequestError, APIError, UnreachableError)
-# A stream that stayed up this long has ended a run of failures, even if it brought nothing.
+# A stream that stays connected this long resets the backoff, even if it brings nothing.
 _STEADY_SECONDS = 10
 
 
@@ -35,7 +35,7 @@ class Stream(Protocol[T_co]):
 
 
 class Server:
-    """Where a server is, and how long to bear with it."""
+    """A server's address and key, and how long calls to it are retried."""
 
     def __init__(self, url: str | None, token: str | None, retry_for: float | None) -> None:
         self.url = (url or os.environ.get("KILN_URL", "")).strip().rstrip("/")
@@ -49,7 +49,7 @@ class Server:
         self._retry_for = retry_for
         self.has_answered = False
 
-    def patience(self) -> float:
+    def retry_timeout(self) -> float:
         if self._retry_for is not None:
             return self._retry_for
         # If it has never answered, most likely the URL is wrong.
@@ -92,7 +92,7 @@ class Server:
 
 
 class Backoff:
-    """Paces one run of failures."""
+    """Spaces the retries of one call."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -108,13 +108,13 @@ class Backoff:
         if self._since is None:
             self._since = now
         self._step = min(2 * self._step, 4)
-        # A generator of its own leaves a trainer's seeded one alone.
+        # The global generator is not used, since a trainer may have seeded it.
         pause = random.SystemRandom().uniform(self._step / 2, self._step)
         if isinstance(error, APIError):
-            if error.status not in _MAY_PASS or error.type == _BATCH_OVER_CAP:
+            if error.status not in _TRANSIENT or error.type == _BATCH_OVER_CAP:
                 raise error
             pause += error.retry_after
-        if now + pause - self._since <= self._server.patience():
+        if now + pause - self._since <= self._server.retry_timeout():
             return pause
         if isinstance(error, KilnError):
             raise error

@@ -57,7 +57,7 @@ func (f *webhookFlags) resolve() error {
 // checks against its own allowed ranges, and stores them for the nodes that send none.
 func (f *webhookFlags) urlChecker(ctx context.Context, db *store.Store, sends bool) (func(context.Context, string) error, error) {
 	if !sends {
-		return (&webhook.Screen{Store: db}).CheckURL, nil
+		return (&webhook.URLChecker{Store: db}).CheckURL, nil
 	}
 	if err := db.SetWebhookRanges(ctx, f.addresses.Private); err != nil {
 		return nil, err
@@ -69,5 +69,5 @@ func (f *webhookFlags) urlChecker(ctx context.Context, db *store.Store, sends bo
 func (f *webhookFlags) send(ctx context.Context, db *store.Store, bus *notify.Bus, log *slog.Logger) {
 	wake, stop := bus.WakeOn(notify.Outbox)
 	defer stop()
-	webhook.New(webhook.Config{Store: db, Policy: f.addresses, Judge0: judge0.Callback, Bell: wake, Log: log}).Run(ctx)
+	webhook.New(webhook.Config{Store: db, Policy: f.addresses, Judge0: judge0.Callback, Wake: wake, Log: log}).Run(ctx)
 }
