@@ -164,6 +164,16 @@ func (p *Pool) drop(s *spare) {
 	}
 }
 
+// WaitForSpares returns once each of the current spares has started and warmed up, or has failed to.
+func (p *Pool) WaitForSpares() {
+	p.mu.Lock()
+	spares := slices.Clone(p.spares)
+	p.mu.Unlock()
+	for _, s := range spares {
+		<-s.ready
+	}
+}
+
 // Discard destroys a sandbox in the background, so that its job's result need not wait.
 func (p *Pool) Discard(box *Sandbox) {
 	p.destroying <- struct{}{}

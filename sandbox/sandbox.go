@@ -35,6 +35,7 @@ type Sandbox struct {
 	instance Instance
 	conn     *wire.Conn
 	warm     bool
+	warmedUp bool
 
 	mu        sync.Mutex
 	destroyed bool
@@ -91,6 +92,7 @@ func (s *Sandbox) warmUp(ctx context.Context) error { return s.probe(ctx, wire.K
 func (s *Sandbox) probe(ctx context.Context, kind wire.Kind) error {
 	done, err := s.request(ctx, func() error { return s.conn.Write(kind, nil) }, nil)
 	s.warm = done.Warm
+	s.warmedUp = s.warmedUp || done.WarmedUp
 	return err
 }
 
@@ -99,6 +101,9 @@ func (s *Sandbox) Spec() Spec { return s.spec }
 
 // Warm says whether a paused process is waiting to be resumed or forked.
 func (s *Sandbox) Warm() bool { return s.warm }
+
+// WarmedUp says whether the paused process warmed up while the sandbox was a spare.
+func (s *Sandbox) WarmedUp() bool { return s.warmedUp }
 
 // Alive says whether the sandbox has not been destroyed.
 func (s *Sandbox) Alive() bool {

@@ -120,6 +120,7 @@ func (a *agent) answer(frame wire.Frame) error {
 		done.Warm = a.paused != nil
 		if done.Warm {
 			failure = a.paused.control.warmUp()
+			done.WarmedUp = failure == nil && a.paused.control.canWarmUp
 		}
 	case wire.KindPut:
 		failure = a.put(frame)

@@ -32,6 +32,8 @@ type Done struct {
 	Errno syscall.Errno `json:",omitempty"`
 	// Warm, after Hello, WarmUp or Ping, says that a prestarted process is waiting.
 	Warm bool `json:",omitempty"`
+	// WarmedUp, after WarmUp, says that the waiting process could warm up and has done so.
+	WarmedUp bool `json:",omitempty"`
 	// Wiped, after Reset, says that a marked file had changed, so all are gone.
 	Wiped bool `json:",omitempty"`
 	// Truncated, after Get, says that files were left out for the caps.

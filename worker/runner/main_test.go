@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/gvisor"
 	"example.com/kiln/sandbox/image"
@@ -23,14 +24,17 @@ import (
 	"example.com/kiln/worker/runner/setupcache"
 )
 
-// shared holds runners on real gVisor for all tests, so that they reach snapshots and pools.
+const runnerSlots = 2
+
+// shared has the runners that all tests use. They run on real gVisor, and sharing them lets tests reach snapshots and spares.
 var shared struct {
 	// A backend keeps few snapshots, and is slow to make again one that it has dropped.
 	// So the base image, the other images and the tests of warm starts each have their own.
 	base, toolchains, warm *runner.Runner
 
-	languages *jobs.Languages
-	closers   []func() error
+	baseBackend sandbox.Backend
+	languages   *jobs.Languages
+	closers     []func() error
 }
 
 func TestMain(m *testing.M) {
@@ -65,7 +69,8 @@ var startShared = sync.OnceValue(func() error {
 		return err
 	}
 	shared.closers = append(shared.closers, images.Close)
-	if shared.languages, err = jobs.LoadLanguages("testdata/languages"); err != nil {
+	shared.languages, err = jobs.LoadLanguages("testdata/languages")
+	if err != nil {
 		return err
 	}
 	for _, r := range []**runner.Runner{&shared.base, &shared.toolchains, &shared.warm} {
@@ -73,8 +78,11 @@ var startShared = sync.OnceValue(func() error {
 		if err != nil {
 			return err
 		}
+		if r == &shared.base {
+			shared.baseBackend = backend
+		}
 		*r = runner.New(runner.Config{
-			Backend: backend, Images: images, Languages: shared.languages, Slots: 2,
+			Backend: backend, Images: images, Languages: shared.languages, Slots: runnerSlots,
 			Egress: egress.Config{Addresses: egress.AddressPolicy{Private: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}},
 			Setups: setupcache.New(filepath.Join(dir, "setups"), 0),
 		})
@@ -90,7 +98,7 @@ func runnerFor(image string) *runner.Runner {
 	return shared.toolchains
 }
 
-// task resolves a job as admission would. Time limits that it does not set are out of a busy host's reach.
+// task resolves a job as admission would. Unless the job sets them, its time limits are so long that a busy host cannot exceed them.
 func task(t *testing.T, job jobs.Job) runner.Task {
 	t.Helper()
 	sandboxtest.NeedRoot(t)
@@ -150,13 +158,6 @@ type has string
 
 func (w want) check(t *testing.T, outcome jobs.Outcome) {
 	t.Helper()
-	for _, fault := range w.faults(t, outcome) {
-		t.Error(fault)
-	}
-}
-
-func (w want) faults(t *testing.T, outcome jobs.Outcome) (faults []string) {
-	t.Helper()
 	text, err := json.Marshal(jobs.Result{Progress: jobs.Progress{State: jobs.StateDone}, Outcome: outcome})
 	if err != nil {
 		t.Fatal(err)
@@ -171,10 +172,9 @@ func (w want) faults(t *testing.T, outcome jobs.Outcome) (faults []string) {
 		got := dig(result, path)
 		part, partial := wanted.(has)
 		if partial && !strings.Contains(fmt.Sprint(got), string(part)) || !partial && fmt.Sprint(got) != fmt.Sprint(wanted) {
-			faults = append(faults, fmt.Sprintf("%s is %.300q, want %.300q\n%.2000s", path, fmt.Sprint(got), fmt.Sprint(wanted), text))
+			t.Errorf("%s is %.300q, want %.300q\n%.2000s", path, fmt.Sprint(got), fmt.Sprint(wanted), text)
 		}
 	}
-	return faults
 }
 
 func dig(value any, path string) any {

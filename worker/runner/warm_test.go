@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
@@ -15,7 +14,7 @@ func startedWarm(run runner.Run) bool {
 	return slices.ContainsFunc(run.Events, func(e jobs.AuditEvent) bool { return e.Kind == jobs.AuditSandbox && e.Detail["warm"] == true })
 }
 
-func runAmongWarm(t *testing.T, job jobs.Job) runner.Run {
+func runOnWarmRunner(t *testing.T, job jobs.Job) runner.Run {
 	t.Helper()
 	resolved := task(t, job) // This starts the runner.
 	return runOn(t, shared.warm, resolved)
@@ -25,11 +24,33 @@ func runAmongWarm(t *testing.T, job jobs.Job) runner.Run {
 func runWarm(t *testing.T, job jobs.Job) jobs.Outcome {
 	t.Helper()
 	for range 20 * sandbox.SnapshotAfter {
-		if got := runAmongWarm(t, job); startedWarm(got) {
+		if got := runOnWarmRunner(t, job); startedWarm(got) {
 			return got.Outcome
 		}
 	}
 	t.Fatal("the job never started warm")
+	return jobs.Outcome{}
+}
+
+// runWarmedUp runs a job in a spare whose interpreter has warmed up. runWarm must have run the job before.
+func runWarmedUp(t *testing.T, job jobs.Job) jobs.Outcome {
+	t.Helper()
+	resolved := task(t, job)
+	// The pool may still have spares that were started before the snapshot existed.
+	for range runnerSlots + 1 {
+		got, warmedUp, err := shared.warm.RunOnReadySpare(t.Context(), resolved)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !startedWarm(got) {
+			continue
+		}
+		if !warmedUp {
+			t.Error("the spare's interpreter did not warm up while it waited")
+		}
+		return got.Outcome
+	}
+	t.Fatal("no spare had a restored interpreter")
 	return jobs.Outcome{}
 }
 
@@ -68,8 +89,7 @@ os.system('env | sort')`, ``),
 		t.Run(name, func(t *testing.T) {
 			warms := []jobs.Outcome{runWarm(t, job)}
 			if name == "identity" || name == "streams" || name == "exit hooks" {
-				time.Sleep(time.Second) // A spare that waits rehearses.
-				warms = append(warms, runWarm(t, job))
+				warms = append(warms, runWarmedUp(t, job))
 			}
 			files := map[string]jobs.Content{"main.py": *job.Code}
 			for path, content := range job.Files {
@@ -122,7 +142,7 @@ func TestAJobWithASharedSettingStartsWarm(t *testing.T) {
 func TestAJobWithItsOwnEnvironmentStartsCold(t *testing.T) {
 	runWarm(t, python("", ``))
 	for range sandbox.SnapshotAfter + 1 {
-		got := runAmongWarm(t, python("import sys, time; print(sys.flags.hash_randomization, time.tzname[0])", `"env": {"PYTHONHASHSEED": "7", "TZ": "XYZ+3"}`))
+		got := runOnWarmRunner(t, python("import sys, time; print(sys.flags.hash_randomization, time.tzname[0])", `"env": {"PYTHONHASHSEED": "7", "TZ": "XYZ+3"}`))
 		if startedWarm(got) || got.Outcome.Stdout != "1 XYZ\n" {
 			t.Fatalf("warm: %t, stdout: %q", startedWarm(got), got.Outcome.Stdout)
 		}
