@@ -1,39 +1,121 @@
 package runner_test
 
 import (
+	"context"
+	"strings"
 	"testing"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/worker/runner"
 )
 
-// checkSteps runs the examples in turn, in one held sandbox.
-func checkSteps(t *testing.T, opened jobs.Job, steps []example) {
+// heldTask resolves the job of a held sandbox.
+func heldTask(t *testing.T, job jobs.Job) runner.Task {
 	t.Helper()
 	held := task(t, bash("", ""))
-	rules := jobs.Rules{Languages: shared.languages}
-	opened.Limits = jobs.Limits{WallSeconds: 300, CompileSeconds: 300, MemoryMB: 2048}
+	job.Limits = job.Limits.Over(jobs.Limits{WallSeconds: 300, CompileSeconds: 300, MemoryMB: 2048})
 	var err error
-	held.Job, err = rules.ResolveSandbox(opened)
+	held.Job, err = jobs.Rules{Languages: shared.languages}.ResolveSandbox(job)
 	if err != nil {
 		t.Fatal(err)
 	}
-	session := runnerFor(held.Job.Image).NewSession(held)
-	defer session.Close(nil)
+	return held
+}
+
+// openSession is a held sandbox that a test has opened, and must close.
+type openSession struct {
+	*runner.Session
+	job jobs.Job
+}
+
+func open(t *testing.T, r *runner.Runner, held runner.Task) openSession {
+	t.Helper()
+	session := r.NewSession(held)
 	if err := session.Open(t.Context()); err != nil {
+		run, _ := session.Close(err)
+		t.Fatalf("open: %v; %+v", err, run.Outcome)
+	}
+	return openSession{session, held.Job}
+}
+
+func (s openSession) checkStep(t *testing.T, step example) {
+	t.Helper()
+	if err := s.Err(); err != nil {
+		t.Fatalf("the session has ended: %v", err)
+	}
+	job, err := jobs.Rules{Languages: shared.languages}.ResolveStep(s.job, step.job)
+	if err != nil {
 		t.Fatal(err)
 	}
-	for i, step := range steps {
-		job, err := rules.ResolveStep(held.Job, step.job)
-		if err != nil {
-			t.Fatal(err)
-		}
-		run, err := session.Step(t.Context(), runner.Task{Job: job})
-		if err != nil || session.Err() != nil {
-			t.Fatalf("step %d: %v; the session: %v; %+v", i+1, err, session.Err(), run.Outcome)
-		}
-		step.want.check(t, run.Outcome)
+	run, err := s.Step(t.Context(), runner.Task{Job: job})
+	if err != nil {
+		t.Fatal(err)
 	}
+	step.want.check(t, run.Outcome)
+}
+
+func checkClose(t *testing.T, session *runner.Session, cause error, w want) {
+	t.Helper()
+	run, err := session.Close(cause)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.check(t, run.Outcome)
+}
+
+// checkSteps runs the examples in order, in one held sandbox.
+func checkSteps(t *testing.T, job jobs.Job, steps []example) {
+	t.Helper()
+	held := heldTask(t, job)
+	session := open(t, runnerFor(held.Job.Image), held)
+	defer session.Close(nil)
+	for _, step := range steps {
+		session.checkStep(t, step)
+	}
+}
+
+func TestASessionEndsWithTheStatusOfWhatEndedIt(t *testing.T) {
+	t.Parallel()
+	t.Run("a failed set-up", func(t *testing.T) {
+		held := heldTask(t, jobs.Job{Setup: &jobs.Setup{Commands: [][]string{{"false"}}}})
+		session := shared.base.NewSession(held)
+		cause := session.Open(t.Context())
+		checkClose(t, session, cause, want{"status": "setup_error"})
+	})
+	t.Run("the memory limit", func(t *testing.T) {
+		held := heldTask(t, jobs.Job{Limits: jobs.Limits{MemoryMB: 64}})
+		session := open(t, shared.base, held)
+		session.checkStep(t, example{bash("head -c 300M /dev/zero >big", ``), want{"status": "memory_limit", "message": has("The sandbox is gone")}})
+		checkClose(t, session.Session, session.Err(), want{"status": "memory_limit"})
+	})
+	t.Run("the idle time", func(t *testing.T) {
+		inVirtualTime(t, func(t *testing.T, r *runner.Runner) {
+			session := open(t, r, heldTask(t, jobs.Job{IdleSeconds: 100}))
+			idle, cancel := session.UntilIdle(t.Context())
+			defer cancel()
+			<-idle.Done()
+			checkClose(t, session.Session, context.Cause(idle), want{"status": "timeout", "message": has("idle_seconds"), "usage.wall_ms": 100_000})
+		})
+	})
+	t.Run("the longest life", func(t *testing.T) {
+		inVirtualTime(t, func(t *testing.T, r *runner.Runner) {
+			session := open(t, r, heldTask(t, jobs.Job{Limits: jobs.Limits{TotalSeconds: 100}}))
+			expired := want{"status": "timeout", "message": has("longest life")}
+			session.checkStep(t, example{bash(advance(101)+"; sleep 1000", ``), expired})
+			checkClose(t, session.Session, session.Err(), expired)
+		})
+	})
+}
+
+func TestASandboxGathersOnlySoManySecrets(t *testing.T) {
+	t.Parallel()
+	var steps []example
+	for i := range 11 {
+		job := jobs.Job{Command: []string{"printenv", "KEY"}, Secrets: map[string]string{"KEY": strings.Repeat(string(rune('a'+i)), 100_000)}}
+		steps = append(steps, example{job, want{"stdout": "***\n"}})
+	}
+	steps[10].want = want{"status": "setup_error", "message": has("1 MiB")}
+	checkSteps(t, jobs.Job{}, append(steps, steps[0]))
 }
 
 func TestAStepCompilesNothingOfAnEarlierOnesTests(t *testing.T) {
