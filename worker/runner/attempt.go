@@ -28,6 +28,7 @@ type attempt struct {
 	clock   clock
 	blobs   blobCache
 	secrets secrets
+	audited auditState
 	// layers are what set-up wrote, and the archives. They are placed before the job's files.
 	layers []layer
 	setup  *setupcache.Entry // It stays open while layers read from it.
@@ -40,8 +41,9 @@ type attempt struct {
 }
 
 func (r *Runner) newAttempt(task Task, sandboxes sandboxProvider, secrets secrets) *attempt {
-	a := &attempt{Runner: r, task: task, sandboxes: sandboxes, secrets: secrets, clock: startClock(task.Job.Limits.TotalSeconds.Duration())}
+	a := &attempt{Runner: r, task: task, sandboxes: sandboxes, secrets: secrets, audited: newAuditState()}
 	a.job = &a.task.Job
+	a.clock = startClock(a.job.Limits.TotalSeconds.Duration())
 	a.run.Outcome.Backend = r.config.Backend.Name()
 	return a
 }

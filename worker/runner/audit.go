@@ -7,10 +7,34 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/egress"
 )
 
+// maxEgressEvents bounds an attempt's events for single destinations. The proxy bounds only those of one run, and a job may have many.
+const maxEgressEvents = 2000
+
+// auditState lets an attempt add to events that it has recorded already. Its maps are their Detail.
+type auditState struct {
+	// lastCommand has the latest command of each purpose, as long as only commands have followed it.
+	lastCommand  map[purpose]map[string]any
+	egressEvents int
+	// otherEgress has, for each kind, the one event that counts the connections past maxEgressEvents.
+	otherEgress map[jobs.AuditKind]map[string]any
+}
+
+func newAuditState() auditState {
+	return auditState{lastCommand: map[purpose]map[string]any{}, otherEgress: map[jobs.AuditKind]map[string]any{}}
+}
+
 func (a *attempt) audit(kind jobs.AuditKind, detail map[string]any) {
-	a.run.Events = append(a.run.Events, jobs.AuditEvent{Time: time.Now(), Kind: kind, Detail: detail})
+	a.auditAt(time.Now(), kind, detail)
+}
+
+func (a *attempt) auditAt(at time.Time, kind jobs.AuditKind, detail map[string]any) {
+	if kind != jobs.AuditCommand {
+		clear(a.audited.lastCommand)
+	}
+	a.run.Events = append(a.run.Events, jobs.AuditEvent{Time: at, Kind: kind, Detail: detail})
 }
 
 func (a *attempt) auditSandbox(purpose purpose, box *sandbox.Sandbox, pooled bool) {
@@ -32,24 +56,48 @@ func (a *attempt) auditSandbox(purpose purpose, box *sandbox.Sandbox, pooled boo
 // auditCommand records a command. The runs of one command for many cases share an event.
 func (a *attempt) auditCommand(purpose purpose, command sandbox.Command) {
 	argv := abridged(command.Argv)
-	for _, event := range slices.Backward(a.run.Events) {
-		if event.Kind != jobs.AuditCommand {
-			break
-		}
-		if event.Detail["purpose"] != purpose {
-			continue
-		}
-		runs, _ := event.Detail["runs"].(int)
-		if last, _ := event.Detail["argv"].([]string); slices.Equal(last, argv) {
-			event.Detail["runs"] = runs + 1
-			return
-		}
-		break
+	last := a.audited.lastCommand[purpose]
+	if lastArgv, ok := last["argv"].([]string); ok && slices.Equal(lastArgv, argv) {
+		runs, _ := last["runs"].(int)
+		last["runs"] = runs + 1
+		return
 	}
-	a.audit(jobs.AuditCommand, map[string]any{
+	detail := map[string]any{
 		"purpose": purpose, "argv": argv, "dir": command.Dir, "runs": 1,
 		"wall_seconds": command.Wall.Seconds(), "cpu_seconds": command.CPU.Seconds(), "output_bytes": command.OutputBytes,
-	})
+	}
+	a.audit(jobs.AuditCommand, detail)
+	a.audited.lastCommand[purpose] = detail
+}
+
+// auditConnections records the connections to one destination, whose name must be masked already.
+func (a *attempt) auditConnections(purpose purpose, decision egress.Decision) {
+	kind := jobs.AuditEgressAllowed
+	if decision.Denied != "" {
+		kind = jobs.AuditEgressDenied
+	}
+	if others := a.audited.otherEgress[kind]; others != nil {
+		count, _ := others["count"].(int64)
+		others["count"] = count + decision.Count
+		if bytes, ok := others["bytes"].(int64); ok {
+			others["bytes"] = bytes + decision.Bytes
+		}
+		return
+	}
+
+	detail := map[string]any{"purpose": purpose, "destination": decision.Destination, "count": decision.Count}
+	reason := decision.Denied
+	if a.audited.egressEvents >= maxEgressEvents {
+		detail["destination"], reason = "others", "various reasons"
+		a.audited.otherEgress[kind] = detail
+	}
+	if kind == jobs.AuditEgressDenied {
+		detail["reason"] = reason
+	} else {
+		detail["bytes"] = decision.Bytes
+	}
+	a.audited.egressEvents++
+	a.auditAt(decision.First, kind, detail)
 }
 
 // abridged cuts a long argv, adding the digest of the whole.

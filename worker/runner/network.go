@@ -30,20 +30,13 @@ func (s *stage) connect(network *jobs.Network) error {
 	return nil
 }
 
+// auditEgress records what the proxy has allowed and denied since the last call.
 func (s *stage) auditEgress() {
 	for _, decision := range s.proxy.Decisions() {
-		destination := s.secrets.maskText(decision.Destination)
-		event := jobs.AuditEvent{Time: decision.First, Kind: jobs.AuditEgressAllowed, Detail: map[string]any{
-			"purpose": s.purpose, "destination": destination, "count": decision.Count,
-		}}
-		if decision.Denied == "" {
-			event.Detail["bytes"] = decision.Bytes
-		} else {
-			event.Kind, event.Detail["reason"] = jobs.AuditEgressDenied, decision.Denied
-			if s.denial == "" {
-				s.denial = "The network denied " + destination + ": " + decision.Denied + "."
-			}
+		decision.Destination = s.secrets.maskText(decision.Destination)
+		if decision.Denied != "" && s.denial == "" {
+			s.denial = "The network denied " + decision.Destination + ": " + decision.Denied + "."
 		}
-		s.attempt.run.Events = append(s.attempt.run.Events, event)
+		s.auditConnections(s.purpose, decision)
 	}
 }
