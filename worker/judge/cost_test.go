@@ -97,6 +97,28 @@ func TestComparingIsLinear(t *testing.T) {
 	}
 }
 
+func TestFindingAValueTooDeepCostsNoMemory(t *testing.T) {
+	costtest.Linear(t, 100_000, costtest.MiB, func(depth int) func() {
+		value := []byte(fill("[", depth) + fill("]", depth))
+		return func() {
+			if TooDeep(value) == "" {
+				t.Errorf("a depth of %d passed", depth)
+			}
+		}
+	})
+}
+
+func TestReportsPastTheSizeLimitAreRefused(t *testing.T) {
+	report := []byte("<testsuite>" + fill(" ", costtest.MiB) + "</testsuite>")
+	reports := slices.Repeat([][]byte{report}, MaxReportBytes/costtest.MiB)
+	costtest.Within(t, 2*costtest.MiB, func() {
+		_, _, err := JUnit{}.Judge(reports)
+		if err == nil || !strings.Contains(err.Error(), "maximum of 64 MiB") {
+			t.Errorf("error: %v", err)
+		}
+	})
+}
+
 func TestTooDeep(t *testing.T) {
 	for value, want := range map[string]bool{
 		fill("[", jobs.MaxDepth) + `"[[\"["` + fill("]", jobs.MaxDepth): false,
