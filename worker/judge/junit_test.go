@@ -166,7 +166,9 @@ func TestEncodings(t *testing.T) {
 		{"ISO-8859-1", charmap.ISO8859_1}, {"latin-1", charmap.ISO8859_1}, {"cp1252", charmap.Windows1252}, {"IBM850", charmap.CodePage850},
 		{"GB18030", simplifiedchinese.GB18030}, {"ISO-8859-1", unicode.UTF8BOM}, {"utf-16", unicode.UTF8}, {"unheard-of", unicode.UTF8},
 		{"UTF-16BE", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)}, {"UTF-8", unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)},
-		{"UTF-32", utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)},
+		{"UTF-16LE", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)}, {"UTF-16", unicode.UTF16(unicode.BigEndian, unicode.UseBOM)},
+		{"UTF-32", utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)}, {"UTF-32LE", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)},
+		{"UTF-32", utf32.UTF32(utf32.BigEndian, utf32.UseBOM)}, {"UTF-32BE", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
 	} {
 		report, err := c.actual.NewEncoder().String(`<?xml version="1.1" encoding="` + c.declared + `"?><testsuite><testcase name="` + name + `"/></testsuite>`)
 		if err != nil {
