@@ -71,7 +71,7 @@ func TestASuitesFileIsNotRepeatedWithoutEnd(t *testing.T) {
 
 func TestComparingIsLinear(t *testing.T) {
 	const size = 200_000
-	// Each value has two spellings, by the digits that end its numbers.
+	// Each value is written twice, and end is appended to its numbers to make the two differ.
 	for name, value := range map[string]func(size int, end string) string{
 		"long list":    func(n int, end string) string { return "[" + fill("0,", n) + "1" + end + "]" },
 		"many objects": func(n int, end string) string { return "[" + fill("{},", n) + "1" + end + "]" },

@@ -11,8 +11,8 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// TooDeep says in a sentence that a returned value, which need not be valid JSON,
-// nests deeper than jobs.MaxDepth. It returns nothing if it does not.
+// TooDeep returns a message if a returned value nests deeper than jobs.MaxDepth, and
+// otherwise "". The value need not be valid JSON.
 func TooDeep(returned []byte) string {
 	c := cursor{text: returned}
 	for depth := 0; c.at < len(c.text); {
@@ -28,18 +28,19 @@ func TooDeep(returned []byte) string {
 type cursor struct {
 	text []byte
 	at   int
-	// objects, if set, lets value pass an object without reading it, so that nested ones are not read again at each level.
+	// objects, if set, lets the value method skip an object without reading it, so that nested objects are not read again at each level.
 	objects []span
 }
 
-// span holds offsets, which fit since no input of a job has 2 GiB.
+// span is a range of offsets. They fit in an int32, since no input of a job has 2 GiB.
 type span struct{ start, end int32 }
 
 // findObjects returns the objects of a valid value in the order of their starts.
 func findObjects(text []byte) []span {
 	var objects []span
 	var open []int
-	for c := (cursor{text: text}); c.peek() != 0; c.step() {
+	c := cursor{text: text}
+	for c.peek() != 0 {
 		switch c.peek() {
 		case '{':
 			open = append(open, len(objects))
@@ -48,6 +49,7 @@ func findObjects(text []byte) []span {
 			objects[open[len(open)-1]].end = int32(c.at + 1)
 			open = open[:len(open)-1]
 		}
+		c.step()
 	}
 	return objects
 }
@@ -62,7 +64,7 @@ func (c *cursor) peek() byte {
 	return 0
 }
 
-// step passes one token, and returns by how much that changes the depth.
+// step skips one token, and returns by how much that changes the depth.
 func (c *cursor) step() int {
 	first := c.peek()
 	c.at++
@@ -89,7 +91,7 @@ func (c *cursor) step() int {
 	return 0
 }
 
-// value passes the next value and returns it.
+// value consumes the next value and returns it.
 func (c *cursor) value() jsontext.Value {
 	c.peek()
 	start, depth := c.at, 0
@@ -107,7 +109,7 @@ func (c *cursor) value() jsontext.Value {
 // more says whether the open list or object goes on.
 func (c *cursor) more() bool { return c.peek() != ']' && c.peek() != '}' }
 
-// skipItems passes the rest of the open list, and returns how many items that had.
+// skipItems skips the rest of the open list, and returns how many items that had.
 func (c *cursor) skipItems() (count int) {
 	for ; c.more(); count++ {
 		c.value()

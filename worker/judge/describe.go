@@ -12,7 +12,7 @@ const (
 	leadBytes    = 20
 )
 
-// describe words a difference between two pieces of output. A nil piece means
+// describe returns a sentence about two lines or tokens that differ. A nil one means
 // that its output had ended.
 func describe(where string, want, got []byte) string {
 	switch {
@@ -27,12 +27,12 @@ func describe(where string, want, got []byte) string {
 
 // excerpt quotes the part of text around an offset, with all that could drive a terminal escaped.
 func excerpt(text []byte, offset int) string {
-	before, part, after := window(text, offset)
+	before, part, after := clip(text, offset)
 	return before + strconv.Quote(string(part)) + after
 }
 
-// window cuts text down to the part around an offset, and returns a mark for each side that lost some.
-func window(text []byte, offset int) (before string, part []byte, after string) {
+// clip cuts text down to the part around an offset, and returns an ellipsis for each side that it cut.
+func clip(text []byte, offset int) (before string, part []byte, after string) {
 	if offset > excerptBytes-leadBytes {
 		before, text = "…", text[runeStart(text, offset-leadBytes):]
 	}

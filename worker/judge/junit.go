@@ -9,7 +9,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// MaxReportBytes is the most XML, in all and as UTF-8, that is read.
+// MaxReportBytes bounds the size of all of a job's reports together, as UTF-8.
 const MaxReportBytes = 64 << 20
 
 const (
@@ -18,24 +18,24 @@ const (
 	maxMessageBytes = 4 << 10
 	// Once a report's messages come to this much, later tests get none.
 	maxAllMessageBytes = 8 << 20
-	// A suite's file is repeated for each of its tests. One that is longer, or past the total, is not.
+	// A suite's file attribute is copied to each of its tests, unless it is too long or the copies have reached their total.
 	maxSuiteFileBytes    = 256
 	maxAllSuiteFileBytes = 8 << 20
 )
 
-// JUnit is a job's way to judge reports.
+// JUnit is the rule by which a job's reports are judged.
 //
 // Without MustPass, some test must pass and none may fail. With it, only the tests that
 // it names count, and each must be there and pass; as in SWE-bench, a test that ran and
-// failed as its runner expected is a pass. A name that fits several tests needs them all.
+// failed as its runner expected is a pass. If a name matches several tests, all of them must pass.
 type JUnit struct {
 	MustPass []string
 	// NewMasker, if set, returns a masker that writes to emit. The verdict rests on the text before masking.
 	NewMasker func(emit func([]byte)) Masker
 }
 
-// Judge reads JUnit XML files into one report. If that is no pass, fault says why, in one safe
-// sentence. An error says what is wrong with the files: it is the job's fault, not kiln's.
+// Judge reads JUnit XML files into one report. If the report does not pass, fault says why, in one sentence
+// that is safe to print. An error says what is wrong with the files, and is the job's fault, not kiln's.
 func (j JUnit) Judge(files [][]byte) (report *jobs.Report, fault string, err error) {
 	p := &junitParser{required: requireTests(j.MustPass)}
 	if j.NewMasker != nil {
@@ -47,13 +47,13 @@ func (j JUnit) Judge(files [][]byte) (report *jobs.Report, fault string, err err
 	}
 	p.report.Tests = make([]jobs.TestResult, 0, min(count, maxTests))
 
-	room := MaxReportBytes
+	bytesLeft := MaxReportBytes
 	for i, file := range files {
-		text, fits := asUTF8(file, room)
+		text, fits := asUTF8(file, bytesLeft)
 		if !fits {
 			return nil, "", fmt.Errorf("the JUnit reports are larger than the maximum of %d MiB", MaxReportBytes>>20)
 		}
-		room -= len(text)
+		bytesLeft -= len(text)
 		if err := p.parse(text); err != nil {
 			return nil, "", fmt.Errorf("JUnit report %d of %d cannot be read: %w", i+1, len(files), err)
 		}
@@ -64,14 +64,14 @@ func (j JUnit) Judge(files [][]byte) (report *jobs.Report, fault string, err err
 type junitParser struct {
 	report   jobs.Report
 	required requiredTests
-	// plain decodes texts for the verdict, and shown for the report.
+	// plain decodes texts unmasked, for the verdict. shown decodes and masks them, for the report.
 	plain, shown textBuffer
 	// lastFailed is the id of the last test, if it failed.
 	lastFailed                   string
 	messageBytes, suiteFileBytes int
 }
 
-// suite is an open element that is no part of a test.
+// suite is an open element outside any testcase.
 type suite struct {
 	attributes
 	plainFile, shownFile string

@@ -15,7 +15,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// The files in testdata are what each tool wrote for a small project, less paths and properties.
+// The files in testdata are what each tool wrote for a small project, with paths and properties removed.
 func realReports(t testing.TB) [][]byte {
 	t.Helper()
 	var reports [][]byte

@@ -28,7 +28,8 @@ func parseDecimal(token []byte) (decimal, bool) {
 	e := strings.IndexAny(mantissa, "eE")
 	if e >= 0 {
 		var err error
-		if d.exponent, err = strconv.ParseInt(mantissa[e+1:], 10, 61); err != nil {
+		d.exponent, err = strconv.ParseInt(mantissa[e+1:], 10, 61)
+		if err != nil {
 			return decimal{}, false
 		}
 		mantissa = mantissa[:e]
@@ -41,7 +42,8 @@ func parseDecimal(token []byte) (decimal, bool) {
 	d.integer = e < 0 && !hasPoint
 	significant := strings.TrimRight(digits, "0")
 	d.exponent += int64(len(digits) - len(significant) - len(fraction))
-	if d.digits = strings.TrimLeft(significant, "0"); d.digits == "" {
+	d.digits = strings.TrimLeft(significant, "0")
+	if d.digits == "" {
 		d.negative, d.exponent = false, 0
 	}
 	return d, true
@@ -57,7 +59,8 @@ func parsePythonDecimal(token []byte) (decimal, bool) {
 }
 
 func cutSign(text string) (rest string, negative bool) {
-	if rest, negative = strings.CutPrefix(text, "-"); negative {
+	rest, negative = strings.CutPrefix(text, "-")
+	if negative {
 		return rest, true
 	}
 	return strings.TrimPrefix(text, "+"), false
@@ -85,7 +88,7 @@ func within(want, got decimal, tolerance float64) bool {
 		}
 	}
 
-	// Floats settle all but the cases that lie within their own error of the bound.
+	// Floating point decides, unless the distance is within its rounding error of the bound.
 	a, b, bound := want.float(), got.float(), tolerance
 	if relative {
 		bound *= max(1, math.Abs(a))
@@ -100,13 +103,14 @@ func within(want, got decimal, tolerance float64) bool {
 	if x == nil || y == nil || !ok {
 		return false
 	}
-	distance := y.Abs(y.Sub(x, y))
-	return distance.Cmp(limit) <= 0 || relative && distance.Cmp(limit.Mul(limit, x.Abs(x))) <= 0
+	distance := new(big.Rat).Abs(new(big.Rat).Sub(x, y))
+	relativeLimit := new(big.Rat).Mul(limit, new(big.Rat).Abs(x))
+	return distance.Cmp(limit) <= 0 || relative && distance.Cmp(relativeLimit) <= 0
 }
 
 // float returns the nearest float, or an infinity.
 func (d decimal) float() float64 {
-	value, _ := strconv.ParseFloat(d.String(), 64) // Only its range can be at fault.
+	value, _ := strconv.ParseFloat(d.String(), 64) // The only possible error is an overflow.
 	return value
 }
 

@@ -11,7 +11,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// Rule is a job's way to compare. Its zero value compares lines.
+// Rule says how a job's output is compared. Its zero value compares lines.
 //
 // A number is within Tolerance of the expected one if they differ by at most
 // Tolerance, or by at most that share of the expected one. Between two integers
@@ -59,7 +59,7 @@ func diffExact(expected, actual []byte) string {
 	return describe(fmt.Sprintf("Line %d", lineAt(expected, at)), restOfLine(expected), restOfLine(actual))
 }
 
-// diffLines trims both texts and each of their lines, and matches the lines by same.
+// diffLines trims both texts and each of their lines, and compares the lines with same.
 func diffLines(expected, actual []byte, trim func([]byte) []byte, same func(a, b []byte) bool) string {
 	expected, actual = trim(expected), trim(actual)
 	for number := 1; len(expected) > 0 || len(actual) > 0; number++ {
@@ -79,7 +79,8 @@ func cutLine(text []byte, trim func([]byte) []byte) (line, rest []byte) {
 		return nil, nil
 	}
 	line, rest, _ = bytes.Cut(text, []byte("\n"))
-	if line = trim(line); line == nil {
+	line = trim(line)
+	if line == nil {
 		line = []byte{}
 	}
 	return line, rest
@@ -127,7 +128,7 @@ func (r Rule) diffTokens(ctx context.Context, expected, actual []byte) string {
 	}
 }
 
-// cutToken returns the first run of what is not space. It is nil if there is none.
+// cutToken returns the first run of characters other than space, or nil if there is none.
 func cutToken(text []byte, isSpace func(rune) bool) (token, rest []byte) {
 	text = bytes.TrimLeftFunc(text, isSpace)
 	if len(text) == 0 {

@@ -30,10 +30,10 @@ func isFailure(element []byte) bool {
 	return string(element) == "failure" || string(element) == "error"
 }
 
-// readTest reads the rest of a testcase element. Surefire's flakyFailure and rerunFailure only tell of other tries.
+// readTest reads the rest of a testcase element. It ignores Surefire's flakyFailure and rerunFailure, which describe other tries.
 func (p *junitParser) readTest(scanner *xmlScanner, start xmlToken, suite *suite) error {
 	test := testCase{attributes: start.attributes, outcome: outcomePassed}
-	// GoogleTest and CTest may say it only here.
+	// GoogleTest and CTest may report a skip only in these attributes.
 	if status := string(test.status); status == "notrun" || status == "disabled" || status == "skipped" || string(test.result) == "skipped" {
 		test.outcome = outcomeSkipped
 	}
@@ -98,7 +98,8 @@ func (p *junitParser) readOutcome(scanner *xmlScanner, start xmlToken, test *tes
 	return nil
 }
 
-// isExpectedFailure reads a skipped element by what the runner put there, not by the reason that the test gave.
+// isExpectedFailure says whether a skipped element reports an expected failure.
+// It goes by the marks that the test runner wrote, because a test can give any reason.
 func isExpectedFailure(skipped attributes, text []byte, suite *suite) bool {
 	notRun := []byte("[NOTRUN]") // pytest puts this before the reason of xfail(run=False).
 	switch string(skipped.kind) {
@@ -106,7 +107,7 @@ func isExpectedFailure(skipped attributes, text []byte, suite *suite) bool {
 		return !bytes.HasPrefix(skipped.message, notRun)
 	case "XFAIL": // unittest-xml-reporting
 		return true
-	case "": // pytest 3 gives a type to every skip but these, and has the reason in the text.
+	case "": // pytest 3 gives a type to every skip except an expected failure, whose reason is in the text.
 		reason := bytes.TrimPrefix(text, []byte("reason: "))
 		return string(suite.name) == "pytest" && string(skipped.message) == "expected test failure" && !bytes.HasPrefix(reason, notRun)
 	default:
@@ -134,7 +135,7 @@ func identity(classname, name, file string) jobs.TestResult {
 	if classname == "" || classname == name {
 		return jobs.TestResult{ID: name, Classname: classname, Name: name, File: file}
 	}
-	id := classname + "::" + name // The parts share its memory.
+	id := classname + "::" + name // Classname and Name are slices of it, to save memory.
 	return jobs.TestResult{ID: id, Classname: id[:len(classname)], Name: id[len(id)-len(name):], File: file}
 }
 

@@ -9,7 +9,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// fault says why the report is no pass, if it is none.
+// fault says why the report does not pass. It is empty if the report passes.
 func (p *junitParser) fault() string {
 	switch {
 	case len(p.report.Tests) == 0:
@@ -39,10 +39,10 @@ func checkAll(report *jobs.Report) string {
 
 const absent = "is not in the report"
 
-// requiredTests follows the tests of must_pass while a report is read.
+// requiredTests tracks the tests of must_pass while a report is read.
 type requiredTests struct {
 	ids []string
-	// faults has an entry for each id, as given and as translated: what keeps it from passing, if anything.
+	// faults maps each id, both as given and as translated, to the reason why it has not passed, or to "".
 	faults map[string]string
 }
 
@@ -84,7 +84,7 @@ func (r requiredTests) firstFault() (firstID, firstFault string, count int) {
 	return firstID, firstFault, count
 }
 
-// namesOf returns the names that a test answers to as they stand.
+// namesOf returns the ids that match a test without translation.
 func namesOf(test jobs.TestResult) []string {
 	names := []string{test.ID, test.Name, test.Classname + "." + test.Name, test.Classname + "#" + test.Name}
 	if test.File != "" {

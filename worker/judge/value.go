@@ -13,7 +13,7 @@ import (
 )
 
 // Value says whether the JSON value returned matches expected: 1 equals 1.0,
-// true is not 1, and the order of keys is free. If not, difference is one short
+// true is not 1, and the order of keys does not matter. If not, difference is one short
 // sentence, safe to print, that shows where they first differ. It gives up when ctx ends.
 func (r Rule) Value(ctx context.Context, expected, returned []byte) (difference string, ok bool) {
 	switch {
@@ -31,11 +31,11 @@ func (r Rule) Value(ctx context.Context, expected, returned []byte) (difference 
 	}
 	slices.Reverse(found.path)
 	path := []byte(strings.Join(found.path, ""))
-	before, part, after := window(path, 0)
+	before, part, after := clip(path, 0)
 	return fmt.Sprintf("At %s%s%s: expected %s.", before, part, after, found.what), false
 }
 
-// mismatch is a difference, with the path to it from the inside out.
+// mismatch is a difference. Its path lists the indexes and keys that lead to it, innermost first.
 type mismatch struct {
 	path []string
 	what string
@@ -50,7 +50,7 @@ func (m *mismatch) under(step string) *mismatch {
 	return m
 }
 
-// diffValue reads the next value of each side. Only the keys of the expected objects that it is in cost memory.
+// diffValue compares the next value of each side. The only memory that it needs is for the keys of the enclosing expected objects.
 func (r Rule) diffValue(ctx context.Context, want, got *cursor) *mismatch {
 	switch kind := want.peek(); {
 	case ctx.Err() != nil:
@@ -60,7 +60,8 @@ func (r Rule) diffValue(ctx context.Context, want, got *cursor) *mismatch {
 	case kind == '{' && got.peek() == '{':
 		return r.diffObject(ctx, want, got)
 	}
-	a, b := want.value(), got.value()
+	a := want.value()
+	b := got.value()
 	if bytes.Equal(a, b) || a.Kind() == '0' && r.sameNumber(a, b) || a.Kind() == '"' && b.Kind() == '"' && unquote(a) == unquote(b) {
 		return nil
 	}
@@ -77,7 +78,9 @@ func (r Rule) diffList(ctx context.Context, want, got *cursor) *mismatch {
 			return found.under("[" + strconv.Itoa(count) + "]")
 		}
 	}
-	if wanted, returned := count+want.skipItems(), count+got.skipItems(); wanted != returned {
+	wanted := count + want.skipItems()
+	returned := count + got.skipItems()
+	if wanted != returned {
 		return mismatchf("a list of length %d, got one of length %d", wanted, returned)
 	}
 	return nil
@@ -85,14 +88,17 @@ func (r Rule) diffList(ctx context.Context, want, got *cursor) *mismatch {
 
 func (r Rule) diffObject(ctx context.Context, want, got *cursor) *mismatch {
 	offsets := map[string]int{}
-	for want.step(); want.more(); want.value() {
+	want.step()
+	for want.more() {
 		key := unquote(want.value())
 		offsets[key] = want.at
+		want.value()
 	}
 	want.step()
 	end := want.at
 
-	for got.step(); got.more(); {
+	got.step()
+	for got.more() {
 		key := unquote(got.value())
 		offset, known := offsets[key]
 		if !known {
@@ -112,9 +118,9 @@ func (r Rule) diffObject(ctx context.Context, want, got *cursor) *mismatch {
 	return nil
 }
 
-// showJSON is excerpt for JSON, which needs no quotes around it.
+// showJSON is like excerpt, but it puts no quotes around the text.
 func showJSON(text []byte, offset int) string {
-	before, part, after := window(text, offset)
+	before, part, after := clip(text, offset)
 	var shown strings.Builder
 	for _, r := range string(part) {
 		switch {

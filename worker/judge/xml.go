@@ -7,8 +7,8 @@ import (
 	"io"
 )
 
-// encoding/xml holds every attribute and namespace of an element, at forty times their size, and
-// refuses what test runners write. This scanner copies nothing, and checks only the structure.
+// kiln has its own XML scanner because encoding/xml keeps every attribute and namespace of an element, at forty
+// times their size, and refuses some of what test runners write. This scanner copies nothing, and checks only the structure.
 
 const (
 	maxElementDepth = 64
@@ -35,7 +35,7 @@ type xmlToken struct {
 	text       []byte
 }
 
-// attributes holds those that mean something in a JUnit report.
+// attributes has the attributes that mean something in a JUnit report. All others are dropped.
 type attributes struct{ name, classname, file, time, status, result, message, kind []byte }
 
 func (a *attributes) set(name, value []byte) {
@@ -177,7 +177,7 @@ func (s *xmlScanner) startsWith(prefix string) bool {
 
 func (s *xmlScanner) skipSpace() { s.rest = bytes.TrimLeft(s.rest, xmlSpace) }
 
-// takeUntil takes all that comes before the first of the characters, or all that is left.
+// takeUntil consumes and returns the text before the first of the characters, or all the rest if there is none.
 func (s *xmlScanner) takeUntil(characters string) []byte {
 	end := bytes.IndexAny(s.rest, characters)
 	if end < 0 {
@@ -188,7 +188,7 @@ func (s *xmlScanner) takeUntil(characters string) []byte {
 	return taken
 }
 
-// takeBetween takes opening, which comes next, and all through closing. It returns what lies between.
+// takeBetween consumes the text from opening, which must come next, through closing. It returns what lies between them.
 func (s *xmlScanner) takeBetween(opening, closing string) ([]byte, error) {
 	inside, rest, closed := bytes.Cut(s.rest[len(opening):], []byte(closing))
 	s.rest = rest

@@ -8,11 +8,11 @@ import (
 	"unicode/utf8"
 )
 
-// decodeText hands the characters of an XML text to emit, in pieces. Reporters copy in whatever a
+// decodeText hands the characters of an XML text to emit, in chunks. Reporters copy in whatever a
 // test printed, so it refuses nothing: it drops colour codes and the characters that XML forbids,
-// and leaves an unknown reference as it stands. A CDATA section has no references.
+// and leaves an unknown reference unchanged. references is false for a CDATA section, which has none.
 func decodeText(text []byte, references bool, buffer []byte, emit func([]byte)) {
-	piece := buffer[:0]
+	chunk := buffer[:0]
 	for len(text) > 0 {
 		r, size := utf8.DecodeRune(text)
 		switch {
@@ -29,14 +29,14 @@ func decodeText(text []byte, references bool, buffer []byte, emit func([]byte)) 
 		case r == '\x1b':
 			text = skipColour(text)
 		case r >= ' ' && r != 0xFFFE && r != 0xFFFF, r == '\t', r == '\n', r == '\r':
-			piece = utf8.AppendRune(piece, r)
+			chunk = utf8.AppendRune(chunk, r)
 		}
-		if len(piece) > cap(buffer)-utf8.UTFMax {
-			emit(piece)
-			piece = piece[:0]
+		if len(chunk) > cap(buffer)-utf8.UTFMax {
+			emit(chunk)
+			chunk = chunk[:0]
 		}
 	}
-	emit(piece)
+	emit(chunk)
 }
 
 // skipColour skips the rest of a colour code after its escape character.
@@ -85,7 +85,7 @@ func decodeOneReference(text []byte) (r rune, size int) {
 	return '&', 1
 }
 
-// Masker hides the secrets in a text that comes in pieces. After End it takes another text.
+// Masker hides the secrets in a text that comes in chunks. After End it takes another text.
 type Masker interface {
 	Add(text []byte)
 	End(cut bool)
@@ -96,23 +96,24 @@ const endBytes = 32 << 10
 
 // textBuffer decodes a text of any length in bounded memory, by keeping only its ends.
 type textBuffer struct {
-	// masker, if set, sees the text whole, so that no cut can leave a part of a secret.
+	// masker, if set, sees the text before it is cut, so that no cut can leave a part of a secret.
 	masker     Masker
 	head, tail []byte
-	piece      [1 << 10]byte
+	chunk      [1 << 10]byte
 }
 
 func (b *textBuffer) add(text []byte, references bool) {
 	if b.masker != nil {
-		decodeText(text, references, b.piece[:], b.masker.Add)
+		decodeText(text, references, b.chunk[:], b.masker.Add)
 		return
 	}
-	decodeText(text, references, b.piece[:], b.keep)
+	decodeText(text, references, b.chunk[:], b.keep)
 }
 
 func (b *textBuffer) keep(text []byte) {
-	room := min(len(text), endBytes-len(b.head))
-	b.head, b.tail = append(b.head, text[:room]...), append(b.tail, text[room:]...)
+	free := min(len(text), endBytes-len(b.head))
+	b.head = append(b.head, text[:free]...)
+	b.tail = append(b.tail, text[free:]...)
 	if len(b.tail) > 2*endBytes {
 		b.tail = b.tail[:copy(b.tail, b.tail[len(b.tail)-endBytes:])]
 	}
@@ -135,7 +136,7 @@ func (b *textBuffer) decode(value []byte) string {
 	return b.take()
 }
 
-// shorten cuts the middle out of a long text: a trace has its cause at one end or the other.
+// shorten cuts the middle out of a long text, because a stack trace has its cause at one end or the other.
 func shorten(text string, size int) string {
 	if len(text) <= size {
 		return text

@@ -10,7 +10,7 @@ import (
 	"example.com/kiln/sandbox"
 )
 
-// The most that one job's artifacts may come to. Files past that are left out, and truncated says so.
+// These limits bound one job's artifacts together. Files past them are left out, and the result is marked as truncated.
 const (
 	maxArtifactBytes = 64 << 20
 	maxArtifacts     = 1000
@@ -31,19 +31,20 @@ func (a *attempt) collect(ctx context.Context, program *stage) error {
 	})
 	if errors.Is(err, sandbox.ErrOutOfMemory) {
 		return endWith(jobs.StatusMemoryLimit, "The program's files left no memory to collect them (limits.memory_mb).")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	room, paths := maxArtifactBytes, map[string]bool{}
+	bytesLeft, paths := maxArtifactBytes, map[string]bool{}
 	for _, file := range files {
 		path := a.secrets.maskText(file.Path)
-		data, cut := a.secrets.set.Apply(file.Data, false, room)
-		// No result could name a path that is not text, or one that masking made the same as another.
+		data, cut := a.secrets.set.Apply(file.Data, false, bytesLeft)
+		// A result cannot name a path that is not UTF-8, nor two paths that masking has made the same.
 		if cut || !utf8.ValidString(file.Path) || paths[path] {
 			truncated = true
 			continue
 		}
-		room -= len(data)
+		bytesLeft -= len(data)
 		paths[path] = true
 		file.Path, file.Data = path, data
 		sum := strings.TrimPrefix(jobs.Digest(file.Data), "sha256:")

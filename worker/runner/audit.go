@@ -100,16 +100,16 @@ func (a *attempt) auditConnections(purpose purpose, decision egress.Decision) {
 	a.auditAt(decision.First, kind, detail)
 }
 
-// abridged cuts a long argv, adding the digest of the whole.
+// abridged shortens a long argv, and then appends the digest of all of it.
 func abridged(argv []string) []string {
 	const maxBytes, itemBytes = 2048, 16
-	room := maxBytes
+	bytesLeft := maxBytes
 	for i, argument := range argv {
-		if len(argument)+itemBytes > room {
-			start := strings.ToValidUTF8(argument[:min(len(argument), room)], "")
+		if len(argument)+itemBytes > bytesLeft {
+			start := strings.ToValidUTF8(argument[:min(len(argument), bytesLeft)], "")
 			return append(slices.Clone(argv[:i]), start+"… "+jobs.Digest([]byte(strings.Join(argv, "\x00"))))
 		}
-		room -= len(argument) + itemBytes
+		bytesLeft -= len(argument) + itemBytes
 	}
 	return slices.Clone(argv)
 }

@@ -11,9 +11,9 @@ import (
 // maxKeptBlobBytes bounds the blobs that an attempt keeps for the cases and files that will name them again.
 const maxKeptBlobBytes = 256 << 20
 
-// blobs spares an attempt from reading a blob for each use.
+// blobCache lets an attempt read a blob once, however many cases and files name it.
 type blobCache struct {
-	// uses counts those that are still to come, by digest.
+	// uses counts, by digest, the uses that are still to come.
 	uses  map[string]int
 	kept  map[string][]byte
 	bytes int
@@ -55,7 +55,8 @@ func (a *attempt) bytesOf(ctx context.Context, content *jobs.Content) ([]byte, e
 	data, kept := a.blobs.kept[content.Blob]
 	if !kept {
 		var err error
-		if data, err = a.readBlob(ctx, content.Blob); err != nil {
+		data, err = a.readBlob(ctx, content.Blob)
+		if err != nil {
 			return nil, fmt.Errorf("read blob %s: %w", content.Blob, err)
 		}
 	}
@@ -63,14 +64,15 @@ func (a *attempt) bytesOf(ctx context.Context, content *jobs.Content) ([]byte, e
 	return data, nil
 }
 
-// readBlob counts a read against total_seconds, but only for as long as a slow one takes.
-// The rest is an outage of the store, which must not cost a right program its verdict.
+// readBlob counts a read against total_seconds, up to the time that a slow read of that size takes.
+// Any more time means an outage of the store, which must not cost a correct program its verdict.
 func (a *attempt) readBlob(ctx context.Context, digest string) ([]byte, error) {
 	const slowStart, slowByte = time.Second, 100 * time.Nanosecond
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	defer a.clock.pause()()
+	resume := a.clock.pause()
+	defer resume()
 	began := time.Now()
 	data, err := a.task.Blob(ctx, digest)
 	a.clock.charge(min(time.Since(began), slowStart+slowByte*time.Duration(len(data))))

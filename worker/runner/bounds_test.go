@@ -23,8 +23,8 @@ func withAsterisks(job jobs.Job, count int) jobs.Job {
 
 func TestAMaskIsNotMaskedAgain(t *testing.T) {
 	costtest.Linear(t, 17, 16*costtest.MiB, func(count int) func() {
-		ours := task(t, withAsterisks(bash("echo '*'", ``), count))
-		return func() { want{"stdout": "***\n", "truncated": false}.check(t, runTask(t, ours).Outcome) }
+		resolved := task(t, withAsterisks(bash("echo '*'", ``), count))
+		return func() { want{"stdout": "***\n", "truncated": false}.check(t, runTask(t, resolved).Outcome) }
 	})
 }
 
@@ -41,9 +41,9 @@ func TestMaskingKeepsToTheLimits(t *testing.T) {
 	})
 
 	var live []byte
-	ours := task(t, withAsterisks(bash("printf '*-*-*'", `"limits": {"output_bytes": 5}`), 1))
-	ours.Follow = func(_ sandbox.Stream, data []byte) { live = append(live, data...) }
-	want{"status": "ok", "stdout": "***-*", "truncated": true}.check(t, runTask(t, ours).Outcome)
+	resolved := task(t, withAsterisks(bash("printf '*-*-*'", `"limits": {"output_bytes": 5}`), 1))
+	resolved.Follow = func(_ sandbox.Stream, data []byte) { live = append(live, data...) }
+	want{"status": "ok", "stdout": "***-*", "truncated": true}.check(t, runTask(t, resolved).Outcome)
 	if string(live) != "***-*" {
 		t.Errorf("the live output is %q", live)
 	}
@@ -66,13 +66,13 @@ func TestABlobIsReadOnceForAllItsUses(t *testing.T) {
 		job := bash("cat", `"output": "none"`)
 		job.Files = map[string]jobs.Content{"a": *blob, "b": *blob}
 		job.Cases = &jobs.Cases{List: slices.Repeat([]jobs.Case{{Stdin: blob, ExpectedStdout: blob}}, count)}
-		ours, reads := task(t, job), 0
-		ours.Blob = func(context.Context, string) ([]byte, error) {
+		resolved, reads := task(t, job), 0
+		resolved.Blob = func(context.Context, string) ([]byte, error) {
 			reads++
 			return slices.Clone(data), nil
 		}
 		return func() {
-			want{"verdict": "passed"}.check(t, runTask(t, ours).Outcome)
+			want{"verdict": "passed"}.check(t, runTask(t, resolved).Outcome)
 			if reads != 1 {
 				t.Errorf("%d cases read the blob %d times", count, reads)
 			}

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -73,7 +72,8 @@ func (a *attempt) scopeFor(ctx context.Context, job *jobs.Job) (scope, error) {
 	values := scope{EntryPoint: job.EntryPoint, Reply: wire.ReplyPath, language: &jobs.Language{}}
 	if job.Language != "" {
 		var err error
-		if values.language, err = a.config.Languages.Find(job.Language); err != nil {
+		values.language, err = a.config.Languages.Find(job.Language)
+		if err != nil {
 			return scope{}, fmt.Errorf("this worker lacks the job's language: %w", err)
 		}
 	}
@@ -89,13 +89,19 @@ func (a *attempt) scopeFor(ctx context.Context, job *jobs.Job) (scope, error) {
 	return values, err
 }
 
-// newStage expands a language's templates for a sandbox of spec.
+// newStage makes a stage for a sandbox of spec. sources and argv are templates of the job's language.
 func (a *attempt) newStage(purpose purpose, job *jobs.Job, spec sandbox.Spec, values scope, sources map[string]string, argv []string) (*stage, error) {
 	limited := values.limitedTo(spec)
-	texts, sourcesErr := limited.expandMap(sources)
-	env, envErr := limited.expandMap(values.language.Env)
-	argv, argvErr := limited.expandList(argv)
-	if err := cmp.Or(sourcesErr, envErr, argvErr); err != nil {
+	texts, err := limited.expandMap(sources)
+	if err != nil {
+		return nil, fmt.Errorf("language definition: %w", err)
+	}
+	env, err := limited.expandMap(values.language.Env)
+	if err != nil {
+		return nil, fmt.Errorf("language definition: %w", err)
+	}
+	argv, err = limited.expandList(argv)
+	if err != nil {
 		return nil, fmt.Errorf("language definition: %w", err)
 	}
 	s := &stage{

@@ -9,7 +9,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// minPidsToFork leaves a job with very few pids all of them: a paused interpreter takes one.
+// minPidsToFork is the least pids limit at which cases fork a paused interpreter, which itself takes one pid.
 const minPidsToFork = 16
 
 // runCases runs the cases in order and sums them up in the outcome.
@@ -22,22 +22,23 @@ func (a *attempt) runCases(ctx context.Context, program *stage, cases []jobs.Cas
 
 	outcome := &a.run.Outcome
 	outcome.Status, outcome.Cases = jobs.StatusOK, make([]jobs.CaseResult, 0, len(cases))
-	roomLeft := int(a.job.Limits.TotalOutputBytes)
+	bytesLeft := int(a.job.Limits.TotalOutputBytes)
 	for i, c := range cases {
 		timeLeft := a.clock.left()
 		if i == 0 {
-			timeLeft = a.clock.total // As for a job without cases, loading comes out of the grace.
+			timeLeft = a.clock.total // As in a job without cases, the time spent on loading comes out of the grace period.
 		}
 		if timeLeft <= 0 {
 			return a.stopCases()
 		}
 		result, err := a.runCase(ctx, program, c, timeLeft)
-		if errors.Is(err, errOutOfTime) || err != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
+		if err != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
 			return a.stopCases()
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		roomLeft -= a.fitOutput(&result, roomLeft)
+		bytesLeft -= a.fitOutput(&result, bytesLeft)
 		a.addCase(i, result)
 		if !result.Good() && a.job.FailFast != nil && *a.job.FailFast {
 			break
@@ -53,38 +54,40 @@ func (a *attempt) runCases(ctx context.Context, program *stage, cases []jobs.Cas
 	return nil
 }
 
-// stopCases ends a job whose time is up before its cases are. An earlier fault keeps its status.
+// stopCases ends a job that has run out of time with cases left. If an earlier case failed, the job keeps that status.
 func (a *attempt) stopCases() error {
-	end := a.outOfTime()
-	if end.status == jobs.StatusCheckerError {
-		return end
+	fault := a.outOfTime()
+	if fault.status == jobs.StatusCheckerError {
+		return fault
 	}
-	a.noteFault(jobs.Execution{Status: end.status, Message: end.message})
+	a.noteFailedCase(jobs.Execution{Status: fault.status, Message: fault.message})
 	if a.judged {
 		a.run.Outcome.Verdict = jobs.VerdictFailed
 	}
 	return nil
 }
 
-// fitOutput cuts what a judged case keeps down to room bytes, and returns how many it takes.
-func (a *attempt) fitOutput(result *jobs.CaseResult, room int) (taken int) {
+// fitOutput truncates a case's output and returned value to limit bytes in all, and returns how many bytes remain.
+func (a *attempt) fitOutput(result *jobs.CaseResult, limit int) (taken int) {
 	if !a.keepsOutput(&result.Execution) {
 		result.SetOutput(nil, nil)
 		result.Returned = nil
 		return 0
 	}
 	cut := func(data []byte) []byte {
-		if len(data) > room-taken {
-			data, result.Truncated = data[:room-taken], true
+		if len(data) > limit-taken {
+			data, result.Truncated = data[:limit-taken], true
 		}
 		taken += len(data)
 		return data
 	}
-	if len(result.Returned) > room {
+	if len(result.Returned) > limit {
 		result.Returned, result.Truncated = nil, true
 	}
 	taken = len(result.Returned)
-	result.SetOutput(cut(result.StdoutBytes()), cut(result.StderrBytes()))
+	stdout := cut(result.StdoutBytes())
+	stderr := cut(result.StderrBytes())
+	result.SetOutput(stdout, stderr)
 	return taken
 }
 
@@ -104,12 +107,12 @@ func (a *attempt) addCase(index int, result jobs.CaseResult) {
 		label += fmt.Sprintf(" (%.60q)", a.secrets.maskText(result.Name))
 	}
 	result.Message = label + ": " + result.Message
-	a.noteFault(result.Execution)
+	a.noteFailedCase(result.Execution)
 }
 
-// noteFault gives the job the status of its first case that is not ok, or
+// noteFailedCase gives the job the status of its first case that is not ok, or
 // failing that the message of its first wrong answer.
-func (a *attempt) noteFault(fault jobs.Execution) {
+func (a *attempt) noteFailedCase(fault jobs.Execution) {
 	outcome := &a.run.Outcome
 	switch {
 	case outcome.Status != jobs.StatusOK:

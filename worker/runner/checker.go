@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"math"
 	"path"
-	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/wire"
 )
 
-// checkerMemoryMB is a checker's own, whatever the job may have. Its other limits are the defaults.
+// checkerMemoryMB is a checker's memory limit, whatever the job's is. Its other limits are the defaults.
 const checkerMemoryMB = 1024
 
 // checkerFiles are the names of a checker's arguments, in order.
@@ -27,16 +26,16 @@ type checker struct {
 	errors checkerErrors
 }
 
-// check runs the job's checker on one output, and returns its objection, if it has one.
+// check runs the job's checker on one output, and returns why it rejects the output, or "" if it accepts it.
 func (a *attempt) check(ctx context.Context, input, expected, actual []byte) (string, error) {
-	objection, err := a.askChecker(ctx, input, expected, actual)
-	if early, ok := errors.AsType[*jobFault](err); ok {
-		return "", endWith(jobs.StatusCheckerError, "The checker failed: %s", early.message)
+	rejection, err := a.runChecker(ctx, input, expected, actual)
+	if fault, ok := errors.AsType[*jobFault](err); ok {
+		return "", endWith(jobs.StatusCheckerError, "The checker failed: %s", fault.message)
 	}
-	return objection, err
+	return rejection, err
 }
 
-func (a *attempt) askChecker(ctx context.Context, input, expected, actual []byte) (string, error) {
+func (a *attempt) runChecker(ctx context.Context, input, expected, actual []byte) (string, error) {
 	if a.checker == nil {
 		if err := a.buildChecker(ctx); err != nil {
 			return "", err
@@ -51,15 +50,15 @@ func (a *attempt) askChecker(ctx context.Context, input, expected, actual []byte
 		return "", err
 	}
 
-	said := a.checker.quote(result, broken)
-	ending := describe(result, a.checker.limits).Message
+	quote := a.checker.quote(result, broken)
+	message := describe(result, a.checker.limits).Message
 	switch {
 	case broken:
-		return "", endWith(jobs.StatusCheckerError, "%s%s", ending, said)
+		return "", endWith(jobs.StatusCheckerError, "%s%s", message, quote)
 	case rejects(result):
-		return "The checker rejected the output." + said, nil
+		return "The checker rejected the output." + quote, nil
 	default:
-		return "The checker accepts the expected output, but failed on this one: " + ending + said, nil
+		return "The checker accepts the expected output, but failed on this one: " + message + quote, nil
 	}
 }
 
@@ -70,11 +69,12 @@ func exited(result sandbox.Result) bool {
 	return result.StartError == "" && result.Limit == "" && !result.Crashed && result.Signal == 0
 }
 
-// runOn runs the checker on the contents of checkerFiles. The files that get none do not exist.
+// runOn runs the checker on the contents of checkerFiles. If there are fewer contents than files, the last files do not exist.
 func (c *checker) runOn(ctx context.Context, contents ...[]byte) (sandbox.Result, error) {
-	defer func(left time.Duration) { c.checkTime += left - c.clock.left() }(c.clock.left())
+	leftBefore := c.clock.left()
+	defer func() { c.checkTime += leftBefore - c.clock.left() }()
 	if !c.repeats {
-		c.discard() // Such a stage cannot undo an earlier run.
+		c.discard() // Only a stage that repeats can be reset, so this run needs a new sandbox.
 	}
 	if err := c.prepare(ctx); err != nil {
 		return sandbox.Result{}, asJobFault(err)
@@ -123,7 +123,8 @@ func (a *attempt) buildChecker(ctx context.Context) error {
 	return nil
 }
 
-// quote returns the line that best tells why a run failed, to follow a sentence. It masks before it cuts.
+// quote returns a sentence that quotes the line of output which best explains a failed run.
+// It masks the output before it shortens it, so that no part of a secret is left.
 func (c *checker) quote(result sandbox.Result, broken bool) string {
 	stdout, _ := c.secrets.set.Apply(result.Stdout, result.Truncated, math.MaxInt)
 	stderr, _ := c.secrets.set.Apply(result.Stderr, result.Truncated, math.MaxInt)
@@ -132,7 +133,8 @@ func (c *checker) quote(result sandbox.Result, broken bool) string {
 		texts[0], texts[1] = texts[1], texts[0]
 	}
 	for _, text := range texts {
-		if text = bytes.TrimSpace(text); len(text) > 0 {
+		text = bytes.TrimSpace(text)
+		if len(text) > 0 {
 			return fmt.Sprintf(" It said: %.200q", text[bytes.LastIndexByte(text, '\n')+1:])
 		}
 	}

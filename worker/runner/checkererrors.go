@@ -61,8 +61,8 @@ func errorIn(stderr []byte, pattern *regexp.Regexp) []byte {
 
 // isBroken says whether a run that did not succeed is the checker's fault, not the answer's.
 //
-// A broken checker gives no verdict, and an answer can make a sound one raise or print nearly
-// anything. So the run only raises a suspicion, which runs without the answer have to confirm.
+// A broken checker means that the job gets no verdict, and a wrong answer can make a correct checker raise
+// or print nearly anything. So the checker counts as broken only if it also fails in a run without the answer.
 func (c *checker) isBroken(ctx context.Context, result sandbox.Result, input, expected []byte) (bool, error) {
 	shows := func(pattern *regexp.Regexp, run sandbox.Result) bool {
 		return !run.Succeeded() && errorIn(run.Stderr, pattern) != nil
@@ -72,7 +72,7 @@ func (c *checker) isBroken(ctx context.Context, result sandbox.Result, input, ex
 
 	switch {
 	case !rejects(result) && exited(result) && c.errors.find(result.Stderr) == nil:
-		return true, nil // It chose an exit code that is no verdict.
+		return true, nil // The checker chose an exit code other than 0 and 1.
 	case !rejects(result):
 		trial, err := onExpected()
 		return !trial.Succeeded(), err
@@ -83,11 +83,11 @@ func (c *checker) isBroken(ctx context.Context, result sandbox.Result, input, ex
 		trial, err := onExpected()
 		return shows(c.errors.Undefined, trial), err
 	case shows(c.errors.Undefined, result):
-		// An empty answer would prove nothing: a loop over it leaves its variables unset.
+		// An empty answer would prove nothing, since a loop over it leaves its variables unset.
 		trial, err := onNoFile()
 		return shows(c.errors.Undefined, trial), err
 	case shows(c.errors.Crash, result) && len(expected) > 0:
-		// What is expected need not have the form of an answer, so that trial alone proves nothing.
+		// The expected output need not have the form of an answer, so a crash on it is not enough.
 		trial, err := onNoFile()
 		if err != nil || !rejects(trial) || !bytes.Equal(trial.Stderr, result.Stderr) {
 			return false, err

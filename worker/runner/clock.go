@@ -9,7 +9,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// minGrace is the least time past total_seconds that an attempt has to judge its last run and fetch its files.
+// minGrace is the shortest grace period: the time past total_seconds in which an attempt may judge its last run and fetch its files.
 const minGrace = 2 * time.Second
 
 var errOutOfTime = errors.New("the attempt is out of time")
@@ -22,7 +22,7 @@ type clock struct {
 	spent   time.Duration
 	resumed time.Time
 	pauses  int
-	// alarm, if set, interrupts the attempt when the grace has run out too.
+	// alarm, if set, interrupts the attempt when the grace period has run out too.
 	alarm *time.Timer
 }
 
@@ -39,7 +39,7 @@ func (c *clock) enforce(ctx context.Context) (timed context.Context, stop func()
 	}
 }
 
-// left returns how much of total_seconds is left, which may be less than nothing.
+// left returns how much of total_seconds is left, which may be negative.
 func (c *clock) left() time.Duration {
 	if c.pauses > 0 {
 		return c.total - c.spent
@@ -65,15 +65,15 @@ func (c *clock) pause() (resume func()) {
 	}
 }
 
-// charge counts time that passed during the current pause, unless that lies within another.
+// charge counts time that passed during the current pause, unless that pause is nested in another.
 func (c *clock) charge(spent time.Duration) {
 	if c.pauses == 1 {
 		c.spent += spent
 	}
 }
 
-// outOfTime is the end of a job that has used up total_seconds. A checker that took most of
-// that time is to blame, unless a case has failed, whose verdict must stand.
+// outOfTime returns the status of a job that has used up total_seconds. It is a checker error
+// if the checker took most of that time, unless a case has failed, whose verdict must stand.
 func (a *attempt) outOfTime() *jobFault {
 	limit, outcome := a.job.Limits.TotalSeconds, &a.run.Outcome
 	allPassed := outcome.CasesPassed == nil || *outcome.CasesPassed == len(outcome.Cases)

@@ -9,8 +9,8 @@ import (
 	"example.com/kiln/sandbox/wire"
 )
 
-// A compiler gets at least this much, however little the program itself may have.
 const (
+	// A compiler gets at least these limits, however low those of the program are.
 	compilePids      = 256
 	compileDiskBytes = 1 << 30
 	// Warnings alone should not fail a build, so far more may be written than is kept.
@@ -20,8 +20,8 @@ const (
 	maxBuiltBytes = 256 << 20
 	maxBuiltFiles = 10_000
 
-	// compileWallPerCPU is how many times slower than alone a compiler may run on a busy host.
-	// Some bound there must be: code can make it wait for ever, as by including a pipe.
+	// compileWallPerCPU is a compiler's wall limit as a multiple of compile_seconds, which allows for a busy host.
+	// It needs a wall limit because code can make it wait for ever, for example by including a pipe.
 	compileWallPerCPU = 4
 )
 
@@ -51,8 +51,8 @@ func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, va
 	})
 	resume()
 	a.compileTime += result.Wall
-	said, cut := a.secrets.set.Apply(slices.Concat(result.Stdout, result.Stderr), result.Truncated, keptCompileOutputBytes)
-	*output = jobs.AsText(said)
+	messages, cut := a.secrets.set.Apply(slices.Concat(result.Stdout, result.Stderr), result.Truncated, keptCompileOutputBytes)
+	*output = jobs.AsText(messages)
 	a.run.Outcome.Truncated = a.run.Outcome.Truncated || cut
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 // environment holds variables by name.
 type environment map[string]string
 
-// baseEnvironment is what every command starts from: kiln's defaults, under the image's own.
+// baseEnvironment returns the variables that every command has. The image's own replace kiln's defaults.
 func baseEnvironment(spec sandbox.Spec) environment {
 	cpus := strconv.Itoa(wholeCPUs(spec))
 	env := environment{
@@ -21,7 +21,7 @@ func baseEnvironment(spec sandbox.Spec) environment {
 		"LANG": "C.UTF-8",
 		// Clones of a snapshot share a hash seed anyway. Fixing it makes every backend agree.
 		"PYTHONHASHSEED": "0",
-		// Left to themselves, these start a thread for each core of the host.
+		// Without these, libraries start a thread for each core of the host.
 		"OMP_NUM_THREADS": cpus, "OPENBLAS_NUM_THREADS": cpus, "MKL_NUM_THREADS": cpus,
 		"PYTHON_CPU_COUNT": cpus, "GOMAXPROCS": cpus,
 	}

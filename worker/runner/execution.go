@@ -15,7 +15,7 @@ import (
 // exitNotFound is what a shell exits with when it cannot run a command.
 const exitNotFound = 127
 
-// describe puts what a command did in a result's terms, with no verdict yet.
+// describe converts a command's result to a jobs.Execution that has no verdict yet.
 func describe(result sandbox.Result, limits jobs.Limits) jobs.Execution {
 	execution := jobs.Execution{
 		Truncated: result.Truncated,

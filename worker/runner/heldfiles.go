@@ -17,7 +17,8 @@ import (
 	"example.com/kiln/sandbox/wire"
 )
 
-// A held sandbox holds someone's work, so its steps change files with more care than a job's are placed.
+// A job's files go into an empty sandbox, but a step's go among someone's work. So a step reads and
+// writes files as a program's own open call would, and never replaces a directory that has files in it.
 
 // fileArtifact names the artifact that holds the bytes of a file that was read.
 const fileArtifact = "content"
@@ -64,7 +65,7 @@ func (a *attempt) transferFile(ctx context.Context, box *sandbox.Sandbox) (size 
 	return len(data), nil
 }
 
-// absolutePath does not clean the path: only the kernel knows where "link/.." leads.
+// absolutePath expands ~ and resolves a relative path. It does not clean the path, because only the kernel knows where "link/.." leads.
 func absolutePath(job *jobs.Job, name string) string {
 	if name == "~" || strings.HasPrefix(name, "~/") {
 		name = cmp.Or(job.Env["HOME"], wire.HomeDir) + name[1:]
@@ -93,8 +94,8 @@ func (a *attempt) fileRefusal(refused *sandbox.RefusedError) string {
 	}
 }
 
-// placeStepFiles is placeFiles for a step. The step's files are written as a program would write
-// them. Its archives and its program replace files, as tar does, but no directory that holds any.
+// placeStepFiles is like placeFiles, but for a step. The step's files are written as a program would
+// write them. Its archives and its code replace existing files, as tar does.
 func (s *stage) placeStepFiles(ctx context.Context) error {
 	for _, layer := range s.layers {
 		if err := s.merge(ctx, layer); err != nil {

@@ -27,7 +27,7 @@ type layer struct {
 
 func workdirOf(job *jobs.Job) string { return cmp.Or(job.Workdir, wire.WorkDir) }
 
-// loadArchive makes a layer of an archive without the paths in remove, if it is sound and fits.
+// loadArchive checks an archive and adds it to the layers, without the paths in remove.
 func (a *attempt) loadArchive(ctx context.Context, content *jobs.Content, remove []string) error {
 	if content == nil {
 		return nil
@@ -36,15 +36,17 @@ func (a *attempt) loadArchive(ctx context.Context, content *jobs.Content, remove
 	if err != nil {
 		return err
 	}
-	room := a.job.Limits.DiskMB.Bytes()
-	if err := checkArchive(ctx, data, room); ctx.Err() != nil {
+	maxBytes := a.job.Limits.DiskMB.Bytes()
+	err = checkArchive(ctx, data, maxBytes)
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		return endWith(jobs.StatusSetupError, "The archive %s.", err)
 	}
 	remove = slices.Sorted(slices.Values(remove))
 	a.layers = append(a.layers, layer{workdirOf(a.job), func(visit sandbox.Visitor) error {
-		return archive.Walk(data, room, func(entry archive.Entry, content io.Reader) error {
+		return archive.Walk(data, maxBytes, func(entry archive.Entry, content io.Reader) error {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
@@ -59,15 +61,15 @@ func (a *attempt) loadArchive(ctx context.Context, content *jobs.Content, remove
 	return nil
 }
 
-// checkArchive is archive.Check that gives up when ctx ends. A small archive may unpack to gigabytes.
+// checkArchive is like archive.Check, but it stops when ctx ends, because a small archive may unpack to gigabytes.
 func checkArchive(ctx context.Context, data []byte, maxBytes int64) error {
 	return archive.Walk(data, maxBytes, func(entry archive.Entry, content io.Reader) error {
-		const stepBytes = 1 << 20
+		const chunkBytes = 1 << 20
 		var size int64
 		var err error
 		for err == nil && ctx.Err() == nil {
 			var read int64
-			read, err = io.CopyN(io.Discard, content, stepBytes)
+			read, err = io.CopyN(io.Discard, content, chunkBytes)
 			size += read
 		}
 		switch {
@@ -82,23 +84,27 @@ func checkArchive(ctx context.Context, data []byte, maxBytes int64) error {
 	})
 }
 
-// loadFiles loads what the job places in its working directory, and returns the part that is no layer.
+// loadFiles adds the job's archives to the layers, and returns its single files.
 func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
-	if err := cmp.Or(a.loadArchive(ctx, a.job.Archive, a.job.Remove), a.loadArchive(ctx, a.job.Overlay, nil)); err != nil {
+	if err := a.loadArchive(ctx, a.job.Archive, a.job.Remove); err != nil {
+		return nil, err
+	}
+	if err := a.loadArchive(ctx, a.job.Overlay, nil); err != nil {
 		return nil, err
 	}
 	for _, content := range a.job.Files {
 		a.blobs.expect(&content)
 	}
 	var files []sandbox.File
-	room := min(a.job.Limits.DiskMB, a.job.Limits.MemoryMB).Bytes()
+	bytesLeft := min(a.job.Limits.DiskMB, a.job.Limits.MemoryMB).Bytes()
 	for _, name := range slices.Sorted(maps.Keys(a.job.Files)) {
 		data, err := a.bytesOf(ctx, new(a.job.Files[name]))
 		if err != nil {
 			return nil, err
 		}
-		// Many files may name one large blob, and all are held in the worker's memory.
-		if room -= int64(len(data)); room < 0 {
+		// Many files may name one large blob, and all are kept in the worker's memory.
+		bytesLeft -= int64(len(data))
+		if bytesLeft < 0 {
 			return nil, endWith(jobs.StatusSetupError, "With %.200q, the job's files are more than its limits.disk_mb or limits.memory_mb.", name)
 		}
 		files = append(files, sandbox.File{Path: name, Mode: modeFor(data), Data: data})

@@ -22,14 +22,14 @@ func (a *attempt) judges(c jobs.Case) bool {
 }
 
 // runCase runs the program on one input for at most timeLeft, judges it, and masks its output.
-// What is expected stays on the host. With an error, the result has the output so far.
+// The expected output stays on the host. With an error, the result has the output so far.
 func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, timeLeft time.Duration) (jobs.CaseResult, error) {
 	input, err := a.inputOf(ctx, c)
 	if err != nil {
 		return jobs.CaseResult{}, err
 	}
 	limits := a.job.Limits
-	follow, flush := a.secrets.maskLiveUpTo(int(limits.OutputBytes), a.task.Follow)
+	follow, flush := a.secrets.maskLive(int(limits.OutputBytes), a.task.Follow)
 	ran, err := program.run(ctx, sandbox.Command{
 		Argv: c.Args, Stdin: input, Follow: follow,
 		Wall: min(limits.WallSeconds.Duration(), timeLeft), CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
@@ -41,14 +41,14 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, time
 	case err != nil:
 		result.Status, result.Message, result.ExitCode = "", "", nil
 	case ran.Limit == wire.LimitWall && timeLeft < limits.WallSeconds.Duration():
-		end := a.outOfTime()
-		result.Message = end.message
-		if end.status == jobs.StatusCheckerError {
-			err = end
+		fault := a.outOfTime()
+		result.Message = fault.message
+		if fault.status == jobs.StatusCheckerError {
+			err = fault
 		}
 	case ran.StartError != "":
 		result.Message = a.secrets.maskText(result.Message)
-	// A runtime's word is enough here: a program that lies gains nothing over filling its memory.
+	// Trusting stderr is safe here: a program that fakes the message gets only the status that filling its memory would give it.
 	case result.Status == jobs.StatusRuntimeError && program.outOfMemory != nil && program.outOfMemory.Match(ran.Stderr):
 		result.Status = jobs.StatusMemoryLimit
 		result.Message = fmt.Sprintf("The program needed more heap than fits in %d MB of memory (limits.memory_mb).", limits.MemoryMB)
@@ -98,7 +98,7 @@ func (a *attempt) inputOf(ctx context.Context, c jobs.Case) ([]byte, error) {
 	return a.bytesOf(ctx, cmp.Or(c.Stdin, a.job.Stdin))
 }
 
-// faultOf says what is wrong with a run that ended well, or nothing if it is right.
+// faultOf says what is wrong with the answer of a run whose status is ok. It returns "" if the answer is right.
 func (a *attempt) faultOf(ctx context.Context, program *stage, c jobs.Case, input []byte, ran sandbox.Result) (string, error) {
 	if len(program.proof) > 0 && !bytes.Contains(ran.Reply, program.proof) {
 		return "The program exited before its tests had run to their end.", nil

@@ -35,7 +35,7 @@ func testsIn(language string) func(code, tests string, w want) example {
 }
 
 func TestEveryLanguagePassesItsProbe(t *testing.T) {
-	task(t, bash("", ``)) // Starts the runner.
+	task(t, bash("", ``)) // This starts the runner.
 	probed := map[string]bool{}
 	for _, language := range shared.languages.All() {
 		if language.Probe.Good == "" || language.Probe.Bad == "" {

@@ -11,8 +11,8 @@ import (
 	"example.com/kiln/sandbox/wire"
 )
 
-// Probe checks that an image passes a program that is known to be good and
-// fails one that is known to be bad, in each language that it is the image of.
+// Probe checks an image with each language that uses it: a program that is known
+// to be good must pass, and one that is known to be bad must fail.
 func (r *Runner) Probe(ctx context.Context, image string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(r.config.Slots, 1))

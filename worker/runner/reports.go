@@ -24,8 +24,8 @@ type fileVersion struct {
 	sum      [sha256.Size]byte
 }
 
-// staleReports returns the files that pass for reports before the job has run,
-// such as those of an earlier run that came along with the repository.
+// staleReports returns the files that match the job's junit glob before it has run,
+// such as the reports of an earlier run that were uploaded with the repository.
 func (a *attempt) staleReports(ctx context.Context, program *stage) (map[fileVersion]bool, error) {
 	if a.job.JUnit == "" {
 		return nil, nil
@@ -45,7 +45,7 @@ func versionOf(file sandbox.File) fileVersion {
 	return fileVersion{file.Path, file.ModTime.UnixNano(), sha256.Sum256(file.Data)}
 }
 
-// judgeReports settles the verdict by the reports that the job wrote.
+// judgeReports sets the verdict from the reports that the job wrote.
 func (a *attempt) judgeReports(ctx context.Context, program *stage, stale map[fileVersion]bool) error {
 	outcome := &a.run.Outcome
 	wrongOutput := outcome.Status == jobs.StatusOK && outcome.Verdict == jobs.VerdictFailed
@@ -58,9 +58,9 @@ func (a *attempt) judgeReports(ctx context.Context, program *stage, stale map[fi
 		return err
 	}
 	// Test runners exit with an error when any test fails, which must_pass may not care about.
-	ended := outcome.Status == jobs.StatusOK || outcome.Status == jobs.StatusRuntimeError && outcome.ExitCode != nil
+	exitedItself := outcome.Status == jobs.StatusOK || outcome.Status == jobs.StatusRuntimeError && outcome.ExitCode != nil
 	switch {
-	case !ended || wrongOutput:
+	case !exitedItself || wrongOutput:
 	case fault != "" && outcome.Report == nil && outcome.Message != "":
 		outcome.Message += " " + fault
 	case fault != "":
@@ -71,7 +71,7 @@ func (a *attempt) judgeReports(ctx context.Context, program *stage, stale map[fi
 	return nil
 }
 
-// readReports puts the report in the outcome, and says why it is no pass, if it is none.
+// readReports puts the report in the outcome, and says why it does not pass. fault is empty if it passes.
 func (a *attempt) readReports(ctx context.Context, program *stage, stale map[fileVersion]bool) (fault string, err error) {
 	files, truncated, err := program.box.Get(ctx, a.reportsOf(program))
 	switch {

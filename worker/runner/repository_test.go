@@ -47,15 +47,15 @@ func TestReports(t *testing.T) {
 	const pytest = "pytest -q --junitxml=out/r.xml "
 	const passing = `<testsuite><testcase name='a'/></testsuite>`
 	checkAll(t, map[string]example{
-		"a failure":     {bash(pytest, tests), want{"verdict": "failed", "report.passed": 1, "report.failed": 1, "message": has("test_bad")}},
-		"must pass":     {bash(pytest, tests+`, "must_pass": ["test_it.py::test_good"]`), want{"status": "runtime_error", "verdict": "passed"}},
-		"one missing":   {bash(pytest+"-k good", tests+`, "must_pass": ["test_it.py::test_gone"]`), want{"status": "ok", "verdict": "failed"}},
-		"all pass":      {bash(`echo "`+passing+`" >r.xml`, `"junit": "r.xml"`), passed},
-		"then fails":    {bash(`echo "`+passing+`" >r.xml; exit 2`, `"junit": "r.xml"`), want{"verdict": "failed", "report.passed": 1}},
-		"only says so":  {bash("echo 5 passed", `"junit": "r.xml"`), want{"status": "ok", "verdict": "failed", "message": has("no report")}},
-		"empty":         {bash("echo '<testsuites/>' >r.xml", `"junit": "r.xml"`), failed},
-		"not XML":       {bash("echo '<a' >r.xml", `"junit": "r.xml"`), want{"verdict": "failed", "message": has("cannot be read")}},
-		"brought along": {bash("true", `"junit": "r.xml", "files": {"r.xml": "`+passing+`"}`), want{"verdict": "failed", "report": nil}},
+		"a failure":    {bash(pytest, tests), want{"verdict": "failed", "report.passed": 1, "report.failed": 1, "message": has("test_bad")}},
+		"must pass":    {bash(pytest, tests+`, "must_pass": ["test_it.py::test_good"]`), want{"status": "runtime_error", "verdict": "passed"}},
+		"one missing":  {bash(pytest+"-k good", tests+`, "must_pass": ["test_it.py::test_gone"]`), want{"status": "ok", "verdict": "failed"}},
+		"all pass":     {bash(`echo "`+passing+`" >r.xml`, `"junit": "r.xml"`), passed},
+		"then fails":   {bash(`echo "`+passing+`" >r.xml; exit 2`, `"junit": "r.xml"`), want{"verdict": "failed", "report.passed": 1}},
+		"only says so": {bash("echo 5 passed", `"junit": "r.xml"`), want{"status": "ok", "verdict": "failed", "message": has("no report")}},
+		"empty":        {bash("echo '<testsuites/>' >r.xml", `"junit": "r.xml"`), failed},
+		"not XML":      {bash("echo '<a' >r.xml", `"junit": "r.xml"`), want{"verdict": "failed", "message": has("cannot be read")}},
+		"uploaded":     {bash("true", `"junit": "r.xml", "files": {"r.xml": "`+passing+`"}`), want{"verdict": "failed", "report": nil}},
 	})
 }
 
@@ -90,9 +90,9 @@ func TestSetupIsCachedByAllThatItCanSee(t *testing.T) {
 		t.Helper()
 		job := base()
 		change(&job)
-		ours := task(t, job)
-		ours.Tenant = tenant
-		stamp, rest, _ := strings.Cut(runTask(t, ours).Outcome.Stdout, "\n")
+		resolved := task(t, job)
+		resolved.Tenant = tenant
+		stamp, rest, _ := strings.Cut(runTask(t, resolved).Outcome.Stdout, "\n")
 		return stamp, rest
 	}
 
@@ -152,9 +152,9 @@ func TestSecretsAreMaskedAfterJudging(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var live []byte
-			ours := task(t, c.job)
-			ours.Follow = func(_ sandbox.Stream, data []byte) { live = append(live, data...) }
-			got := runTask(t, ours)
+			resolved := task(t, c.job)
+			resolved.Follow = func(_ sandbox.Stream, data []byte) { live = append(live, data...) }
+			got := runTask(t, resolved)
 			c.want.check(t, got.Outcome)
 			all, _ := json.Marshal([]any{got.Outcome, got.Events, string(live), string(bytes.Join(got.Artifacts, nil))})
 			if bytes.Contains(all, []byte("correct")) {

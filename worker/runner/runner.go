@@ -19,7 +19,7 @@ type Config struct {
 	Languages *jobs.Languages
 	// Slots is how many jobs run at a time. It sizes the pool of spare sandboxes.
 	Slots int
-	// Egress bounds the proxies of the jobs that have a network.
+	// Egress configures the proxies of the jobs that have a network.
 	Egress egress.Config
 	// Setups keeps what set-up commands wrote. If it is nil, they run for every job.
 	Setups *setupcache.Cache

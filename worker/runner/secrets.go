@@ -14,16 +14,16 @@ import (
 	"example.com/kiln/worker/runner/mask"
 )
 
-// secrets holds the values to keep out of all that a run leaves behind.
-// Each text is masked once, where it enters the outcome: a mask may itself hold a secret.
+// secrets has the values to keep out of results, artifacts, live output and audit events. Each text is masked
+// exactly once, where it enters the outcome, because a secret such as "*" would match the mask itself.
 type secrets struct {
 	values []string
-	set    *mask.Set // Nil if there are none.
+	set    *mask.Set // It is nil if there are no values.
 }
 
 func secretsOf(job *jobs.Job) secrets { return secrets{}.with(job) }
 
-// with returns the secrets and those of job.
+// with returns s together with the secrets of job.
 func (s secrets) with(job *jobs.Job) secrets {
 	added := slices.Collect(maps.Values(job.Secrets))
 	if job.Setup != nil {
@@ -54,18 +54,13 @@ func (s secrets) size() (bytes int) {
 	return bytes
 }
 
-// mask masks all of data, which may make it three times as long.
-func (s secrets) mask(data []byte) []byte {
-	masked, _ := s.set.Apply(data, false, math.MaxInt)
-	return masked
-}
-
-// maskText masks a short text, such as a message or a path.
+// maskText masks a short text, such as a message or a path. That may make it three times as long.
 func (s secrets) maskText(text string) string {
 	if s.set == nil {
 		return text
 	}
-	return jobs.AsText(s.mask([]byte(text)))
+	masked, _ := s.set.Apply([]byte(text), false, math.MaxInt)
+	return jobs.AsText(masked)
 }
 
 // inReply says whether what an entry point returned holds a secret, which JSON may have escaped.
@@ -76,7 +71,7 @@ func (s secrets) inReply(reply []byte) bool {
 	return s.set.In(reply) || jsontext.Value(reply).IsValid() && !bytes.Equal(reply, s.set.ApplyToJSON(reply, len(reply)))
 }
 
-// maskOutput masks what a run wrote and returned, none of which may then have more than limit bytes.
+// maskOutput masks a run's streams and returned value. Each is truncated if masking takes it past limit bytes.
 func (s secrets) maskOutput(result *jobs.CaseResult, limit int) {
 	if s.set == nil {
 		return
@@ -91,23 +86,18 @@ func (s secrets) maskOutput(result *jobs.CaseResult, limit int) {
 	}
 }
 
-// maskLive wraps follow so that it holds back what could be the start of a secret. flush ends
-// the streams as maskOutput would, so that they match the result.
-func (s secrets) maskLive(follow func(sandbox.Stream, []byte)) (wrapped func(sandbox.Stream, []byte), flush func(cut bool)) {
-	return s.maskLiveUpTo(math.MaxInt, follow)
-}
-
-// maskLiveUpTo is maskLive that passes on at most limit bytes of each stream.
-func (s secrets) maskLiveUpTo(limit int, follow func(sandbox.Stream, []byte)) (wrapped func(sandbox.Stream, []byte), flush func(cut bool)) {
+// maskLive wraps follow so that it gets masked output, and at most limit bytes of each stream. Text that could be
+// the start of a secret is delayed. flush ends the streams as maskOutput would, so that they match the result.
+func (s secrets) maskLive(limit int, follow func(sandbox.Stream, []byte)) (wrapped func(sandbox.Stream, []byte), flush func(cut bool)) {
 	if s.set == nil || follow == nil {
 		return follow, func(bool) {}
 	}
 	streams := map[sandbox.Stream]*mask.Stream{}
 	for _, name := range []sandbox.Stream{sandbox.Stdout, sandbox.Stderr} {
-		room := limit
+		bytesLeft := limit
 		streams[name] = s.set.Stream(func(masked []byte) {
-			masked = masked[:min(len(masked), room)]
-			room -= len(masked)
+			masked = masked[:min(len(masked), bytesLeft)]
+			bytesLeft -= len(masked)
 			if len(masked) > 0 {
 				follow(name, slices.Clone(masked))
 			}

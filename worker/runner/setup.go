@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -12,16 +13,16 @@ import (
 )
 
 const (
-	// Installers are talkative. What is kept is the end, where the errors are.
+	// Installers print a lot. Only the end of their output is kept, because the errors are there.
 	setupOutputBytes     = 64 << 20
 	keptSetupOutputBytes = 256 << 10
 	maxSetupFiles        = 500_000
-	// minInputsTime is given to reading the job's files even if its set-up may take less.
+	// minInputsTime is the least time allowed for matching setup.inputs, however short setup_seconds is.
 	minInputsTime = 10 * time.Second
 )
 
-// setUp makes what the set-up commands write the attempt's first layers, running
-// them unless that is cached. It returns the files that are still to be placed.
+// setUp runs the set-up commands, unless their result is cached, and puts what they wrote
+// before the attempt's other layers. It returns the files that are still to be placed.
 func (a *attempt) setUp(ctx context.Context, image sandbox.Image, files []sandbox.File) ([]sandbox.File, error) {
 	resume := a.clock.pause() // The set-up has a limit of its own.
 	defer resume()
@@ -54,7 +55,7 @@ func (a *attempt) setUp(ctx context.Context, image sandbox.Image, files []sandbo
 	return files, nil
 }
 
-// setUpCached finds or makes the set-up's entry in the cache, and gives the job's layers and files their times.
+// setUpCached finds or makes the set-up's entry in the cache, and sets the modification times of the job's layers and files.
 func (a *attempt) setUpCached(ctx context.Context, installer *stage, files []sandbox.File) ([]sandbox.File, error) {
 	limit := a.job.Limits.SetupSeconds
 	reading, cancel := context.WithTimeoutCause(ctx, max(limit.Duration(), minInputsTime),
@@ -86,7 +87,7 @@ func (a *attempt) setUpCached(ctx context.Context, installer *stage, files []san
 	return files, nil
 }
 
-// newInstaller returns the stage for the set-up commands: their own network and secrets, and none of the job's.
+// newInstaller returns the stage for the set-up commands. It has the set-up's network and secrets, and not the job's.
 func (a *attempt) newInstaller(ctx context.Context, image sandbox.Image, files []sandbox.File) (*stage, error) {
 	setup, job := a.job.Setup, *a.job
 	job.Code, job.Tests, job.EntryPoint, job.Secrets = nil, nil, "", setup.Secrets
@@ -104,7 +105,7 @@ func (a *attempt) newInstaller(ctx context.Context, image sandbox.Image, files [
 	return installer, installer.connect(setup.Network)
 }
 
-// keptDirs lists the places whose contents pass from the set-up to the job: all that can be written but the temporary ones.
+// keptDirs lists the directories whose contents pass from the set-up to the job: every writable one that is not temporary.
 func (s *stage) keptDirs() []string {
 	dirs := append([]string{wire.WorkDir, wire.HomeDir}, s.spec.Writable...)
 	if jobs.IsWithin(s.dir, wire.TempDir) {
@@ -123,7 +124,7 @@ func (s *stage) install(ctx context.Context, writer *setupcache.Writer) error {
 		return err
 	}
 	for _, dir := range s.keptDirs() {
-		// Hard links and holes come out whole, so they may pass the limit that the sandbox kept to.
+		// Hard links and sparse files are read at their full size, so they may exceed a limit that the sandbox stayed within.
 		selection := sandbox.Selection{Dir: dir, Globs: []string{"**"}, Tree: true, MaxBytes: s.spec.DiskBytes, MaxFiles: maxSetupFiles}
 		if slices.Contains(s.spec.Writable, dir) {
 			selection.Since = began.Add(-time.Second)
@@ -143,9 +144,11 @@ func (s *stage) runSetupCommands(ctx context.Context) error {
 	var output []byte
 	outcome := &s.attempt.run.Outcome
 	defer func() { outcome.SetupOutput = jobs.AsText(output) }()
-	follow, flush := s.secrets.maskLive(func(_ sandbox.Stream, data []byte) {
-		if output = append(output, data...); len(output) > 2*keptSetupOutputBytes {
-			output, outcome.Truncated = slices.Clone(output[len(output)-keptSetupOutputBytes:]), true
+	follow, flush := s.secrets.maskLive(math.MaxInt, func(_ sandbox.Stream, data []byte) {
+		output = append(output, data...)
+		if len(output) > 2*keptSetupOutputBytes {
+			output = slices.Clone(output[len(output)-keptSetupOutputBytes:])
+			outcome.Truncated = true
 		}
 	})
 	defer flush(false)
@@ -157,7 +160,8 @@ func (s *stage) runSetupCommands(ctx context.Context) error {
 			Argv: argv, Follow: follow, OutputBytes: setupOutputBytes,
 			Wall: timeLeft, CPU: (limits.SetupSeconds * limits.CPUs).Duration(),
 		})
-		switch timeLeft -= result.Wall; {
+		timeLeft -= result.Wall
+		switch {
 		case err != nil:
 			return err
 		case result.Limit == wire.LimitWall || result.Limit == wire.LimitCPU:
@@ -167,6 +171,6 @@ func (s *stage) runSetupCommands(ctx context.Context) error {
 			return endWith(jobs.StatusSetupError, "Set-up command %d failed; see setup_output. %s", i+1, describe(result, limits).Message)
 		}
 	}
-	s.denial = "" // It did no harm.
+	s.denial = "" // The set-up succeeded, so a denial during it explains nothing about the job.
 	return nil
 }

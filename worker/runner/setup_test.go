@@ -60,9 +60,9 @@ func TestMakeRebuildsOnlyWhatACachedSetupDidNotSee(t *testing.T) {
 		job := bash("make 2>&1; cat app; [ main.c -nt notes ] && echo ' in order' >&2; true",
 			`"setup": {"inputs": ["Makefile", "./deps/"], "commands": [["sh", "-c", "echo stub >main.c; make"]]}`)
 		place(&job)
-		ours := task(t, job)
-		ours.Tenant = tenant
-		got := runTask(t, ours)
+		resolved := task(t, job)
+		resolved.Tenant = tenant
+		got := runTask(t, resolved)
 		want{"stdout": "app\nreal"}.check(t, got.Outcome)
 		if dated := i >= 2; dated && got.Outcome.Stderr == "" {
 			t.Errorf("job %d: the archive's files lost their order", i)
@@ -93,14 +93,14 @@ func TestJobsShareAHangingSetupAndItsFailure(t *testing.T) {
 	hanging := func(seconds jobs.Amount) runner.Task {
 		job := bash("", `"setup": {"inputs": [], "commands": [["sleep", "1000"]]}`)
 		job.Limits.SetupSeconds = seconds
-		ours := task(t, job)
-		ours.Tenant, ours.Submitted = tenant, submitted
-		ours.SetupBegan = func(id string) func() {
+		resolved := task(t, job)
+		resolved.Tenant, resolved.Submitted = tenant, submitted
+		resolved.SetupBegan = func(id string) func() {
 			runs.Add(1)
 			began <- id
 			return func() {}
 		}
-		return ours
+		return resolved
 	}
 	first := hanging(600)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -140,11 +140,11 @@ func TestOneFailureOnTheNetworkFailsOneJob(t *testing.T) {
 			}
 		}))
 		defer server.Close()
-		ours := task(t, bash("", `"setup": {"inputs": [], "commands": [["curl", "-fsS", "`+server.URL+`"]], "network": {"allow": ["`+server.Listener.Addr().String()+`"]}}`))
-		ours.Submitted = time.Now()
+		resolved := task(t, bash("", `"setup": {"inputs": [], "commands": [["curl", "-fsS", "`+server.URL+`"]], "network": {"allow": ["`+server.Listener.Addr().String()+`"]}}`))
+		resolved.Submitted = time.Now()
 		var got []string
 		for range 3 {
-			outcome := runTask(t, ours).Outcome
+			outcome := runTask(t, resolved).Outcome
 			got = append(got, string(outcome.Status))
 			if outcome.Status != jobs.StatusOK && !strings.Contains(outcome.SetupOutput, "502") {
 				t.Errorf("the set-up said %q", outcome.SetupOutput)

@@ -17,9 +17,9 @@ import (
 	"example.com/kiln/worker/runner/setupcache"
 )
 
-// setupInputs is what one reading of a job's files shows of those that its cached set-up may see.
+// setupInputs describes the job's files that match setup.inputs, which are the only ones that a cached set-up sees.
 type setupInputs struct {
-	// sums describes each input by its path. Where a file came from does not count, nor does one that a later layer replaces.
+	// sums maps each input's path to its mode, link target and hash. If several layers have a path, the last one counts.
 	sums map[string]string
 	// otherTimes holds the distinct modification times of the other files, in order.
 	otherTimes []time.Time
@@ -57,7 +57,7 @@ func readInputs(ctx context.Context, layers []layer, globs []string) (*setupInpu
 
 func (in *setupInputs) has(path string) bool { return in.sums[path] != "" }
 
-// only narrows a tree to the inputs, and gives them all one time, since their own are no part of the cache's key.
+// only narrows a tree to the inputs, and gives them all one modification time, since their own times are not in the cache key.
 func (in *setupInputs) only(tree sandbox.Tree, modified time.Time) sandbox.Tree {
 	return func(visit sandbox.Visitor) error {
 		return tree(func(entry sandbox.Entry, content io.Reader) error {
@@ -78,7 +78,7 @@ func (in *setupInputs) timeFor(setup *setupcache.Entry, path string, own time.Ti
 		return setup.Began
 	}
 	if own.Unix() <= 0 {
-		return own // It has no time, and gets that of its placing.
+		return own // The file has no time, so it gets the time at which it is placed.
 	}
 	rank, _ := slices.BinarySearchFunc(in.otherTimes, own, time.Time.Compare)
 	if earliest := setup.Ended.Add(time.Duration(rank) * time.Microsecond); own.Before(earliest) {

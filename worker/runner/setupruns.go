@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// quickSetup is the age up to which a running set-up is worth waiting for in a slot.
+	// quickSetup is how long after its start another job's set-up is worth waiting for while occupying a slot.
 	quickSetup = time.Second
-	// A failure is shared for this many times as long as the set-up took to fail.
+	// failureLife is how long a failure is shared, as a multiple of the time that the set-up took to fail.
 	failureLife = 10
 	// maxSetupFailures bounds the failures that are remembered, each with its output.
 	maxSetupFailures = 64
@@ -32,7 +32,7 @@ type SetupPendingError struct {
 
 func (*SetupPendingError) Error() string { return "another job was running its set-up" }
 
-// setupRuns lets the jobs that share a cached set-up and its limits run it once, whether it works or fails.
+// setupRuns makes jobs that have the same cached set-up and limits share one run of it, whether that works or fails.
 // A job with other limits runs it for itself, so that no job waits for longer than its own limits allow.
 type setupRuns struct {
 	mu       sync.Mutex
@@ -45,14 +45,14 @@ type setupRun struct {
 	ended chan struct{}
 }
 
-// setupFailure is what the last run of a set-up came to.
+// setupFailure records how the last run of a set-up failed.
 type setupFailure struct {
-	end            jobFault
+	fault          jobFault
 	output, denial string
 	truncated      bool
 	at, expires    time.Time
-	// doubtful says that the network may be to blame, so that one more job tries before the failure is shared.
-	doubtful bool
+	// maybeTransient says that the network may have caused the failure, so one more job tries before it is shared.
+	maybeTransient bool
 }
 
 func newSetupRuns() *setupRuns {
@@ -60,13 +60,13 @@ func newSetupRuns() *setupRuns {
 	return &setupRuns{running: map[string]*setupRun{}, failures: failures}
 }
 
-// begin returns the failure that stands for a job submitted at that time, or else the run that is under way.
-// If it returns neither, the caller runs the set-up and then calls end.
+// begin returns a recent failure of the set-up, if the job was submitted before it, or else the run that is
+// under way. If it returns neither, the caller must run the set-up and then call end.
 func (r *setupRuns) begin(id string, submitted time.Time) (*setupFailure, *setupRun) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	failure, failed := r.failures.Get(id)
-	if failed && !failure.doubtful && submitted.Before(failure.at) && time.Now().Before(failure.expires) {
+	if failed && !failure.maybeTransient && submitted.Before(failure.at) && time.Now().Before(failure.expires) {
 		return failure, nil
 	}
 	if other := r.running[id]; other != nil {
@@ -90,7 +90,7 @@ func (r *setupRuns) end(id string, failure *setupFailure) {
 	failure.at = time.Now()
 	failure.expires = failure.at.Add(failureLife * max(failure.at.Sub(run.began), quickSetup))
 	if earlier, failed := r.failures.Get(id); failed && run.began.Before(earlier.expires) {
-		failure.doubtful = false
+		failure.maybeTransient = false
 	}
 	r.failures.Add(id, failure)
 }
@@ -116,7 +116,7 @@ func (s *stage) cachedSetup(ctx context.Context, key string, write func(*setupca
 		case failure != nil:
 			outcome := &s.attempt.run.Outcome
 			outcome.SetupOutput, outcome.Truncated, s.denial = s.secrets.maskText(failure.output), failure.truncated, failure.denial
-			return nil, false, endWith(failure.end.status, "%s Another job ran this set-up while this one waited, so it was not run again.", failure.end.message)
+			return nil, false, endWith(failure.fault.status, "%s Another job ran this set-up while this one waited, so it was not run again.", failure.fault.message)
 		case other == nil:
 			return s.runSharedSetup(ctx, id, key, write)
 		}
@@ -128,25 +128,26 @@ func (s *stage) cachedSetup(ctx context.Context, key string, write func(*setupca
 
 func (s *stage) runSharedSetup(ctx context.Context, id, key string, write func(*setupcache.Writer) error) (*setupcache.Entry, bool, error) {
 	if s.task.SetupBegan != nil {
-		defer s.task.SetupBegan(id)()
+		ended := s.task.SetupBegan(id)
+		defer ended()
 	}
 	var failure *setupFailure
 	defer func() { s.setups.end(id, failure) }()
 
 	began := time.Now()
 	entry, cached, err := s.config.Setups.Get(key, write)
-	if end, failed := errors.AsType[*jobFault](err); failed && ctx.Err() == nil {
+	if fault, failed := errors.AsType[*jobFault](err); failed && ctx.Err() == nil {
 		outcome := &s.attempt.run.Outcome
 		timedOut := time.Since(began) >= s.job.Limits.SetupSeconds.Duration()
 		failure = &setupFailure{
-			end: *end, output: outcome.SetupOutput, truncated: outcome.Truncated, denial: s.denial,
-			doubtful: s.job.Setup.Network != nil && end.status == jobs.StatusSetupError && !timedOut,
+			fault: *fault, output: outcome.SetupOutput, truncated: outcome.Truncated, denial: s.denial,
+			maybeTransient: s.job.Setup.Network != nil && fault.status == jobs.StatusSetupError && !timedOut,
 		}
 	}
 	return entry, cached, err
 }
 
-// awaitSetup waits for another job's run to end. If the job can be queued again, it waits only while that run is young.
+// awaitSetup waits for another job's run to end. If the job can be queued again, it gives up once that run is older than quickSetup.
 func (s *stage) awaitSetup(ctx context.Context, id string, other *setupRun) error {
 	var slow <-chan time.Time
 	if s.task.SetupBegan != nil {

@@ -46,7 +46,7 @@ func TestStatuses(t *testing.T) {
 			jobs.Job{Command: []string{"true"}, Files: map[string]jobs.Content{"big": {Data: make([]byte, 2<<20)}}, Limits: jobs.Limits{DiskMB: 1}},
 			want{"status": "setup_error", "message": has(`"big"`)},
 		},
-		"no room for the code": {
+		"no space for the code": {
 			jobs.Job{Language: "bash", Code: jobs.Text("true"), Files: map[string]jobs.Content{"big": {Data: make([]byte, 1<<20)}}, Limits: jobs.Limits{DiskMB: 1}},
 			want{"status": "setup_error", "message": has("main.sh: no space left")},
 		},

@@ -1,5 +1,8 @@
 // Package runner takes one job through its sandboxes and judges what it did.
 // It knows nothing of queues, leases or the database.
+//
+// A Session is the handle on a job. Each job or step is an attempt, and each program of an
+// attempt (set-up, compiler, the job's own, checker) is a stage. Start reading at attempt.execute.
 package runner
 
 import (
@@ -21,12 +24,12 @@ type Task struct {
 	Follow func(stream sandbox.Stream, data []byte)
 	// Submitted is when the job was admitted. A cached set-up that has failed since then is not run again for it.
 	Submitted time.Time
-	// SetupBegan, if set, is called when the job begins a cached set-up, and what it returns when that has ended.
-	// It also makes Run return a *SetupPendingError in place of a long wait for another job's set-up.
+	// SetupBegan, if set, is called when the job begins a cached set-up, and the function that it returns is called at its end.
+	// Setting it also makes the job fail with a *SetupPendingError instead of waiting long for another job's set-up.
 	SetupBegan func(id string) (ended func())
 }
 
-// Run is what an attempt came to.
+// Run is the result of one attempt or step.
 type Run struct {
 	// Outcome lacks only the time spent queued.
 	Outcome jobs.Outcome

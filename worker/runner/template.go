@@ -114,10 +114,10 @@ var templateFuncs = template.FuncMap{
 	"max":     func(a, b int64) int64 { return max(a, b) },
 }
 
-// memoEntries is well above what the language definitions hold. A template may also make a pattern from a job's text.
+// memoEntries is well above what the language definitions need. There is a bound because a template may make a pattern from a job's text.
 const memoEntries = 512
 
-// memo remembers what was made of the strings that were used last.
+// memo caches the parsed form of the most recently used strings.
 type memo[V any] struct{ values *lru.Cache[string, V] }
 
 func newMemo[V any]() memo[V] {
@@ -156,7 +156,7 @@ func (s *scope) expand(text string) (string, error) {
 	return expanded.String(), err
 }
 
-// expandList leaves out the items that come to nothing.
+// expandList expands each item, and leaves out those that become empty.
 func (s *scope) expandList(texts []string) ([]string, error) {
 	var list []string
 	for _, text := range texts {
@@ -171,7 +171,7 @@ func (s *scope) expandList(texts []string) ([]string, error) {
 	return list, nil
 }
 
-// expandMap expands names and values, and leaves out the names that come to nothing.
+// expandMap expands names and values, and leaves out the names that become empty.
 func (s *scope) expandMap(texts map[string]string) (map[string]string, error) {
 	expanded := make(map[string]string, len(texts))
 	for name, value := range texts {
@@ -182,7 +182,8 @@ func (s *scope) expandMap(texts map[string]string) (map[string]string, error) {
 		if name == "" {
 			continue
 		}
-		if expanded[name], err = s.expand(value); err != nil {
+		expanded[name], err = s.expand(value)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"example.com/kiln/sandbox"
 )
 
-// planWarmStart lets the stage use a paused interpreter wherever the program
-// could not tell it from a new one: its argv, environment and directory are the
-// very ones that the interpreter was started with.
+// planWarmStart lets the stage use a paused interpreter if the program could not
+// tell it from a new one. For that, the interpreter must have been started with
+// the program's own argv, environment and directory.
 func (s *stage) planWarmStart(code programCode) error {
 	job, values := code.job, code.values
 	start := values.language.Warm
@@ -25,7 +25,7 @@ func (s *stage) planWarmStart(code programCode) error {
 		shared, listed := start.SharedEnv[name]
 		return listed && value == shared
 	})
-	// An interpreter reads its home at start-up, before any of these could fill it, and a network adds variables.
+	// An interpreter reads its home directory at start-up, before a set-up or the job's files could fill it. A network adds variables.
 	if job.Setup != nil || job.Workdir != "" || job.Network != nil || setsAny(start.ColdEnv, ownEnv, job.Secrets, s.spec.Image) {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (s *stage) planWarmStart(code programCode) error {
 	}
 	s.warm = &sandbox.Warm{Support: limited.supportFiles(), Argv: slices.Concat(s.argv, s.args), Env: s.env.with(env).list(), Dir: s.dir}
 
-	// A snapshot is shared by all tenants, so it may hold nothing of any job's.
+	// A snapshot is shared by all tenants, so it must contain nothing that is particular to a job.
 	if len(job.Args)+len(ownEnv)+len(job.Secrets)+len(job.Writable) == 0 {
 		s.spec.Warm = s.warm
 	}
@@ -55,8 +55,8 @@ func setsAny(prefixes []string, env, secrets map[string]string, image sandbox.Im
 	})
 }
 
-// variantFor picks the heavier start that the sources will need. A job that
-// brings modules of its own gets none: they might shadow what a large package imports.
+// variantFor returns the variables that preload a large package, if the sources mention one. A job
+// with modules of its own gets none, because its modules might shadow those that the package imports.
 func variantFor(language *jobs.Language, sources, files []sandbox.File) map[string]string {
 	if slices.ContainsFunc(files, func(file sandbox.File) bool { return slices.Contains(language.Extensions, path.Ext(file.Path)) }) {
 		return nil

@@ -31,7 +31,7 @@ func (s *Set) ApplyToJSON(value []byte, limit int) []byte {
 		copied = end
 	}
 	masked = append(masked, value[copied:]...)
-	// Two keys may have become the same.
+	// Masking may have made two keys the same, which is invalid JSON.
 	if len(masked) > limit || !jsontext.Value(masked).IsValid() || s.inParts(masked) {
 		return nil
 	}

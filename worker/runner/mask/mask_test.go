@@ -55,8 +55,8 @@ func TestApplyToJSON(t *testing.T) {
 	}
 }
 
-// slowly masks by the definition: each run of occurrences that overlap becomes one mask.
-func slowly(secrets []string, text string, cut bool) string {
+// maskNaively masks by the definition: each run of occurrences that overlap becomes one mask.
+func maskNaively(secrets []string, text string, cut bool) string {
 	var masked strings.Builder
 	hidden := 0
 	for i := range len(text) {
@@ -83,20 +83,20 @@ func FuzzStream(f *testing.F) {
 	f.Add("b d abcde aa", "abcdxabcdeaaaa", uint8(2), false)
 	f.Fuzz(func(t *testing.T, words, text string, size uint8, cut bool) {
 		secrets := strings.Fields(words)
-		set, want := mask.NewSet(secrets), slowly(secrets, text, cut)
+		set, want := mask.NewSet(secrets), maskNaively(secrets, text, cut)
 		if whole, _ := set.Apply([]byte(text), cut, math.MaxInt); string(whole) != want {
 			t.Errorf("at once: %q; want %q", whole, want)
 		}
 		var got []byte
 		stream := set.Stream(func(part []byte) { got = append(got, part...) })
 		for range 2 {
-			for piece := range slices.Chunk([]byte(text), int(size)+1) {
-				stream.Add(piece)
+			for chunk := range slices.Chunk([]byte(text), int(size)+1) {
+				stream.Add(chunk)
 			}
 			stream.End(cut)
 		}
 		if string(got) != want+want {
-			t.Errorf("in pieces, twice: %q; want %q", got, want)
+			t.Errorf("in chunks, twice: %q; want %q", got, want)
 		}
 	})
 }
@@ -127,8 +127,8 @@ func TestCostIsLinear(t *testing.T) {
 						t.Errorf("%d bytes became %d", size, len(masked))
 					}
 					stream := set.Stream(func([]byte) {})
-					for piece := range slices.Chunk(text, 1) {
-						stream.Add(piece)
+					for chunk := range slices.Chunk(text, 1) {
+						stream.Add(chunk)
 					}
 				}
 			})

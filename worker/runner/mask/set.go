@@ -21,7 +21,7 @@ type Set struct {
 
 type state struct {
 	firstChild, children int32
-	// fallback is the state of the longest proper suffix that has one.
+	// fallback is the state of the longest proper suffix of this prefix that is itself a prefix of a secret.
 	fallback int32
 	// matched is the length of the longest secret that ends here.
 	matched int32
@@ -76,8 +76,10 @@ func (s *Set) addChildren(parent int32, depth int, secrets []string, level [][]s
 		if ended < count {
 			child.open = int32(depth + 1)
 		}
-		s.states, s.labels = append(s.states, child), append(s.labels, label)
-		level, secrets = append(level, secrets[ended:count]), secrets[count:]
+		s.states = append(s.states, child)
+		s.labels = append(s.labels, label)
+		level = append(level, secrets[ended:count])
+		secrets = secrets[count:]
 	}
 	s.states[parent].firstChild, s.states[parent].children = first, int32(len(s.states))-first
 	return level

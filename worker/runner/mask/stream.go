@@ -5,21 +5,21 @@ import "slices"
 // Mask stands for one secret, or for several that overlap.
 const Mask = "***"
 
-// pieceBytes is how much a stream takes in before it passes on what is settled.
-const pieceBytes = 32 << 10
+// chunkBytes is how much a stream reads before it emits the text that can no longer be part of a secret.
+const chunkBytes = 32 << 10
 
-// Stream masks a text that comes in pieces. How the text is divided makes no difference.
+// Stream masks a text that comes in chunks. How the text is divided makes no difference.
 type Stream struct {
 	set   *Set
 	emit  func([]byte)
 	state int32
 
-	// held is the end of the text, which may yet prove to be part of a secret. It starts at offset.
-	held   []byte
-	offset int
-	// found holds the secrets in held, in order and without overlaps.
+	// pending is the end of the text, which may yet prove to be part of a secret. It starts at offset.
+	pending []byte
+	offset  int
+	// found holds the secrets in pending, in order and without overlaps.
 	found []span
-	// hidden is the offset up to which the masks that were passed on reach.
+	// hidden is the offset at which the last emitted mask ends.
 	hidden int
 	out    []byte
 }
@@ -31,28 +31,28 @@ func (s *Set) Stream(emit func([]byte)) *Stream { return &Stream{set: s, emit: e
 
 // Add takes the next part of the text.
 func (s *Stream) Add(text []byte) {
-	for piece := range slices.Chunk(text, pieceBytes) {
-		end := s.offset + len(s.held)
-		s.held = append(s.held, piece...)
-		for _, b := range piece {
+	for chunk := range slices.Chunk(text, chunkBytes) {
+		end := s.offset + len(s.pending)
+		s.pending = append(s.pending, chunk...)
+		for _, b := range chunk {
 			end++
 			s.state = s.set.next(s.state, b)
 			if length := s.set.states[s.state].matched; length > 0 {
 				s.note(span{end - int(length), end})
 			}
 		}
-		s.release(end - int(s.set.states[s.state].open))
+		s.flush(end - int(s.set.states[s.state].open))
 	}
 }
 
-// End passes on the rest, and leaves the stream ready for another text.
-// If the text was cut short, an end that starts a secret is masked too.
+// End emits the rest, and leaves the stream ready for another text.
+// If cut is set, the text was truncated, so a final part that is the start of a secret is masked too.
 func (s *Stream) End(cut bool) {
-	end := s.offset + len(s.held)
+	end := s.offset + len(s.pending)
 	if open := int(s.set.states[s.state].open); cut && open > 0 {
 		s.note(span{end - open, end})
 	}
-	s.release(end)
+	s.flush(end)
 	s.state = 0
 }
 
@@ -66,12 +66,12 @@ func (s *Stream) note(secret span) {
 	s.found = append(s.found, secret)
 }
 
-// release passes on the text before the offset settled, where no further secret can start.
-func (s *Stream) release(settled int) {
+// flush emits the text before the offset settled, where no further secret can start.
+func (s *Stream) flush(settled int) {
 	out := s.out[:0]
 	copyUpTo := func(end int) {
 		if start := max(s.offset, s.hidden); start < end {
-			out = append(out, s.held[start-s.offset:end-s.offset]...)
+			out = append(out, s.pending[start-s.offset:end-s.offset]...)
 		}
 	}
 	done := 0
@@ -84,7 +84,8 @@ func (s *Stream) release(settled int) {
 		s.hidden = secret.end
 	}
 	copyUpTo(settled)
-	s.found, s.held = drop(s.found, done), drop(s.held, settled-s.offset)
+	s.found = drop(s.found, done)
+	s.pending = drop(s.pending, settled-s.offset)
 	s.offset, s.out = settled, out
 	if len(out) > 0 {
 		s.emit(out)
@@ -92,7 +93,7 @@ func (s *Stream) release(settled int) {
 }
 
 // drop removes the first n items of a queue. It moves the rest to the front only
-// if that costs no more than n, so that the queue's room is used again in linear time.
+// if that costs no more than n, so that the queue's array is reused and the total time stays linear.
 func drop[T any](queue []T, n int) []T {
 	if len(queue)-n > n {
 		return queue[n:]
@@ -108,12 +109,12 @@ func (s *Set) Apply(text []byte, cut bool, limit int) (masked []byte, truncated 
 	}
 	masked = make([]byte, 0, min(len(text), limit))
 	stream := s.Stream(func(part []byte) {
-		room := limit - len(masked)
-		masked = append(masked, part[:min(len(part), room)]...)
-		truncated = truncated || len(part) > room
+		free := limit - len(masked)
+		masked = append(masked, part[:min(len(part), free)]...)
+		truncated = truncated || len(part) > free
 	})
-	for piece := range slices.Chunk(text, pieceBytes) {
-		stream.Add(piece)
+	for chunk := range slices.Chunk(text, chunkBytes) {
+		stream.Add(chunk)
 		if truncated {
 			return masked, true
 		}

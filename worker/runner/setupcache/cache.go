@@ -20,7 +20,7 @@ const (
 	DefaultMaxBytes = 10 << 30
 )
 
-// Cache is a directory of entries, the least recently used of which go when it passes its size.
+// Cache is a directory of entries. When it passes its size, the least recently used are deleted.
 type Cache struct {
 	dir      string
 	maxBytes int64
@@ -31,28 +31,29 @@ func New(dir string, maxBytes int64) *Cache {
 	return &Cache{dir: cmp.Or(dir, DefaultDir), maxBytes: cmp.Or(maxBytes, DefaultMaxBytes)}
 }
 
-// The extension names the format. Files of any other age out.
+// extension names the format of an entry. Files of other formats are never opened, and so are deleted in time.
 const extension = ".v2"
 
 func (c *Cache) path(key string) string { return filepath.Join(c.dir, key+extension) }
 
-// Open returns the entry for key, which must be fit for a file's name, or nil if there is none.
+// Open returns the entry for key, which must be a valid file name, or nil if there is none.
 func (c *Cache) Open(key string) *Entry {
 	entry, err := open(c.path(key))
 	if err != nil {
 		return nil
 	}
-	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // At worst it goes sooner.
+	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // If this fails, the entry is only deleted sooner.
 	return entry
 }
 
-// Get is Open, but calls write to make an entry that is missing.
+// Get is like Open, but it calls write to make an entry that is missing.
 // With an empty key or a nil cache, the entry is made and not kept.
 func (c *Cache) Get(key string, write func(*Writer) error) (entry *Entry, cached bool, err error) {
 	dir := os.TempDir()
 	if c != nil {
-		// Entries are tenants' data.
-		if dir, err = c.dir, os.MkdirAll(c.dir, 0o700); err != nil {
+		dir = c.dir
+		// Entries are tenants' data, so only the worker's user may read them.
+		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, false, err
 		}
 	}
@@ -64,7 +65,8 @@ func (c *Cache) Get(key string, write func(*Writer) error) (entry *Entry, cached
 	if entry := c.Open(key); entry != nil {
 		return entry, true, nil
 	}
-	if entry, err = create(dir, c.path(key), write); err != nil {
+	entry, err = create(dir, c.path(key), write)
+	if err != nil {
 		return nil, false, err
 	}
 	if err := c.trim(); err != nil {
@@ -87,11 +89,14 @@ func (c *Cache) trim() error {
 		}
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	room := c.maxBytes
+	bytesLeft := c.maxBytes
 	for _, file := range files {
-		if file.Size() <= room {
-			room -= file.Size()
-		} else if err := os.Remove(filepath.Join(c.dir, file.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if file.Size() <= bytesLeft {
+			bytesLeft -= file.Size()
+			continue
+		}
+		err := os.Remove(filepath.Join(c.dir, file.Name()))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ type header struct {
 	Entry sandbox.Entry
 }
 
-// Entry holds trees by the directory that each belongs in.
+// Entry is what one set-up wrote: a tree of files for each of several directories.
 type Entry struct {
 	file *os.File
 	// Began is before all that the set-up did, and Ended after it.
@@ -47,7 +47,7 @@ func open(path string) (*Entry, error) {
 	return &Entry{file: file, Began: time.Unix(0, times.Began), Ended: time.Unix(0, times.Ended)}, nil
 }
 
-// Close gives the entry up.
+// Close closes the entry's file. Its trees cannot be read afterwards.
 func (e *Entry) Close() { _ = e.file.Close() }
 
 // Tree returns the tree that belongs in dir. It can be read many times.
@@ -58,9 +58,11 @@ func (e *Entry) Tree(dir string) sandbox.Tree {
 		decoder := gob.NewDecoder(reader)
 		for {
 			var next header
-			if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+			err := decoder.Decode(&next)
+			if errors.Is(err, io.EOF) {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return fmt.Errorf("read cached set-up: %w", err)
 			}
 			content := &io.LimitedReader{R: reader, N: next.Entry.Size}
@@ -78,7 +80,7 @@ func (e *Entry) Tree(dir string) sandbox.Tree {
 
 // Writer makes an entry.
 type Writer struct {
-	// Began will be the entry's.
+	// Began is the time that the finished entry will have as its Began.
 	Began   time.Time
 	buffer  *bufio.Writer
 	encoder *gob.Encoder
@@ -95,8 +97,8 @@ func (w *Writer) Visitor(dir string) sandbox.Visitor {
 	}
 }
 
-// create writes an entry in dir. It gets a name, path, only once it is whole
-// and on disk, so a crash leaves nothing. With an empty path it never gets one.
+// create writes an entry to an unnamed file in dir, and links it to path only once it is complete
+// and on disk, so that a crash leaves nothing behind. If path is empty, the file stays unnamed.
 func create(dir, path string, write func(*Writer) error) (_ *Entry, err error) {
 	file, err := os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600)
 	if err != nil {
