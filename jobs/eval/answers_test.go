@@ -54,7 +54,7 @@ func TestTagsAndFencesInCodeAreCode(t *testing.T) {
 		"cpp":        {"auto x = R\"x(\n)\"\n</think>\n)x\";", `int n = 1'000; auto x = "</think>"; // <think>`},
 		"java":       {"var x = \"\"\"\n</think>\n\"\"\";", `List<Reasoning> x = f("\"</think>");`},
 	} {
-		p := &problem{language: language, entryPoint: "f"}
+		p := &Problem{language: language, entryPoint: "f"}
 		for _, program := range programs {
 			program = ticks(program) + "\n"
 			for _, response := range []string{program, "<think>It's hard.</think>" + program, "Hard.\n</think>```\n" + program + "```", program + "```"} {
@@ -73,7 +73,7 @@ func TestAStrayClosingFenceEndsTheCode(t *testing.T) {
 		"go":     {"\treturn 1\n}", "func f() int { return 1 }"},
 		"rust":   {"1\n}"},
 	} {
-		p := &problem{language: language, entryPoint: "f"}
+		p := &Problem{language: language, entryPoint: "f"}
 		for _, program := range programs {
 			for _, end := range []string{
 				"```", "```\n", "\n```", "\n    ```\n", "\r\n```\r\n", "```\nThat's all.", "\n```\n\nIt is `f`.", "\n``` That is all.",
@@ -85,7 +85,7 @@ func TestAStrayClosingFenceEndsTheCode(t *testing.T) {
 			}
 		}
 	}
-	python := &problem{language: "python", entryPoint: "f"}
+	python := &Problem{language: "python", entryPoint: "f"}
 	for answer, want := range map[string]string{
 		"```python\ndef f(): 0```\nNo:\n```\ndef f(): 1```\n```python\nf()\n```": "def f(): 1",
 		"```python\ndef f(): 0\n```python\ndef f(): 1\n```":                      "def f(): 1\n",
@@ -120,7 +120,7 @@ func TestFutureImportsComeFirst(t *testing.T) {
 
 // prepareAll takes a response through every step that reads it.
 func prepareAll(language, response string) (code string) {
-	p := &problem{language: language, entryPoint: "f", prompt: map[string]string{
+	p := &Problem{language: language, entryPoint: "f", prompt: map[string]string{
 		"python": "def f():\n", "javascript": "const f = () => {\n", "go": "func g() {}\nfunc f() {\n",
 		"rust": "fn f() {\n", "java": "class S {\n  public int f() {\n", "cpp": "int f() {\n",
 	}[language]}
@@ -135,12 +135,12 @@ func prepareAll(language, response string) (code string) {
 }
 
 func TestRepetitiveResponsesCostNoMoreThanTheirSize(t *testing.T) {
-	for _, c := range []struct{ language, start, piece string }{
+	for _, c := range []struct{ language, start, unit string }{
 		{"python", "", "from __future__ import a\n"}, {"python", "", "<think>a</think>```\n"}, {"cpp", "", `/* "" \" `},
 		{"go", "", "import \"a\"\n"}, {"rust", "", "'a r#"}, {"javascript", "```\n", "=/[`\\"},
 	} {
 		costtest.Linear(t, 5000, 8*costtest.MiB, func(size int) func() {
-			response := c.start + strings.Repeat(c.piece, size) + "func f() {}"
+			response := c.start + strings.Repeat(c.unit, size) + "func f() {}"
 			return func() { prepareAll(c.language, response) }
 		})
 	}

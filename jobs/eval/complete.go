@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// complete returns the program that a completion makes with the prompt. Asked
-// to go on from a function's first line, a chat model writes all of it again.
-// Such a completion keeps only what it may be counting on: the prompt's helpers.
-func (p *problem) complete(code string) string {
+// complete joins a completion to the prompt, and returns the program. A chat model
+// that is asked to continue a function often writes the whole function again.
+// From the prompt, such a completion gets only the helper functions that it may rely on.
+func (p *Problem) complete(code string) string {
 	switch {
 	case p.prompt == "":
 		return code
@@ -49,8 +49,8 @@ func (p *problem) complete(code string) string {
 // cppRepeatable matches the lines of a prompt's preamble that do no harm if the code has them too.
 var cppRepeatable = regexp.MustCompile(`(?m)^(?:# *include|using |typedef [^{\n]*;).*\n`)
 
-// completeJava puts the helpers beside the code's methods, and those in the prompt's class unless they have one.
-func (p *problem) completeJava(preamble, helpers, code string) string {
+// completeJava puts the helpers beside the code's methods. Methods that have no class go into the prompt's class.
+func (p *Problem) completeJava(preamble, helpers, code string) string {
 	if javaClass.MatchString(code) {
 		methods := definitionsIn("java", code)
 		at := methods[slices.IndexFunc(methods, func(d definition) bool { return d.name == p.entryPoint })].start
@@ -63,8 +63,9 @@ func (p *problem) completeJava(preamble, helpers, code string) string {
 	return program + "\n}"
 }
 
-// startsWithJavaMethod says whether code cannot be a method's body, though it may close the class as one does.
-func (p *problem) startsWithJavaMethod(code string) bool {
+// startsWithJavaMethod reports whether code starts with a method's definition. Such code is no
+// method's body, even if it ends with the class's closing brace as a body does.
+func (p *Problem) startsWithJavaMethod(code string) bool {
 	if p.language != "java" {
 		return false
 	}
@@ -73,7 +74,7 @@ func (p *problem) startsWithJavaMethod(code string) bool {
 }
 
 // completePython relies on Python letting a function be defined again.
-func (p *problem) completePython(code string) string {
+func (p *Problem) completePython(code string) string {
 	isBody := indented.MatchString(code)
 	switch {
 	case isBody || !p.defines(code):
@@ -118,7 +119,7 @@ func defines(language, code, name string) bool {
 	return slices.ContainsFunc(definitionsIn(language, code), func(d definition) bool { return d.name == name })
 }
 
-func (p *problem) defines(code string) bool { return defines(p.language, code, p.entryPoint) }
+func (p *Problem) defines(code string) bool { return defines(p.language, code, p.entryPoint) }
 
 // closesOuterBlock says whether code has a closing brace that is not its own, as a function's body does.
 func closesOuterBlock(language, code string) bool {
@@ -128,7 +129,8 @@ func closesOuterBlock(language, code string) bool {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return true
 			}
 		}

@@ -25,7 +25,7 @@ func TestComplete(t *testing.T) {
 		"a prompt with no body":     {"python", "def f():\n", "def f(): return 1", "def f(): pass\ndef f(): return 1"},
 		"an inner function's name":  {"python", "def f():\n", "  def f(): pass\n  return f", "def f():\n  def f(): pass\n  return f"},
 	} {
-		p := &problem{language: c.language, prompt: c.prompt, entryPoint: "f"}
+		p := &Problem{language: c.language, prompt: c.prompt, entryPoint: "f"}
 		if got := p.complete(c.code); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -34,7 +34,7 @@ func TestComplete(t *testing.T) {
 
 func TestUnfence(t *testing.T) {
 	const body, function = "    return 1\n", "def f():\n    return 1\n"
-	python := &problem{language: "python", entryPoint: "f"}
+	python := &Problem{language: "python", entryPoint: "f"}
 	for answer, want := range map[string]string{
 		"```python\ndef f(): return 1```\nDone.":  "def f(): return 1",
 		"\treturn 1\n```\nThat is all.":           "\treturn 1\n",

@@ -20,8 +20,8 @@ var (
 
 func hasFence(text string) bool { return strings.Contains(text, "```") && anyFence.MatchString(text) }
 
-// fencedBlocks returns the blocks of text, given also with its comments and
-// literals blanked out. The last one need not be closed: the model may have been cut off.
+// fencedBlocks returns the blocks of text. blanked is the same text with its comments and
+// literals blanked out. The last block need not be closed: the model may have been cut off.
 func fencedBlocks(text, blanked string) []block {
 	var blocks []block
 	var code strings.Builder
@@ -61,8 +61,8 @@ func fencedBlocks(text, blanked string) []block {
 	return blocks
 }
 
-// isClosingLine says whether a line holds just the fence. In line with the
-// opening one it counts even inside a literal, which a draft may have left open.
+// isClosingLine reports whether a line has only the fence. If it is indented no more than
+// the opening fence, it counts even inside a literal, since a draft may have left one open.
 func isClosingLine(line, unquoted, fence, indent string) bool {
 	at := strings.Index(line, fence)
 	if at < 0 || strings.Trim(line, fence[:1]+" \t\r\n") != "" {
@@ -84,7 +84,7 @@ var fenceLanguages = map[string][]string{
 // unfence returns the code in a model's answer. It takes the last block that
 // defines the entry point; failing that, the last in the problem's language, or
 // with none named. Text with no such block is code already.
-func (p *problem) unfence(answer string) string {
+func (p *Problem) unfence(answer string) string {
 	if !strings.Contains(answer, "```") && !strings.Contains(answer, "~~~") {
 		return answer
 	}
@@ -125,7 +125,7 @@ func isBody(b block) bool { return indented.MatchString(b.code) }
 
 // isStrayCloser says whether an answer's first fence, with which rest starts, closes the
 // code before it. A prompt that opens the fence itself gets code, a closing fence and then prose.
-func (p *problem) isStrayCloser(before, rest, blanked string) bool {
+func (p *Problem) isStrayCloser(before, rest, blanked string) bool {
 	after := strings.TrimLeft(rest, "`")
 	info, _, _ := strings.Cut(after, "\n")
 	switch words := strings.Fields(strings.ToLower(info[:min(len(info), 20)])); {
@@ -138,7 +138,7 @@ func (p *problem) isStrayCloser(before, rest, blanked string) bool {
 	case strings.TrimSpace(after) == "" || p.defines(before):
 		return true
 	}
-	// As an opening fence it would need a partner, and that names no language.
+	// If this fence opened a block, a closing fence would follow, and a closing fence names no language.
 	others := blanked[len(rest)-len(after):]
 	next := strings.Index(others, "```")
 	unpaired := strings.Count(others, "```")%2 == 0 || startsWithLanguage(others[next:], "```")
@@ -149,7 +149,7 @@ func (p *problem) isStrayCloser(before, rest, blanked string) bool {
 }
 
 // looksLikeCode tells a program or a function's body from the prose that leads up to a block.
-func (p *problem) looksLikeCode(text string) bool {
+func (p *Problem) looksLikeCode(text string) bool {
 	code := strings.TrimSpace(blankOutText(p.language, text))
 	if code == "" || strings.Contains(":.!?", code[len(code)-1:]) {
 		return false

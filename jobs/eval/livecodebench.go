@@ -28,13 +28,16 @@ type liveTest struct {
 	Type   string `json:"testtype"`
 }
 
-// liveTests counts its tests as it reads them, since one takes far more memory than {} takes bytes.
+// liveTests counts its tests before it decodes them, since a decoded test takes far more memory than the two bytes of {}.
 type liveTests []liveTest
 
 func (l *liveTests) UnmarshalJSON(data []byte) error {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
 	if token, err := decoder.ReadToken(); err == nil && token.Kind() == '[' {
-		for count := 0; decoder.PeekKind() != ']' && decoder.SkipValue() == nil; count++ {
+		for count := 0; decoder.PeekKind() != ']'; count++ {
+			if err := decoder.SkipValue(); err != nil {
+				break // decode reports it.
+			}
 			if count == jobs.MaxCases {
 				return fmt.Errorf("has more than the maximum of %d tests", jobs.MaxCases)
 			}
@@ -43,7 +46,8 @@ func (l *liveTests) UnmarshalJSON(data []byte) error {
 	return decode(data, (*[]liveTest)(l))
 }
 
-func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
+// liveCodeBench reads LiveCodeBench, whose problems either read stdin or name a function to call.
+func (r *problemRecord) liveCodeBench(p *Problem) ([]byte, error) {
 	var metadata struct {
 		Function string `json:"func_name"`
 	}
@@ -67,12 +71,13 @@ func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
 	if metadata.Function != "" {
 		returns = returnTypeOf(cases)
 		for i := range cases {
-			if cases[i].Expected, err = returns.normalForm(cases[i].Expected); err != nil {
+			cases[i].Expected, err = returns.normalForm(cases[i].Expected)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", cases[i].Name, err)
 			}
 		}
 	}
-	limits := jobs.Limits{OutputBytes: roomForOutput(cases)}
+	limits := jobs.Limits{OutputBytes: outputLimit(cases)}
 	p.entryPoint, p.cpuSeconds = metadata.Function, liveCodeBenchSeconds
 	p.job = func(program, testsBlob string) jobs.Job {
 		job := jobs.Job{Language: "python", Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true), Limits: limits}
@@ -89,12 +94,13 @@ func (r *problemRecord) liveCodeBench(p *problem) ([]byte, error) {
 	return jobs.AppendCases(nil, cases)
 }
 
-// roomForOutput is zero, for the default, unless a right answer could go over that.
-func roomForOutput(cases []jobs.Case) jobs.Count {
+// outputLimit returns the cases' limit on output. It is zero, for the default, unless a right answer could exceed the default.
+func outputLimit(cases []jobs.Case) jobs.Count {
 	const large = 4 << 20
 	longest := 0
 	for _, c := range cases {
-		if longest = max(longest, len(c.Expected)); c.ExpectedStdout != nil {
+		longest = max(longest, len(c.Expected))
+		if c.ExpectedStdout != nil {
 			longest = max(longest, len(c.ExpectedStdout.Data))
 		}
 	}
@@ -127,7 +133,8 @@ func liveCases(kind string, field jsontext.Value, function string) ([]jobs.Case,
 	cases := make([]jobs.Case, len(tests))
 	for i, test := range tests {
 		var err error
-		if cases[i], err = test.asCase(function); err != nil {
+		cases[i], err = test.asCase(function)
+		if err != nil {
 			return nil, fmt.Errorf("%s_test_cases[%d]: %w", kind, i, err)
 		}
 		cases[i].Name = fmt.Sprintf("%s test %d", kind, i+1)
@@ -165,7 +172,8 @@ func decodeNested(field jsontext.Value, v any) error {
 		field = bytes.TrimSpace([]byte(text))
 		if len(field) > 0 && field.Kind() != '[' && field.Kind() != '{' {
 			var err error
-			if field, err = unpack(field, maxUnpackedBytes); err != nil {
+			field, err = unpack(field, maxUnpackedBytes)
+			if err != nil {
 				return err
 			}
 		}
@@ -179,7 +187,7 @@ func decodeNested(field jsontext.Value, v any) error {
 // maxUnpackedBytes stops a small field from unpacking without end.
 const maxUnpackedBytes = 1 << 30
 
-// unpack reads the data twice. It first only counts, so that too much is refused before any is held.
+// unpack reads the data twice. It first only counts, so that too much is refused before any is in memory.
 func unpack(encoded []byte, limit int64) ([]byte, error) {
 	size, err := inflate(io.Discard, encoded, limit+1)
 	if err != nil {

@@ -35,7 +35,11 @@ func returnTypeOf(cases []jobs.Case) returnType {
 	depths, kinds := map[int]bool{}, map[jsontext.Kind]bool{}
 	for _, c := range cases {
 		decoder := jsontext.NewDecoder(bytes.NewBuffer(c.Expected))
-		for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
+		for {
+			token, err := decoder.ReadToken()
+			if err != nil {
+				break
+			}
 			kind := token.Kind()
 			kinds[kind] = true
 			if kind != '[' && kind != ']' {

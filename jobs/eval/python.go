@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +16,7 @@ const (
 const maxLiteralDigits = 4300
 
 // judgeByPython makes p a problem whose samples are followed by tests.
-func (p *problem) judgeByPython(tests string) {
+func (p *Problem) judgeByPython(tests string) {
 	p.cpuSeconds, p.job = unitTestSeconds, testsJob("python", asModule)
 	if strings.Contains(tests, "\ndef assertion(") {
 		p.cpuSeconds = evalPlusSeconds
@@ -30,53 +29,8 @@ func (p *problem) judgeByPython(tests string) {
 	}
 }
 
-var (
-	definesCheck = regexp.MustCompile(`(?m)^def check\(`)
-	callsCheck   = regexp.MustCompile(`(?m)^check\(`)
-	asserts      = regexp.MustCompile(`(?m)^assert\b`)
-)
-
-// callCheck returns tests that run: most files only define check, and leave the call to the harness.
-func (r *problemRecord) callCheck() (string, error) {
-	switch defines := definesCheck.MatchString(r.Test); {
-	case callsCheck.MatchString(r.Test), !defines && asserts.MatchString(r.Test):
-		return r.Test + "\n", nil
-	case !defines:
-		return "", errors.New("its test neither defines check(candidate) nor asserts anything, so any sample would pass")
-	case strings.TrimSpace(r.EntryPoint) == "":
-		return "", errors.New("entry_point is missing")
-	}
-	return r.Test + "\ncheck(" + r.EntryPoint + ")\n", nil
-}
-
-func (r *problemRecord) humanEval(p *problem) ([]byte, error) {
-	tests, err := r.callCheck()
-	p.prompt, p.entryPoint = *r.Prompt, r.EntryPoint
-	p.judgeByPython(tests)
-	return []byte(tests), err
-}
-
-var firstCall = regexp.MustCompile(`^assert\W+(?:(?:not|set|sorted|list|tuple|math\.isclose)\W+)*(\w+)\s*\(`)
-
-// mbpp has no prompt in code: every sample is a whole program.
-func (r *problemRecord) mbpp(p *problem) ([]byte, error) {
-	// EvalPlus's files keep MBPP's three asserts in test_list, and have the full tests in test.
-	tests := r.Test
-	if strings.TrimSpace(tests) == "" {
-		tests = strings.Join(r.TestList, "\n")
-	}
-	if strings.TrimSpace(tests) == "" {
-		return nil, errors.New("test_list is empty, so any sample would pass")
-	}
-	if call := firstCall.FindStringSubmatch(strings.Join(r.TestList, "\n")); call != nil {
-		p.entryPoint = call[1]
-	}
-	p.judgeByPython(tests)
-	return []byte(strings.Join(slices.Concat(r.TestImports, []string{r.TestSetupCode, tests, ""}), "\n")), nil
-}
-
 // A sample's `if __name__ == "__main__"` block must not run: the harnesses exec
-// it in an empty namespace, where the name is "builtins". Its tests are main again.
+// it in an empty namespace, where the name is "builtins". The name is restored for the tests.
 const (
 	leaveMain  = "__kiln_name, __name__ = __name__, \"builtins\"\n"
 	resumeMain = "\n__name__ = __kiln_name"
@@ -107,6 +61,6 @@ func withPrelude(prelude, program string) string {
 		rest.WriteString(program[done:start])
 		done = len(program) - len(strings.TrimLeft(program[end:], " \t"))
 	}
-	slices.Reverse(futures) // Any order would do, but the keys in journals rest on this one.
+	slices.Reverse(futures) // Any order would run, but the keys in existing journals depend on this one.
 	return strings.Join(futures, "") + prelude + rest.String() + program[done:]
 }

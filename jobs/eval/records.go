@@ -1,13 +1,7 @@
 package eval
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"io"
-	"iter"
-	"os"
 	"reflect"
 	"regexp"
 	"strings"
@@ -16,36 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
-	"example.com/kiln/jobs/records"
 )
-
-type reader func(io.Reader) iter.Seq2[records.Record, error]
-
-// eachRecord visits the records of a file, or of stdin for "-", and puts the place before any error.
-func eachRecord(ctx context.Context, path, what string, read reader, visit func(records.Record) error) error {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return err
-		}
-		defer file.Close()
-	}
-	empty := true
-	for record, err := range read(file) {
-		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		if err := visit(record); err != nil {
-			return fmt.Errorf("%s: line %d: %w", path, record.Line, err)
-		}
-		empty = false
-	}
-	if empty {
-		return fmt.Errorf("%s: holds no %s", path, what)
-	}
-	return nil
-}
 
 // identity is the part that problems and samples share.
 type identity struct {
@@ -53,7 +18,7 @@ type identity struct {
 	QuestionID jsontext.Value `json:"question_id"`
 }
 
-// wholeNumber also matches the 11.0 that a table makes of 11.
+// wholeNumber also matches 11.0, which is how a data frame may write 11.
 var wholeNumber = regexp.MustCompile(`^(\d+)(?:\.0+)?$`)
 
 func (i identity) id() (string, error) {

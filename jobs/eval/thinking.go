@@ -47,6 +47,29 @@ var (
 	answerCloser = regexp.MustCompile(`^(?:</answer>|<\|end_of_solution\|>|<\|END_RESPONSE\|>|<\|return\|>)$`)
 )
 
+// Response is what a sample's text has in it besides code.
+type Response struct {
+	// Answer is what follows the thinking, or all of the text if there is no thinking.
+	Answer string
+	// HasThinking is set if the text has a thinking tag, or starts inside the thinking.
+	HasThinking bool
+	// Unfinished is set if the text ends while the model is thinking. It then has no answer.
+	Unfinished bool
+	// OpenedInPrompt is set if the first tag is a closing one.
+	OpenedInPrompt bool
+	// HasFence is set if the text has a Markdown fence.
+	HasFence bool
+}
+
+// ReadResponse separates a model's answer from its thinking. promptOpensThinking says that the text starts inside the thinking.
+func (p *Problem) ReadResponse(text string, promptOpensThinking bool) Response {
+	found := findThinking(p.language, text, promptOpensThinking)
+	return Response{
+		Answer: found.answer(text), HasThinking: found != thinking{}, Unfinished: found.unfinished,
+		OpenedInPrompt: found.openedInPrompt, HasFence: hasFence(text),
+	}
+}
+
 // thinking is what the tags in a model's response say.
 type thinking struct {
 	// end is the offset after the last closing tag, or 0 if there is none.
@@ -62,7 +85,8 @@ type thinking struct {
 func findThinking(language, response string, open bool) thinking {
 	found := thinking{unfinished: open}
 	var blanked string
-	for next := 0; ; {
+	next := 0
+	for {
 		start, end, closes := nextTag(response, next)
 		if end == 0 {
 			return found
@@ -82,7 +106,8 @@ func findThinking(language, response string, open bool) thinking {
 				found.unfinished = true
 			}
 		case quoted && (!found.unfinished || !startsLine && !endsLine):
-			// Only a draft that was broken off has a literal or a comment that runs up to the real tag.
+			// The tag is inside a literal or a comment, so it is code. The exception is a tag at the edge
+			// of a line in open thinking: a draft that was broken off may have left a literal open.
 		case found.end > 0 && !found.unfinished && afterSpace && !startsLine && !endsLine:
 			// The answer mentions the tag.
 		default:

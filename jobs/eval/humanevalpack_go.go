@@ -25,8 +25,8 @@ const maxParsedGoBytes = 1 << 20
 
 // prepareGo makes source a file of package main that imports the helpers it
 // uses. The harness joins a sample and its tests into one file, where either
-// may use the other's imports; here they are two, so an unused import is
-// excused if usedElsewhere. A source that does not parse, or is too large to, is
+// may use the other's imports; here they are two, so an unused import
+// becomes a blank import if usedElsewhere. A source that does not parse, or is too large to, is
 // left to the compiler.
 func prepareGo(source string, usedElsewhere func(name string) bool) string {
 	if _, err := parser.ParseFile(token.NewFileSet(), "", source, parser.PackageClauseOnly); err != nil {

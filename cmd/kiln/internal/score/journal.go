@@ -1,4 +1,4 @@
-package eval
+package score
 
 import (
 	"bytes"
@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// Journal is a file of a run's progress, from which an interrupted run resumes.
-// A nil Journal records nothing.
-type Journal struct {
+// journal is a file of a run's progress, from which an interrupted run resumes.
+// A nil journal records nothing.
+type journal struct {
 	file     *os.File
 	batches  []string
 	outcomes map[string]*outcome
@@ -27,31 +27,34 @@ type entry struct {
 }
 
 // openJournal reads the journal at path, or starts one, and locks it against other runs.
-func openJournal(path string) (*Journal, error) {
+func openJournal(path string) (*journal, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	journal := &Journal{file: file, outcomes: map[string]*outcome{}}
+	j := &journal{file: file, outcomes: map[string]*outcome{}}
 	// Any other failure means a file system without locks, which is no reason to stop.
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, errors.Join(fmt.Errorf("another run is writing %s; wait for it, or choose another results file", path), file.Close())
 	}
-	if err := journal.read(); err != nil {
+	if err := j.read(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return journal, nil
+	return j, nil
 }
 
-func (j *Journal) read() error {
+func (j *journal) read() error {
 	data, err := io.ReadAll(j.file)
 	if err != nil {
 		return err
 	}
 	for line := range bytes.Lines(data) {
 		// A line that a crash cut short only means that its sample runs again.
-		switch e := (entry{}); {
-		case json.Unmarshal(line, &e) != nil:
+		var e entry
+		if err := json.Unmarshal(line, &e); err != nil {
+			continue
+		}
+		switch {
 		case e.Batch != "":
 			j.batches = append(j.batches, e.Batch)
 		case e.Outcome != nil:
@@ -64,7 +67,7 @@ func (j *Journal) read() error {
 	return err
 }
 
-func (j *Journal) append(e entry) error {
+func (j *journal) append(e entry) error {
 	if j == nil {
 		return nil
 	}

@@ -18,12 +18,12 @@ func packLanguage(id, language string) string {
 	return packLanguages[strings.ToLower(cmp.Or(language, prefix))]
 }
 
-// packSeconds leaves room for a runtime's start.
+// packSeconds allows for the time that a runtime takes to start.
 const packSeconds = 20
 
-// humanEvalPack gives a sample the help that bigcode-evaluation-harness gives it. HumanEval-X has the same form.
-func (r *problemRecord) humanEvalPack(p *problem) (tests []byte, err error) {
-	p.language, p.prompt, p.cpuSeconds = packLanguage(p.id, r.Language), *r.Prompt, packSeconds
+// humanEvalPack reads HumanEvalPack and HumanEval-X. It adds to a sample what bigcode-evaluation-harness adds, such as imports.
+func (r *problemRecord) humanEvalPack(p *Problem) (tests []byte, err error) {
+	p.language, p.prompt, p.cpuSeconds = packLanguage(p.ID, r.Language), *r.Prompt, packSeconds
 	declaration := *cmp.Or(r.Declaration, r.Prompt)
 	test, prepare := r.Test, func(program string) string { return program }
 	switch p.language {
@@ -86,7 +86,7 @@ func prepareCPP(program string) string {
 	if strings.Contains(program, "boost") {
 		source.WriteString("#include <boost/any.hpp>\n")
 	}
-	// The tests hold main.
+	// The tests define main.
 	if main := cppMain.FindStringIndex(program); main != nil {
 		program = program[:main[0]]
 	}
@@ -103,7 +103,7 @@ var (
 
 func javaImports(code string) string { return strings.Join(javaImport.FindAllString(code, -1), "") }
 
-// prepareJava adds the problem's imports, which its tests need too, and leaves them the name Main.
+// prepareJava adds the problem's imports, which its tests need too, and renames a class Main, since the tests define one.
 func prepareJava(program, declaration string) string {
 	if javaMainClass.MatchString(program) {
 		program = javaMainName.ReplaceAllString(program, "MainOfTheSample")
@@ -126,7 +126,7 @@ func prepareRust(program, declaration string) string {
 	}
 	// Items may come in any order, and inner attributes must stay first.
 	if uses != "" {
-		// Names that come through a glob give way to the program's own, where others would clash.
+		// Names that come through a glob are shadowed by the program's own, whereas plain use lines would clash.
 		program += "\nmod kiln_uses { " + uses + "} use kiln_uses::*;"
 	}
 	if !strings.Contains(program, "fn main()") {

@@ -3,7 +3,6 @@ package eval
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,24 +10,16 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// problem is one task of a benchmark, whatever its format.
-type problem struct {
-	id string
-	// aliases are other ids that samples use for it.
-	aliases  []string
-	language string
-	// prompt is the code that a completion goes on from, and entryPoint the function under test. Both may be empty.
-	prompt, entryPoint string
-	cpuSeconds         jobs.Amount
-	env                map[string]string
-	// job makes the job that judges a whole program by the blob of tests.
-	job func(program, testsBlob string) jobs.Job
+// To add a data set:
+//
+//  1. Add its fields to problemRecord.
+//  2. Write its reader in a file of its own. mbpp.go is the shortest example.
+//  3. Add the case that recognises its records to dataSet.
 
-	tests   spooled
-	samples []*sample
-}
+// reader fills in a problem from a record of one data set, and returns the problem's tests.
+type reader func(*Problem) (tests []byte, err error)
 
-// problemRecord has the fields of every format.
+// problemRecord has the fields of every data set.
 type problemRecord struct {
 	identity
 	Language   string  `json:"language"`
@@ -54,46 +45,8 @@ type problemRecord struct {
 	Metadata     jsontext.Value `json:"metadata"`
 }
 
-// readProblem spools the tests only of a problem that some sample wants.
-func readProblem(data []byte, wanted map[string]bool, tests *spool) (*problem, error) {
-	var record problemRecord
-	if err := decode(data, &record); err != nil {
-		return nil, err
-	}
-	id, err := record.id()
-	if err != nil {
-		return nil, err
-	}
-	p := &problem{id: id, aliases: aliasesOf(id, record.TestList != nil), language: "python"}
-	read, err := record.format(id)
-	if err == nil && (wanted[id] || slices.ContainsFunc(p.aliases, func(alias string) bool { return wanted[alias] })) {
-		var content []byte
-		if content, err = read(p); err == nil {
-			p.tests, err = tests.put(content)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("task %.80q: %w", id, err)
-	}
-	return p, nil
-}
-
-// aliasesOf lets 12 stand for HumanEval/12, and EvalPlus's Mbpp/12 for MBPP's 12.
-func aliasesOf(id string, isMBPP bool) []string {
-	number := id[strings.LastIndexByte(id, '/')+1:]
-	switch {
-	case !wholeNumber.MatchString(number):
-		return nil
-	case isMBPP:
-		return []string{number, "Mbpp/" + number, "MBPP/" + number, "mbpp/" + number}
-	case number == id:
-		return []string{"HumanEval/" + number}
-	}
-	return []string{number}
-}
-
-// format returns the function that fills in a problem from the record and returns its tests.
-func (r *problemRecord) format(id string) (func(*problem) ([]byte, error), error) {
+// dataSet tells from its fields which data set the record belongs to, and returns the reader for it.
+func (r *problemRecord) dataSet(id string) (reader, error) {
 	switch {
 	case !absent(r.PlusInput):
 		return nil, errors.New("this is EvalPlus's native format, whose plus_input has no expected values; " +
@@ -114,7 +67,21 @@ func (r *problemRecord) format(id string) (func(*problem) ([]byte, error), error
 	return r.humanEval, nil
 }
 
-// testsJob is the job function of a problem that is judged by test code.
+// aliasesOf lets 12 stand for HumanEval/12, and EvalPlus's Mbpp/12 for MBPP's 12.
+func aliasesOf(id string, isMBPP bool) []string {
+	number := id[strings.LastIndexByte(id, '/')+1:]
+	switch {
+	case !wholeNumber.MatchString(number):
+		return nil
+	case isMBPP:
+		return []string{number, "Mbpp/" + number, "MBPP/" + number, "mbpp/" + number}
+	case number == id:
+		return []string{"HumanEval/" + number}
+	}
+	return []string{number}
+}
+
+// testsJob returns the job function of a problem that is judged by test code.
 func testsJob(language string, prepare func(program string) string) func(program, testsBlob string) jobs.Job {
 	return func(program, testsBlob string) jobs.Job {
 		return jobs.Job{Language: language, Code: jobs.Text(prepare(program) + "\n"), Tests: &jobs.Content{Blob: testsBlob}}

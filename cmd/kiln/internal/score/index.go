@@ -1,4 +1,4 @@
-package eval
+package score
 
 import (
 	"cmp"
@@ -6,18 +6,18 @@ import (
 	"strings"
 )
 
-// problemIndex finds a problem by its id or, failing that, by another name that no other has.
+// problemIndex finds a problem by its id or, failing that, by an alias that no other problem has.
 type problemIndex struct {
 	byID    map[string]*problem
 	byAlias map[string][]*problem
 }
 
 func (x problemIndex) add(p *problem) error {
-	if x.byID[p.id] != nil {
-		return fmt.Errorf("task %q is there twice; keep one", p.id)
+	if x.byID[p.ID] != nil {
+		return fmt.Errorf("task %q is there twice; keep one", p.ID)
 	}
-	x.byID[p.id] = p
-	for _, alias := range p.aliases {
+	x.byID[p.ID] = p
+	for _, alias := range p.Aliases {
 		x.byAlias[alias] = append(x.byAlias[alias], p)
 	}
 	return nil
@@ -28,24 +28,27 @@ func (x problemIndex) match(samples []*sample) error {
 	var first *sample
 	seen := map[string]bool{}
 	for _, s := range samples {
-		if s.problem = x.byID[s.taskID]; s.problem == nil && len(x.byAlias[s.taskID]) == 1 {
-			s.problem = x.byAlias[s.taskID][0]
+		s.problem = x.byID[s.TaskID]
+		if s.problem == nil && len(x.byAlias[s.TaskID]) == 1 {
+			s.problem = x.byAlias[s.TaskID][0]
 		}
 		switch {
 		case s.problem != nil:
 			s.problem.samples = append(s.problem.samples, s)
-		case !seen[s.taskID]:
-			unknown, first, seen[s.taskID] = append(unknown, s.taskID), cmp.Or(first, s), true
+		case !seen[s.TaskID]:
+			seen[s.TaskID] = true
+			unknown = append(unknown, s.TaskID)
+			first = cmp.Or(first, s)
 		}
 	}
 	if unknown != nil {
-		return fmt.Errorf("%s: line %d: unknown task ids: %s", first.file, first.line, ListIDs(unknown))
+		return fmt.Errorf("%s: line %d: unknown task ids: %s", first.file, first.line, listIDs(unknown))
 	}
 	return nil
 }
 
-// ListIDs words task ids for a message: quoted, and no more than a screenful.
-func ListIDs(ids []string) string {
+// listIDs formats task ids for a message: quoted, and no more than a screenful.
+func listIDs(ids []string) string {
 	const most = 20
 	var quoted []string
 	for _, id := range ids[:min(len(ids), most)] {

@@ -1,14 +1,12 @@
-package eval
+package score
 
 import (
 	"bufio"
-	"bytes"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/records"
@@ -93,59 +91,21 @@ func (o *outcome) fields() verdictFields {
 	return fields
 }
 
-// WriteResults writes each sample, in order and with its own fields, and how it did, as JSON Lines.
-func (p *Plan) WriteResults(w io.Writer) error {
+// writeResults writes each sample, in order and with its own fields, and how it did, as JSON Lines.
+func (p *plan) writeResults(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	for _, s := range p.samples {
-		line, err := openObject(s.record, verdictFieldNames)
-		if err != nil {
-			return err
-		}
-		if s.shared != nil {
-			shared, err := openObject(s.shared, verdictFieldNames)
-			if err != nil {
-				return err
-			}
-			line = append(line, shared[1:]...)
-		}
 		added, err := json.Marshal(s.outcome.fields())
 		if err != nil {
 			return err
 		}
-		if _, err := buffered.Write(records.AppendLine(nil, append(line, added[1:]...))); err != nil {
+		line, err := s.RecordWith(added, verdictFieldNames)
+		if err != nil {
+			return err
+		}
+		if _, err := buffered.Write(records.AppendLine(nil, line)); err != nil {
 			return err
 		}
 	}
 	return buffered.Flush()
-}
-
-// openObject returns an object on one line, without the named members and ready for more.
-func openObject(object jsontext.Value, without []string) ([]byte, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(object))
-	if _, err := decoder.ReadToken(); err != nil {
-		return nil, err
-	}
-	line := []byte("{")
-	for decoder.PeekKind() == '"' {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return nil, err
-		}
-		name := token.String()
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return nil, err
-		}
-		if slices.Contains(without, name) {
-			continue
-		}
-		if line, err = jsontext.AppendQuote(line, name); err != nil {
-			return nil, err
-		}
-		if line, err = jsontext.AppendFormat(append(line, ':'), value); err != nil {
-			return nil, err
-		}
-		line = append(line, ',')
-	}
-	return line, nil
 }

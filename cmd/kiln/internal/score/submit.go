@@ -1,4 +1,4 @@
-package eval
+package score
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/kiln/client"
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 )
 
@@ -20,14 +21,14 @@ const (
 	batchBytes   = 16 << 20
 )
 
-// submit makes a batch of as many of the first samples as there is room for, and at least one.
+// submit makes a batch of as many of the first samples as fit, and at least one.
 func (r *run) submit(ctx context.Context, samples []*sample) (jobs.BatchStatus, error) {
 	batch, stored := jobs.Batch{Name: "eval"}, map[*problem]bool{}
 	for size := 0; len(batch.Jobs) < len(samples) && size < batchBytes; {
 		s := samples[len(batch.Jobs)]
 		if !stored[s.problem] {
-			if err := r.upload(ctx, s.problem.tests); err != nil {
-				return jobs.BatchStatus{}, fmt.Errorf("uploading the tests of %.80q: %w", s.problem.id, err)
+			if err := r.upload(ctx, s.problem); err != nil {
+				return jobs.BatchStatus{}, fmt.Errorf("uploading the tests of %.80q: %w", s.problem.ID, err)
 			}
 			stored[s.problem] = true
 		}
@@ -41,18 +42,18 @@ func (r *run) submit(ctx context.Context, samples []*sample) (jobs.BatchStatus, 
 	}
 	r.setOpen(status.ID, true)
 	err = r.journal.append(entry{Batch: status.ID})
-	r.tell(status.Waiting)
+	r.noteWaiting(status.Waiting)
 	return status, err
 }
 
-// submitWhatFits halves a batch until the tenant's queue has room for it, and waits if there is none for one job.
+// submitWhatFits halves a batch until the tenant's queue can take it, and waits if the queue cannot take even one job.
 func (r *run) submitWhatFits(ctx context.Context, batch jobs.Batch) (jobs.BatchStatus, error) {
-	if r.hasty == nil {
+	if r.noRetry == nil {
 		return r.kiln.SubmitBatch(ctx, batch)
 	}
 	for {
 		key := client.WithIdempotencyKey(rand.Text())
-		status, err := r.hasty.SubmitBatch(ctx, batch, key)
+		status, err := r.noRetry.SubmitBatch(ctx, batch, key)
 		switch problem, refused := errors.AsType[*jobs.Problem](err); {
 		case err == nil:
 			return status, nil
@@ -61,19 +62,19 @@ func (r *run) submitWhatFits(ctx context.Context, batch jobs.Batch) (jobs.BatchS
 		case len(batch.Jobs) > 1:
 			batch.Jobs = batch.Jobs[:len(batch.Jobs)/2]
 		default:
-			r.tell("the tenant has as many jobs queued as it may")
-			if err := sleep(ctx, time.Second); err != nil {
-				return status, err
+			r.noteWaiting("the tenant has as many jobs queued as it may")
+			if !sleep.For(ctx, time.Second) {
+				return status, context.Cause(ctx)
 			}
 		}
 	}
 }
 
-func (r *run) upload(ctx context.Context, tests spooled) error {
-	if has, err := r.kiln.HasBlob(ctx, tests.digest); has || err != nil {
+func (r *run) upload(ctx context.Context, problem *problem) error {
+	if has, err := r.kiln.HasBlob(ctx, problem.TestsBlob); has || err != nil {
 		return err
 	}
-	data, err := r.tests.get(tests)
+	data, err := r.testsOf(problem)
 	if err == nil {
 		_, err = r.kiln.PutBlob(ctx, data)
 	}

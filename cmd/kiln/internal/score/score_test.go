@@ -1,8 +1,6 @@
-package eval
+package score
 
 import (
-	"math"
-	"math/big"
 	"strings"
 	"testing"
 
@@ -11,19 +9,6 @@ import (
 
 	"example.com/kiln/jobs"
 )
-
-func TestPassAtKMatchesItsDefinition(t *testing.T) {
-	for _, n := range []int64{1, 5, 200, 2000} {
-		for _, c := range []int64{0, 1, n / 2, n} {
-			for _, k := range []int64{1, (n + 1) / 2, n} {
-				allFail, _ := new(big.Rat).SetFrac(new(big.Int).Binomial(n-c, k), new(big.Int).Binomial(n, k)).Float64()
-				if got := passAtK(int(n), int(c), int(k)); !(math.Abs(got-(1-allFail)) < 1e-12) {
-					t.Errorf("n=%d c=%d k=%d: %v, want %v", n, c, k, got, 1-allFail)
-				}
-			}
-		}
-	}
-}
 
 func TestKilnsOwnFailuresAreNotScored(t *testing.T) {
 	const sample = `{"task_id": "T/1", "passed": "stale", "completion": "", "seed": 12345678901234567890}` + "\n"
@@ -37,7 +22,7 @@ func TestKilnsOwnFailuresAreNotScored(t *testing.T) {
 		plan.samples[i].outcome = newOutcome(jobs.Result{Outcome: jobs.Outcome{Execution: execution}})
 	}
 
-	score, err := json.Marshal(plan.Score([]int{3, 2, 1}))
+	score, err := json.Marshal(plan.totals([]int{3, 2, 1}))
 	want := `{"pass@1":0.5,"pass@2":1.0,"problems":1,"samples":4,"passed":1,"unscored":2,` +
 		`"statuses":{"cancelled":1,"infra_error":1,"ok":1,"runtime_error":1},"missing":["T/2"]}`
 	if err != nil || string(score) != want {
@@ -45,7 +30,7 @@ func TestKilnsOwnFailuresAreNotScored(t *testing.T) {
 	}
 
 	var results strings.Builder
-	if err := plan.WriteResults(&results); err != nil {
+	if err := plan.writeResults(&results); err != nil {
 		t.Fatal(err)
 	}
 	const start = `{"task_id":"T/1","completion":"","seed":12345678901234567890,"result":`
@@ -62,15 +47,15 @@ func TestKilnsOwnFailuresAreNotScored(t *testing.T) {
 
 func TestOutputProtectsInputsAndOtherRuns(t *testing.T) {
 	samples := writeFile(t, "samples.jsonl", addSample)
-	if _, err := OpenOutput(samples, []string{samples}, nil); err == nil {
+	if _, err := openOutput(samples, []string{samples}, nil); err == nil {
 		t.Error("the samples would be overwritten")
 	}
-	output, err := OpenOutput("", []string{samples}, nil)
-	if err != nil || output.Path != samples+"_results.jsonl" {
+	output, err := openOutput("", []string{samples}, nil)
+	if err != nil || output.path != samples+"_results.jsonl" {
 		t.Fatalf("got %+v, %v", output, err)
 	}
-	defer output.Close()
-	if _, err := OpenOutput("", []string{samples}, nil); err == nil || !strings.Contains(err.Error(), "another run") {
+	defer output.close()
+	if _, err := openOutput("", []string{samples}, nil); err == nil || !strings.Contains(err.Error(), "another run") {
 		t.Errorf("a second run got %v", err)
 	}
 }

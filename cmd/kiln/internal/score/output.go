@@ -1,4 +1,4 @@
-package eval
+package score
 
 import (
 	"errors"
@@ -10,21 +10,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Output is a results file, with the journal that lies beside it until every sample is scored.
-type Output struct {
-	Path string
-	// Journal is nil if Path is no regular file, such as /dev/null.
-	Journal  *Journal
+// output is a results file, with the journal that lies beside it until every sample is scored.
+type output struct {
+	path string
+	// journal is nil if path is no regular file, such as /dev/null.
+	journal  *journal
 	finished bool
 }
 
-// OpenOutput checks that results can be written at path. The default is
+// openOutput checks that results can be written at path. The default is
 // human-eval's: beside the last file of samples, or in the working directory if that cannot be.
-func OpenOutput(path string, sampleFiles, problemFiles []string) (*Output, error) {
+func openOutput(path string, sampleFiles, problemFiles []string) (*output, error) {
 	if path == "" {
 		path = defaultOutput(sampleFiles[len(sampleFiles)-1])
 	}
-	output := &Output{Path: path}
+	o := &output{path: path}
 	if info, err := os.Stat(path); err == nil {
 		for _, input := range slices.Concat(sampleFiles, problemFiles) {
 			if other, err := os.Stat(input); err == nil && os.SameFile(info, other) {
@@ -35,15 +35,15 @@ func OpenOutput(path string, sampleFiles, problemFiles []string) (*Output, error
 			return nil, fmt.Errorf("%s is a directory; name a file", path)
 		}
 		if !info.Mode().IsRegular() || filepath.Dir(path) == "/dev" {
-			return output, nil
+			return o, nil
 		}
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
 	var err error
-	output.Journal, err = openJournal(path + ".partial")
-	return output, err
+	o.journal, err = openJournal(path + ".partial")
+	return o, err
 }
 
 func defaultOutput(sampleFile string) string {
@@ -58,36 +58,36 @@ func defaultOutput(sampleFile string) string {
 	return sampleFile + suffix
 }
 
-// Write writes the plan's results. If that fails, the journal still has them all.
-func (o *Output) Write(plan *Plan) error {
-	file, err := os.Create(o.Path)
+// write writes the plan's results. If that fails, the journal still has them all.
+func (o *output) write(plan *plan) error {
+	file, err := os.Create(o.path)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(plan.WriteResults(file), file.Close()); err != nil {
+	if err := errors.Join(plan.writeResults(file), file.Close()); err != nil {
 		return err
 	}
-	o.finished = plan.Score(nil).Unscored == 0
+	o.finished = plan.totals(nil).Unscored == 0
 	return nil
 }
 
-// Resumable says whether a later run would find any progress.
-func (o *Output) Resumable() bool {
-	if o.Journal == nil || o.finished {
+// resumable says whether a later run would find any progress.
+func (o *output) resumable() bool {
+	if o.journal == nil || o.finished {
 		return false
 	}
-	info, err := o.Journal.file.Stat()
+	info, err := o.journal.file.Stat()
 	return err != nil || info.Size() > 0
 }
 
-// Close keeps the journal only if it is of use to a later run.
-func (o *Output) Close() error {
-	if o.Journal == nil {
-		return nil
+// close keeps the journal only if it is of use to a later run.
+func (o *output) close() {
+	if o.journal == nil {
+		return
 	}
-	var err error
-	if !o.Resumable() {
-		err = os.Remove(o.Journal.file.Name())
+	// Neither failure loses a result.
+	if !o.resumable() {
+		_ = os.Remove(o.journal.file.Name())
 	}
-	return errors.Join(err, o.Journal.file.Close())
+	_ = o.journal.file.Close()
 }

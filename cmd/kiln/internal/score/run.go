@@ -1,4 +1,4 @@
-package eval
+package score
 
 import (
 	"cmp"
@@ -15,41 +15,47 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/internal/term"
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 )
 
-// A run keeps a few batches open at once, so that one slow sample idles no worker.
+// openBatches is how many batches a run keeps open at once, so that one slow sample leaves no worker idle.
 const openBatches = 4
 
 // watchInterval is how often a run asks whether its batches are stuck.
 const watchInterval = 3 * time.Second
 
-// Server is where a run goes.
-type Server struct {
-	Client *client.Client
-	// Hasty, if set, is a client of the same server that tries nothing twice.
+// run submits a plan's samples and records their outcomes.
+type run struct {
+	*plan
+	kiln *client.Client
+	// noRetry, if set, is a client of the same server that tries each request only once.
 	// With it, a run learns at once of a cap on queued jobs, and fits its batches to it.
-	Hasty *client.Client
+	noRetry *client.Client
+	journal *journal
+	term    *term.Terminal
+	bar     term.Progress
+	byKey   map[string]*sample
+
+	mutex sync.Mutex
+	done  int
+	// lastReason is the last reason for waiting that was shown.
+	lastReason string
+	// open is the set of batches that may have jobs left.
+	open map[string]bool
 }
 
-// Progress is told how a run goes.
-type Progress struct {
-	// Done gets the number of samples that are done.
-	Done func(count int)
-	// Waiting gets the reason why a batch cannot start yet, when that is not just its turn.
-	Waiting func(reason string)
-}
-
-// Run runs the samples that the journal has no score for. If it stops early, it
-// cancels its jobs, and a later run with the same journal takes up the rest.
-func (p *Plan) Run(ctx context.Context, server Server, journal *Journal, progress Progress) error {
-	r := &run{Plan: p, kiln: server.Client, hasty: server.Hasty, journal: journal, progress: progress, byKey: map[string]*sample{}, open: map[string]bool{}}
-	for _, s := range p.samples {
+// runAll runs the samples that the journal has no score for. If it stops early, it
+// cancels its jobs, and a later run with the same journal does the rest.
+func (r *run) runAll(ctx context.Context) error {
+	r.byKey, r.open = map[string]*sample{}, map[string]bool{}
+	for _, s := range r.samples {
 		r.byKey[s.key] = s
 	}
-	watching, stop := context.WithCancel(ctx)
+	watchCtx, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
-	watcher.Go(func() { r.watch(watching) })
+	watcher.Go(func() { r.watch(watchCtx) })
 	defer watcher.Wait()
 	defer stop()
 
@@ -63,27 +69,12 @@ func (p *Plan) Run(ctx context.Context, server Server, journal *Journal, progres
 	return err
 }
 
-type run struct {
-	*Plan
-	kiln, hasty *client.Client
-	journal     *Journal
-	progress    Progress
-	byKey       map[string]*sample
-
-	mutex sync.Mutex
-	done  int
-	// told is the last reason to wait that was passed on.
-	told string
-	// open holds the batches that may have jobs left.
-	open map[string]bool
-}
-
 // label is a job's metadata.
 type label struct {
 	Sample string `json:"sample"`
 }
 
-// resume takes the scores in the journal, and those that its batches have come to since.
+// resume takes the scores in the journal, and those that its batches have produced since.
 func (r *run) resume(ctx context.Context) error {
 	for _, s := range r.samples {
 		if s.outcome == nil && r.journal != nil {
@@ -93,14 +84,17 @@ func (r *run) resume(ctx context.Context) error {
 			r.done++
 		}
 	}
-	r.progress.Done(r.done)
+	r.bar.Set(r.done, "")
 	if r.journal == nil {
 		return nil
 	}
 	for _, id := range r.journal.batches {
 		err := r.follow(ctx, id, func(o *outcome) bool { return o.scored() })
 		// The batch may have been on another server, or be past its retention.
-		if problem := new(jobs.Problem); err != nil && (!errors.As(err, &problem) || problem.Status != http.StatusNotFound) {
+		if problem, ok := errors.AsType[*jobs.Problem](err); ok && problem.Status == http.StatusNotFound {
+			continue
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -115,11 +109,12 @@ func (r *run) runRest(ctx context.Context) error {
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	room := make(chan struct{}, openBatches)
+	inFlight := make(chan struct{}, openBatches)
 	group.Go(func() error {
-		for most := batchSamples; len(rest) > 0; {
+		most := batchSamples
+		for len(rest) > 0 {
 			select {
-			case room <- struct{}{}:
+			case inFlight <- struct{}{}:
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}
@@ -129,7 +124,7 @@ func (r *run) runRest(ctx context.Context) error {
 			}
 			rest, most = rest[batch.Total:], min(2*batch.Total, batchSamples)
 			group.Go(func() error {
-				defer func() { <-room }()
+				defer func() { <-inFlight }()
 				return r.follow(ctx, batch.ID, func(*outcome) bool { return true })
 			})
 		}
@@ -168,7 +163,7 @@ func (r *run) record(key string, o *outcome) error {
 	}
 	s.outcome = o
 	r.done++
-	r.progress.Done(r.done)
+	r.bar.Set(r.done, "")
 	if !o.scored() {
 		return nil
 	}
@@ -178,7 +173,9 @@ func (r *run) record(key string, o *outcome) error {
 func (r *run) setOpen(id string, open bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.open[id] = open; !open {
+	if open {
+		r.open[id] = true
+	} else {
 		delete(r.open, id)
 	}
 }
@@ -189,37 +186,30 @@ func (r *run) openIDs() []string {
 	return slices.Collect(maps.Keys(r.open))
 }
 
-// watch passes on why batches wait, until ctx ends.
+// watch shows why batches wait, until ctx ends.
 func (r *run) watch(ctx context.Context) {
-	for sleep(ctx, watchInterval) == nil {
+	for sleep.For(ctx, watchInterval) {
 		reason := ""
 		for _, id := range r.openIDs() {
 			if batch, err := r.kiln.Batch(ctx, id); err == nil {
 				reason = cmp.Or(reason, batch.Waiting)
 			}
 		}
-		r.tell(reason)
+		r.noteWaiting(reason)
 	}
 }
 
-func (r *run) tell(reason string) {
+func (r *run) noteWaiting(reason string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if reason != "" && reason != r.told {
-		r.told = reason
-		r.progress.Waiting(reason)
+	if reason != "" && reason != r.lastReason {
+		r.lastReason = reason
+		r.term.NoteWaiting(reason)
 	}
 }
 
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-	return context.Cause(ctx)
-}
-
-// cancelOpen does its best: a job that runs on is only wasted work, and its result is found on resuming.
+// cancelOpen cancels the open batches, and ignores failures: a job that keeps running only wastes
+// work, and a resumed run finds its result.
 func (r *run) cancelOpen(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()

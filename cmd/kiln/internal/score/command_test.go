@@ -1,4 +1,4 @@
-package eval
+package score
 
 import (
 	"fmt"
@@ -25,7 +25,7 @@ func TestExamples(t *testing.T) {
 		{"problems.jsonl", "chat-samples.jsonl", "--strip-fences", `{"pass@1":1.0,"problems":2,`, `"result":"passed","passed":true`},
 		{"contest-problems.jsonl", "contest-samples.json", "-k=1,2", `{"pass@1":0.5,"pass@2":1.0,`, `expected \"4\", got \"6.0\"`},
 	} {
-		const dir = "../../examples/eval/"
+		const dir = "../../../../examples/eval/"
 		output := stack.Command("eval", "--problems", dir+c.problems, "--samples", dir+c.samples, "--out", out, c.flag).Run(t)
 		results, _ := os.ReadFile(out)
 		if output.Code != 0 || !strings.HasPrefix(output.Stdout, c.score) || !strings.Contains(string(results), c.result) {
