@@ -40,7 +40,7 @@ func findChromium(t *testing.T) string {
 
 func newBrowser(t *testing.T) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1280, 900), chromedp.StartTimeout(kilntest.Patience), chromedp.DisableGPU,
+		chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1280, 900), chromedp.StartTimeout(kilntest.Timeout), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		// The browser has no business with any other host.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -75,7 +75,7 @@ func newBrowser(t *testing.T) *browser {
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, kilntest.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, kilntest.Timeout)
 	defer cancel()
 	if err := chromedp.Do(ctx, steps...); err != nil {
 		b.t.Fatal(err)
@@ -95,7 +95,7 @@ func evaluate[T any](b *browser, expression string) T {
 func (b *browser) until(format string, args ...any) {
 	b.t.Helper()
 	expression := "Boolean(" + fmt.Sprintf(format, args...) + ")"
-	for deadline := time.Now().Add(kilntest.Patience); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(kilntest.Timeout); ; time.Sleep(50 * time.Millisecond) {
 		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](expression))
 		if holds {
 			return

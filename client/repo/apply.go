@@ -24,7 +24,7 @@ const noConversion = "* -text -eol -filter -ident -working-tree-encoding\n"
 type scratch struct {
 	root  *os.Root
 	strip string
-	// asLF has a file whose lines all end in CRLF patched as if they did not.
+	// asLF converts each file whose lines all end in CRLF to LF before patching, and back afterwards.
 	asLF bool
 }
 
@@ -83,7 +83,7 @@ func (t *Tree) applyIn(ctx context.Context, s scratch, files []diff.File) error 
 	return nil
 }
 
-// names returns a name for each file of a diff: the one that it has afterwards, or in reverse the one that it had.
+// names returns each file's name after the diff or, with the direction --reverse, before it.
 func (s scratch) names(ctx context.Context, files []diff.File, direction string) ([]string, error) {
 	output, err := s.gitApply(ctx, files, direction, "--numstat", "-z")
 	if err != nil {
@@ -101,7 +101,7 @@ func (s scratch) names(ctx context.Context, files []diff.File, direction string)
 	return names, nil
 }
 
-// fill writes the named files of a tree, and says of which it changed the line endings.
+// fill writes the named files of a tree, and returns those whose line endings it converted.
 func (s scratch) fill(tree *Tree, names []string) (converted map[string]bool, err error) {
 	attributes := file{mode: 0o644, data: []byte(noConversion)}
 	if err := attributes.store(s.root, ".git/info/attributes"); err != nil {
@@ -114,7 +114,8 @@ func (s scratch) fill(tree *Tree, names []string) (converted map[string]bool, er
 			continue
 		}
 		if s.asLF && isCRLF(before.data) {
-			before.data, converted[name] = toLF(before.data), true
+			before.data = toLF(before.data)
+			converted[name] = true
 		}
 		if err := before.store(s.root, name); err != nil {
 			return nil, err
@@ -183,7 +184,7 @@ func (s scratch) applyStep(ctx context.Context, files []diff.File, targets []str
 func (s scratch) gitApply(ctx context.Context, files []diff.File, options ...string) ([]byte, error) {
 	var text []byte
 	for _, change := range files {
-		// Git would take the names of a plain diff for those of a header without hunks before it.
+		// Without the empty line, git would join a header that has no hunks to the names of the next plain diff.
 		text = append(append(text, change.Text...), '\n')
 	}
 	if s.asLF {

@@ -10,7 +10,8 @@ import (
 
 var errExpands = fmt.Errorf("it expands to more than %d MiB", maxTreeBytes>>20)
 
-// checkBinaries must come before git sees a diff, since git inflates binary data even to list the names.
+// checkBinaries refuses a diff whose binary data expands too far. It must run before git sees
+// the diff, since git inflates binary data even to list the names.
 func checkBinaries(files []diff.File) error {
 	var total int64
 	for _, change := range files {
@@ -40,7 +41,8 @@ func (t *Tree) checkCopies(files []diff.File, targets []string) error {
 	return nil
 }
 
-// checkProse refuses a diff if what was read as an item of a list could as well delete a line of the file before it.
+// checkProse refuses an ambiguous diff: one with a line after a hunk that was read as
+// a list item, but that would also delete a line which the file really has.
 func (t *Tree) checkProse(files []diff.File, targets []string) error {
 	for i, change := range files {
 		if change.MayDelete == "" {

@@ -30,10 +30,10 @@ func git(ctx context.Context, dir string, stdin []byte, args ...string) ([]byte,
 }
 
 func runGit(ctx context.Context, dir string, stdin []byte, stdout io.Writer, args ...string) error {
-	// A repository's settings could name a program to run as its monitor.
+	// core.fsmonitor is off because a repository's settings could make it run any program.
 	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"}, args...)...)
-	var complaint complaint
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, bytes.NewReader(stdin), stdout, &complaint
+	var stderr stderrHead
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, bytes.NewReader(stdin), stdout, &stderr
 	for _, setting := range os.Environ() {
 		// In a hook, these name the caller's repository.
 		if name, _, _ := strings.Cut(setting, "="); name != "GIT_DIR" && name != "GIT_WORK_TREE" && name != "GIT_INDEX_FILE" {
@@ -41,18 +41,18 @@ func runGit(ctx context.Context, dir string, stdin []byte, stdout io.Writer, arg
 		}
 	}
 	err := cmd.Run()
-	if len(complaint) > 0 && err != nil {
-		return errors.New(strings.TrimSpace(string(complaint)))
+	if len(stderr) > 0 && err != nil {
+		return errors.New(strings.TrimSpace(string(stderr)))
 	}
 	return err
 }
 
-// complaint keeps the start of what git writes to stderr, which may be two lines for each file of a patch.
-type complaint []byte
+// stderrHead keeps the start of what git writes to stderr, which may be two lines for each file of a patch.
+type stderrHead []byte
 
-const maxComplaintBytes = 4096
+const maxStderrBytes = 4096
 
-func (c *complaint) Write(data []byte) (int, error) {
-	*c = append(*c, data[:min(len(data), maxComplaintBytes-len(*c))]...)
+func (h *stderrHead) Write(data []byte) (int, error) {
+	*h = append(*h, data[:min(len(data), maxStderrBytes-len(*h))]...)
 	return len(data), nil
 }

@@ -12,8 +12,8 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// ResolveInputs fits the inputs of a job's set-up to the tree. One that names a directory comes
-// to stand for the files in it. One that matches nothing gets a warning, since the cache ignores it.
+// ResolveInputs checks the inputs of a job's set-up against the tree. An input that names a directory
+// becomes a glob for the files in it. An input that matches nothing gets a warning, since the cache ignores it.
 func (t *Tree) ResolveInputs(job *jobs.Job) (warnings []string, err error) {
 	if job.Setup == nil {
 		return nil, nil

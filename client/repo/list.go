@@ -10,9 +10,9 @@ import (
 	"strings"
 )
 
-// list returns the names beneath dir, each after prefix, with those of nested repositories. It refuses more than room.
-func list(ctx context.Context, dir, prefix string, room int) ([]string, error) {
-	output, err := listOwn(ctx, dir, prefix == "", room)
+// list returns the names beneath dir, each after prefix, with those of nested repositories. It refuses more than limit names.
+func list(ctx context.Context, dir, prefix string, limit int) ([]string, error) {
+	output, err := listOwn(ctx, dir, prefix == "", limit)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func list(ctx context.Context, dir, prefix string, room int) ([]string, error) {
 		}
 	}
 	for _, name := range nested {
-		more, err := list(ctx, filepath.Join(dir, name), prefix+name+"/", room-len(names))
+		more, err := list(ctx, filepath.Join(dir, name), prefix+name+"/", limit-len(names))
 		if err != nil {
 			return nil, err
 		}
@@ -39,13 +39,14 @@ func list(ctx context.Context, dir, prefix string, room int) ([]string, error) {
 }
 
 // listOwn returns git's list of the names in dir, in which a nested repository is one name.
-func listOwn(ctx context.Context, dir string, isTop bool, room int) (string, error) {
+func listOwn(ctx context.Context, dir string, isTop bool, limit int) (string, error) {
 	listing := []string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}
-	output, err := gitNames(ctx, dir, room, listing...)
+	output, err := gitNames(ctx, dir, limit, listing...)
 	if errors.Is(err, errTooManyFiles) || err == nil && (output != "" || !isTop) {
 		return output, err
 	}
-	// It is no repository, one that git refuses, or one that ignores all of it. An empty one reads its .gitignore files as well.
+	// dir is in no repository, in one that git refuses, or in one that ignores all of dir.
+	// An empty scratch repository can still list it, and honours its .gitignore files.
 	top := dir
 	if err != nil {
 		top = topOf(dir)
@@ -55,30 +56,30 @@ func listOwn(ctx context.Context, dir string, isTop bool, room int) (string, err
 		listing = append(listing, "--exclude-from", excludes)
 	}
 	err = inScratch(ctx, func(scratch string) (err error) {
-		output, err = gitNames(ctx, dir, room, append([]string{"--git-dir", filepath.Join(scratch, ".git"), "--work-tree", top}, listing...)...)
+		output, err = gitNames(ctx, dir, limit, append([]string{"--git-dir", filepath.Join(scratch, ".git"), "--work-tree", top}, listing...)...)
 		return err
 	})
 	return output, err
 }
 
-// gitNames runs a command that ends each name with a NUL, and stops it once it has written more than room of them.
-func gitNames(ctx context.Context, dir string, room int, args ...string) (string, error) {
-	names := &nameBuffer{room: room}
+// gitNames runs a command that ends each name with a NUL, and stops it once it has written more than limit names.
+func gitNames(ctx context.Context, dir string, limit int, args ...string) (string, error) {
+	names := &nameBuffer{remaining: limit}
 	err := runGit(ctx, dir, nil, names, args...)
-	if names.room < 0 {
+	if names.remaining < 0 {
 		return "", errTooManyFiles
 	}
 	return names.text.String(), err
 }
 
 type nameBuffer struct {
-	text strings.Builder
-	room int
+	text      strings.Builder
+	remaining int
 }
 
 func (b *nameBuffer) Write(data []byte) (int, error) {
-	b.room -= bytes.Count(data, []byte{0})
-	if b.room < 0 {
+	b.remaining -= bytes.Count(data, []byte{0})
+	if b.remaining < 0 {
 		return 0, errTooManyFiles
 	}
 	return b.text.Write(data)

@@ -16,11 +16,11 @@ import (
 	"example.com/kiln/client/repo/internal/diff"
 )
 
-// patchTimeout bounds git's search for hunks, which takes the time of a file's lines for each.
+// patchTimeout bounds git's search for where hunks fit, which may scan a whole file for each hunk.
 const patchTimeout = 2 * time.Minute
 
 // Patch applies all of a unified diff to the tree, or none of it. The directory is not touched.
-// It refuses a diff that mentions a change without holding it; Apply takes the rest of such a diff.
+// It refuses a diff that mentions a change without containing it; Apply takes the rest of such a diff.
 func (t *Tree) Patch(ctx context.Context, diff []byte) error {
 	parsed, err := parsePatch(diff)
 	if err != nil {
@@ -79,28 +79,28 @@ func parsePatch(saved []byte) (*diff.Diff, error) {
 	if len(saved) > diff.MaxBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB", diff.MaxBytes>>20)
 	}
-	text, err := asSaved(saved)
+	text, err := normalize(saved)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(bytes.TrimSpace(text)) == 0:
-		return &diff.Diff{}, nil // No change is a fair attempt.
+		return &diff.Diff{}, nil // An empty patch is valid, and changes nothing.
 	}
 	parsed, err := diff.Parse(string(text))
 	if (err != nil || len(parsed.Files) == 0) && headerEndingInCR.Match(text) {
-		// They cannot be converted, since a CR may also be part of a file's line.
+		// The line endings cannot be converted, since a CR may also be part of a file's line.
 		return nil, errors.New("its lines end in CR alone; save it with LF or CRLF")
 	}
 	return parsed, err
 }
 
-// asSaved undoes what shells, editors and models do to a diff.
-func asSaved(text []byte) ([]byte, error) {
+// normalize undoes what shells and editors do to a diff: a byte-order mark, UTF-16, CRLF, or a missing last line ending.
+func normalize(text []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	if err != nil {
 		return nil, err
 	}
-	// No tool ends the diff's own headers so, whatever the files' lines end in.
+	// No diff tool ends its headers in CRLF, even for CRLF files. If they do, the whole diff was converted.
 	if bytes.Contains(text, crlf) && headerEndingInCRLF.Match(text) {
 		text = toLF(text)
 		if !bytes.HasSuffix(text, lf) {
@@ -110,13 +110,13 @@ func asSaved(text []byte) ([]byte, error) {
 	return endLastLine(text), nil
 }
 
-// endLastLine gives a last line that has no ending that of the line before it.
+// endLastLine adds the line ending that a last line may lack, using the same one as the line before.
 func endLastLine(text []byte) []byte {
-	ended := text[:bytes.LastIndexByte(text, '\n')+1]
+	whole := text[:bytes.LastIndexByte(text, '\n')+1]
 	switch {
-	case len(ended) == len(text):
+	case len(whole) == len(text):
 		return text
-	case bytes.HasSuffix(ended, crlf) && !bytes.HasSuffix(text, cr):
+	case bytes.HasSuffix(whole, crlf) && !bytes.HasSuffix(text, cr):
 		return slices.Concat(text, crlf)
 	}
 	return slices.Concat(text, lf)

@@ -24,12 +24,12 @@ type base struct {
 	Sums map[string]string
 }
 
-// maxOverlayBytes is the change from which a new base pays for itself.
+// maxOverlayBytes is the size of the changes above which uploading a new base is cheaper than resending them.
 const maxOverlayBytes = 4 << 20
 
 // Attach makes the tree the job's files, and returns how many bytes that takes
 // to send. If the server still has an earlier state of the directory, only the
-// difference goes. What it knows of that state is in the user's cache directory.
+// difference goes. Attach keeps a record of that state in the user's cache directory.
 func (t *Tree) Attach(ctx context.Context, kiln *client.Client, job *jobs.Job) (sent int, err error) {
 	if known := t.loadBase(); known.Blob != "" {
 		changed, removed := t.since(known)
@@ -52,7 +52,8 @@ func (t *Tree) Attach(ctx context.Context, kiln *client.Client, job *jobs.Job) (
 		return 0, err
 	}
 	uploaded := base{Sums: map[string]string{}}
-	if uploaded.Blob, err = kiln.PutBlob(ctx, whole); err != nil {
+	uploaded.Blob, err = kiln.PutBlob(ctx, whole)
+	if err != nil {
 		return 0, err
 	}
 	for name, file := range t.files {
@@ -63,6 +64,7 @@ func (t *Tree) Attach(ctx context.Context, kiln *client.Client, job *jobs.Job) (
 	return len(whole), nil
 }
 
+// since returns the names of the files that differ from a base.
 func (t *Tree) since(known base) (changed, removed []string) {
 	for name, file := range t.files {
 		if known.Sums[name] != file.sum() {
@@ -117,13 +119,16 @@ func (t *Tree) loadBase() base {
 		return base{}
 	}
 	data, err := os.ReadFile(path)
-	if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&known) != nil {
+	if err != nil {
+		return base{}
+	}
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&known); err != nil {
 		return base{}
 	}
 	return known
 }
 
-// saveBase replaces the file whole, since other runs may be reading it.
+// saveBase replaces the file atomically, since other runs may be reading it.
 func (t *Tree) saveBase(known base) error {
 	path, err := t.basePath()
 	if err == nil {

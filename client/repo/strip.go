@@ -15,8 +15,8 @@ var (
 	prefixed = regexp.MustCompile(`^"?\w/`)
 )
 
-// stripOption says whether a diff's names start with a part such as a/ and b/. Were one
-// assumed where there is none, a new file would be made outside its directory.
+// stripOption returns -p1 if a diff's names start with a prefix such as a/ and b/, and -p0 if not.
+// Stripping a prefix that is not there would create a new file outside its directory.
 func stripOption(files []diff.File) string {
 	for _, file := range files {
 		pair := namePair.FindStringSubmatch(file.Text)

@@ -11,9 +11,9 @@ import (
 // DefaultWallSeconds is how long a repository's tests get. A job's own default suits single programs.
 const DefaultWallSeconds = 600
 
-// Tests says how to run a repository's tests, in the flat terms of flags and tools.
+// Tests says how to run a repository's tests, in flat fields that suit flags and MCP tools.
 type Tests struct {
-	// Job holds the command, and whatever else needs no translating.
+	// Job holds the command, and any other field that goes into the job unchanged.
 	Job      jobs.Job
 	JUnit    string
 	MustPass []string

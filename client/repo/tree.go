@@ -21,7 +21,7 @@ type file struct {
 	data []byte
 }
 
-// sum is equal for files that are.
+// sum returns a checksum of the mode and the content.
 func (f file) sum() string { return fmt.Sprintf("%o %s", f.mode, jobs.Digest(f.data)) }
 
 // Tree is the files of a directory at one moment.
@@ -63,7 +63,7 @@ func Read(ctx context.Context, dir string) (*Tree, error) {
 	return tree, nil
 }
 
-// load makes the tree agree with root on some names. It reads no file until it knows that all of them fit.
+// load reads the named files from root into the tree, and drops those that root lacks. It reads no file until it knows that all of them fit.
 func (t *Tree) load(root *os.Root, names []string) error {
 	for _, name := range names {
 		delete(t.files, name)
@@ -102,7 +102,7 @@ func (t *Tree) load(root *os.Root, names []string) error {
 	return nil
 }
 
-// readFile keeps of a mode what git does: whether the file is a link, or is executable.
+// readFile keeps only the part of a mode that git keeps: whether the file is a link, or is executable.
 func readFile(root *os.Root, name string, mode fs.FileMode) (file, error) {
 	if mode.Type() == fs.ModeSymlink {
 		target, err := root.Readlink(name)

@@ -21,9 +21,9 @@ func TestListingStopsAtTheLimit(t *testing.T) {
 	const files = "touch a b; git init -q sub; touch sub/c sub/d; "
 	for _, script := range []string{files, files + "git init -q"} {
 		dir := directory(t, script)
-		for room, want := range map[int]error{1: errTooManyFiles, 3: errTooManyFiles, 4: nil} {
-			if _, err := list(t.Context(), dir, "", room); !errors.Is(err, want) {
-				t.Errorf("%s, with room for %d: %v", script, room, err)
+		for limit, want := range map[int]error{1: errTooManyFiles, 3: errTooManyFiles, 4: nil} {
+			if _, err := list(t.Context(), dir, "", limit); !errors.Is(err, want) {
+				t.Errorf("%s, with a limit of %d: %v", script, limit, err)
 			}
 		}
 	}

@@ -13,7 +13,8 @@ import (
 
 func expectOneSentence(t *testing.T, output kilntest.Output, text string) {
 	t.Helper()
-	if expect(t, output, exit.CodeFailure, text); strings.Count(output.Stderr, "\n") != 1 {
+	expect(t, output, exit.CodeFailure, text)
+	if strings.Count(output.Stderr, "\n") != 1 {
 		t.Errorf("want one line, got:\n%s", output.Stderr)
 	}
 }

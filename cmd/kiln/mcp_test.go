@@ -20,7 +20,7 @@ func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
 	})
 	server := exec.CommandContext(t.Context(), kilntest.Binary(t), "mcp", "--root", root)
 	server.Env = append(append(os.Environ(), stack.Command().Env...), "XDG_CACHE_HOME="+t.TempDir())
-	transport := &sdk.CommandTransport{Command: server, TerminateDuration: kilntest.Patience}
+	transport := &sdk.CommandTransport{Command: server, TerminateDuration: kilntest.Timeout}
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), transport, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +49,8 @@ func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
 		rest := text
 		for _, part := range want {
 			var found bool
-			if _, rest, found = strings.Cut(rest, part); !found {
+			_, rest, found = strings.Cut(rest, part)
+			if !found {
 				t.Fatalf("%s answered without %q in its place:\n%.2000s", tool, part, text)
 			}
 		}

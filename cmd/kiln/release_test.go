@@ -39,7 +39,7 @@ const variedJobs = `{"name": "varied", "defaults": {"language": "python"}, "webh
 	{"name": "slow", "command": ["sleep", "60"], "limits": {"wall_seconds": 0.1}}
 ]}`
 
-// submitUnfinished submits the batch that a dump leaves queued. Once it is there, this only names it.
+// submitUnfinished submits the batch that a dump leaves queued. If the batch is there already, it returns that one.
 func submitUnfinished(t *testing.T, kiln *client.Client) jobs.BatchStatus {
 	blob := jobs.Content{Blob: must(kiln.PutBlob(t.Context(), []byte("from a blob\n")))}
 	return must(kiln.SubmitBatch(t.Context(), jobs.Batch{Name: "unfinished", Jobs: []jobs.Job{

@@ -162,7 +162,7 @@ func TestCommandsAgainstAServer(t *testing.T) {
 
 	t.Run("Ctrl-C cancels the batch", func(t *testing.T) {
 		run := stack.Command("run", "--name", "interrupted", "-").WithStdin(`{"command":["true"]}` + "\n" + strings.Repeat(sleeper, 9)).Start(t)
-		kilntest.Eventually(t, "the first result is printed", func() bool { return run.Stdout() != "" || run.Ended() })
+		kilntest.Eventually(t, "the first result is printed", func() bool { return run.Stdout() != "" || run.Exited() })
 		run.CtrlC()
 		expect(t, run.Wait(), exit.CodeInterrupted)
 		batch := parseLines[jobs.BatchStatus](t, stack.Command("status", "--json", "--limit", "1").Run(t).Stdout)[0]

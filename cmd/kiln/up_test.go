@@ -55,7 +55,8 @@ func TestUpKeepsItsTokenAndDataAndItsDirectoryToItself(t *testing.T) {
 	if diff := cmp.Diff(before, stack.Vars); diff != "" {
 		t.Error(diff)
 	}
-	if job, err = stack.Client.Job(t.Context(), job.ID); err != nil || job.State != jobs.StateQueued {
+	job, err = stack.Client.Job(t.Context(), job.ID)
+	if err != nil || job.State != jobs.StateQueued {
 		t.Errorf("got %+v, %v", job, err)
 	}
 }
@@ -80,9 +81,9 @@ func TestARunOutlastsAKilledServerAndNothingIsLeft(t *testing.T) {
 	stack := kilntest.Up(t, "--slots", "1", "--egress-allow", "127.0.0.1")
 	stdoutOf(t, stack.Command("tenant", "update", "default", "--network-allow", "127.0.0.1"))
 	// The second job runs until it is answered, and only its second attempt is.
-	held := fmt.Sprintf(`{"command":["curl","-fsS",%q],"network":{"allow":["127.0.0.1"]},"limits":{"wall_seconds":600}}`, url)
-	run := stack.Command("run", "-").WithStdin(`{"command":["true"]}` + "\n" + held).Start(t)
-	kilntest.Eventually(t, "the first result is printed", func() bool { return run.Stdout() != "" || run.Ended() })
+	blocked := fmt.Sprintf(`{"command":["curl","-fsS",%q],"network":{"allow":["127.0.0.1"]},"limits":{"wall_seconds":600}}`, url)
+	run := stack.Command("run", "-").WithStdin(`{"command":["true"]}` + "\n" + blocked).Start(t)
+	kilntest.Eventually(t, "the first result is printed", func() bool { return run.Stdout() != "" || run.Exited() })
 	next()
 	traces := stack.Traces()
 	stack.Kill()
@@ -167,7 +168,8 @@ func TestDoctorStartsASandboxAndSaysWhatIsMissing(t *testing.T) {
 		t.Errorf("got:\n%s", output.Stdout)
 	}
 	output := private(t, dir, "doctor", "--backend", "gvisor", "--runsc", "/nonexistent/runsc").Run(t)
-	if expect(t, output, exit.CodeFailure); !strings.Contains(output.Stdout, "/nonexistent/runsc") {
+	expect(t, output, exit.CodeFailure)
+	if !strings.Contains(output.Stdout, "/nonexistent/runsc") {
 		t.Errorf("got:\n%s", output.Stdout)
 	}
 	expectNothingLeft(t, kilntest.Traces{}, dir)

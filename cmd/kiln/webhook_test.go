@@ -21,7 +21,7 @@ import (
 	"example.com/kiln/sandbox/sandboxtest"
 )
 
-// hookCall is a request that a receiver holds until it is given a status.
+// hookCall is a request that the receiver leaves unanswered until the test gives it a status.
 type hookCall struct {
 	*http.Request
 	body   []byte
@@ -46,7 +46,7 @@ func receiveHooks(t *testing.T) (url string, next func() hookCall) {
 		t.Helper()
 		select {
 		case call = <-calls:
-		case <-time.After(kilntest.Patience):
+		case <-time.After(kilntest.Timeout):
 			t.Fatal("no webhook came")
 		}
 		return call
@@ -113,7 +113,7 @@ func TestAWebhookOutlivesTwoRefusalsAndItsSendersDeath(t *testing.T) {
 	}
 	first := next()
 	first.answer <- http.StatusServiceUnavailable
-	// The sender dies with a try in its hands, the worst moment.
+	// The sender is killed in the middle of a try, which is the worst moment.
 	cut := next()
 	stack.Kill()
 	stack.Restart()

@@ -157,7 +157,7 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 		}
 	}
 	aside.Wait()
-	defer time.AfterFunc(kilntest.Patience+time.Duration(*jobCount)*200*time.Millisecond, giveUp).Stop()
+	defer time.AfterFunc(kilntest.Timeout+time.Duration(*jobCount)*200*time.Millisecond, giveUp).Stop()
 	u.busy.Wait()
 
 	for n := range *jobCount {
@@ -210,7 +210,7 @@ func checkRecords(t *testing.T, c *cluster) (repeated, mostAttempts int) {
 
 func checkNothingIsLeft(t *testing.T, c *cluster) {
 	for _, n := range append(c.workers, c.api) {
-		if n.Ended() {
+		if n.Exited() {
 			t.Errorf("kiln %s ended by itself", n.command.Args[0])
 		} else if output := n.Stop(); output.Code != 0 {
 			t.Errorf("kiln %s ended with %d", n.command.Args[0], output.Code)

@@ -75,7 +75,7 @@ func newCluster(t testing.TB) *cluster {
 }
 
 func (c *cluster) client() *client.Client {
-	api := must(client.New(client.Config{URL: c.url, Token: c.token, RetryFor: kilntest.Patience}))
+	api := must(client.New(client.Config{URL: c.url, Token: c.token, RetryFor: kilntest.Timeout}))
 	c.t.Cleanup(api.Close)
 	return api
 }
@@ -160,7 +160,7 @@ func (c *cluster) anyLink(random *rand.Rand) *link {
 // restart starts a node as often as it takes, as a supervisor would: it ends at once while a server is down.
 func (c *cluster) restart(n *node) {
 	kilntest.Eventually(c.t, "a node is ready again", func() bool {
-		if n.Ended() {
+		if n.Exited() {
 			time.Sleep(200 * time.Millisecond)
 			n.Process = n.command.Start(c.t)
 		}

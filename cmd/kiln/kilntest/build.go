@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Patience bounds every wait. It is reached only when a test fails.
-const Patience = 3 * time.Minute
+// Timeout bounds every wait. It is reached only when a test fails.
+const Timeout = 3 * time.Minute
 
 // Binary returns the path of a kiln built from this tree, with kiln-agent beside it.
 func Binary(t testing.TB) string {
@@ -62,7 +62,7 @@ var build = sync.OnceValues(func() (string, error) {
 // Eventually waits until condition holds.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); !condition(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -54,7 +54,7 @@ func (m WithServer) runWithServer() (code int, err error) {
 	defer func() { err = errors.Join(err, server.Process.Signal(syscall.SIGTERM), server.Wait()) }()
 
 	vars, err := readEnvFile(data)
-	for deadline := time.Now().Add(Patience); err != nil && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(Timeout); err != nil && time.Now().Before(deadline); {
 		time.Sleep(20 * time.Millisecond)
 		vars, err = readEnvFile(data)
 	}

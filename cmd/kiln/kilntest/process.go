@@ -18,11 +18,11 @@ type Command struct {
 	// Env holds NAME=value settings. Of the caller's own KILN_ variables, only those that locate tools and images apply.
 	Env   []string
 	Stdin string
-	// Under is a command, such as setpriv with its flags, that is given kiln's to run.
+	// Under is a command, such as setpriv with its flags, that runs kiln's command line.
 	Under []string
 }
 
-// Output is what a command came to. Code is -1 if a signal ended it.
+// Output is a command's exit code and what it printed. Code is -1 if a signal ended it.
 type Output struct {
 	Code           int
 	Stdout, Stderr string
@@ -85,8 +85,8 @@ func (p *Process) Stdout() string { return p.stdout.String() }
 // Stderr is what the process has logged so far.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
-// Ended says whether the process has exited.
-func (p *Process) Ended() bool {
+// Exited says whether the process has exited.
+func (p *Process) Exited() bool {
 	select {
 	case <-p.ended:
 		return true
@@ -100,7 +100,7 @@ func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signa
 
 // CtrlC interrupts the whole process group, as a terminal does.
 func (p *Process) CtrlC() {
-	if !p.Ended() {
+	if !p.Exited() {
 		_ = syscall.Kill(-p.Pid(), syscall.SIGINT)
 	}
 }
@@ -110,7 +110,7 @@ func (p *Process) Wait() Output {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		p.Signal(syscall.SIGQUIT) // Go prints its stacks.
 		<-p.ended
 		p.t.Errorf("%s did not end", p.cmd)

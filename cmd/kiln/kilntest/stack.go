@@ -91,7 +91,7 @@ func readEnvFile(dir string) (map[string]string, error) {
 func (p *Process) AwaitLog(word string) {
 	p.t.Helper()
 	Eventually(p.t, "kiln logs "+word, func() bool {
-		ended := p.Ended()
+		ended := p.Exited()
 		found := slices.Contains(strings.FieldsFunc(p.Stderr(), func(r rune) bool { return r < 'a' || r > 'z' }), word)
 		if ended && !found {
 			p.t.Fatalf("kiln ended before it logged %q", word)

@@ -14,7 +14,7 @@ import (
 	"example.com/kiln/sandbox/cgroup"
 )
 
-// Traces are the marks that sandboxes make on the host, noted while they exist.
+// Traces are the processes and cgroups of sandboxes, recorded while they exist.
 type Traces struct {
 	processes []hostProcess
 	cgroups   []string

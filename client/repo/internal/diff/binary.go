@@ -13,7 +13,7 @@ import (
 var binaryHeader = regexp.MustCompile(`^(literal|delta) (\d{1,12})$`)
 
 // readBinary reads the data of `git diff --binary`: a block for the change, and often one that undoes it.
-// size is the most that git has to hold of them.
+// size is the most memory that git needs to expand them.
 func (p *parser) readBinary() (text string, size int64, err error) {
 	start := p.at
 	p.at = p.at.next()

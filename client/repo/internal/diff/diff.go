@@ -1,9 +1,9 @@
 // Package diff reads a unified diff as people, mailers and models pass it on,
-// and writes it again in a form of which `git apply` skips nothing.
+// and rewrites it so that `git apply` skips no part of it.
 //
 // Git trusts a hunk's header, and takes whatever follows the lines that it counts
-// for prose. Parse accounts for every line: one that may be a change is kept, is
-// named in a warning, or has the diff refused.
+// for prose. Parse accounts for every line that may be a change: it keeps the
+// line, names it in a warning, or refuses the diff.
 package diff
 
 import (
@@ -24,7 +24,7 @@ var ErrNoDiff = errors.New("it holds no unified diff; make one with `git diff` o
 // Diff is what Parse found.
 type Diff struct {
 	Files []File
-	// LeftOut names the changes that the diff mentions and does not hold, such as that of a binary file.
+	// LeftOut names the changes that the diff mentions and does not contain, such as that of a binary file.
 	LeftOut Remarks
 	// Warnings names the lines that could be read in two ways, and says how they were read.
 	Warnings Remarks
@@ -39,12 +39,13 @@ type File struct {
 	IsCopy bool
 	// StartsCommit is set for the first file after a commit's message.
 	StartsCommit bool
-	// Unanchored is set if a hunk lacks context after it and yet need not end the file, as git would assume.
+	// Unanchored is set if a hunk has no context after it but may be in the middle of the file.
+	// By default, git takes such a hunk to be at the file's end.
 	Unanchored bool
 	// DeletesBinary is set if it deletes a file whose content it does not give. Git refuses that.
 	DeletesBinary bool
-	// MayDelete is what the first list item after the last hunk would delete, were it a change.
-	// It is surely prose only if the file has no such line.
+	// MayDelete is the line that the first list item after the last hunk would delete, if it is really a change.
+	// The item is certainly prose only if the file has no such line.
 	MayDelete string
 	// BinaryBytes is the size to which its binary data expands.
 	BinaryBytes int64

@@ -100,7 +100,8 @@ func (p *parser) checkCounts(start cursor, stated counts, body body) error {
 // readBody finds where a hunk ends. That is where its header says, unless changes follow or its lines run out sooner.
 func (p *parser) readBody(start cursor, stated counts, isGit bool) body {
 	all := body{end: start}
-	// counted ends where the header says. whole ends after the last change and the context that is surely its own.
+	// There are three candidates. all has every line that may belong to the hunk. counted ends where
+	// the header says. whole ends after the last change and the context that certainly belongs to it.
 	counted, whole := all, all
 	afterEmpty := false
 	for p.continues(all, stated, isGit, afterEmpty) {
@@ -117,7 +118,7 @@ func (p *parser) readBody(start cursor, stated counts, isGit bool) body {
 			counted = all
 		}
 	}
-	// Further context is of no use to a hunk that has some, and it may be indented prose.
+	// A hunk that has trailing context needs no more, and the further lines may be indented prose.
 	if counted.changes == all.changes && (counted.trailing > 0 || counted.end.number >= whole.end.number) {
 		return counted
 	}
@@ -136,7 +137,7 @@ func (p *parser) continues(b body, stated counts, isGit, afterEmpty bool) bool {
 	case !at.startsWith("+", "-"):
 		return false
 	case at.atNames() && at.next().next().pastEmptyLines().startsWith("@@"):
-		// These may also delete "-- x" and add "++ y". Git would start the next file with a line of its own.
+		// The two lines may also delete "-- x" and add "++ y". In git's format, a next file would start with "diff --git".
 		return isGit && lackOld == 1 && lackNew == 1
 	case p.isSignature(at):
 		return lackOld == 1 && lackNew == 0

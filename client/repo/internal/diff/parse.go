@@ -11,7 +11,7 @@ type place int
 const (
 	// inProse is text before the diff, or after a closing fence or a signature.
 	inProse place = iota
-	// inMessage is a commit's message, which may hold anything.
+	// inMessage is a commit's message, which may contain anything.
 	inMessage
 	// afterFile is text that nothing sets apart from the file before it.
 	afterFile
@@ -28,7 +28,7 @@ type parser struct {
 	startsCommit bool
 }
 
-// Parse reads a diff whose last line is ended. Its errors name the line at fault.
+// Parse reads a diff whose last line has a line ending. Its errors name the line at fault.
 func Parse(text string) (*Diff, error) {
 	p := &parser{at: cursor{rest: text, number: 1}}
 	for !p.at.atEnd() {
@@ -126,7 +126,8 @@ func (p *parser) isSignature(at cursor) bool {
 	return p.isMail || gitVersion.MatchString(text.line())
 }
 
-// atClosingFence tells a Markdown fence from a line of context that has lost its space, after which the hunk goes on.
+// atClosingFence reports whether the line is a closing Markdown fence. If more of the hunk
+// follows, the line is context that has lost its leading space.
 func (c cursor) atClosingFence() bool {
 	if !c.startsWith("```", "~~~", "</patch>", "</diff>") {
 		return false

@@ -42,7 +42,7 @@ func cgroups() (string, error) {
 		return "", err
 	}
 	for _, dir := range slices.Sorted(maps.Values(own.Dirs)) {
-		// That another user may not write there says nothing of the host.
+		// For a user other than root, a denied write is normal and is no fault of the host.
 		if err := unix.Access(dir, unix.W_OK); errors.Is(err, unix.EROFS) || err != nil && os.Geteuid() == 0 {
 			return "", fmt.Errorf("sandboxes need cgroups, and %s cannot be written (%w); if this is a container, run it with --privileged on an engine that runs as root", dir, err)
 		}

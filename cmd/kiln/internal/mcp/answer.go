@@ -16,7 +16,7 @@ const (
 	maxFileBytes    = 12_000
 )
 
-// answer tells a model what a job did, the worst first. Only a failure of kiln's is an error.
+// answer describes what a job did to a model, with failures first. Only a failure of kiln's is an error.
 func answer(result jobs.Result, err error) (string, error) {
 	if err != nil {
 		return "", err
@@ -44,7 +44,7 @@ func answer(result jobs.Result, err error) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
-// describeWarnings returns whole lines, to go before an answer.
+// describeWarnings returns a line for each warning, to go before an answer.
 func describeWarnings(warnings []string) string {
 	if len(warnings) == 0 {
 		return ""
@@ -66,7 +66,7 @@ func describeReport(report *jobs.Report) []string {
 	return lines
 }
 
-// cutMiddle keeps the start, which says what ran, and the end, which says how that went.
+// cutMiddle shortens text to about limit bytes. It keeps the start, which says what ran, and the end, which says how that went.
 func cutMiddle[Text string | []byte](whole Text, limit int) string {
 	if len(whole) <= limit {
 		return string(whole)

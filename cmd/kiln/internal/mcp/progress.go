@@ -7,30 +7,26 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"example.com/kiln/internal/sleep"
 )
 
 // progressInterval is well within the minute of silence after which clients give up on a call.
 const progressInterval = 5 * time.Second
 
-// reportProgress tells a caller that gave a progress token that its call goes on.
+// reportProgress tells a caller that gave a progress token that its call is still running.
 // The protocol wants a value that only grows, and no notification once the call is answered.
 func reportProgress(ctx context.Context, request *sdk.CallToolRequest) (stop func()) {
 	token := request.Params.GetProgressToken()
 	if token == nil {
 		return func() {}
 	}
-	done := make(chan struct{})
+	// Stopping ends only the sleep, and lets a notification that is being sent finish.
+	sleepCtx, cancel := context.WithCancel(ctx)
 	var reporter sync.WaitGroup
 	reporter.Go(func() {
 		began := time.Now()
-		for {
-			select {
-			case <-done:
-				return
-			case <-ctx.Done():
-				return
-			case <-time.After(progressInterval):
-			}
+		for sleep.For(sleepCtx, progressInterval) {
 			seconds := time.Since(began).Round(time.Second).Seconds()
 			// If the client has gone, the answer fails too.
 			_ = request.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{
@@ -39,7 +35,7 @@ func reportProgress(ctx context.Context, request *sdk.CallToolRequest) (stop fun
 		}
 	})
 	return func() {
-		close(done)
+		cancel()
 		reporter.Wait()
 	}
 }

@@ -40,7 +40,8 @@ const maxMessageBytes = 16 << 20
 
 // Serve answers one client until its input or ctx ends, and then closes the sandboxes that it left open.
 func Serve(ctx context.Context, config Config, input io.Reader, output io.Writer) (err error) {
-	if config.Root, err = resolve(config.Root); err != nil {
+	config.Root, err = resolve(config.Root)
+	if err != nil {
 		return err
 	}
 	s := &server{Config: config, trees: semaphore.NewWeighted(maxTrees)}
@@ -49,25 +50,25 @@ func Serve(ctx context.Context, config Config, input io.Reader, output io.Writer
 	addTool(tools, "run_tests", "Run a local repository's tests in a new sandbox, with a patch if you like. The local files are never changed.", s.runTests)
 	s.addSandboxTools(tools)
 
-	err = tools.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(input), Writer: unclosed{output}, MaxLineLength: maxMessageBytes})
+	err = tools.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(input), Writer: nopWriteCloser{output}, MaxLineLength: maxMessageBytes})
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	ctx, cancel := afterwards(ctx)
+	ctx, cancel := cleanUpContext(ctx)
 	defer cancel()
 	for id := range s.open.Range {
-		_, failed := s.Client.CloseSandbox(ctx, fmt.Sprint(id))
-		err = errors.Join(err, failed)
+		_, closeErr := s.Client.CloseSandbox(ctx, fmt.Sprint(id))
+		err = errors.Join(err, closeErr)
 	}
 	return err
 }
 
-type unclosed struct{ io.Writer }
+type nopWriteCloser struct{ io.Writer }
 
-func (unclosed) Close() error { return nil }
+func (nopWriteCloser) Close() error { return nil }
 
-// afterwards returns a context for undoing work once ctx has ended.
-func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanUpContext returns a context for undoing work once ctx has ended.
+func cleanUpContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }
 
@@ -84,7 +85,7 @@ func addTool[Input any](tools *sdk.Server, name, description string, call func(c
 		})
 }
 
-// run cancels the job if the model's client gives up on it.
+// run submits a job and waits for it. It cancels the job if the model's client gives up on it.
 func (s *server) run(ctx context.Context, job jobs.Job) (jobs.Result, error) {
 	queued, err := s.Client.Submit(ctx, job)
 	if err != nil {
@@ -92,9 +93,9 @@ func (s *server) run(ctx context.Context, job jobs.Job) (jobs.Result, error) {
 	}
 	result, err := s.Client.Wait(ctx, queued.ID)
 	if ctx.Err() != nil {
-		ctx, cancel := afterwards(ctx)
+		ctx, cancel := cleanUpContext(ctx)
 		defer cancel()
-		_, _ = s.Client.Cancel(ctx, queued.ID) // Nobody is left to tell.
+		_, _ = s.Client.Cancel(ctx, queued.ID) // The caller has gone, so a failure cannot be reported.
 	}
 	return result, err
 }

@@ -12,7 +12,7 @@ import (
 // maxTrees is how many directories are in memory at once, however many calls a model makes together.
 const maxTrees = 2
 
-// attach makes a local directory, with a patch applied, the job's files.
+// attach reads a local directory, applies a patch, and makes the result the job's files.
 func (s *server) attach(ctx context.Context, job *jobs.Job, dir, patch string) (warnings []string, err error) {
 	if err := s.trees.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (s *server) attach(ctx context.Context, job *jobs.Job, dir, patch string) (
 	return append(warnings, inputWarnings...), err
 }
 
-// readTree keeps a model from sending itself the rest of the user's disk.
+// readTree reads a directory beneath the root. It refuses any other, so that a model cannot read the rest of the user's disk.
 func (s *server) readTree(ctx context.Context, dir string) (*repo.Tree, error) {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(s.Root, dir)
