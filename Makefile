@@ -31,8 +31,13 @@ setup: build
 	@deploy/setup run
 	@$(AS_ROOT) bin/kiln image build base
 
-demo: setup
-	$(AS_ROOT) bin/kiln run examples/demo.jsonl
+# The set-up's progress and errors go to stderr. Its stdout has only command lines and an image's digest.
+demo:
+	@echo 'Building kiln, and installing what is missing.'
+	@$(MAKE) --no-print-directory setup >/dev/null
+	@echo 'Running the jobs of examples/demo.jsonl, each in a new sandbox. Three are meant to fail.'
+	@echo
+	@$(AS_ROOT) bin/kiln run --table examples/demo.jsonl
 
 test: test-go test-python
 

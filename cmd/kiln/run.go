@@ -16,6 +16,7 @@ type runCommand struct {
 	name      string
 	artifacts string
 	check     bool
+	table     bool
 }
 
 func newRunCommand(terminal *term.Terminal) *cobra.Command {
@@ -30,6 +31,7 @@ starts a private stack for the run. Ctrl-C cancels the batch.
 Exit 0: every job has an outcome of its own, right or wrong. 1: kiln failed, or
 with --check a job did. 2: bad input, and nothing was submitted.`,
 		Example: `  kiln run examples/demo.jsonl > results.jsonl
+  kiln run --table examples/demo.jsonl
   echo '{"language": "python", "code": "print(6 * 7)"}' | kiln run -
   kiln run --check --artifacts out jobs.jsonl`,
 		Args: cobra.ExactArgs(1),
@@ -38,6 +40,7 @@ with --check a job did. 2: bad input, and nothing was submitted.`,
 	cmd.Flags().StringVar(&c.name, "name", "", "a label for the batch")
 	cmd.Flags().StringVar(&c.artifacts, "artifacts", "", "save collected files as `DIR`/JOB_ID/PATH")
 	cmd.Flags().BoolVar(&c.check, "check", false, "exit with 1 if any job is not ok or fails")
+	cmd.Flags().BoolVar(&c.table, "table", false, "print a table for people, in place of JSON Lines")
 	c.target.AddFlags(cmd.Flags())
 	return cmd
 }
@@ -58,7 +61,7 @@ func (c *runCommand) run(ctx context.Context, args []string) error {
 	}
 	defer artifacts.Close()
 	return c.target.With(ctx, func(ctx context.Context, kiln *client.Client) error {
-		summary, err := c.target.RunBatch(ctx, kiln, file, artifacts)
+		summary, err := c.target.RunBatch(ctx, kiln, file, artifacts, c.table)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -102,6 +103,15 @@ func TestCommandsAgainstAServer(t *testing.T) {
 		output := stack.Command("run", "-").WithStdin(`{"name":"slow","command":["sleep","0.5"]}` + "\n" + `{"name":"quick","command":["true"]}`).Run(t)
 		if results := parseLines[jobs.Result](t, expect(t, output, 0).Stdout); len(results) != 2 || results[0].Name != "slow" || results[1].Name != "quick" {
 			t.Errorf("got %s", output.Stdout)
+		}
+	})
+
+	t.Run("a table says what each job did", func(t *testing.T) {
+		output := expect(t, stack.Command("run", "--table", "-").WithStdin(
+			`{"name":"greeter","command":["echo","hello"]}`+"\n"+`{"name":"crasher","language":"python","code":"1 / 0"}`).Run(t), 0, "2 jobs in")
+		want := regexp.MustCompile(`^NAME .*\ngreeter +ok +\d+ ms +It printed "hello"\.\ncrasher +runtime_error .*ZeroDivisionError.*\n$`)
+		if !want.MatchString(output.Stdout) || strings.Contains(output.Stderr, "crasher") {
+			t.Errorf("got %+v", output)
 		}
 	})
 

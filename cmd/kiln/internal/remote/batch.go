@@ -15,9 +15,9 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// RunBatch submits a file of jobs, prints each result as JSON in input order, and then prints and returns a summary.
-// Ctrl-C cancels the batch.
-func (t *Target) RunBatch(ctx context.Context, kiln *client.Client, file *jobfile.Batch, artifacts *Artifacts) (*term.Summary, error) {
+// RunBatch submits a file of jobs, prints each result in input order, and then prints and returns a summary.
+// The results are JSON, or with asTable a table for people. Ctrl-C cancels the batch.
+func (t *Target) RunBatch(ctx context.Context, kiln *client.Client, file *jobfile.Batch, artifacts *Artifacts, asTable bool) (*term.Summary, error) {
 	summary := term.NewSummary()
 	submitCtx, cancel := submitContext(ctx)
 	batch, err := kiln.SubmitBatchJSON(submitCtx, file.JSON())
@@ -26,6 +26,7 @@ func (t *Target) RunBatch(ctx context.Context, kiln *client.Client, file *jobfil
 		return nil, file.Locate(err)
 	}
 
+	list := term.NewListing(t.term, !asTable, term.RunColumns)
 	stopProgress := t.showProgress(ctx, kiln, batch)
 	for line, err := range kiln.Results(ctx, batch.ID) {
 		if err != nil && ctx.Err() == nil {
@@ -33,7 +34,10 @@ func (t *Target) RunBatch(ctx context.Context, kiln *client.Client, file *jobfil
 			return nil, t.serverLost(batch, err)
 		}
 		if err == nil {
-			err = t.printResult(ctx, kiln, line.Result, artifacts)
+			err = artifacts.Save(ctx, kiln, line.Result)
+		}
+		if err == nil {
+			err = list.Add(line.Result)
 		}
 		if err != nil {
 			stopProgress()
@@ -42,20 +46,18 @@ func (t *Target) RunBatch(ctx context.Context, kiln *client.Client, file *jobfil
 		summary.Add(&line.Result, fmt.Sprintf("line %d", file.Line(line.Index)))
 	}
 	stopProgress()
+	if err := list.Finish(); err != nil {
+		return nil, err
+	}
 	if summary.Jobs() != batch.Total {
 		return nil, fmt.Errorf("the server sent %d results for the %s of batch %s", summary.Jobs(), term.Plural(batch.Total, "job"), batch.ID)
 	}
 	t.warnOfUnsaved(summary.Artifacts(), artifacts)
-	t.term.PrintSummary(summary)
-	return summary, nil
-}
-
-// printResult saves a result's files, and then prints it as JSON.
-func (t *Target) printResult(ctx context.Context, kiln *client.Client, result jobs.Result, artifacts *Artifacts) error {
-	if err := artifacts.Save(ctx, kiln, result); err != nil {
-		return err
+	if !asTable {
+		t.term.PrintFailures(summary)
 	}
-	return t.term.PrintJSON(result)
+	t.term.PrintCounts(summary)
+	return summary, nil
 }
 
 // serverLost returns the error for results that stopped coming. The batch is left running, since the server may come back.

@@ -120,3 +120,11 @@ func (t *Target) warnOfUncollected(globs []string, result *jobs.Result, artifact
 	}
 	t.warnOfUnsaved(len(result.Artifacts), artifacts)
 }
+
+// printResult saves a result's files, and then prints it as JSON.
+func (t *Target) printResult(ctx context.Context, kiln *client.Client, result jobs.Result, artifacts *Artifacts) error {
+	if err := artifacts.Save(ctx, kiln, result); err != nil {
+		return err
+	}
+	return t.term.PrintJSON(result)
+}

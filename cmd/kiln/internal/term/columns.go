@@ -36,6 +36,29 @@ var ResultColumns = Columns[jobs.Result]{
 	},
 }
 
+// RunColumns are those of `kiln run --table`.
+var RunColumns = Columns[jobs.Result]{
+	header:  []string{"NAME", "OUTCOME", "WALL", "DETAIL"},
+	maxRows: 10_000,
+	cells: func(r jobs.Result) []string {
+		return []string{Shorten(cmp.Or(r.Name, r.ID), 36), Outcome(&r), fmt.Sprintf("%d ms", r.Usage.WallMS), Shorten(detail(&r), 120)}
+	},
+}
+
+// detail says in one line what a job did: why it failed, or else what it printed.
+func detail(r *jobs.Result) string {
+	if r.Status == jobs.StatusRuntimeError {
+		stderr := strings.TrimSpace(r.Stderr)
+		lastLine := stderr[strings.LastIndexByte(stderr, '\n')+1:]
+		return strings.TrimSpace(r.Message + " " + lastLine)
+	}
+	stdout := strings.TrimSpace(r.Stdout)
+	if r.Message != "" || stdout == "" {
+		return r.Message
+	}
+	return fmt.Sprintf("It printed %.120q.", stdout)
+}
+
 // AuditColumns are those of `kiln audit`.
 var AuditColumns = Columns[jobs.AuditEvent]{
 	header:  []string{"TIME", "TENANT", "JOB", "ATTEMPT", "EVENT", "ACTOR", "DETAIL"},

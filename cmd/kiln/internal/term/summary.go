@@ -58,8 +58,8 @@ func (s *Summary) Jobs() int { return s.total }
 // Artifacts returns how many files those jobs collected.
 func (s *Summary) Artifacts() int { return s.artifacts }
 
-// PrintSummary lists the first failed jobs on stderr, and then the counts of all.
-func (t *Terminal) PrintSummary(s *Summary) {
+// PrintFailures lists the first failed jobs on stderr.
+func (t *Terminal) PrintFailures(s *Summary) {
 	labelWidth, outcomeWidth := 0, 0
 	for _, job := range s.listed {
 		labelWidth, outcomeWidth = max(labelWidth, len([]rune(job.label))), max(outcomeWidth, len(job.outcome))
@@ -70,7 +70,10 @@ func (t *Terminal) PrintSummary(s *Summary) {
 	if more := s.bad - len(s.listed); more > 0 {
 		t.Notef("  and %d more", more)
 	}
+}
 
+// PrintCounts prints one line on stderr that counts all the jobs.
+func (t *Terminal) PrintCounts(s *Summary) {
 	counts, tone := statusCounts(s.statuses), green
 	if verdicts := VerdictCounts(s.verdicts); verdicts != "" {
 		counts = verdicts + " (" + counts + ")"

@@ -64,7 +64,11 @@ func TestAJobCannotDriveTheTerminal(t *testing.T) {
 
 	summary := NewSummary()
 	summary.Add(&result, "")
-	term.PrintSummary(summary)
+	term.PrintFailures(summary)
+	term.PrintCounts(summary)
+	if err := NewListing(term, false, RunColumns).Print(result); err != nil {
+		t.Fatal(err)
+	}
 	if err := term.PrintJob(&result); err != nil {
 		t.Fatal(err)
 	}
