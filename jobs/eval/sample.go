@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -52,6 +53,9 @@ func ParseSamples(record []byte) ([]Sample, error) {
 // perSampleLists are LiveCodeBench's lists with an item for each item of code_list.
 var perSampleLists = []string{"output_list", "graded_list", "metadata"}
 
+// maxSharedBytes bounds a code_list's other fields times its length, since the result of each item repeats them.
+const maxSharedBytes = 1 << 30
+
 // splitCodeList makes a sample of each program. Each keeps the record's other fields,
 // but only its own item of a per-sample list: whole copies would grow with the square of their number.
 func splitCodeList(record []byte, id string, programs []string) ([]Sample, error) {
@@ -72,6 +76,10 @@ func splitCodeList(record []byte, id string, programs []string) ([]Sample, error
 		return nil, err
 	}
 	shared = append(bytes.TrimSuffix(shared, []byte(",")), '}')
+	if int64(len(shared))*int64(len(programs)) > maxSharedBytes {
+		return nil, fmt.Errorf("its other fields would come to more than %d MiB, once repeated for each of the %d items of code_list; leave out the large ones",
+			maxSharedBytes>>20, len(programs))
+	}
 
 	var samples []Sample
 	for i, code := range programs {
