@@ -5,12 +5,11 @@ import (
 	"net/http"
 	"time"
 
-	"example.com/kiln/api/admit"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 )
 
-// closeWait outlasts the lease of a worker that has died.
+// closeWait is how long closing waits for the sandbox's result. It outlasts the lease of a worker that has died.
 const closeWait = 20 * time.Second
 
 func (s *Server) addSandboxRoutes() {
@@ -64,7 +63,7 @@ type execInput struct {
 
 func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answer[jobs.Result], error) {
 	// The sandbox is read first, so that no request waits for the read budget with its body in memory.
-	held, err := s.gate.HeldSandbox(ctx, r.caller, in.ID)
+	sandbox, err := s.gate.FindSandbox(ctx, r.caller, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +71,7 @@ func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answ
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := s.gate.StepIn(ctx, r.caller, in.IdempotencyKey, held, step)
+	receipt, err := sandbox.Step(ctx, in.IdempotencyKey, step)
 	release()
 	if err != nil {
 		return nil, err
@@ -81,40 +80,30 @@ func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answ
 	if !r.URL.Query().Has("wait") {
 		in.Wait.Duration = maxWait
 	}
-	result, err := s.awaitIn(ctx, r, receipt.ID, in.Wait.Duration)
+	result, err := s.awaitJob(ctx, r, receipt.ID, in.Wait)
 	switch {
 	case err != nil && !receipt.Repeat:
 		return reply(unread, nil)
 	case err == nil && result.State == jobs.StateDone && result.Attempts == 0:
-		// It never began. Unless it was cancelled alone, the answer is the one that a moment later would have given.
-		sandbox, err := s.store.Result(ctx, r.tenant(), in.ID)
-		if err != nil {
+		// The step never began. If that is because its sandbox finished, it gets the 410 that a later step would.
+		if err := sandbox.CheckOpen(ctx); err != nil {
 			return nil, err
-		}
-		if sandbox.State == jobs.StateDone {
-			return nil, admit.Gone(sandbox)
 		}
 	}
 	return reply(result, err)
 }
 
 func (s *Server) closeSandbox(ctx context.Context, r *request, in *IDParam) (*answer[jobs.Result], error) {
-	if _, err := s.gate.HeldSandbox(ctx, r.caller, in.ID); err != nil {
+	sandbox, err := s.gate.FindSandbox(ctx, r.caller, in.ID)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.gate.CancelJob(ctx, r.caller, in.ID); err != nil {
+	if err := sandbox.Close(ctx); err != nil {
 		return nil, err
 	}
-	result, err := s.awaitIn(ctx, r, in.ID, closeWait)
+	result, err := s.awaitJob(ctx, r, in.ID, wait{closeWait})
 	if err == nil {
 		err = s.gate.FinishStrandedSteps(ctx)
 	}
 	return reply(r.visibleJob(result), err)
-}
-
-// awaitIn waits for a held sandbox or one of its steps.
-func (s *Server) awaitIn(ctx context.Context, r *request, id string, limit time.Duration) (jobs.Result, error) {
-	waiting, cancel := s.whileServing(ctx)
-	defer cancel()
-	return s.watcher.Job(waiting, r.tenant(), id, limit)
 }

@@ -122,7 +122,7 @@ func (p *preparer) addBatch(ctx context.Context, header batchHeader, batch *rawB
 		if defaults != nil {
 			job = job.Over(*defaults)
 		}
-		if err := p.add(ctx, jobField(i), job, hash[:]); err != nil {
+		if err := p.resolveAndAdd(ctx, jobField(i), job, hash[:]); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 
 	"github.com/go-json-experiment/json"
 
@@ -17,7 +16,6 @@ import (
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
-	"example.com/kiln/store/announce"
 	"example.com/kiln/store/secrets"
 )
 
@@ -65,9 +63,9 @@ func (g *Gate) JobReportedAs(ctx context.Context, caller store.Caller, idempoten
 		return Receipt{}, asProblem(unencodable(err))
 	}
 	submission := store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash.Sum(nil), Count: 1, JobEvent: event}
-	receipt, err := g.admit(ctx, submission, func(p *preparer) error {
-		// Over copies the job, whose contents add may rewrite.
-		return p.add(ctx, "", jobs.Job{}.Over(job), submission.RequestHash)
+	receipt, err := g.enqueue(ctx, submission, func(p *preparer) error {
+		// Over copies the job, whose contents the preparer may rewrite.
+		return p.resolveAndAdd(ctx, "", jobs.Job{}.Over(job), submission.RequestHash)
 	})
 	return receipt, asProblem(err)
 }
@@ -96,9 +94,19 @@ func (g *Gate) admitBatch(ctx context.Context, caller store.Caller, idempotencyK
 		return Receipt{}, err
 	}
 	defer release()
-	return g.admit(ctx, submission, func(p *preparer) error { return p.addBatch(ctx, header, batch) })
+	return g.enqueue(ctx, submission, func(p *preparer) error { return p.addBatch(ctx, header, batch) })
 }
 
+// enqueue admits a submission that needs a worker, and notifies the dispatcher.
+func (g *Gate) enqueue(ctx context.Context, submission store.Submission, prepare func(*preparer) error) (Receipt, error) {
+	receipt, err := g.admit(ctx, submission, prepare)
+	if err == nil && !receipt.Repeat {
+		g.Bus.Publish(notify.Backlog)
+	}
+	return receipt, err
+}
+
+// admit commits the jobs that prepare adds. For a repeated submission it returns the first receipt, and does not call prepare.
 func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare func(*preparer) error) (Receipt, error) {
 	if key := submission.IdempotencyKey; len(key) > maxIdempotencyKeyBytes {
 		return Receipt{}, &jobs.FieldError{Field: "idempotency_key", Problem: fmt.Sprintf("is longer than the maximum of %d bytes", maxIdempotencyKeyBytes)}
@@ -121,11 +129,6 @@ func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare f
 	id, repeat, err := g.Store.Admit(ctx, submission)
 	if err != nil {
 		return Receipt{}, err
-	}
-	if submission.Sandbox != "" {
-		g.Bus.Publish(notify.Stepped, submission.Sandbox)
-	} else {
-		g.Bus.Publish(notify.Backlog)
 	}
 	return Receipt{ID: id, Repeat: repeat, Jobs: submission.Count}, nil
 }
@@ -151,59 +154,4 @@ func (g *Gate) Blob(ctx context.Context, tenant int32, body io.Reader) (string, 
 	}
 	digest := fmt.Sprintf("sha256:%x", hash.Sum(nil))
 	return digest, g.Store.PutBlob(ctx, tenant, digest, size, data.reader())
-}
-
-// CancelJob ends a queued job at once, and has a running one stopped. It does
-// nothing to a job that is done or is not the caller's: read the job afterwards.
-// It refuses a held sandbox's step that is running.
-func (g *Gate) CancelJob(ctx context.Context, caller store.Caller, id string) error {
-	done, err := g.Store.CancelJob(ctx, caller, id)
-	if err == nil {
-		g.announce(done)
-	}
-	return asProblem(err)
-}
-
-// CancelBatch is CancelJob for each job of a batch. It goes on if ctx ends, so that
-// a caller who hangs up does not leave half a batch. Its error may be store.ErrNotFound.
-func (g *Gate) CancelBatch(ctx context.Context, caller store.Caller, id string) error {
-	return g.Store.CancelBatch(context.WithoutCancel(ctx), caller, id, g.announce)
-}
-
-func (g *Gate) announce(done store.Cancellation) {
-	announce.Finished(g.Bus, done.Finished)
-	if done.Running > 0 {
-		g.Bus.Publish(notify.Cancelled)
-	}
-}
-
-func problem(status int, field, detail string) *jobs.Problem {
-	return &jobs.Problem{Title: http.StatusText(status), Status: status, Detail: detail, Field: field}
-}
-
-func tooLarge(field, format string, args ...any) *jobs.Problem {
-	cause := jobs.FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
-	return problem(http.StatusRequestEntityTooLarge, field, cause.Error())
-}
-
-// asProblem turns each kind of refusal into its problem document. Other errors pass unchanged.
-func asProblem(err error) error {
-	if invalid, ok := errors.AsType[*jobs.FieldError](err); ok {
-		return problem(http.StatusBadRequest, invalid.Field, invalid.Error())
-	}
-	if full, ok := errors.AsType[*store.QueueFullError](err); ok {
-		refusal := problem(http.StatusTooManyRequests, "", full.Error())
-		refusal.RetryAfterSeconds = retryAfterSeconds
-		if full.Adding > full.Cap {
-			refusal.Type = jobs.ProblemBatchOverCap
-		}
-		return refusal
-	}
-	if begun, ok := errors.AsType[*store.StepBegunError](err); ok {
-		return problem(http.StatusConflict, "", begun.Error())
-	}
-	if errors.Is(err, store.ErrKeyReused) {
-		return problem(http.StatusConflict, "idempotency_key", store.ErrKeyReused.Error())
-	}
-	return err
 }

@@ -11,81 +11,98 @@ import (
 
 	"example.com/kiln/internal/budget"
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 	"example.com/kiln/store/announce"
 )
 
-// Sandbox is Job for a held sandbox.
-func (g *Gate) Sandbox(ctx context.Context, caller store.Caller, idempotencyKey string, job jobs.Job) (Receipt, error) {
-	submission, err := heldSubmission(caller, idempotencyKey, "", job)
+// Sandbox admits a held sandbox, which waits for a worker as a job does. idempotencyKey may be empty.
+func (g *Gate) Sandbox(ctx context.Context, caller store.Caller, idempotencyKey string, spec jobs.Job) (Receipt, error) {
+	hash, err := hashInSandbox("", spec)
 	if err != nil {
 		return Receipt{}, asProblem(err)
 	}
-	submission.Kind = store.KindSandbox
-	receipt, err := g.admit(ctx, submission, func(p *preparer) error {
-		p.resolve = p.rules.ResolveSandbox
-		return p.add(ctx, "", jobs.Job{}.Over(job), submission.RequestHash)
+	submission := store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash, Count: 1, Kind: store.KindSandbox}
+	receipt, err := g.enqueue(ctx, submission, func(p *preparer) error {
+		resolved, err := p.rules.ResolveSandbox(jobs.Job{}.Over(spec))
+		if err != nil {
+			return err
+		}
+		return p.add(ctx, "", resolved, hash)
 	})
 	return receipt, asProblem(err)
 }
 
-// Step is Job for a step of a held sandbox. Its error may be store.ErrNotFound.
-func (g *Gate) Step(ctx context.Context, caller store.Caller, idempotencyKey, sandbox string, step jobs.Job) (Receipt, error) {
-	held, err := g.HeldSandbox(ctx, caller, sandbox)
+// Step finds a held sandbox and admits a step for it. Its error may be store.ErrNotFound.
+func (g *Gate) Step(ctx context.Context, caller store.Caller, idempotencyKey, sandboxID string, step jobs.Job) (Receipt, error) {
+	sandbox, err := g.FindSandbox(ctx, caller, sandboxID)
 	if err != nil {
 		return Receipt{}, err
 	}
-	return g.StepIn(ctx, caller, idempotencyKey, held, step)
+	return sandbox.Step(ctx, idempotencyKey, step)
 }
 
-// StepIn is Step for a sandbox that HeldSandbox has returned.
-func (g *Gate) StepIn(ctx context.Context, caller store.Caller, idempotencyKey string, held Held, step jobs.Job) (Receipt, error) {
-	submission, err := heldSubmission(caller, idempotencyKey, held.ID, step)
-	if err != nil {
-		return Receipt{}, asProblem(err)
-	}
-	receipt, err := g.admit(ctx, submission, func(p *preparer) error {
-		if held.State == jobs.StateDone {
-			return Gone(held.Result)
-		}
-		p.resolve = func(step jobs.Job) (jobs.Job, error) { return p.rules.ResolveStep(held.Spec, step) }
-		return p.add(ctx, "", jobs.Job{}.Over(step), submission.RequestHash)
-	})
-	if errors.Is(err, store.ErrTooManySteps) {
-		refusal := problem(http.StatusTooManyRequests, "", err.Error())
-		refusal.RetryAfterSeconds = 1
-		return Receipt{}, refusal
-	}
-	return receipt, asProblem(err)
+// HeldSandbox admits the steps of one held sandbox, and closes it. It lasts for one request.
+// It keeps neither the sandbox's files nor its output, which may be large.
+type HeldSandbox struct {
+	gate   *Gate
+	caller store.Caller
+	id     string
+	spec   jobs.Job
+	// gone is the refusal of a step, if the sandbox had finished when it was found.
+	gone error
 }
 
-// heldSubmission hashes a request so that it is no repeat of a plain job, or of another sandbox's step.
-func heldSubmission(caller store.Caller, idempotencyKey, sandbox string, job jobs.Job) (store.Submission, error) {
-	hash := sha256.New()
-	if err := json.MarshalWrite(hash, []any{sandbox, job}, json.Deterministic(true)); err != nil {
-		return store.Submission{}, unencodable(err)
-	}
-	return store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash.Sum(nil), Count: 1, Sandbox: sandbox}, nil
-}
-
-// Held is what a step needs to know of its sandbox. It leaves out the sandbox's files and output, which may be large.
-type Held struct {
-	jobs.Result
-	Spec jobs.Job
-}
-
-// HeldSandbox returns one of the caller's held sandboxes, or store.ErrNotFound. It releases the budget of ctx.
-func (g *Gate) HeldSandbox(ctx context.Context, caller store.Caller, id string) (Held, error) {
+// FindSandbox returns one of the caller's held sandboxes, or store.ErrNotFound. It releases the read budget of ctx.
+func (g *Gate) FindSandbox(ctx context.Context, caller store.Caller, id string) (*HeldSandbox, error) {
 	defer budget.Release(ctx)
 	spec, err := g.Store.SandboxSpec(ctx, caller.Tenant.ID, id)
 	if err != nil {
-		return Held{}, err
+		return nil, err
 	}
 	spec.Files = nil
 	result, err := g.Store.Result(ctx, caller.Tenant.ID, id)
-	result.Outcome = jobs.Outcome{Execution: jobs.Execution{Status: result.Status, Message: result.Message}}
-	return Held{Result: result, Spec: spec}, err
+	if err != nil {
+		return nil, err
+	}
+	return &HeldSandbox{gate: g, caller: caller, id: result.ID, spec: spec, gone: refuseIfFinished(result)}, nil
 }
+
+// Step admits a step, and notifies the sandbox's worker. A step does not pass the dispatcher.
+func (s *HeldSandbox) Step(ctx context.Context, idempotencyKey string, step jobs.Job) (Receipt, error) {
+	hash, err := hashInSandbox(s.id, step)
+	if err != nil {
+		return Receipt{}, asProblem(err)
+	}
+	submission := store.Submission{Caller: s.caller, IdempotencyKey: idempotencyKey, RequestHash: hash, Count: 1, Sandbox: s.id}
+	receipt, err := s.gate.admit(ctx, submission, func(p *preparer) error {
+		// This is checked here so that a repeated step still gets its result once the sandbox has finished.
+		if s.gone != nil {
+			return s.gone
+		}
+		resolved, err := p.rules.ResolveStep(s.spec, jobs.Job{}.Over(step))
+		if err != nil {
+			return err
+		}
+		return p.add(ctx, "", resolved, hash)
+	})
+	if err == nil && !receipt.Repeat {
+		s.gate.Bus.Publish(notify.Stepped, s.id)
+	}
+	return receipt, asStepProblem(err)
+}
+
+// CheckOpen reads the sandbox again, and returns a 410 problem if it has finished.
+func (s *HeldSandbox) CheckOpen(ctx context.Context) error {
+	result, err := s.gate.Store.Result(ctx, s.caller.Tenant.ID, s.id)
+	if err != nil {
+		return err
+	}
+	return refuseIfFinished(result)
+}
+
+// Close asks the sandbox to finish. It does not wait for that.
+func (s *HeldSandbox) Close(ctx context.Context) error { return s.gate.CancelJob(ctx, s.caller, s.id) }
 
 // FinishStrandedSteps finishes the steps whose sandbox has finished. The rescuer would do so
 // within a second; a caller who closes a sandbox gets its steps' results without that delay.
@@ -95,7 +112,32 @@ func (g *Gate) FinishStrandedSteps(ctx context.Context) error {
 	return err
 }
 
-// Gone is the refusal of a step for a sandbox that has ended.
-func Gone(sandbox jobs.Result) *jobs.Problem {
+// hashInSandbox returns the request hash of a step, or with an empty sandboxID that of a sandbox.
+// It differs from the hash of an equal plain job, and of an equal step in another sandbox.
+func hashInSandbox(sandboxID string, job jobs.Job) ([]byte, error) {
+	hash := sha256.New()
+	if err := json.MarshalWrite(hash, []any{sandboxID, job}, json.Deterministic(true)); err != nil {
+		return nil, unencodable(err)
+	}
+	return hash.Sum(nil), nil
+}
+
+func refuseIfFinished(sandbox jobs.Result) error {
+	if sandbox.State != jobs.StateDone {
+		return nil
+	}
 	return problem(http.StatusGone, "", fmt.Sprintf("sandbox %s has ended (%s): %s", sandbox.ID, sandbox.Status, sandbox.Message))
+}
+
+// asStepProblem is asProblem with the refusals that only a step can get.
+func asStepProblem(err error) error {
+	if begun, ok := errors.AsType[*store.StepBegunError](err); ok {
+		return problem(http.StatusConflict, "", begun.Error())
+	}
+	if errors.Is(err, store.ErrTooManySteps) {
+		refusal := problem(http.StatusTooManyRequests, "", err.Error())
+		refusal.RetryAfterSeconds = 1
+		return refusal
+	}
+	return asProblem(err)
 }
