@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
 )
 
 // Polling says when a server looks at an empty queue again: as soon as Wake receives, or else after Interval.
@@ -16,10 +17,14 @@ type Polling struct {
 }
 
 // Serve runs an asynq server until ctx ends, and returns once no handler is running.
-func (c *Conn) Serve(ctx context.Context, config asynq.Config, polling Polling, handle asynq.HandlerFunc) error {
+// The hooks see every command that the server sends to Redis.
+func (c *Conn) Serve(ctx context.Context, config asynq.Config, polling Polling, handle asynq.HandlerFunc, hooks ...redis.Hook) error {
 	client := c.dial()
 	defer client.Close()
 	client.AddHook(fetchHook{serving: ctx, polling: polling})
+	for _, hook := range hooks {
+		client.AddHook(hook)
+	}
 	config.Logger, config.LogLevel = asynqLog{c.Log}, asynq.WarnLevel
 	// The hook does the waiting, so asynq's own pause is as short as it can be.
 	config.TaskCheckInterval = time.Millisecond

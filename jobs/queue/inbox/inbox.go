@@ -48,7 +48,7 @@ func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
 	sweeper.Go(func() { sweepPayloads(ctx, conn) })
 
 	var lastOutage atomic.Int64
-	eraser := &payloadEraser{}
+	eraser := newPayloadEraser()
 	config := asynq.Config{
 		Concurrency: submitConcurrency, Queues: map[string]int{Submit: 1},
 		ShutdownTimeout: submitGrace,
@@ -61,13 +61,9 @@ func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
 		},
 	}
 	return conn.Serve(ctx, config, queue.Polling{Interval: submitPoll}, func(ctx context.Context, task *asynq.Task) error {
-		payload := eraser.copyOf(task)
-		if ctx.Err() != nil {
-			return ctx.Err() // The payload may have been erased.
-		}
 		// The handler retries through an outage itself, since the producer may have allowed the task no retries.
 		for {
-			err := answer(ctx, conn, task, payload, admit)
+			err := answer(ctx, conn, task, admit)
 			if err == nil || errors.Is(err, asynq.SkipRetry) {
 				return err
 			}
@@ -80,7 +76,7 @@ func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
 				return ctx.Err()
 			}
 		}
-	})
+	}, eraser)
 }
 
 // sweepPayloads runs deleteArchivedSecrets now and then, until ctx ends.
@@ -95,11 +91,11 @@ func sweepPayloads(ctx context.Context, conn *queue.Conn) {
 	}
 }
 
-func answer(ctx context.Context, conn *queue.Conn, task *asynq.Task, payload []byte, admit Admit) error {
+func answer(ctx context.Context, conn *queue.Conn, task *asynq.Task, admit Admit) error {
 	var result any
 	var err error
 	if task.Type() == Submit {
-		result, err = admit(ctx, task.ResultWriter().TaskID(), payload)
+		result, err = admit(ctx, task.ResultWriter().TaskID(), task.Payload())
 	} else {
 		err = &jobs.Problem{Title: "Bad Request", Status: http.StatusBadRequest, Detail: "the task's type must be " + Submit}
 	}

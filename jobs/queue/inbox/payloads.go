@@ -5,52 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hibiken/asynq"
 
-	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
 )
-
-// payloadEraser keeps secrets out of asynq's archive, which holds a task for 90 days.
-// asynq has no call that drops a payload, but it archives a task from the very
-// bytes that it shows to its error handler, so those are overwritten with spaces.
-type payloadEraser struct {
-	// mu is there because a handler that asynq has abandoned may still be taking its copy.
-	mu sync.RWMutex
-}
-
-// copyOf returns a payload that no erasure will touch.
-func (e *payloadEraser) copyOf(task *asynq.Task) []byte {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return bytes.Clone(task.Payload())
-}
-
-// HandleError erases the payload of a task that is about to be archived, unless
-// running the task again may help and nothing in the payload looks like a secret.
-func (e *payloadEraser) HandleError(ctx context.Context, task *asynq.Task, err error) {
-	retried, _ := asynq.GetRetryCount(ctx)
-	allowed, _ := asynq.GetMaxRetry(ctx)
-	if retried < allowed && !errors.Is(err, asynq.SkipRetry) {
-		return
-	}
-	refusal, refused := errors.AsType[*jobs.Problem](err)
-	worthRunning := !refused || refusal.Status == http.StatusTooManyRequests || refusal.Status == http.StatusInternalServerError
-	payload := task.Payload()
-	if worthRunning && !mayHoldSecrets(payload) {
-		return
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for i := range payload {
-		payload[i] = ' '
-	}
-}
 
 func isErased(payload []byte) bool { return len(bytes.TrimSpace(payload)) == 0 }
 

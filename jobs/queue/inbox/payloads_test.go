@@ -90,6 +90,7 @@ func TestAFinishedSubmissionKeepsItsResultAndNoSecrets(t *testing.T) {
 		{"admitted", plainPayload, nil, true, `"id":"batch"`},
 		{"refused", secretPayload, nil, false, `"status":400`},
 		{"refused plain", plainPayload, nil, false, `"status":400`},
+		{"refused short", "k", nil, false, `"status":400`},
 		{"full", secretPayload, nil, false, `"status":429`},
 		{"full plain", plainPayload, nil, true, `"status":429`},
 		{"panic", secretPayload, []asynq.Option{asynq.MaxRetry(0)}, false, ""},
@@ -112,6 +113,21 @@ func TestAFinishedSubmissionKeepsItsResultAndNoSecrets(t *testing.T) {
 		if stored := fmt.Sprint(q.Redis.HGetAll(t.Context(), submitPrefix+"t:"+c.id).Val()); strings.Contains(stored, "hunter2") {
 			t.Errorf("%s is stored as %q", c.id, stored)
 		}
+	}
+}
+
+// asynq's heartbeat reads the bytes that the handler is given, so they must never change.
+func TestErasingLeavesTheTasksOwnBytesAlone(t *testing.T) {
+	q := queuetest.Open(t, queuetest.PlainRedis(t))
+	enqueueSubmission(q, "refused", secretPayload)
+	given := make(chan []byte, 1)
+	defer serveSubmissions(t, q, func(ctx context.Context, id string, payload []byte) (jobs.BatchStatus, error) {
+		given <- payload
+		return admitByID(ctx, id, payload)
+	})()
+	stored := awaitTask(t, q, "refused", finished).Payload
+	if own := <-given; !isErased(stored) || string(own) != secretPayload {
+		t.Errorf("Redis has %q, and the task %q", stored, own)
 	}
 }
 
