@@ -11,7 +11,7 @@ import (
 func (s *Server) addBlobRoutes() {
 	handle(s, route{
 		id: "put-blob", method: http.MethodPut, path: "/v1/blobs", scope: store.ScopeSubmit, takes: rawBytes, bodyOptional: true,
-		summary: "Store bytes for jobs to refer to",
+		summary: "Store bytes for jobs to refer to", refusals: []int{http.StatusTooManyRequests},
 	}, s.putBlob)
 	handle(s, route{
 		id: "head-blob", method: http.MethodHead, path: "/v1/blobs/{digest}", scope: store.ScopeSubmit,

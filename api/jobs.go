@@ -90,7 +90,7 @@ func readJob(ctx context.Context, r *request) (job jobs.Job, release func(), err
 	if r.ContentLength > jobs.MaxJobBytes {
 		return job, nil, refusal
 	}
-	body, release, err := admit.ReadBody(ctx, asUTF8(r.Body), jobs.MaxJobBytes)
+	body, release, err := admit.ReadBody(ctx, r.tenant(), asUTF8(r.Body), jobs.MaxJobBytes)
 	if err != nil {
 		return job, nil, err
 	}

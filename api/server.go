@@ -20,6 +20,7 @@ import (
 	"example.com/kiln/api/watch"
 	"example.com/kiln/internal/budget"
 	"example.com/kiln/internal/jsonstream"
+	"example.com/kiln/internal/spool"
 	"example.com/kiln/store"
 )
 
@@ -40,13 +41,13 @@ type Config struct {
 
 // Server answers HTTP requests. Any number may share one database.
 type Server struct {
-	gate     *admit.Gate
-	store    *store.Store
-	watcher  *watch.Watcher
-	maxStall time.Duration
-	log      *slog.Logger
-	budget   *budget.Budget
-	spools   spoolSpace
+	gate       *admit.Gate
+	store      *store.Store
+	watcher    *watch.Watcher
+	maxStall   time.Duration
+	log        *slog.Logger
+	budget     *budget.Budget
+	spoolQuota *spool.Quota
 
 	mux  *http.ServeMux
 	huma huma.API
@@ -60,7 +61,7 @@ func New(config Config) *Server {
 	s := &Server{
 		gate: config.Gate, store: config.Gate.Store, watcher: config.Watcher, mux: http.NewServeMux(),
 		maxStall: cmp.Or(config.MaxStall, defaultMaxStall), log: cmp.Or(config.Log, slog.Default()),
-		budget: budget.New(readBudgetBytes), spools: spoolSpace{byTenant: map[int32]int64{}},
+		budget: budget.New(readBudgetBytes), spoolQuota: spool.NewQuota(maxTenantSpoolBytes, maxSpoolBytes),
 	}
 	s.serving, s.stop = context.WithCancel(context.Background())
 	s.huma = humago.New(wildcardMux{s.mux}, humaConfig(cmp.Or(config.Version, "(devel)")))

@@ -4,9 +4,10 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"sync"
 
 	"github.com/klauspost/compress/s2"
+
+	"errors"
 
 	"example.com/kiln/internal/budget"
 	"example.com/kiln/internal/spool"
@@ -15,36 +16,21 @@ import (
 const (
 	// readBudgetBytes is how many stored bytes all requests together may hold in memory.
 	readBudgetBytes = 128 << 20
-	// No spool is begun while those that wait for their clients hold this much, of one tenant or of all.
+	// These bound the spooled answers that clients have yet to take: those of one tenant, and those of all.
 	maxTenantSpoolBytes, maxSpoolBytes = 1 << 30, 4 << 30
 
 	spoolBlockBytes = 64 << 10
 )
 
-// spoolSpace counts the bytes of the spools that wait for their clients.
-type spoolSpace struct {
-	mu       sync.Mutex
-	all      int64
-	byTenant map[int32]int64
-}
-
-func (s *spoolSpace) add(tenant int32, bytes int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.all += bytes
-	s.byTenant[tenant] += bytes
-}
-
-// check returns a problem if the tenant may not begin another spool.
-func (s *spoolSpace) check(tenant int32) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	status, whose, limit := http.StatusTooManyRequests, "this tenant's", int64(maxTenantSpoolBytes)
-	if s.byTenant[tenant] < limit {
-		status, whose, limit = http.StatusServiceUnavailable, "all", maxSpoolBytes
-		if s.all < limit {
-			return nil
-		}
+// checkSpoolQuota returns a problem if the tenant may not begin another spool.
+func checkSpoolQuota(quota *spool.Quota, tenant int32) error {
+	err := quota.Check(tenant)
+	if err == nil {
+		return nil
+	}
+	status, whose, limit := http.StatusServiceUnavailable, "all", int64(maxSpoolBytes)
+	if errors.Is(err, spool.ErrTenantQuota) {
+		status, whose, limit = http.StatusTooManyRequests, "this tenant's", maxTenantSpoolBytes
 	}
 	refusal := problem(status, "large answers that %s clients have yet to take hold the maximum of %d GiB; try again", whose, limit>>30)
 	refusal.RetryAfterSeconds = 5
@@ -56,7 +42,7 @@ func (s *spoolSpace) check(tenant int32) error {
 type spoolingWriter struct {
 	http.ResponseWriter
 	account *budget.Account
-	space   *spoolSpace
+	quota   *spool.Quota
 
 	// status is sent only with the spool, so that a problem can still replace it.
 	status int
@@ -111,7 +97,7 @@ func (w *spoolingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter 
 
 func (w *spoolingWriter) openSpool() error {
 	w.tenant, _ = w.account.Reserved()
-	if err := w.space.check(w.tenant); err != nil {
+	if err := checkSpoolQuota(w.quota, w.tenant); err != nil {
 		return err
 	}
 	w.compressor = s2.NewWriter(&w.spooled, s2.WriterConcurrency(1), s2.WriterBlockSize(spoolBlockBytes))
@@ -150,8 +136,8 @@ func (w *spoolingWriter) drain(ctx context.Context) error {
 	}
 	w.begun = true
 	size := w.spooled.Size()
-	w.space.add(w.tenant, size)
-	defer w.space.add(w.tenant, -size)
+	w.quota.Add(w.tenant, size)
+	defer w.quota.Add(w.tenant, -size)
 	_, err := io.Copy(w.ResponseWriter, s2.NewReader(w.spooled.Reader(), s2.ReaderMaxBlockSize(spoolBlockBytes)))
 	return err
 }
@@ -160,7 +146,7 @@ func (w *spoolingWriter) drain(ctx context.Context) error {
 func (s *Server) withinBudget(w http.ResponseWriter, r *http.Request, handler http.Handler) {
 	ctx, account := s.budget.Open(r.Context())
 	defer account.Close()
-	spooling := &spoolingWriter{ResponseWriter: w, account: account, space: &s.spools}
+	spooling := &spoolingWriter{ResponseWriter: w, account: account, quota: s.spoolQuota}
 	defer spooling.closeSpool()
 	r = r.WithContext(ctx)
 	handler.ServeHTTP(spooling, r)

@@ -34,8 +34,8 @@ type rawBatch struct {
 var checkpoints = []int64{mediumBytes, jobs.MaxJobBytes + 2*readAhead, jobs.MaxBatchBytes + 1}
 
 // readBatch spools a batch, and decodes its own fields into the struct that header points to.
-func readBatch(ctx context.Context, body io.Reader, header any) (*rawBatch, error) {
-	batch := &rawBatch{}
+func readBatch(ctx context.Context, tenant int32, body io.Reader, header any) (*rawBatch, error) {
+	batch := &rawBatch{body: requestSpool{tenant: tenant}}
 	if err := batch.receive(ctx, body, header); err != nil {
 		batch.body.Close()
 		return nil, err

@@ -22,7 +22,7 @@ func FuzzReadBatch(f *testing.F) {
 			Jobs     []jsontext.Value `json:"jobs"`
 		}
 		wholeErr := jobs.Decode(body, &whole)
-		batch, err := readBatch(t.Context(), bytes.NewReader(body), &batchHeader{})
+		batch, err := readBatch(t.Context(), unknownTenant, bytes.NewReader(body), &batchHeader{})
 		if err != nil {
 			if _, explained := errors.AsType[*jobs.Problem](asProblem(err)); !explained || wholeErr == nil && len(whole.Jobs) > 0 {
 				t.Fatalf("refused with %v; read whole, %v", err, wholeErr)

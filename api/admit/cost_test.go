@@ -180,7 +180,7 @@ func TestConcurrentLargeBatchesShareBoundedMemory(t *testing.T) {
 func TestOnlyALargeBodyWaitsForAnotherThatIsInMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		read := func(ctx context.Context, body io.Reader) (int, func(), error) {
-			data, release, err := admit.ReadBody(ctx, body, jobs.MaxJobBytes)
+			data, release, err := admit.ReadBody(ctx, 1, body, jobs.MaxJobBytes)
 			return len(data), release, err
 		}
 		sized := func(size int64) io.Reader { return io.LimitReader(&endless{text: strings.Repeat("x", 1<<16)}, size) }

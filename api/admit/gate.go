@@ -73,7 +73,7 @@ func (g *Gate) JobReportedAs(ctx context.Context, caller store.Caller, idempoten
 // Batch admits the batch whose JSON is in body, whole or not at all, in bounded memory.
 func (g *Gate) Batch(ctx context.Context, caller store.Caller, idempotencyKey string, body io.Reader) (Receipt, error) {
 	var header batchHeader
-	batch, err := readBatch(ctx, body, &header)
+	batch, err := readBatch(ctx, caller.Tenant.ID, body, &header)
 	if err != nil {
 		return Receipt{}, asProblem(err)
 	}
@@ -142,12 +142,12 @@ func (g *Gate) checkWebhook(ctx context.Context, webhook *jobs.Webhook) error {
 
 // Blob stores body for the tenant, in bounded memory, and returns its digest.
 func (g *Gate) Blob(ctx context.Context, tenant int32, body io.Reader) (string, error) {
-	var data requestSpool
+	data := requestSpool{tenant: tenant}
 	defer data.Close()
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(&data, hash), io.LimitReader(body, MaxBlobBytes+1))
 	if err != nil {
-		return "", err
+		return "", asProblem(err)
 	}
 	if size > MaxBlobBytes {
 		return "", tooLarge("", "the blob is larger than the maximum of %d MiB", MaxBlobBytes>>20)

@@ -51,17 +51,17 @@ func reserve(ctx context.Context, size int64) (release func(), err error) {
 // ReadBody returns a request's body once there is memory to decode and admit it. Of a body
 // that is longer than limit it returns limit+1 bytes. Call release when the job is admitted or
 // refused, before any wait for its result. release is never nil, and may be called more than once.
-func ReadBody(ctx context.Context, body io.Reader, limit int64) (data []byte, release func(), err error) {
+func ReadBody(ctx context.Context, tenant int32, body io.Reader, limit int64) (data []byte, release func(), err error) {
 	nothing := func() {}
 	body = io.LimitReader(body, limit+1)
 	head, err := io.ReadAll(io.LimitReader(body, unreservedBytes))
 	if err != nil || len(head) < unreservedBytes {
 		return head, nothing, err
 	}
-	var rest requestSpool
+	rest := requestSpool{tenant: tenant}
 	defer rest.Close()
 	if _, err := io.Copy(&rest, body); err != nil {
-		return nil, nothing, err
+		return nil, nothing, asProblem(err)
 	}
 	size := unreservedBytes + rest.Size()
 	release, err = reserve(ctx, size)

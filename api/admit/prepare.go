@@ -51,7 +51,8 @@ func newPreparer(gate *Gate, caller store.Caller) *preparer {
 	tenant := caller.Tenant
 	return &preparer{
 		gate: gate, caller: caller, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{}, unverified: map[string]bool{},
-		rules: jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
+		prepared: requestSpool{tenant: tenant.ID},
+		rules:    jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
 	}
 }
 

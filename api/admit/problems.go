@@ -31,6 +31,9 @@ func asProblem(err error) error {
 		}
 		return refusal
 	}
+	if isOverQuota(err) {
+		return quotaProblem(err)
+	}
 	if errors.Is(err, store.ErrKeyReused) {
 		return problem(http.StatusConflict, "idempotency_key", store.ErrKeyReused.Error())
 	}

@@ -25,6 +25,9 @@ type redisHeader struct {
 func (g *Gate) ServeRedis(ctx context.Context) error {
 	return inbox.Serve(ctx, g.Redis, func(ctx context.Context, taskID string, payload []byte) (jobs.BatchStatus, error) {
 		batch, err := g.admitPayload(ctx, taskID, payload)
+		if isOverQuota(err) {
+			return batch, err // The inbox tries again.
+		}
 		return batch, refusalOf(ctx, asProblem(err))
 	})
 }
@@ -45,7 +48,7 @@ func refusalOf(ctx context.Context, err error) error {
 
 func (g *Gate) admitPayload(ctx context.Context, taskID string, payload []byte) (jobs.BatchStatus, error) {
 	var header redisHeader
-	batch, err := readBatch(ctx, bytes.NewReader(payload), &header)
+	batch, err := readBatch(ctx, unknownTenant, bytes.NewReader(payload), &header)
 	if err != nil {
 		return jobs.BatchStatus{}, err
 	}

@@ -22,7 +22,7 @@ type body struct {
 
 // readBody returns the body, and a function that releases its memory reservation.
 func readBody(r request) (body, func(), error) {
-	data, release, err := admit.ReadBody(r.Context(), r.Body, jobs.MaxJobBytes)
+	data, release, err := admit.ReadBody(r.Context(), r.caller.Tenant.ID, r.Body, jobs.MaxJobBytes)
 	if err != nil {
 		return body{}, nil, err
 	}

@@ -75,7 +75,7 @@ func (c *call) read(r *http.Request) error {
 	if r.ContentLength > maxRequestBytes {
 		return errTooLarge
 	}
-	body, release, err := admit.ReadBody(r.Context(), r.Body, maxRequestBytes)
+	body, release, err := admit.ReadBody(r.Context(), c.caller.Tenant.ID, r.Body, maxRequestBytes)
 	if err != nil {
 		return err
 	}

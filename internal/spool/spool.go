@@ -8,8 +8,8 @@ import (
 	"os"
 )
 
-// memoryBytes is the most that a spool keeps in memory.
-const memoryBytes = 1 << 20
+// MemoryBytes is the most that a spool keeps in memory.
+const MemoryBytes = 1 << 20
 
 // Spool keeps what is written to it, the newest bytes in memory and the rest in
 // a temporary file. The file has no name, so no crash leaves secrets behind.
@@ -23,13 +23,13 @@ type Spool struct {
 
 // Write appends data.
 func (s *Spool) Write(data []byte) (int, error) {
-	if len(s.tail)+len(data) > memoryBytes {
+	if len(s.tail)+len(data) > MemoryBytes {
 		if err := s.writeFile(s.tail); err != nil {
 			return 0, err
 		}
 		s.tail = s.tail[:0]
 	}
-	if len(data) <= memoryBytes {
+	if len(data) <= MemoryBytes {
 		s.tail = append(s.tail, data...)
 		return len(data), nil
 	}

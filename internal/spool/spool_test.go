@@ -16,7 +16,7 @@ func TestAnyPartReadsBackAndNoFileHasAName(t *testing.T) {
 	var s Spool
 	defer s.Close()
 	var want []byte
-	for _, size := range []int{0, 10, memoryBytes - 10, 1, 3 * memoryBytes, 0, memoryBytes, 7} {
+	for _, size := range []int{0, 10, MemoryBytes - 10, 1, 3 * MemoryBytes, 0, MemoryBytes, 7} {
 		data := make([]byte, size)
 		_, _ = source.Read(data)
 		if n, err := s.Write(data); n != size || err != nil {
