@@ -28,7 +28,10 @@ func (b *blobs) checkArchive(ctx context.Context, field string, content *jobs.Co
 		return nil
 	}
 	check := func(data []byte) error {
-		size, err := archive.Measure(data, maxBytes)
+		size, err := archive.Measure(ctx, data, maxBytes)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if err != nil {
 			return &jobs.FieldError{Field: field, Problem: err.Error()}
 		}

@@ -42,7 +42,7 @@ func (b *blobs) checkCasesBlob(ctx context.Context, place string, job *jobs.Job)
 			return tooLarge(place+".cases", "takes the batch's blobs of cases past the maximum of %d GiB; split the batch", maxCasesBytes>>30)
 		}
 		err := b.read(ctx, "cases", use.digest, func(data []byte) (err error) {
-			references, err = b.checkCases(job, data)
+			references, err = b.checkCases(ctx, job, data)
 			return err
 		})
 		if err != nil {
@@ -61,10 +61,13 @@ func (b *blobs) checkCasesBlob(ctx context.Context, place string, job *jobs.Job)
 }
 
 // checkCases decodes one case at a time, and returns the blobs that they name.
-func (b *blobs) checkCases(job *jobs.Job, blob []byte) (references []reference, err error) {
+func (b *blobs) checkCases(ctx context.Context, job *jobs.Job, blob []byte) (references []reference, err error) {
 	count, entries := 0, 0
 	for data, err := range records.EachCase(blob, &b.casesBytes) {
 		if err != nil {
+			return nil, err
+		}
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		field := fmt.Sprintf("cases[%d]", count)

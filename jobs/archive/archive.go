@@ -5,8 +5,6 @@ package archive
 import (
 	"archive/tar"
 	"bytes"
-	"cmp"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +12,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"context"
 
 	"example.com/kiln/jobs"
 )
@@ -50,19 +50,28 @@ type Size struct {
 // Check reads all of an archive, and returns its first fault. The error's text completes a sentence that starts
 // with "the archive".
 func Check(data []byte, maxBytes int64) error {
-	_, err := Measure(data, maxBytes)
+	_, err := Measure(context.Background(), data, maxBytes)
 	return err
 }
 
-// Measure is Check that also returns the size of a valid archive.
-func Measure(data []byte, maxBytes int64) (Size, error) {
-	w := newWalker(maxBytes, func(entry Entry, content io.Reader) error {
-		if n, err := io.Copy(io.Discard, content); err != nil || n != entry.Size {
-			return fmt.Errorf("is damaged at %.200q: %w", entry.Path, cmp.Or(err, io.ErrUnexpectedEOF))
+// Measure is like Check, and also returns the size of a valid archive. A small archive may unpack
+// to gigabytes, so Measure stops when ctx ends, and then returns the context's error.
+func Measure(ctx context.Context, data []byte, maxBytes int64) (Size, error) {
+	w := newWalker(ctx, maxBytes, func(entry Entry, content io.Reader) error {
+		n, err := io.Copy(io.Discard, contextReader{ctx, content})
+		if err == nil && n != entry.Size {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return fmt.Errorf("is damaged at %.200q: %w", entry.Path, err)
 		}
 		return nil
 	})
-	if err := w.walk(data); err != nil {
+	err := w.walk(data)
+	if ctx.Err() != nil {
+		return Size{}, ctx.Err()
+	}
+	if err != nil {
 		return Size{}, err
 	}
 	files := w.maxBytes - w.remaining
@@ -71,11 +80,11 @@ func Measure(data []byte, maxBytes int64) (Size, error) {
 
 // Walk gives each entry to visit, for as long as all are valid and come to at most maxBytes.
 func Walk(data []byte, maxBytes int64, visit func(Entry, io.Reader) error) error {
-	return newWalker(maxBytes, visit).walk(data)
+	return newWalker(context.Background(), maxBytes, visit).walk(data)
 }
 
-func newWalker(maxBytes int64, visit func(Entry, io.Reader) error) *walker {
-	return &walker{maxBytes: maxBytes, remaining: maxBytes, kinds: map[string]fs.FileMode{}, visit: visit}
+func newWalker(ctx context.Context, maxBytes int64, visit func(Entry, io.Reader) error) *walker {
+	return &walker{ctx: ctx, maxBytes: maxBytes, remaining: maxBytes, kinds: map[string]fs.FileMode{}, visit: visit}
 }
 
 func (w *walker) walk(data []byte) error {
@@ -96,40 +105,21 @@ var (
 	errTooManyHeaders = fmt.Errorf("has more headers and padding than the maximum of %d KiB an entry and %d MiB besides", headerBytes>>10, extraHeaderBytes>>20)
 )
 
-// unpacker stops a tar.gz whose headers or padding unpack without end.
-type unpacker struct {
-	plain  io.Reader
-	walker *walker
+// contextReader fails once its context has ended.
+type contextReader struct {
+	ctx    context.Context
+	reader io.Reader
 }
 
-func (u unpacker) Read(buffer []byte) (int, error) {
-	w := u.walker
-	if w.unpacked > w.maxBytes-w.remaining+int64(w.entries)*headerBytes+extraHeaderBytes {
-		return 0, errTooManyHeaders
+func (r contextReader) Read(buffer []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
 	}
-	n, err := u.plain.Read(buffer)
-	w.unpacked += int64(n)
-	return n, err
-}
-
-func (w *walker) walkGzip(data []byte) error {
-	plain, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return fmt.Errorf("is damaged: %w", err)
-	}
-	bounded := unpacker{plain, w}
-	if err := w.walkTar(bounded); err != nil {
-		return err
-	}
-	// The checksum comes last.
-	_, err = io.Copy(io.Discard, bounded)
-	if err == nil || errors.Is(err, errTooManyHeaders) {
-		return err
-	}
-	return fmt.Errorf("is damaged: %w", err)
+	return r.reader.Read(buffer)
 }
 
 type walker struct {
+	ctx                 context.Context
 	maxBytes, remaining int64
 	entries, nameBytes  int
 	// unpacked counts what has come out of gzip.

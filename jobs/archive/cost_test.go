@@ -11,6 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	"context"
+	"errors"
+	"slices"
+
 	"example.com/kiln/internal/costtest"
 )
 
@@ -76,4 +80,34 @@ func TestExtendedHeadersAreNotKept(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+// endsAfter is a context that is cancelled once it has been checked so many times.
+type endsAfter struct {
+	context.Context
+	checks int
+}
+
+func (c *endsAfter) Err() error {
+	c.checks--
+	if c.checks < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestMeasuringStopsWhenItsContextEnds(t *testing.T) {
+	const size = 8 << 20
+	for name, data := range map[string][]byte{
+		"a tar's file": tarOf(tar.Header{Name: "a", Size: size}),
+		"a zip's file": zipOf("a", 0o644, strings.Repeat("0", size)),
+		"padding":      append(gzipped(valid), gzipped(make([]byte, size))...),
+		"empty files":  tarOf(slices.Repeat([]tar.Header{{Name: "a"}}, 1000)...),
+	} {
+		ctx := &endsAfter{Context: t.Context(), checks: 50}
+		// Each read checks the context, so few checks after its end mean that few reads followed.
+		if _, err := Measure(ctx, data, size+1<<20); !errors.Is(err, context.Canceled) || ctx.checks < -5 {
+			t.Errorf("%s: got %v, %d checks after the end", name, err, -ctx.checks)
+		}
+	}
 }
