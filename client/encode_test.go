@@ -41,6 +41,22 @@ func TestHalfACharacterDoesNotCostTheBatch(t *testing.T) {
 	}
 }
 
+func TestHalfACharacterDoesNotCostASandboxOrAStep(t *testing.T) {
+	c := faulty(t, client.Config{}, func(_ int, w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); string(body) != "{\"name\":\"a\ufffd\"}" {
+			t.Errorf("sent %s", body)
+		}
+		fmt.Fprint(w, `{"id":"s","state":"done"}`)
+	})
+	job := jobs.Job{Name: "a\xf0\x9f"}
+	if _, err := c.OpenSandbox(t.Context(), job); err != nil {
+		t.Error(err)
+	}
+	if _, err := c.Exec(t.Context(), "s", job); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestOddValuesComeBackWhole(t *testing.T) {
 	values := []string{strings.Repeat("7", 8<<20), strings.Repeat("[", 9000) + strings.Repeat("]", 9000), "\"\\u0000\u2028\"", "1e999"}
 	c := faulty(t, client.Config{}, func(_ int, w http.ResponseWriter, _ *http.Request) {

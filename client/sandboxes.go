@@ -13,7 +13,7 @@ func sandboxPath(id string) string { return "/v1/sandboxes/" + segment(id) }
 // OpenSandbox queues a held sandbox, which stays open for several steps, and returns at once. spec is a job
 // without a program. The result's ID names the sandbox in Exec and CloseSandbox, and also in Job and Audit.
 func (c *Client) OpenSandbox(ctx context.Context, spec jobs.Job, options ...Option) (jobs.Result, error) {
-	body, err := marshal(spec)
+	body, err := marshal(withWholeCharacters(spec))
 	if err != nil {
 		return jobs.Result{}, err
 	}
@@ -23,7 +23,7 @@ func (c *Client) OpenSandbox(ctx context.Context, spec jobs.Job, options ...Opti
 // Exec runs a step in a held sandbox and waits for its result. The step runs at most once, even if the call is
 // retried. If ctx ends first, the step goes on.
 func (c *Client) Exec(ctx context.Context, sandbox string, step jobs.Job, options ...Option) (jobs.Result, error) {
-	body, err := marshal(step)
+	body, err := marshal(withWholeCharacters(step))
 	if err != nil {
 		return jobs.Result{}, err
 	}
