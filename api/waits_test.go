@@ -54,6 +54,33 @@ func TestCallersWhoWaitCostNoQueries(t *testing.T) {
 	callers.Wait()
 }
 
+func TestTenTimesTheCallersWhoWaitForSandboxesCostNoMoreQueries(t *testing.T) {
+	const window = 2 * time.Second
+	s, ctx := newLoneSite(t), t.Context()
+	queued := func() []jobs.Result {
+		found, _, err := s.Store.Results(ctx, s.Caller.Tenant.ID, store.JobFilter{State: jobs.StateQueued}, store.Page{Limit: 1000})
+		return must(found, err)
+	}
+	costtest.Linear(t, 20, 16*costtest.MiB, func(count int) func() {
+		return func() {
+			var callers sync.WaitGroup
+			for range count {
+				callers.Go(func() { s.call(s.Token, "POST /v1/sandboxes?wait=1h", "") })
+			}
+			kilntest.Eventually(t, "all have come", func() bool { return len(queued()) == count })
+			kilntest.Eventually(t, "they cost next to nothing", func() bool {
+				before := s.Store.Calls()
+				time.Sleep(window)
+				return s.Store.Calls()-before < 10
+			})
+			for _, sandbox := range queued() {
+				must(s.Store.CancelJob(ctx, s.Caller, sandbox.ID))
+			}
+			callers.Wait()
+		}
+	})
+}
+
 func TestAClaimWithoutANotificationEndsTheWaitForASandbox(t *testing.T) {
 	s := newSite(t)
 	opened := make(chan answer)

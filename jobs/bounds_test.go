@@ -101,6 +101,17 @@ func TestValuesMayNestToMaxDepth(t *testing.T) {
 	}
 }
 
+func TestDeepMetadataIsRefusedInLittleMemory(t *testing.T) {
+	costtest.Linear(t, 9998, 2*costtest.MiB, func(depth int) func() {
+		data := []byte(`{"metadata":{"a":` + nested(depth) + "}}")
+		return func() {
+			if _, err := jobs.Parse(data); fmt.Sprint(err) != "metadata: is nested deeper than the maximum of 256 levels" {
+				t.Errorf("at depth %d: %.200v", depth, err)
+			}
+		}
+	})
+}
+
 func TestTheCasesOfAStoredJobAreReadAtAnyDepth(t *testing.T) {
 	if _, err := jobs.ParseCases([]byte(`{"call":[` + nested(5000) + "]}")); err != nil {
 		t.Error(err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/jobs"
 )
 
@@ -51,6 +52,20 @@ func TestOnlyGlobsThatAreCostlyToMatchAreRefused(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestRepeatedBracesAreRefusedWithoutExpandingThem(t *testing.T) {
+	rules := rules(t)
+	costtest.Linear(t, 50, 2*costtest.MiB, func(count int) func() {
+		all := jobsWithGlobs(strings.Repeat(strings.Repeat("{a,a}", 10)+"/", count/10) + "file")
+		return func() {
+			for field, job := range all {
+				if _, err := rules.Resolve(job); err == nil || !strings.Contains(err.Error(), "maximum of 32 pairs of braces") {
+					t.Errorf("%d pairs in %s: %v", count, field, err)
+				}
+			}
+		}
+	})
 }
 
 func TestAListOfGlobsIsBoundedAsAWhole(t *testing.T) {
