@@ -91,8 +91,8 @@ func TestTheDashboardInABrowser(t *testing.T) {
 		ExpectedStdout: jobs.Text("same\n<i id=planted>right</i>\n"),
 		Args:           []string{markup}, Secrets: map[string]string{"TOKEN": "hunter2"}, Collect: []string{"*.html"}, Webhook: &jobs.Webhook{URL: server.URL + "/hook"},
 	}
-	patient := &jobs.Job{Limits: jobs.Limits{WallSeconds: 1800}}
-	batch := must(kiln.SubmitBatch(ctx, jobs.Batch{Name: markup, Defaults: patient, Jobs: []jobs.Job{
+	defaults := &jobs.Job{Limits: jobs.Limits{WallSeconds: 1800}}
+	batch := must(kiln.SubmitBatch(ctx, jobs.Batch{Name: markup, Defaults: defaults, Jobs: []jobs.Job{
 		{Name: "right", Language: "python", Code: jobs.Text("print(42)"), ExpectedStdout: jobs.Text("42")},
 		hostile,
 		{Name: "cases", Language: "python", Code: jobs.Text("def f(n): return n"), EntryPoint: "f", Cases: &jobs.Cases{List: []jobs.Case{

@@ -10,12 +10,12 @@ import pytest
 
 import kiln
 
-PATIENT = {"wall_seconds": 120}
+GENEROUS = {"wall_seconds": 120}
 
 
 @pytest.fixture
 def sandbox(client):
-    with client.sandbox(limits=PATIENT) as held:
+    with client.sandbox(limits=GENEROUS) as held:
         yield held
 
 
@@ -196,7 +196,7 @@ def test_steps_are_judged_and_run_once(sandbox):
 
 
 def test_secrets_stay_masked_and_steps_are_audited(client):
-    with client.sandbox(secrets={"A": "hunter2"}, env={"B": "b"}, limits=PATIENT) as sandbox:
+    with client.sandbox(secrets={"A": "hunter2"}, env={"B": "b"}, limits=GENEROUS) as sandbox:
         assert output(sandbox.run("echo $A $B $C | tee kept", secrets={"C": "hunter3"})) == "*** b ***\n"
         assert output(sandbox.run("cat kept; echo ${C:-gone}")) == "*** b ***\ngone\n"
     trail = client.audit(sandbox.id)
@@ -215,7 +215,7 @@ def test_the_next_call_says_why_a_sandbox_ended(client):
         with pytest.raises(kiln.SandboxGoneError, match=reason):
             sandbox.run("true")
 
-    with client.sandbox(limits={"memory_mb": 128, **PATIENT}) as sandbox:
+    with client.sandbox(limits={"memory_mb": 128, **GENEROUS}) as sandbox:
         assert sandbox.run_code("x = b'x' * (400 << 20)").status == "memory_limit"
         with pytest.raises(kiln.SandboxGoneError, match="128 MB"):
             sandbox.run("true")
@@ -223,7 +223,7 @@ def test_the_next_call_says_why_a_sandbox_ended(client):
 
 def test_async(server):
     async def main():
-        async with kiln.AsyncClient(*server) as client, client.sandbox(limits=PATIENT) as sandbox:
+        async with kiln.AsyncClient(*server) as client, client.sandbox(limits=GENEROUS) as sandbox:
             await sandbox.write_file("n", "20")
             await sandbox.run_code("x = int(open('n').read())")
             result = await sandbox.run_code("print(x + 1)")

@@ -109,9 +109,9 @@ def test_the_slow_ways_agree_with_the_json_module():
 
     rng = random.Random(1)
     for value in (make(4) for _ in range(500)):
-        pieces = []
-        _write(value, pieces, [])
-        text = "".join(pieces)
+        chunks = []
+        _write(value, chunks, [])
+        text = "".join(chunks)
         assert text.encode() == encode(value)
         assert _decode_deep(text) == json.loads(text)
         with pytest.raises(ValueError):

@@ -4,7 +4,7 @@
 __kiln_script=$PWD/$0
 [[ -f $__kiln_script ]] || __kiln_script=/proc/$$/fd/255
 
-# With no proof of a failure, the code's own EXIT trap cannot turn it into a pass.
+# A failure writes no proof, so the code's own EXIT trap cannot turn it into a pass.
 __kiln_end() {
 	[[ $1 == 0 ]] && builtin printf %s "$__kiln_proof" >"$__kiln_reply"
 	builtin exit "$1"

@@ -6,7 +6,7 @@ env:
   KILN_JAVA_OPTIONS: >-
     -XX:ActiveProcessorCount={{.CPUs}} -XX:MaxRAM={{.MemoryMB}}m -Xmx{{max 12 (sub (percent 90 .MemoryMB) 48)}}m
     -Xss{{.ManagedStackKB}}k -XX:-UsePerfData -Xlog:disable -Xlog:all=error:stderr
-# The second form is what is left to say when even the trace finds no room.
+# The JVM prints the second form when it has no memory left even for the stack trace.
 out_of_memory: '(?m)^Exception(?: in thread ".*" java\.lang\.OutOfMemoryError: Java heap space|: java\.lang\.OutOfMemoryError thrown from)'
 sources:
   Main.java: "{{.Code}}"

@@ -61,7 +61,7 @@ function watch(main) {
   const exit = process.exit;
   process.exit = function exitAndNote(...status) {
     const line = lineOf(callersOf(exitAndNote, 1)[0]);
-    // The code may have bound one of its names to process.exit, so the tests must say the word themselves.
+    // The code may have bound one of its names to process.exit, so the tests must name the exit themselves.
     exitedBy ??= line > firstLine && lines[line - 1].includes("exit") ? "tests" : "code";
     return exit.apply(process, status);
   };

@@ -1,4 +1,4 @@
-"""Modules that are imported ahead of time, yet out of sight until the program asks."""
+"""The shelf holds modules that were imported ahead of time, and hides each until the program imports it."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Shelf:
 
 
 class Handover:
-    """The loader of a shelved module. For all but loading it is the module's own."""
+    """The loader of a shelved module. It passes everything but loading on to the module's real loader."""
 
     def __init__(self, shelf: Shelf, module: ModuleType, group: dict[str, ModuleType]) -> None:
         self.shelf = shelf
@@ -86,7 +86,7 @@ class Handover:
     def exec_module(self, module: ModuleType) -> None:
         module.__spec__ = self.spec
         sys.modules.update(self.group)
-        # Each is handed over once. Importing it anew after `del sys.modules[name]` really does.
+        # Each module is handed over once, so an import after `del sys.modules[name]` is a real one.
         handed = [name for name in self.group if self.shelf.groups.pop(name, None)]
         for name in SEEDED:
             if name in handed:

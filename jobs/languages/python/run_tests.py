@@ -41,7 +41,7 @@ def is_own_end(trace: "TracebackType | None", tests: ast.Module, path: str, line
     beyond = [file for file, _ in frames if file != path]
     if beyond and all(os.sep + "unittest" + os.sep in file for file in beyond):
         return beyond[-1].endswith("main.py")
-    # The code may have bound one of its names to sys.exit, so the tests must say the word themselves.
+    # The code may have bound one of its names to sys.exit, so the tests must name the exit themselves.
     says_exit = any(word.encode() in lines[ours[-1] - 1] for word in EXIT_WORDS)
     return says_exit and all("_sitebuiltins" in file for file in beyond)
 

@@ -106,7 +106,7 @@ class Interpreter:
             setattr(sys, name, stream)
 
     def adopt(self, directory: str, environment: dict[str, str]) -> None:
-        """Takes on what this step has that the last had not, so that the code's own changes last."""
+        """Applies only what differs from the last step, so that the code's own changes are kept."""
         if directory != self.directory:
             os.chdir(directory)
         for name in self.environment.keys() - environment.keys():
@@ -247,9 +247,9 @@ class Keeper:
                     if code:
                         return b"kept " + code
                 os.kill(self.pid, signal.SIGKILL)
-            ending = self.reap(0 if ready else os.WNOHANG)
-            if ending is not None:
-                return b"lost %d" % ending
+            exit_status = self.reap(0 if ready else os.WNOHANG)
+            if exit_status is not None:
+                return b"lost %d" % exit_status
 
     def interrupt(self) -> None:
         """Stops the code and the processes that it has started, but not those of earlier steps."""

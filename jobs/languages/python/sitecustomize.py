@@ -144,7 +144,7 @@ def pause(prctl: Callable[..., int] | None) -> None:
 
 
 def main() -> None:
-    # Nothing may be imported once the shelf is stocked: it would be handed over.
+    # An import after this point would take a module off the shelf before the program runs.
     prctl = find_prctl()
     leave_no_trace()
     plain_modules: set[str] = set()
@@ -157,7 +157,7 @@ def main() -> None:
         shelf.stock(os.environ.pop("KILN_PRELOAD", "").split())
         plain_modules.update(sys.modules, shelf.groups)
         shelf.stock(os.environ.pop("KILN_PRELOAD_MORE", "").split())
-        # Spares the program's collections, and its exit, from visiting all that.
+        # Freezing keeps the garbage collector from visiting these objects again.
         gc.collect()
         gc.freeze()
         pause(prctl)

@@ -16,7 +16,7 @@ fi
 
 options+=(--test -C link-arg=.build/proof.c -C "link-arg=-Wl,--wrap=main" $RUSTFLAGS)
 rustc "${options[@]}" main.rs
-# The harness is content with no tests at all.
+# Rust's test harness would succeed with no tests at all.
 if [[ $(.build/main --list --format=terse kiln_tests::) == "$(.build/main --list --format=terse --ignored kiln_tests::)" ]]; then
 	echo "error: the tests hold no #[test] function that would run" >&2
 	exit 1

@@ -40,7 +40,7 @@ export async function batchPage({ view, id, query, key, signal, setTitle }) {
     const { label, tone } = describe(model.kindAt(index));
     const start = [h("span.mono.muted", `#${index}`), badge(label, tone)];
     fill(readout, start);
-    await sleep(80); // A pointer that is only passing asks for nothing.
+    await sleep(80); // This delay keeps a pointer that only passes over from causing a request.
     const [job] = pointed === index ? await summaries([index]) : [];
     if (job && pointed === index) fill(readout, start, h("b", nameOf(job, "Job")), h("span.muted", visible(job.message ?? "")));
   }

@@ -1,4 +1,4 @@
-// The pieces that pages are laid out from.
+// The blocks from which pages are laid out.
 
 import { h } from "../lib/dom.js";
 import { ago, moment, visible } from "../lib/format.js";

@@ -3,7 +3,7 @@
 import { h, svg, update } from "../lib/dom.js";
 import { clock, compact } from "../lib/format.js";
 
-// The plot is stretched to fit. Its labels are HTML, so that they are not.
+// The plot is stretched to fit. Its labels are HTML, so that they are not stretched with it.
 const [width, height] = [600, 160];
 
 /** series holds {label, tone, bars, value(step), format(value)}. Returns {element, draw(steps)}. */
@@ -54,7 +54,7 @@ function shape({ tone, bars }, ys) {
   return svg("g", { "data-tone": tone }, svg("path.area", { d: `${line}V${height}H0z` }), svg("path.line", { d: line }));
 }
 
-// The next value whose half is round too.
+// This rounds up to a value whose half is also a round number.
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * [1, 2, 4, 6, 8, 10].find((factor) => power * factor >= value);

@@ -102,7 +102,7 @@ export function verdictGrid(model, { onPoint, onOpen, signal }) {
     event.preventDefault();
   };
 
-  // Laying out changes the height, which an observer must not do while it is being told.
+  // Laying out changes the height, which must not happen inside an observer's callback.
   const resizes = new ResizeObserver(() => requestAnimationFrame(layOut));
   resizes.observe(element);
   signal.addEventListener("abort", () => resizes.disconnect());

@@ -1,4 +1,4 @@
-// What stands in for content that is not there.
+// Placeholders for content that is loading, empty or failed.
 
 import { fill, h } from "../lib/dom.js";
 

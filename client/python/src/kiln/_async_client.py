@@ -66,7 +66,7 @@ class AsyncClient:
         return await self._transport.call(_calls.submit(job, fields, idempotency_key))
 
     async def job(self, id: str) -> Result:
-        """Returns what is known of a job now."""
+        """Returns a job's result as it stands, without waiting."""
         return await self._transport.call(_calls.job(id))
 
     async def wait(self, id: str, *, timeout: float | None = None) -> Result:
@@ -78,7 +78,7 @@ class AsyncClient:
                 return result
 
     async def cancel(self, id: str) -> Result:
-        """Stops a job, unless it is done. A running job is done a moment later."""
+        """Cancels a job, unless it is done. A running job takes a moment to stop."""
         return await self._transport.call(_calls.cancel(id))
 
     async def artifact(self, id: str, path: str) -> bytes:
@@ -90,7 +90,7 @@ class AsyncClient:
         return await self._transport.call(_calls.audit(id))
 
     def events(self, id: str, *, follow: bool = True) -> AsyncGenerator[Event, None]:
-        """Yields a job's output as it comes, and last its result. Without follow, it stops at the present."""
+        """Yields a job's output as it comes, and then its result. Without follow, it does not wait for more."""
         return self._transport.follow(_calls.EventStream(id, follow))
 
     def sandbox(
@@ -101,7 +101,7 @@ class AsyncClient:
         idempotency_key: str | None = None,
         **fields: Unpack[Job],
     ) -> AsyncSandbox:
-        """Holds a sandbox for several steps. It is described as a job without a program."""
+        """Opens a held sandbox for several steps. Describe it as a job without a program."""
         return AsyncSandbox(self._transport, {**(job or {}), **fields}, idempotency_key)
 
     async def run_batch(
@@ -131,7 +131,7 @@ class AsyncClient:
         return await self._transport.call(_calls.submit_batch(jobs, name, defaults, webhook, idempotency_key))
 
     async def batch(self, id: str) -> Batch:
-        """Returns how far a batch has come."""
+        """Returns a batch's current state and counts."""
         return await self._transport.call(_calls.batch(id))
 
     async def wait_batch(self, id: str, *, timeout: float | None = None) -> Batch:
@@ -160,7 +160,7 @@ class AsyncClient:
         try:
             return await self._transport.call(_calls.find_blob(data))
         except APIError as error:
-            if error.status not in (401, 403, 404):  # An answer to HEAD has no words; PUT's will.
+            if error.status not in (401, 403, 404):  # An answer to HEAD has no body, so let PUT explain.
                 raise
         return await self._transport.call(_calls.put_blob(data))
 
@@ -197,7 +197,7 @@ class AsyncClient:
         return await self._transport.call(_calls.delivery(id))
 
     async def redeliver(self, id: str) -> Delivery:
-        """Has an event sent again now, under the same id."""
+        """Asks the server to send an event again now, under the same id."""
         return await self._transport.call(_calls.redeliver(id))
 
     async def webhook_secret(self) -> str:

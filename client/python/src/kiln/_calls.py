@@ -258,7 +258,7 @@ class EventStream:
         for end in lines:
             line = bytes(self._partial) + end
             self._partial.clear()
-            # An event's one line of data holds all that its other lines do.
+            # An event's data line repeats its id and type, so the other lines can be skipped.
             if line.startswith(b"data:"):
                 event = parse(Event, decode(line.removeprefix(b"data:")))
                 self._query["cursor"] = event.raw["cursor"]

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 class Client:
     """Calls one server as one tenant. Threads may share it.
 
-    url and token default to KILN_URL and KILN_TOKEN. A call goes on through failures that may
-    pass for retry_for seconds: by default 300, or 3 while the server has never answered.
+    url and token default to KILN_URL and KILN_TOKEN. After a transient failure, a call is
+    retried for retry_for seconds: by default 300, or 3 while the server has never answered.
     Each submission has an idempotency key, so a repeat never runs a job twice.
     """
 
@@ -71,7 +71,7 @@ class Client:
         return self._transport.call(_calls.submit(job, fields, idempotency_key))
 
     def job(self, id: str) -> Result:
-        """Returns what is known of a job now."""
+        """Returns a job's result as it stands, without waiting."""
         return self._transport.call(_calls.job(id))
 
     def wait(self, id: str, *, timeout: float | None = None) -> Result:
@@ -83,7 +83,7 @@ class Client:
                 return result
 
     def cancel(self, id: str) -> Result:
-        """Stops a job, unless it is done. A running job is done a moment later."""
+        """Cancels a job, unless it is done. A running job takes a moment to stop."""
         return self._transport.call(_calls.cancel(id))
 
     def artifact(self, id: str, path: str) -> bytes:
@@ -95,7 +95,7 @@ class Client:
         return self._transport.call(_calls.audit(id))
 
     def events(self, id: str, *, follow: bool = True) -> Generator[Event, None, None]:
-        """Yields a job's output as it comes, and last its result. Without follow, it stops at the present."""
+        """Yields a job's output as it comes, and then its result. Without follow, it does not wait for more."""
         return self._transport.follow(_calls.EventStream(id, follow))
 
     def sandbox(
@@ -106,7 +106,7 @@ class Client:
         idempotency_key: str | None = None,
         **fields: Unpack[Job],
     ) -> Sandbox:
-        """Holds a sandbox for several steps. It is described as a job without a program."""
+        """Opens a held sandbox for several steps. Describe it as a job without a program."""
         return Sandbox(self._transport, {**(job or {}), **fields}, idempotency_key)
 
     def run_batch(
@@ -136,7 +136,7 @@ class Client:
         return self._transport.call(_calls.submit_batch(jobs, name, defaults, webhook, idempotency_key))
 
     def batch(self, id: str) -> Batch:
-        """Returns how far a batch has come."""
+        """Returns a batch's current state and counts."""
         return self._transport.call(_calls.batch(id))
 
     def wait_batch(self, id: str, *, timeout: float | None = None) -> Batch:
@@ -165,7 +165,7 @@ class Client:
         try:
             return self._transport.call(_calls.find_blob(data))
         except APIError as error:
-            if error.status not in (401, 403, 404):  # An answer to HEAD has no words; PUT's will.
+            if error.status not in (401, 403, 404):  # An answer to HEAD has no body, so let PUT explain.
                 raise
         return self._transport.call(_calls.put_blob(data))
 
@@ -202,7 +202,7 @@ class Client:
         return self._transport.call(_calls.delivery(id))
 
     def redeliver(self, id: str) -> Delivery:
-        """Has an event sent again now, under the same id."""
+        """Asks the server to send an event again now, under the same id."""
         return self._transport.call(_calls.redeliver(id))
 
     def webhook_secret(self) -> str:

@@ -55,7 +55,7 @@ export function reportTab({ report }) {
   return report?.tests.length > 0 && { id: "tests", label: "Tests", count: report.tests.length, render };
 }
 
-// Rows that unfold. Of many, those that went wrong come first. The first of them is open.
+// These rows unfold. In a long list the failed ones come first, and the first failed one is open.
 function rows(items) {
   if (items.length > 20) items = [...items.filter((item) => !item.good), ...items.filter((item) => item.good)];
   const firstBad = items.find((item) => !item.good);
