@@ -20,7 +20,7 @@ const maxSteps = 2000
 // noConversion keeps a .gitattributes that the patch touches from changing the bytes of other files.
 const noConversion = "* -text -eol -filter -ident -working-tree-encoding\n"
 
-// scratch is a repository that holds only the files which a patch touches.
+// scratch is a repository that has only the files which a patch touches.
 type scratch struct {
 	root  *os.Root
 	strip string

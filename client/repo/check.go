@@ -23,7 +23,7 @@ func checkBinaries(files []diff.File) error {
 	return nil
 }
 
-// checkCopies refuses a short diff whose copies come to more than a tree may hold.
+// checkCopies refuses a short diff whose copies come to more than a tree may have.
 func (t *Tree) checkCopies(files []diff.File, targets []string) error {
 	// added is the most by which the diff so far may have made each file larger.
 	added := map[string]int64{}

@@ -13,13 +13,13 @@ const DefaultWallSeconds = 600
 
 // Tests says how to run a repository's tests, in flat fields that suit flags and MCP tools.
 type Tests struct {
-	// Job holds the command, and any other field that goes into the job unchanged.
+	// Job has the command, and any other field that goes into the job unchanged.
 	Job      jobs.Job
 	JUnit    string
 	MustPass []string
 	Allow    []string
 
-	// Setup holds shell commands, which run in bash if the image has it.
+	// Setup has shell commands, which run in bash if the image has it.
 	Setup, SetupInputs, SetupAllow []string
 	SetupSecrets                   map[string]string
 }

@@ -22,7 +22,7 @@ import (
 	"example.com/kiln/store/local"
 )
 
-// Each directory here holds a dump of an earlier version's database, and what that version said of it.
+// Each directory here has a dump of an earlier version's database, and what that version said of it.
 const releasesDir = "testdata/releases"
 
 // releaseKeyring is 32 zero bytes. It sealed the secrets in the dumps.

@@ -34,7 +34,7 @@ type delimiter struct {
 
 type literalScanner struct {
 	language, text string
-	// unclosed holds the offset before which each delimiter is known not to occur, so that no search is repeated.
+	// unclosed has the offset before which each delimiter is known not to occur, so that no search is repeated.
 	unclosed map[delimiter]int
 }
 

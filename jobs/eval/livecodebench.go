@@ -161,7 +161,7 @@ func (t liveTest) asCase(function string) (jobs.Case, error) {
 	return c, nil
 }
 
-// decodeNested reads a field that holds a value, or its JSON in a string, or
+// decodeNested reads a field that has a value, or its JSON in a string, or
 // that string pickled, compressed and in base64.
 func decodeNested(field jsontext.Value, v any) error {
 	if field.Kind() == '"' {

@@ -19,7 +19,7 @@ const (
 
 var errNotAString = errors.New("is a pickle of something other than one string; kiln does not unpickle, since that can run code")
 
-// pickledString returns the text of a pickle that holds one string and nothing
+// pickledString returns the text of a pickle that has one string and nothing
 // else. It is no unpickler: it knows no opcode that builds or calls anything.
 func pickledString(data []byte) ([]byte, error) {
 	// take consumes an opcode with its argument, a little-endian number of that many bytes.

@@ -59,7 +59,7 @@ var build = sync.OnceValues(func() (string, error) {
 	return dir, nil
 })
 
-// Eventually waits until condition holds.
+// Eventually waits until condition is true.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(Timeout); !condition(); time.Sleep(20 * time.Millisecond) {

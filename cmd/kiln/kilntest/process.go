@@ -15,7 +15,7 @@ import (
 // Command is one call of kiln.
 type Command struct {
 	Args []string
-	// Env holds NAME=value settings. Of the caller's own KILN_ variables, only those that locate tools and images apply.
+	// Env has NAME=value settings. Of the caller's own KILN_ variables, only those that locate tools and images apply.
 	Env   []string
 	Stdin string
 	// Under is a command, such as setpriv with its flags, that runs kiln's command line.
@@ -33,7 +33,7 @@ type Process struct {
 	t              testing.TB
 	cmd            *exec.Cmd
 	stdout, stderr transcript
-	ended          chan struct{}
+	exited         chan struct{}
 }
 
 var hostVariables = []string{"KILN_IMAGE_DIR", "KILN_RUNSC", "KILN_GVISOR_PLATFORM"}
@@ -56,7 +56,7 @@ func (c Command) Run(t testing.TB) Output {
 func (c Command) Start(t testing.TB) *Process {
 	t.Helper()
 	argv := slices.Concat(c.Under, []string{Binary(t)}, c.Args)
-	p := &Process{t: t, cmd: exec.Command(argv[0], argv[1:]...), ended: make(chan struct{})}
+	p := &Process{t: t, cmd: exec.Command(argv[0], argv[1:]...), exited: make(chan struct{})}
 	p.cmd.Env = append(cleanEnviron(), c.Env...)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(c.Stdin), &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
@@ -65,7 +65,7 @@ func (c Command) Start(t testing.TB) *Process {
 		t.Fatal(err)
 	}
 	go func() {
-		defer close(p.ended)
+		defer close(p.exited)
 		_ = p.cmd.Wait()
 	}()
 	t.Cleanup(func() {
@@ -88,7 +88,7 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 // Exited says whether the process has exited.
 func (p *Process) Exited() bool {
 	select {
-	case <-p.ended:
+	case <-p.exited:
 		return true
 	default:
 		return false
@@ -109,10 +109,10 @@ func (p *Process) CtrlC() {
 func (p *Process) Wait() Output {
 	p.t.Helper()
 	select {
-	case <-p.ended:
+	case <-p.exited:
 	case <-time.After(Timeout):
 		p.Signal(syscall.SIGQUIT) // Go prints its stacks.
-		<-p.ended
+		<-p.exited
 		p.t.Errorf("%s did not end", p.cmd)
 	}
 	return Output{Code: p.cmd.ProcessState.ExitCode(), Stdout: p.Stdout(), Stderr: p.Stderr()}

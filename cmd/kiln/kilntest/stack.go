@@ -16,9 +16,9 @@ import (
 // Stack is a `kiln up` on a free port and a private directory.
 type Stack struct {
 	*Process
-	// Dir is the data directory. StateDir holds what the sandboxes keep on the host.
+	// Dir is the data directory. StateDir has what the sandboxes keep on the host.
 	Dir, StateDir string
-	// Vars holds the settings of Dir/env.
+	// Vars has the settings of Dir/env.
 	Vars   map[string]string
 	Client *client.Client
 
@@ -39,7 +39,7 @@ func Up(t testing.TB, args ...string) *Stack {
 	return UpIn(t, filepath.Join(TempDir(t), "data"), args...)
 }
 
-// UpIn is Up on a data directory that may hold something already. It must lie in a TempDir.
+// UpIn is Up on a data directory that may contain something already. It must lie in a TempDir.
 func UpIn(t testing.TB, dir string, args ...string) *Stack {
 	t.Helper()
 	if at := slices.Index(args, "--slots"); at < 0 || args[at+1] != "0" {
@@ -91,10 +91,10 @@ func readEnvFile(dir string) (map[string]string, error) {
 func (p *Process) AwaitLog(word string) {
 	p.t.Helper()
 	Eventually(p.t, "kiln logs "+word, func() bool {
-		ended := p.Exited()
+		exited := p.Exited()
 		found := slices.Contains(strings.FieldsFunc(p.Stderr(), func(r rune) bool { return r < 'a' || r > 'z' }), word)
-		if ended && !found {
-			p.t.Fatalf("kiln ended before it logged %q", word)
+		if exited && !found {
+			p.t.Fatalf("kiln exited before it logged %q", word)
 		}
 		return found
 	})

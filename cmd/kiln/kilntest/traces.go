@@ -90,7 +90,7 @@ func (p *Process) sandboxGroups(processes []hostProcess) []*cgroup.Group {
 	}
 	var groups []*cgroup.Group
 	for _, process := range processes {
-		// On cgroup v1, a process that is exiting reads as in the root group, which holds the whole host.
+		// On cgroup v1, a process that is exiting reads as in the root group, which has the whole host.
 		if group, err := cgroup.OfProcess(process.pid); err == nil && !jobs.IsWithin(own.Dirs["memory"], group.Dirs["memory"]) {
 			groups = append(groups, group)
 		}

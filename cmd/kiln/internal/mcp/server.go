@@ -30,7 +30,7 @@ type Config struct {
 
 type server struct {
 	Config
-	// open holds the ids of the sandboxes that were opened and not closed.
+	// open has the ids of the sandboxes that were opened and not closed.
 	open  sync.Map
 	trees *semaphore.Weighted
 }

@@ -34,7 +34,7 @@ func setUpOwnTenant(ctx context.Context, db *store.Store, dir string, backend jo
 }
 
 // fitFloor lowers the tenant's floor for the docker backend, and raises it again
-// for a stronger one. The marker file holds the earlier floor, and exists only if
+// for a stronger one. The marker file has the earlier floor, and exists only if
 // kiln lowered it: a floor that the operator lowered stays as it is.
 func fitFloor(ctx context.Context, db *store.Store, tenant store.Tenant, marker string, backend jobs.Isolation) error {
 	setFloor := func(floor jobs.Isolation) error {
