@@ -36,6 +36,9 @@ var transientCauses = []error{
 	syscall.ENOSPC, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE,
 }
 
+// IsPermanent reports whether err is an error that trying again will not cure.
+func IsPermanent(err error) bool { return err != nil && !IsTransient(err) }
+
 // IsTransient says whether err is known to pass, so that the same call may work later.
 // An error that it does not know is permanent, and must not be tried again without end.
 func IsTransient(err error) bool {

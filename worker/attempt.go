@@ -8,82 +8,65 @@ import (
 	"sync"
 	"time"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/jobs/queue/output"
-	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
 	"example.com/kiln/worker/runner"
 )
 
 const (
-	// A job that was claimed ahead goes back if no slot comes free this soon, since another worker may have one.
-	aheadPatience = time.Second
-	// failurePause, times the attempt, lets a passing fault pass before the job is tried again.
+	// slotTimeout is how long a job that was claimed ahead waits for a slot. Then it goes back, since another worker may have one.
+	slotTimeout = time.Second
+	// failurePause, times the attempt's number, gives a transient fault time to pass before the job is tried again.
 	failurePause = 200 * time.Millisecond
 )
 
 var errNoSlot = errors.New("its worker had no slot for it after all")
 
-// take makes room for a ticket's job and starts an attempt. It returns when the worker could take another.
-func (w *Worker) take(ctx context.Context, life phases, route string, ticket tickets.Ticket) {
-	if ctx.Err() != nil {
-		return
-	}
-	need := spaceOf(1, store.Resources{CPUs: ticket.CPUs, MemoryBytes: ticket.MemoryBytes, GPUs: ticket.GPUs})
-	if ticket.Alone {
-		need = wholeWorker
-	}
-	place := w.taken.join(ticket.JobID, need)
-	ask, admitted := w.awaitRoom(ctx, life, place, store.ClaimRequest{JobID: ticket.JobID, Route: route})
-	if !admitted {
-		w.taken.leave(place, false)
-		return
-	}
-	w.attempts.Go(func() { w.attempt(life, ask, place) })
-	w.taken.awaitVacancy(ctx)
-}
-
-// attempt claims a job, runs it, and records what came of it. It gives back the room that take made.
-func (w *Worker) attempt(life phases, ask store.ClaimRequest, place *place) {
+// attempt claims a job, runs it and records how it went. It releases the job's share of w.claimed.
+func (w *Worker) attempt(life phases, request store.ClaimRequest, share *allocation) {
 	var claim *store.Claim
-	vacate := sync.OnceFunc(func() { w.taken.leave(place, claim != nil) })
-	defer vacate()
-	cancels, fresh := w.leases.begin(ask.JobID)
-	if !fresh {
+	releaseShare := sync.OnceFunc(func() { w.claimed.release(share, claim != nil) })
+	defer releaseShare()
+	cancels, ok := w.leases.begin(request.JobID)
+	if !ok {
 		return
 	}
-	if claim = w.claims.do(ask); claim == nil {
-		w.leases.end(store.Lease{JobID: ask.JobID})
+	claim = w.claimer.claim(request)
+	if claim == nil {
+		w.leases.end(store.Lease{JobID: request.JobID})
 		return
 	}
 	ctx, interrupt := context.WithCancelCause(life.running)
 	defer interrupt(nil)
-	if w.leases.hold(claim.Lease, interrupt, cancels) {
-		ring(w.changed)
-	}
+	w.leases.add(claim.Lease, interrupt, cancels)
 
-	run, err := w.run(ctx, life, claim, place.need)
+	run, err := w.run(ctx, life, claim, share.need)
 	// The next job starts while this one is recorded, unless this one must have the worker to itself.
-	if place.need != wholeWorker {
-		vacate()
+	if share.need != wholeWorker {
+		releaseShare()
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+
 	requeued := w.record(life, claim, run, err)
-	if w.leases.end(claim.Lease); requeued {
+	w.leases.end(claim.Lease)
+	if requeued {
 		w.Bus.Publish(notify.Backlog)
 	}
 }
 
-func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need space) (run runner.Run, err error) {
+// run waits for a slot, and runs a claimed job in it. An error means that the attempt has no result.
+func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need amount) (run runner.Run, err error) {
 	claimed := time.Now()
-	patience, cancel := context.WithTimeout(ctx, aheadPatience)
+	waiting, cancel := context.WithTimeout(ctx, slotTimeout)
 	defer cancel()
-	slot := w.running.join(claim.JobID, need)
-	defer w.running.leave(slot, true)
-	if !slot.await(patience) {
+	slot := w.running.request(claim.JobID, need)
+	defer w.running.release(slot, true)
+	if !slot.await(waiting) {
 		return run, errNoSlot
 	}
 	if life.taking.Err() != nil {
@@ -95,25 +78,27 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	if err != nil {
 		return run, err
 	}
-	task.Submitted, task.SetupBegan = claimed.Add(-claim.Queued), w.activity.noteSetup
+	task.Submitted = claimed.Add(-claim.Queued)
+	task.SetupBegan = w.workload.noteSetup
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.Log.Error("the runner panicked", "job", claim.JobID, "panic", cause, "stack", string(debug.Stack()))
 			err = fmt.Errorf("the runner panicked: %v", cause)
 		}
 	}()
-	var endFeed func()
-	task.Follow, endFeed = w.feeds.start(life.recording, output.Attempt{JobID: claim.JobID, Worker: w.id, Number: claim.Attempt}, task.Job.Output)
-	defer endFeed()
-	if task.Job.Held() {
-		defer w.activity.noteHeld(need)()
+	var endLiveOutput func()
+	task.Follow, endLiveOutput = w.liveOutputs.start(life.recording, output.Attempt{JobID: claim.JobID, Worker: w.id, Number: claim.Attempt}, task.Job.Output)
+	defer endLiveOutput()
+	if claim.Kind == store.KindSandbox {
+		closed := w.workload.noteHeldSandbox(need)
+		defer closed()
 		run, err = w.runHeldSandbox(ctx, life, claim, task)
 	} else {
 		run, err = w.Runner.Run(ctx, task)
 	}
 	run.Outcome.Usage.QueueMS = queued.Milliseconds()
 	if err == nil && run.Outcome.Status == jobs.StatusSandboxCrash && life.taking.Err() != nil {
-		return run, errStopping // What stops the worker may have signalled its sandbox too.
+		return run, errStopping // The signal that stops the worker may have reached its sandbox too.
 	}
 	if ctx.Err() == nil && awaitedSetup(err) == "" {
 		w.images.noteRun(task.Job.Image, err)
@@ -121,7 +106,7 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	return run, err
 }
 
-// awaitedSetup names the set-up that a job has to wait for, if that is what err says.
+// awaitedSetup returns the id of the cached set-up that a job has to wait for, if err says so, and otherwise "".
 func awaitedSetup(err error) string {
 	if pending, ok := errors.AsType[*runner.SetupPendingError](err); ok {
 		return pending.ID
@@ -129,43 +114,44 @@ func awaitedSetup(err error) string {
 	return ""
 }
 
-// taskOf reads the claimed job, or one of its steps, and opens its secrets.
-func (w *Worker) taskOf(claim *store.Claim, read func() (jobs.Job, error)) (runner.Task, error) {
-	job, err := read()
+// taskOf decodes the claimed job, or one of its steps, and decrypts its secrets.
+func (w *Worker) taskOf(claim *store.Claim, decode func() (jobs.Job, error)) (runner.Task, error) {
+	job, err := decode()
 	if err == nil {
 		err = w.Secrets.Open(claim.Tenant, &job)
 	}
 	return runner.Task{Job: job, Tenant: claim.Tenant, Blob: func(ctx context.Context, digest string) ([]byte, error) {
-		return w.blob(ctx, claim.TenantID, digest)
+		return w.blobs.get(ctx, claim.TenantID, digest)
 	}}, err
 }
 
-// record stores what an attempt came to, and says whether the job may be waiting again.
+// record stores an attempt's result, or puts its job back in the queue. It reports whether the job may be queued again.
 func (w *Worker) record(life phases, claim *store.Claim, run runner.Run, failure error) (requeued bool) {
-	ending := store.Completion{Lease: claim.Lease, Outcome: run.Outcome, Artifacts: run.Artifacts, Events: run.Events}
+	completion := store.Completion{Lease: claim.Lease, Outcome: run.Outcome, Artifacts: run.Artifacts, Events: run.Events}
+	outcome := &completion.Outcome
 	switch {
 	case errors.Is(failure, errCancelled):
 		cancelled := store.CancelledOutcome()
-		ending.Outcome.Status, ending.Outcome.Message, ending.Outcome.Verdict = cancelled.Status, cancelled.Message, ""
+		outcome.Status, outcome.Message, outcome.Verdict = cancelled.Status, cancelled.Message, ""
 		fallthrough
 	case failure == nil:
-		w.results.do(ending)
-		w.Log.Info("job ended", "job", claim.JobID, "tenant", claim.Tenant, "attempt", claim.Attempt,
-			"status", ending.Outcome.Status, "verdict", ending.Outcome.Verdict, "wall_ms", ending.Outcome.Usage.WallMS)
+		w.recorder.finish(completion)
+		w.Log.Info("job finished", "job", claim.JobID, "tenant", claim.Tenant, "attempt", claim.Attempt,
+			"status", outcome.Status, "verdict", outcome.Verdict, "wall_ms", outcome.Usage.WallMS)
 		return false
 	case errors.Is(failure, errLeaseLost):
 		w.Log.Warn("a job was taken back, so its attempt here was stopped", "job", claim.JobID)
 		return false
 	}
 
-	// Whatever stops a worker may have hit its sandboxes too, so no failure counts from then on.
+	// No failure counts while the worker stops, because whatever stops it may have hit its sandboxes too.
 	free := errors.Is(failure, errNoSlot) || awaitedSetup(failure) != "" || life.taking.Err() != nil
 	if !free {
 		w.Log.Warn("an attempt failed", "job", claim.JobID, "attempt", claim.Attempt, "error", failure)
 		failure = fmt.Errorf("its worker failed: %w", failure)
-		wait(life.taking, nil, time.Duration(claim.Attempt)*failurePause)
+		sleep.For(life.taking, time.Duration(claim.Attempt)*failurePause)
 	}
-	w.requeue(life.recording, store.FailedAttempt{
+	w.recorder.requeue(life.recording, store.FailedAttempt{
 		Lease: claim.Lease, Reason: failure.Error(), Free: free, AwaitedSetup: awaitedSetup(failure), Events: run.Events,
 	})
 	return true

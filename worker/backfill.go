@@ -5,106 +5,111 @@ import (
 	"sync"
 	"time"
 
-	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
 )
 
-// drainGrowth is how many times longer a worker waits for room each time that backfilling has delayed the same job.
+// drainGrowth multiplies the time for which a worker drains, each time that backfilling has delayed the same job.
 const drainGrowth = 5
 
-// awaitRoom waits until a job's place is admitted, for as long as the job is still to be had. It returns how to claim it.
+// awaitCapacity waits until a job's allocation is granted, or the job can no longer be claimed.
+// It returns the request with which to claim the job.
 //
 // The worker first drains: for one tick it starts nothing else. If the job still does not fit, the worker reserves
-// room for it, and backfills with smaller jobs until the running jobs that were in its way have ended. Then it drains
-// again, for longer each time. No job runs for ever, so some drain outlasts all that were backfilled.
-func (w *Worker) awaitRoom(ctx context.Context, life phases, p *place, ask store.ClaimRequest) (_ store.ClaimRequest, admitted bool) {
+// capacity for it, and backfills with smaller jobs until the running jobs that were in its way have finished. Then it
+// drains again, for longer each time. No job runs for ever, so some drain outlasts all the jobs that were backfilled.
+func (c *consumer) awaitCapacity(ctx context.Context, share *allocation, request store.ClaimRequest) (_ store.ClaimRequest, granted bool) {
 	reserved := false
 	for ticks := 1; ; {
 		for range ticks {
-			if w.awaitTick(ctx, p.admitted) {
-				return ask, true
+			if c.awaitTick(ctx, share.granted) {
+				return request, true
 			}
-			if !w.claimable(ctx, ask) {
-				return ask, false
+			if !c.claimable(ctx, request) {
+				return request, false
 			}
 		}
-		w.taken.giveWay(p)
-		if blockers, _ := w.taken.blockersOf(p); len(blockers) == 0 {
+		c.capacity.allowBackfill(share)
+		if blockers, _ := c.capacity.blockersOf(share); len(blockers) == 0 {
 			continue
 		}
 		if !reserved {
-			// The dispatcher may offer the job on other routes, and the reservation outlasts that.
-			reserved, ask.Route = true, ""
-			defer w.activity.endReservation(p.job)
+			reserved = true
+			// The dispatcher may now move the job to another route, and this worker must still be able to claim it.
+			request.Route = ""
+			defer c.workload.endReservation(share.job)
 		}
-		if !w.backfill(ctx, life, p, ask) {
-			return ask, false
+		claimable := c.backfill(ctx, share, request)
+		if !claimable {
+			return request, false
 		}
 		ticks *= drainGrowth
 	}
 }
 
-// awaitTick says whether an event came before a tick had passed or ctx had ended.
-func (w *Worker) awaitTick(ctx context.Context, event <-chan struct{}) bool {
+// awaitTick reports whether an event came before a tick had passed or ctx had ended.
+func (c *consumer) awaitTick(ctx context.Context, event <-chan struct{}) bool {
 	select {
 	case <-event:
 		return true
 	case <-ctx.Done():
-	case <-time.After(w.tick):
+	case <-time.After(c.tick):
 	}
 	return false
 }
 
-// claimable says whether a job is still worth waiting for. While Postgres does not answer, it is.
-func (w *Worker) claimable(ctx context.Context, ask store.ClaimRequest) bool {
+// claimable reports whether a job is still worth waiting for. It assumes so while Postgres does not answer.
+func (c *consumer) claimable(ctx context.Context, request store.ClaimRequest) bool {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	claimable, err := w.Store.Claimable(call, ask)
+	claimable, err := c.store.Claimable(call, request)
 	return ctx.Err() == nil && (claimable || err != nil)
 }
 
-// backfill runs jobs that fit beside the place's blockers, until those are no longer in its way.
-// It says whether the place's job is still to be had.
-func (w *Worker) backfill(ctx context.Context, life phases, p *place, ask store.ClaimRequest) bool {
+// backfill runs jobs that fit beside the allocation's blockers, until those are no longer in its way.
+// It reports whether the allocation's job can still be claimed.
+func (c *consumer) backfill(ctx context.Context, share *allocation, request store.ClaimRequest) (claimable bool) {
 	var reservation store.Reservation
 	for {
-		blockers, free := w.taken.blockersOf(p)
+		blockers, free := c.capacity.blockersOf(share)
 		if len(blockers) == 0 {
 			reservation.Backfilling = false
-			w.activity.reserve(p.job, reservation)
+			c.workload.reserve(share.job, reservation)
 			return true
 		}
 		reservation = store.Reservation{Blockers: blockers, Free: free.capacity(), Backfilling: true}
-		w.activity.reserve(p.job, reservation)
+		c.workload.reserve(share.job, reservation)
 
-		stop := w.consumeBackfill(ctx, life, w.leases.route(&reservation))
-		wanted := true
-		for wanted && !w.awaitTick(ctx, p.unblocked) {
-			wanted = w.claimable(ctx, ask)
-		}
+		stop := c.consumeBackfill(ctx, c.heartbeat.route(&reservation))
+		claimable = c.awaitBlocker(ctx, share, request)
 		stop()
-		if !wanted {
+		if !claimable {
 			return false
 		}
 	}
 }
 
-// consumeBackfill takes tickets from a route until stop is called. A job among them that
-// does not fit gets a reservation in its turn, within what the first one leaves.
-func (w *Worker) consumeBackfill(ctx context.Context, life phases, route string) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var consumer sync.WaitGroup
-	consumer.Go(func() {
-		if !w.taken.awaitVacancy(ctx) {
-			return
+// awaitBlocker waits until one of the allocation's blockers finishes. It returns false if the job stops being claimable first.
+func (c *consumer) awaitBlocker(ctx context.Context, share *allocation, request store.ClaimRequest) (claimable bool) {
+	for !c.awaitTick(ctx, share.unblocked) {
+		if !c.claimable(ctx, request) {
+			return false
 		}
-		err := w.tickets.Consume(ctx, route, func(ticket tickets.Ticket) { w.take(ctx, life, route, ticket) })
-		if err != nil {
-			w.Log.Error("cannot take jobs to backfill with", "error", err)
+	}
+	return true
+}
+
+// consumeBackfill takes tickets from a route until stop is called. If one of their jobs does
+// not fit either, it gets a reservation of its own, within what the first one leaves free.
+func (c *consumer) consumeBackfill(ctx context.Context, route string) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var consuming sync.WaitGroup
+	consuming.Go(func() {
+		if err := c.consume(ctx, route); err != nil {
+			c.log.Error("cannot take jobs to backfill with", "error", err)
 		}
 	})
 	return func() {
 		cancel()
-		consumer.Wait()
+		consuming.Wait()
 	}
 }

@@ -173,7 +173,7 @@ func TestALargeJobIsNotStarvedByThoseThatBackfill(t *testing.T) {
 	}
 }
 
-func TestAReservedJobRunsOnAnotherWorkerThatHasRoom(t *testing.T) {
+func TestAReservedJobRunsOnAnotherWorkerThatHasCapacity(t *testing.T) {
 	for name, size := range map[string]int{"of the same size": 2, "larger": 3} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -35,8 +35,8 @@ func doNothing(ctx context.Context, task runner.Task) (runner.Run, error) {
 	return run, err
 }
 
-// unheard has a worker write its log, at the usual cost, to nobody.
-func unheard(config *worker.Config) { config.Log = slog.New(slog.NewTextHandler(io.Discard, nil)) }
+// discardLog makes a worker format its log, at the usual cost, and throw it away.
+func discardLog(config *worker.Config) { config.Log = slog.New(slog.NewTextHandler(io.Discard, nil)) }
 
 type bench struct {
 	*rig
@@ -54,7 +54,8 @@ func (b bench) admit(count int) string {
 	go func() {
 		part := []byte(`{"defaults":{"language":"python"},"jobs":[`)
 		for i := range count {
-			if part = fmt.Appendf(part, `{"name":"job-%d","code":"print(%[1]d)","expected_stdout":"%[1]d"},`, i); len(part) > 32<<10 && i < count-1 {
+			part = fmt.Appendf(part, `{"name":"job-%d","code":"print(%[1]d)","expected_stdout":"%[1]d"},`, i)
+			if len(part) > 32<<10 && i < count-1 {
 				must(writer.Write(part))
 				part = part[:0]
 			}
@@ -68,7 +69,7 @@ func (b bench) admit(count int) string {
 // drain returns the jobs a second at which a worker finishes a batch that is waiting.
 func (b bench) drain(batch string) float64 {
 	began := time.Now()
-	_, stop := b.startWorker(doNothing, slots(benchSlots), unheard)
+	_, stop := b.startWorker(doNothing, slots(benchSlots), discardLog)
 	defer stop()
 	status := must(b.watch.Batch(b.t.Context(), b.Caller.Tenant.ID, batch, time.Hour))
 	if status.Statuses[jobs.StatusOK] != status.Total {
@@ -165,7 +166,7 @@ func BenchmarkBatch(b *testing.B) {
 // BenchmarkOneAtATime is the time from submit to result on an idle service.
 func BenchmarkOneAtATime(b *testing.B) {
 	stack := newBench(b)
-	stack.startWorker(doNothing, slots(2), unheard, func(c *worker.Config) { c.Redis, c.Bus = stack.Conn, stack.Bus })
+	stack.startWorker(doNothing, slots(2), discardLog, func(c *worker.Config) { c.Redis, c.Bus = stack.Conn, stack.Bus })
 	times := make([]float64, 2000)
 	stack.meter(b, "job", float64(len(times)), func() {
 		for i := range times {

@@ -11,7 +11,6 @@ import (
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/jobs/queue/output"
 	"example.com/kiln/store"
-	"example.com/kiln/store/announce"
 	"example.com/kiln/worker/runner"
 )
 
@@ -65,7 +64,7 @@ func (w *Worker) awaitStep(ctx context.Context, claim *store.Claim, session Sess
 	for {
 		// The query runs under ctx, because the idle timeout could cut it off after it has started a step.
 		var step store.Step
-		err := w.persist(ctx, func(ctx context.Context) (err error) {
+		err := w.retrier.do(ctx, func(ctx context.Context) (err error) {
 			step, err = w.Store.NextStep(ctx, w.id, claim.Lease)
 			return err
 		})
@@ -86,7 +85,7 @@ func (w *Worker) runStep(ctx context.Context, life phases, claim *store.Claim, s
 		return err
 	}
 	var endLiveOutput func()
-	task.Follow, endLiveOutput = w.feeds.start(life.recording, output.Attempt{JobID: step.ID, Worker: w.id, Number: 1}, task.Job.Output)
+	task.Follow, endLiveOutput = w.liveOutputs.start(life.recording, output.Attempt{JobID: step.ID, Worker: w.id, Number: 1}, task.Job.Output)
 	run, failure := session.Step(ctx, task)
 	endLiveOutput()
 
@@ -98,16 +97,5 @@ func (w *Worker) runStep(ctx context.Context, life phases, claim *store.Claim, s
 	case failure != nil:
 		outcome.Status, outcome.Message, outcome.Verdict = jobs.StatusInfraError, fmt.Sprintf("kiln could not finish this step: %s.", failure), ""
 	}
-	return w.finishStep(life.recording, store.Completion{Lease: store.Lease{JobID: step.ID}, Outcome: outcome, Artifacts: run.Artifacts, Events: run.Events})
-}
-
-func (w *Worker) finishStep(ctx context.Context, completion store.Completion) error {
-	finish := func(ctx context.Context) error { return w.Store.FinishStep(ctx, w.id, completion) }
-	err := w.persist(ctx, finish)
-	if isPermanent(err) {
-		completion = unstorable(completion, err)
-		err = w.persist(ctx, finish)
-	}
-	announce.Finished(w.Bus, []store.FinishedJob{{JobID: completion.JobID}})
-	return err
+	return w.recorder.finishStep(life.recording, store.Completion{Lease: store.Lease{JobID: step.ID}, Outcome: outcome, Artifacts: run.Artifacts, Events: run.Events})
 }

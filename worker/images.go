@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"example.com/kiln/internal/outage"
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 )
@@ -18,22 +21,32 @@ import (
 const (
 	// A broken image is offered again after this many ticks, or as soon as it is replaced.
 	brokenTicks = 30
-	// After this many failures in a row to prepare an image, its jobs need not wait for this worker.
-	// One that has worked here gets longer, so that a passing fault does not end a whole backlog.
-	hopelessAfter, provenHopelessAfter = 3, 20
+	// After this many failures in a row to prepare an image, its jobs stop waiting for this worker.
+	// An image that has worked here gets more tries, so that a transient fault does not end a whole backlog.
+	hopelessAfter, hopelessAfterIfWorked = 3, 20
 	// After this many failed attempts in a row, an image is checked again. A worker
 	// that has gone bad then stops taking jobs, and does not use up their attempts.
 	suspectAfter = 3
-	// maxChecks bounds the images that are checked at once. Builds are apart, so as not to hold up checks.
+	// maxChecks bounds the images that are checked at once. Builds do not count, so that a long build delays no check.
 	maxChecks      = 2
 	maxReasonBytes = 500
 )
 
-// images tracks which images the worker offers, and which of them it has checked.
-type images struct {
-	config  Config
+// imagesConfig is what images depends on. list and prepare are Config.Images and Config.Prepare.
+type imagesConfig struct {
+	list    func(ctx context.Context) (map[string]string, error)
+	prepare func(ctx context.Context, image string) error
+	bus     *notify.Bus
+	log     *slog.Logger
+	tick    time.Duration
+	// changed is called when describe would give another answer.
 	changed func()
-	checks  *semaphore.Weighted
+}
+
+// images tracks which images the worker offers, and prepares each when jobs first wait for it.
+type images struct {
+	imagesConfig
+	checks *semaphore.Weighted
 
 	mu     sync.Mutex
 	byName map[string]*image
@@ -42,27 +55,31 @@ type images struct {
 type image struct {
 	digest                   string
 	wanted, preparing, ready bool
-	failures                 int
-	// broken says why it could not be prepared, and brokenAt when.
+	// failedRuns counts the attempts on the image that have failed in a row.
+	failedRuns int
+	// broken says why the image could not be prepared, and brokenAt when.
 	broken   string
 	brokenAt time.Time
-	// breaks counts the failures to prepare it since it last worked. proven says that it ever did.
-	breaks int
-	proven bool
+	// failedPrepares counts the failures to prepare the image since it last worked. everWorked says that it once did.
+	failedPrepares int
+	everWorked     bool
 }
 
 func (i *image) hopeless() bool {
-	return i.breaks >= provenHopelessAfter || i.breaks >= hopelessAfter && !i.proven
+	if i.everWorked {
+		return i.failedPrepares >= hopelessAfterIfWorked
+	}
+	return i.failedPrepares >= hopelessAfter
 }
 
-func newImages(config Config, changed func()) *images {
-	return &images{config: config, changed: changed, checks: semaphore.NewWeighted(maxChecks), byName: map[string]*image{}}
+func newImages(config imagesConfig) *images {
+	return &images{imagesConfig: config, checks: semaphore.NewWeighted(maxChecks), byName: map[string]*image{}}
 }
 
-func (m *images) profile() store.Profile {
+// describe fills in the profile's lists of images.
+func (m *images) describe(profile *store.Profile) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	profile := store.Profile{Backend: m.config.Backend, Slots: m.config.Slots, Resources: m.config.Resources}
 	for _, name := range slices.Sorted(maps.Keys(m.byName)) {
 		state := m.byName[name]
 		if state.hopeless() {
@@ -75,17 +92,17 @@ func (m *images) profile() store.Profile {
 			}
 			profile.Broken[name] = state.broken
 		case state.ready:
-			profile.Images, profile.Ready = append(profile.Images, name), append(profile.Ready, name)
+			profile.Images = append(profile.Images, name)
+			profile.Ready = append(profile.Ready, name)
 		default:
 			profile.Images = append(profile.Images, name)
 		}
 	}
-	return profile
 }
 
-// list takes note of the images that were added, replaced or removed.
-func (m *images) list(ctx context.Context) error {
-	digests, err := m.config.Images(ctx)
+// refresh takes note of the images that were added, replaced or removed.
+func (m *images) refresh(ctx context.Context) error {
+	digests, err := m.list(ctx)
 	if err != nil {
 		return err
 	}
@@ -101,12 +118,12 @@ func (m *images) list(ctx context.Context) error {
 		state := m.byName[name]
 		switch {
 		case state != nil && state.digest == "" && state.broken == "":
-			// This is the build that Prepare made, or will check.
+			// The image has been built for the first time. That is no replacement, so its state stays.
 			state.digest = digest
 		case state == nil || state.digest != digest:
 			m.byName[name] = &image{digest: digest}
 			m.changed()
-		case state.broken != "" && time.Since(state.brokenAt) > brokenTicks*m.config.Lease/ticksPerLease:
+		case state.broken != "" && time.Since(state.brokenAt) > brokenTicks*m.tick:
 			state.broken = ""
 			m.changed()
 		}
@@ -114,75 +131,89 @@ func (m *images) list(ctx context.Context) error {
 	return nil
 }
 
-func (m *images) preload(ctx context.Context) error {
-	for _, name := range m.config.Preload {
-		if err := m.config.Prepare(ctx, name); err != nil {
+func (m *images) preload(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if err := m.prepare(ctx, name); err != nil {
 			return fmt.Errorf("prepare the image %q: %w", name, err)
 		}
 		m.mu.Lock()
-		m.byName[name] = &image{ready: true, proven: true}
+		m.byName[name] = &image{ready: true, everWorked: true}
 		m.mu.Unlock()
 		m.changed()
 	}
 	return nil
 }
 
-// follow keeps the list current, and prepares the images that the dispatcher asks for.
-func (m *images) follow(ctx context.Context, tick time.Duration) {
+// run keeps the list current, and prepares the images that the dispatcher asks for, until ctx ends.
+func (m *images) run(ctx context.Context) {
 	var preparing sync.WaitGroup
 	defer preparing.Wait()
-	bell := make(chan struct{}, 1)
-	defer m.config.Bus.Listen(notify.Images, func(names []string) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		for _, name := range names {
-			if state := m.byName[name]; state != nil && !state.ready {
-				state.wanted = true
-			}
-		}
-		ring(bell)
-	})()
-	listing := outage{log: m.config.Log, name: "the image store"}
-	for wait(ctx, bell, 2*tick) {
-		listing.note(ctx, m.list(ctx))
-		m.mu.Lock()
-		for name, state := range m.byName {
-			if state.wanted && !state.preparing && !state.ready && state.broken == "" {
-				state.preparing = true
-				built := state.digest != ""
-				preparing.Go(func() { m.prepare(ctx, name, state, built) })
-			}
-			state.wanted = false
-		}
-		m.mu.Unlock()
+	wake := make(chan struct{}, 1)
+	stopListening := m.bus.Listen(notify.Images, func(names []string) {
+		m.markWanted(names)
+		sleep.Wake(wake)
+	})
+	defer stopListening()
+	imageStore := outage.NewMonitor(m.log, "the image store")
+	for sleep.UntilWoken(ctx, wake, 2*m.tick) {
+		err := m.refresh(ctx)
+		imageStore.Note(ctx, err)
+		m.startWanted(ctx, &preparing)
 	}
 }
 
-func (m *images) prepare(ctx context.Context, name string, state *image, built bool) {
+func (m *images) markWanted(names []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, name := range names {
+		if state := m.byName[name]; state != nil && !state.ready {
+			state.wanted = true
+		}
+	}
+}
+
+// startWanted starts to prepare each wanted image, in a goroutine of preparing.
+func (m *images) startWanted(ctx context.Context, preparing *sync.WaitGroup) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, state := range m.byName {
+		if state.wanted && !state.preparing && !state.ready && state.broken == "" {
+			state.preparing = true
+			built := state.digest != ""
+			preparing.Go(func() { m.makeReady(ctx, name, state, built) })
+		}
+		state.wanted = false
+	}
+}
+
+// makeReady prepares an image, and records it as ready or as broken.
+func (m *images) makeReady(ctx context.Context, name string, state *image, built bool) {
 	if built {
-		if m.checks.Acquire(ctx, 1) != nil {
+		if err := m.checks.Acquire(ctx, 1); err != nil {
 			return
 		}
 		defer m.checks.Release(1)
 	}
-	err := m.config.Prepare(ctx, name)
+	err := m.prepare(ctx, name)
 	if ctx.Err() != nil {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if state.preparing, state.ready, state.failures = false, err == nil, 0; err != nil {
-		m.config.Log.Error("an image does not work", "image", name, "error", err)
+	state.preparing, state.ready, state.failedRuns = false, err == nil, 0
+	if err != nil {
+		m.log.Error("an image does not work", "image", name, "error", err)
 		reason := strings.ReplaceAll(err.Error(), "\x00", "")
-		state.broken, state.brokenAt = strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], ""), time.Now()
-		state.breaks++
+		state.broken = strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
+		state.brokenAt = time.Now()
+		state.failedPrepares++
 	} else {
-		state.breaks, state.proven = 0, true
+		state.failedPrepares, state.everWorked = 0, true
 	}
 	m.changed()
 }
 
-// noteRun counts kiln's own failures on an image.
+// noteRun records how an attempt on an image went. failure is kiln's own, and never the job's.
 func (m *images) noteRun(name string, failure error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -190,9 +221,10 @@ func (m *images) noteRun(name string, failure error) {
 	switch {
 	case state == nil:
 	case failure == nil:
-		state.failures = 0
+		state.failedRuns = 0
 	default:
-		if state.failures++; state.failures >= suspectAfter && state.ready {
+		state.failedRuns++
+		if state.failedRuns >= suspectAfter && state.ready {
 			state.ready = false
 			m.changed()
 		}

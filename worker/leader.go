@@ -4,55 +4,40 @@ import (
 	"context"
 	"sync"
 
-	"example.com/kiln/jobs/queue/leader"
-	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store/maintenance"
+	"example.com/kiln/worker/dispatch"
 )
 
-const (
-	// termTicks is how long a silent leader keeps the others from taking over.
-	termTicks = 3
-	// Retention looks for work once in purgeTicks, and rests between its steps.
-	purgeTicks = 60
-)
+// cleanTicks is the interval of the leader's services that are in no hurry: a minute with the default lease.
+const cleanTicks = 60
 
-// standForLeader leads whenever nobody else does.
-func (w *Worker) standForLeader(ctx context.Context) {
-	vacancy, stop := w.Bus.WakeOn(notify.Vacancy)
-	defer stop()
-	elected := func() bool {
-		call, cancel := context.WithTimeout(ctx, termTicks*w.tick)
-		defer cancel()
-		won, err := leader.Elect(call, w.Redis, w.id, termTicks*w.tick)
-		w.redis.note(ctx, err)
-		return won
-	}
-	for more := true; more; more = wait(ctx, vacancy, w.tick) {
-		if w.postgres.failing.Load() || !elected() {
-			continue
-		}
-		if err := w.lead(ctx, elected); err != nil && ctx.Err() == nil && !w.postgres.failing.Load() {
-			w.Log.Warn("cannot dispatch; standing down as leader", "error", err)
-		}
-		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.tick)
-		w.redis.note(ctx, leader.Resign(call, w.Redis, w.id))
-		cancel()
-		w.Bus.Publish(notify.Vacancy)
-		// The fault may be this worker's own, so the others get the first chance.
-		wait(ctx, nil, w.tick)
+// leaderDuties is all that a worker runs only while it is the leader.
+type leaderDuties struct {
+	dispatcher dispatch.Config
+	services   []maintenance.Service
+}
+
+func newLeaderDuties(worker string, config Config, contact *maintenance.Contact) leaderDuties {
+	db, bus, log := config.Store, config.Bus, config.Log
+	tick := config.Lease / ticksPerLease
+	return leaderDuties{
+		dispatcher: dispatch.Config{Store: db, Bus: bus, Tickets: tickets.Queue{Redis: config.Redis, Bus: bus}, Log: log, Worker: worker, Tick: tick},
+		services: []maintenance.Service{
+			maintenance.Rescuer{Store: db, Bus: bus, Log: log, Lease: config.Lease, Worker: worker, Contact: contact},
+			maintenance.Cleaner{Store: db, Log: log, Retention: config.Retention, Interval: cleanTicks * tick},
+			// API nodes fold tallies more often, but a fleet may have none.
+			maintenance.TallyFolder{Store: db, Log: log, Interval: cleanTicks * tick},
+		},
 	}
 }
 
-func (w *Worker) lead(ctx context.Context, stillLeader func() bool) error {
-	var chores sync.WaitGroup
-	defer chores.Wait()
+// run returns when the dispatcher does, once the services have stopped too.
+func (d leaderDuties) run(ctx context.Context, renewTerm func() bool) error {
+	var services sync.WaitGroup
+	defer services.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	chores.Go(func() {
-		maintenance.Run(ctx,
-			maintenance.Rescuer{Store: w.Store, Bus: w.Bus, Log: w.Log, Lease: w.Lease, Worker: w.id, Contact: w.leases.contact},
-			maintenance.Cleaner{Store: w.Store, Log: w.Log, Retention: w.Retention, Interval: purgeTicks * w.tick},
-			maintenance.TallyFolder{Store: w.Store, Log: w.Log, Interval: purgeTicks * w.tick})
-	})
-	return w.dispatch(ctx, stillLeader)
+	services.Go(func() { maintenance.Run(ctx, d.services...) })
+	return dispatch.Run(ctx, d.dispatcher, renewTerm)
 }

@@ -3,135 +3,95 @@ package worker
 import (
 	"context"
 	"errors"
-	"reflect"
+	"maps"
 	"slices"
 	"sync"
-	"time"
 
-	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
-	"example.com/kiln/store/maintenance"
 )
 
-// The reasons for which an attempt is interrupted, beside errStopping.
+// These and errStopping are the causes with which an attempt's context ends early.
 var (
 	errCancelled = errors.New("the job was cancelled")
-	errLeaseLost = errors.New("the job has changed hands")
+	errLeaseLost = errors.New("the job's lease was lost")
 )
 
-// leases is what the worker holds, and how its heartbeats have gone.
+// leases tracks the worker's attempts: the leases to renew, and how to interrupt the attempt that has each.
 type leases struct {
+	// wakeHeartbeat asks for a heartbeat at once, whose answer says which jobs were cancelled.
+	wakeHeartbeat func()
+
 	mu sync.Mutex
-	// jobs holds the ids of the jobs in hand, from before their claim until their result is stored.
-	jobs map[string]bool
-	held map[store.Lease]context.CancelCauseFunc
-	// cancels counts the hints that some job was cancelled.
+	// jobs has the id of each job with an attempt here, from before its claim until its result is stored.
+	jobs       map[string]bool
+	interrupts map[store.Lease]context.CancelCauseFunc
+	// cancels counts the notifications that some job was cancelled.
 	cancels int
-
-	registered store.Profile
-	lastBeat   time.Time
-	contact    *maintenance.Contact
 }
 
-func newLeases(lease time.Duration) *leases {
-	return &leases{contact: maintenance.NewContact(lease), jobs: map[string]bool{}, held: map[store.Lease]context.CancelCauseFunc{}}
+func newLeases(wakeHeartbeat func()) *leases {
+	return &leases{wakeHeartbeat: wakeHeartbeat, jobs: map[string]bool{}, interrupts: map[store.Lease]context.CancelCauseFunc{}}
 }
 
-// begin says whether the job is not in hand already, and returns what hold needs to know of that moment.
-func (l *leases) begin(job string) (cancels int, fresh bool) {
+// begin notes an attempt that is about to claim a job. It returns false if the job has an attempt here already.
+// Otherwise the caller must pass cancels to add once it has the claim, and call end in any case.
+func (l *leases) begin(job string) (cancels int, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	fresh = !l.jobs[job]
+	ok = !l.jobs[job]
 	l.jobs[job] = true
-	return l.cancels, fresh
+	return l.cancels, ok
 }
 
-// hold has a claim renewed from now on. It says whether a cancel may have come since begin, unheard.
-func (l *leases) hold(hold store.Lease, interrupt context.CancelCauseFunc, cancels int) (missed bool) {
+// add has the heartbeat renew a lease from now on.
+func (l *leases) add(lease store.Lease, interrupt context.CancelCauseFunc, cancels int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.held[hold] = interrupt
-	return l.cancels != cancels
+	l.interrupts[lease] = interrupt
+	// A cancel that came since begin may be for this job, and no heartbeat has asked about it.
+	if l.cancels != cancels {
+		l.wakeHeartbeat()
+	}
 }
 
-func (l *leases) end(hold store.Lease) {
+// end forgets an attempt.
+func (l *leases) end(lease store.Lease) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.jobs, hold.JobID)
-	delete(l.held, hold)
+	delete(l.jobs, lease.JobID)
+	delete(l.interrupts, lease)
 }
 
-// route is that of the profile which the dispatcher knows, with the given reservation or none.
-// It is "" before the first heartbeat.
-func (l *leases) route(reservation *store.Reservation) string {
+// noteCancel handles a notification that some job, on any worker, was cancelled.
+func (l *leases) noteCancel() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lastBeat.IsZero() {
-		return ""
-	}
-	profile := l.registered
-	profile.Reservation = reservation
-	return profile.Route()
-}
-
-// keepLeases sends a heartbeat at every tick, and at once when the profile changes or a job is cancelled.
-func (w *Worker) keepLeases(ctx, taking context.Context) {
-	stop := w.Bus.Listen(notify.Cancelled, func([]string) {
-		w.leases.mu.Lock()
-		defer w.leases.mu.Unlock()
-		if w.leases.cancels++; len(w.leases.held) > 0 {
-			ring(w.changed)
-		}
-	})
-	defer stop()
-	announceReady := sync.OnceFunc(func() { close(w.ready) })
-	for more := true; more; more = wait(ctx, w.changed, w.tick) {
-		profile := w.images.profile()
-		profile.Draining = taking.Err() != nil
-		w.activity.describe(&profile)
-		err := w.heartbeat(ctx, profile)
-		w.postgres.note(ctx, err)
-		if err == nil && !slices.ContainsFunc(w.Preload, func(image string) bool { return !slices.Contains(profile.Ready, image) }) {
-			announceReady()
-		}
+	l.cancels++
+	if len(l.interrupts) > 0 {
+		l.wakeHeartbeat()
 	}
 }
 
-func (w *Worker) heartbeat(ctx context.Context, profile store.Profile) error {
-	l := w.leases
+func (l *leases) all() []store.Lease {
 	l.mu.Lock()
-	holds := make([]store.Lease, 0, len(l.held))
-	for hold := range l.held {
-		holds = append(holds, hold)
-	}
-	l.mu.Unlock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.interrupts))
+}
 
-	// A silent connection must leave time to try another within the lease. A stopping worker
-	// waits for the answer: an abandoned heartbeat could list it again after it has deregistered.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.Lease/3)
-	defer cancel()
-	good, err := w.Store.Heartbeat(ctx, w.id, profile, w.Lease, holds)
-	if err != nil {
-		return err
-	}
-
+// interruptEnded interrupts each attempt whose lease a heartbeat found lost, or whose job it found cancelled.
+// sent is what the heartbeat tried to renew, and renewed is the answer of store.Heartbeat.
+func (l *leases) interruptEnded(sent []store.Lease, renewed map[store.Lease]bool) {
 	l.mu.Lock()
-	for _, hold := range holds {
-		switch cancelled, stillGood := good[hold]; {
-		case l.held[hold] == nil:
-		case !stillGood:
-			l.held[hold](errLeaseLost)
+	defer l.mu.Unlock()
+	for _, lease := range sent {
+		interrupt := l.interrupts[lease]
+		cancelled, valid := renewed[lease]
+		switch {
+		case interrupt == nil: // The attempt has finished meanwhile.
+		case !valid:
+			interrupt(errLeaseLost)
 		case cancelled:
-			l.held[hold](errCancelled)
+			interrupt(errCancelled)
 		}
 	}
-	returned := l.contact.Note()
-	changed := returned || !reflect.DeepEqual(profile, l.registered)
-	l.registered, l.lastBeat = profile, time.Now()
-	l.mu.Unlock()
-	if changed {
-		ring(w.rerouted)
-		w.Bus.Publish(notify.Fleet)
-	}
-	return nil
 }

@@ -18,10 +18,10 @@ import (
 	"example.com/kiln/worker/runner"
 )
 
-// typist is a runner that prints what the test sends it. "fail" fails the attempt, and "end" ends it.
-type typist chan string
+// scriptedRunner is a runner that prints what the test sends it. "fail" fails the attempt, and "end" ends it.
+type scriptedRunner chan string
 
-func (lines typist) run(ctx context.Context, task runner.Task) (run runner.Run, _ error) {
+func (lines scriptedRunner) run(ctx context.Context, task runner.Task) (run runner.Run, _ error) {
 	var printed []byte
 	for {
 		select {
@@ -36,7 +36,8 @@ func (lines typist) run(ctx context.Context, task runner.Task) (run runner.Run, 
 				run.Outcome.SetOutput(printed, nil)
 				return run, nil
 			}
-			if printed = append(printed, line...); task.Follow != nil {
+			printed = append(printed, line...)
+			if task.Follow != nil {
 				task.Follow(sandbox.Stdout, []byte(line))
 			}
 		}
@@ -50,7 +51,7 @@ type reader struct {
 }
 
 func (r *rig) follow(id, cursor string) reader {
-	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), testTimeout)
 	next, stop := iter.Pull2(r.watch.Events(ctx, r.Caller.Tenant.ID, id, must(watch.ParseCursor(cursor)), true))
 	r.t.Cleanup(func() { cancel(); stop() })
 	return reader{r.t, next}
@@ -86,7 +87,7 @@ func (r *rig) inRedis(worker, id string) []output.Chunk {
 
 func TestOutputResumesThroughAnEmptiedRedisAndARetry(t *testing.T) {
 	t.Parallel()
-	r, lines := newRig(t), make(typist)
+	r, lines := newRig(t), make(scriptedRunner)
 	id := r.submit(named("job"))
 	first := r.follow(id, "")
 	if event, _ := first.until(jobs.EventState); event.Result.State != jobs.StateQueued {
@@ -119,18 +120,18 @@ func TestOutputResumesThroughAnEmptiedRedisAndARetry(t *testing.T) {
 
 func TestAStalledReaderSlowsNothingAndMissesNothing(t *testing.T) {
 	t.Parallel()
-	r, lines := newRig(t), make(typist)
+	r, lines := newRig(t), make(scriptedRunner)
 	r.startWorker(lines.run)
 	id := r.submit(named("job"))
 	lines <- "start"
 	stalled := r.follow(id, "")
 	stalled.expect("start")
 
-	// More than a feed holds.
+	// This is more than a worker keeps as live output.
 	flood := strings.Repeat("naïve ", 2<<20)
 	lines <- flood
 	lines <- "end"
-	if result := must(r.watch.Job(t.Context(), r.Caller.Tenant.ID, id, patience)); result.Status != jobs.StatusOK {
+	if result := must(r.watch.Job(t.Context(), r.Caller.Tenant.ID, id, testTimeout)); result.Status != jobs.StatusOK {
 		t.Fatalf("the job is %s", result.State)
 	}
 	if _, output := stalled.until(jobs.EventDone); !bytes.Equal(output, []byte(flood)) {
@@ -140,7 +141,7 @@ func TestAStalledReaderSlowsNothingAndMissesNothing(t *testing.T) {
 
 func TestOnlyFollowedAndKeptOutputReachesRedis(t *testing.T) {
 	t.Parallel()
-	r, lines := newRig(t), make(typist)
+	r, lines := newRig(t), make(scriptedRunner)
 	w, _ := r.startWorker(lines.run)
 	for _, policy := range []jobs.OutputPolicy{jobs.OutputAll, jobs.OutputFailed, jobs.OutputNone} {
 		job := named("job")
@@ -148,8 +149,8 @@ func TestOnlyFollowedAndKeptOutputReachesRedis(t *testing.T) {
 		id := r.submit(job)
 		lines <- "text"
 		lines <- ""
-		if pieces := r.inRedis(w.ID(), id); len(pieces) > 0 {
-			t.Errorf("with no follower, Redis has %v", pieces)
+		if chunks := r.inRedis(w.ID(), id); len(chunks) > 0 {
+			t.Errorf("with no follower, Redis has %v", chunks)
 		}
 		if policy == jobs.OutputAll {
 			r.follow(id, "").expect("text")
@@ -179,8 +180,8 @@ func TestAHeldSandboxRunsAgainOnlyUntilItHasTakenAStep(t *testing.T) {
 		t.Fatalf("a worker that has lost the sandbox gets %v", err)
 	}
 
-	hold := r.claimAndVanish().Lease
-	if step := must(r.Store.NextStep(ctx, "lost", hold)); step.ID != started {
+	lease := r.claimAndVanish().Lease
+	if step := must(r.Store.NextStep(ctx, "lost", lease)); step.ID != started {
 		t.Fatalf("the first step is %s, want %s", step.ID, started)
 	}
 	r.startWorker(echo, quickLease)

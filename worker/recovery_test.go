@@ -27,7 +27,7 @@ func (r *rig) claimAndVanish() store.Claim {
 }
 
 func TestALostWorkersJobRunsAgainAndItsLateResultIsRefused(t *testing.T) {
-	r, s := newRig(t), newTurnstile()
+	r, s := newRig(t), newGatedRunner()
 	id := r.submit(named("x"))
 	lost := r.claimAndVanish()
 	r.startWorker(s.run, quickLease)
@@ -62,7 +62,7 @@ func TestAJobThatKeepsKillingItsWorkerEndsAsInfraError(t *testing.T) {
 }
 
 func TestASuspectJobRunsAlone(t *testing.T) {
-	r, s := newRig(t), newTurnstile()
+	r, s := newRig(t), newGatedRunner()
 	suspect := r.submit(named("suspect"))
 	for range 2 {
 		must(r.Store.Requeue(t.Context(), "w", store.FailedAttempt{Lease: r.claimAndVanish().Lease}))
@@ -96,7 +96,7 @@ func TestRedisMayLoseEverything(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, s := newRig(t), newTurnstile()
+			r, s := newRig(t), newGatedRunner()
 			batch := r.submitBatch(r.Caller, named("x"), 20)
 			r.startWorker(s.run, quickLease)
 			receive(t, s.started)
@@ -127,7 +127,7 @@ func newStackRig(t testing.TB) (*rig, *local.Stack) {
 
 func TestResultsAreHeldThroughAPostgresOutage(t *testing.T) {
 	r, stack := newStackRig(t)
-	s := newTurnstile()
+	s := newGatedRunner()
 	const lease = 2 * shortLease
 	r.startWorker(s.run, slots(2), func(c *worker.Config) { c.Lease = lease })
 	ids := []string{r.submit(named("x")), r.submit(named("x"))}

@@ -24,9 +24,9 @@ import (
 func TestMain(m *testing.M) { storetest.Main(m) }
 
 const (
-	// patience bounds every wait. It is reached only when a test fails.
-	patience   = 2 * time.Minute
-	shortLease = 2 * time.Second
+	// testTimeout bounds every wait. It is reached only when a test fails.
+	testTimeout = 2 * time.Minute
+	shortLease  = 2 * time.Second
 )
 
 // must fails the test, by a panic that shows where, if a call did.
@@ -147,7 +147,7 @@ func (r *rig) now(id string) jobs.Result {
 
 func (r *rig) result(id string) jobs.Result {
 	r.t.Helper()
-	result := must(r.watch.Job(r.t.Context(), r.Caller.Tenant.ID, id, patience))
+	result := must(r.watch.Job(r.t.Context(), r.Caller.Tenant.ID, id, testTimeout))
 	if result.State != jobs.StateDone {
 		r.t.Fatalf("the job never ended: %+v", result.Progress)
 	}
@@ -156,7 +156,7 @@ func (r *rig) result(id string) jobs.Result {
 
 func (r *rig) batch(caller store.Caller, id string) jobs.BatchStatus {
 	r.t.Helper()
-	batch := must(r.watch.Batch(r.t.Context(), caller.Tenant.ID, id, patience))
+	batch := must(r.watch.Batch(r.t.Context(), caller.Tenant.ID, id, testTimeout))
 	if batch.State != jobs.StateDone {
 		r.t.Fatalf("the batch never ended: %+v", batch)
 	}
@@ -175,7 +175,7 @@ func receive[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		t.Fatal("nothing came")
 	}
 	return value
@@ -183,22 +183,22 @@ func receive[T any](t testing.TB, from <-chan T) (value T) {
 
 func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("it never happened that " + what)
 		}
 	}
 }
 
-// turnstile is a runner whose jobs say when they start, and end when the test lets them.
-type turnstile struct {
+// gatedRunner is a runner whose jobs say when they start, and end when the test lets them.
+type gatedRunner struct {
 	started chan string
 	pass    chan struct{}
 }
 
-func newTurnstile() turnstile { return turnstile{make(chan string, 10_000), make(chan struct{})} }
+func newGatedRunner() gatedRunner { return gatedRunner{make(chan string, 10_000), make(chan struct{})} }
 
-func (s turnstile) run(ctx context.Context, task runner.Task) (runner.Run, error) {
+func (s gatedRunner) run(ctx context.Context, task runner.Task) (runner.Run, error) {
 	s.started <- task.Job.Name
 	run, _ := echo(ctx, task)
 	select {

@@ -21,11 +21,14 @@ import (
 )
 
 // startsBefore lets jobs through one by one, and counts those that start before the one named.
-func startsBefore(t *testing.T, s turnstile, name string) (others int) {
-	for s.pass <- struct{}{}; receive(t, s.started) != name; s.pass <- struct{}{} {
+func startsBefore(t *testing.T, s gatedRunner, name string) (others int) {
+	for {
+		s.pass <- struct{}{}
+		if started := receive(t, s.started); started == name {
+			return others
+		}
 		others++
 	}
-	return others
 }
 
 // dispatcherProbe gives a worker an image that is never ready. wait submits a job for it, and returns
@@ -64,7 +67,7 @@ func TestNewcomersDoNotWaitBehindABacklog(t *testing.T) {
 		"a high priority": func(r *rig) { r.submit(urgent) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, s := newRig(t), newTurnstile()
+			r, s := newRig(t), newGatedRunner()
 			r.submitBatch(r.Caller, named("backlog"), 2000)
 			unready, awaitDispatcher := r.dispatcherProbe()
 			r.startWorker(s.run, unready)
@@ -81,6 +84,8 @@ func TestNewcomersDoNotWaitBehindABacklog(t *testing.T) {
 
 // peak is a runner that notes the most jobs that ran at once. Each waits until that is at least want.
 type peak struct {
+	// mu makes raising most one step.
+	mu        sync.Mutex
 	now, most atomic.Int64
 	want      int64
 	reached   func()
@@ -96,8 +101,9 @@ func newPeak(want int64) *peak {
 func (p *peak) run(ctx context.Context, task runner.Task) (runner.Run, error) {
 	now := p.now.Add(1)
 	defer p.now.Add(-1)
-	for most := p.most.Load(); now > most && !p.most.CompareAndSwap(most, now); most = p.most.Load() {
-	}
+	p.mu.Lock()
+	p.most.Store(max(p.most.Load(), now))
+	p.mu.Unlock()
 	if now >= p.want {
 		p.reached()
 	}
@@ -233,7 +239,7 @@ func TestAWorkerThatHasGoneBadStopsTakingJobs(t *testing.T) {
 }
 
 func TestAJobIsNotHeldByABusyWorkerWhileAnotherIsIdle(t *testing.T) {
-	r, s := newRig(t), newTurnstile()
+	r, s := newRig(t), newGatedRunner()
 	r.startWorker(s.run, quickLease)
 	r.submit(named("long"))
 	receive(t, s.started)
@@ -281,7 +287,7 @@ func TestJobsEndWhenNoWorkerCanPrepareTheirImage(t *testing.T) {
 }
 
 func TestABatchOfManySizesRunsWholeAndByPriority(t *testing.T) {
-	r, s := newRig(t), newTurnstile()
+	r, s := newRig(t), newGatedRunner()
 	const urgent = 200
 	r.submitBatch(r.Caller, named("plain"), 20)
 	var batch jobs.Batch

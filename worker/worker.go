@@ -1,8 +1,14 @@
 // Package worker claims jobs, runs them and records their results.
 //
-// One worker at a time also leads: it releases waiting jobs fairly, takes back
-// those whose worker was lost, and deletes what is past retention. All of that
-// is guarded in Postgres, so two leaders at once do no harm.
+// A job passes through these parts, each in the file of its name:
+//
+//	consumer  takes a ticket from Redis, and waits until the worker has capacity for its job
+//	claimer   claims the job in Postgres
+//	attempt   runs the job through the Runner, while the heartbeat renews its lease
+//	recorder  stores the result, or puts the job back in the queue
+//
+// The elector makes one worker at a time the leader, which also runs package dispatch and
+// the services of store/maintenance. Their writes are guarded in Postgres, so two leaders at once do no harm.
 package worker
 
 import (
@@ -17,11 +23,14 @@ import (
 	"sync"
 	"time"
 
+	"example.com/kiln/internal/outage"
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
+	"example.com/kiln/store/maintenance"
 	"example.com/kiln/store/secrets"
 )
 
@@ -31,7 +40,7 @@ type Config struct {
 	Redis  *queue.Conn
 	Bus    *notify.Bus
 	Runner Runner
-	// Secrets opens what admission sealed.
+	// Secrets decrypts the secrets that admission encrypted.
 	Secrets secrets.Keyring
 
 	Backend jobs.Isolation
@@ -48,83 +57,105 @@ type Config struct {
 
 	// Drain is how long running jobs get to finish once Run's context has ended.
 	Drain time.Duration
-	// Lease is how long the worker may be silent before its jobs go to others. The default is DefaultLease.
-	Lease     time.Duration
+	// Lease is how long the worker may be silent before its jobs go to others. The default is store.DefaultLease.
+	Lease time.Duration
+	// Retention applies while this worker is the leader.
 	Retention store.Retention
 	// Log defaults to slog.Default.
 	Log *slog.Logger
 }
 
-// DefaultLease lets a killed worker's jobs run again within about ten seconds.
-const DefaultLease = store.DefaultLease
-
 const (
-	// ticksPerLease says how often leases are renewed and every safety net is checked.
+	// ticksPerLease sets the length of a tick. At each tick a worker renews its leases,
+	// and looks in Postgres for what a lost notification would have told it.
 	ticksPerLease = 8
 	// callTimeout bounds a small call to Postgres or Redis, whose link may have gone silent.
 	callTimeout = 5 * time.Second
-	// recordGrace is how long a stopping worker tries to store what it holds.
+	// recordGrace is how long a stopping worker tries to store its last results.
 	recordGrace = 30 * time.Second
 )
 
 // Worker is one registered worker.
 type Worker struct {
 	Config
-	tickets tickets.Queue
-	id      string
-	tick    time.Duration
-	ready   chan struct{}
+	id   string
+	tick time.Duration
 
-	images   *images
-	leases   *leases
-	blobs    *blobCache
-	feeds    *feeds
-	activity *activity
-	// taken has room for the jobs that are claimed, and running for those that run.
-	taken, running *room
-	claims         *group[store.ClaimRequest, *store.Claim]
-	results        *group[store.Completion, struct{}]
-	attempts       sync.WaitGroup
-	// changed wakes the heartbeat, and rerouted the consumer.
-	changed, rerouted chan struct{}
+	consumer  *consumer
+	claimer   *claimer
+	recorder  *recorder
+	heartbeat *heartbeat
+	elector   *elector
 
-	postgres, redis outage
+	retrier     retrier
+	leases      *leases
+	images      *images
+	workload    *workload
+	blobs       *blobCache
+	liveOutputs *liveOutputs
+	// claimed limits the jobs that the worker has claimed, and running limits those of them that run.
+	// While jobs are short, claimed admits more than running, so that the next job is at hand when one finishes.
+	claimed, running *capacity
 }
 
 // New returns a worker, to be run once.
 func New(config Config) *Worker {
-	config.Lease = cmp.Or(config.Lease, DefaultLease)
-	host, _ := os.Hostname() // It only makes the id easier to place.
-	w := &Worker{
-		Config: config, id: cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:6]), tick: config.Lease / ticksPerLease,
-		ready: make(chan struct{}), changed: make(chan struct{}, 1), rerouted: make(chan struct{}, 1),
-		leases: newLeases(config.Lease), blobs: newBlobCache(), feeds: newFeeds(config.Redis, config.Bus),
-		tickets: tickets.Queue{Redis: config.Redis, Bus: config.Bus},
-		taken:   newRoom(config.Slots, config.Resources, true), running: newRoom(config.Slots, config.Resources, false),
+	id := newID()
+	config.Lease = cmp.Or(config.Lease, store.DefaultLease)
+	config.Log = cmp.Or(config.Log, slog.Default()).With("worker", id)
+	db, bus, log := config.Store, config.Bus, config.Log
+	tick := config.Lease / ticksPerLease
+	postgres := outage.NewMonitor(log, "Postgres")
+	contact := maintenance.NewContact(config.Lease)
+	beatNow := make(chan struct{}, 1)
+	wakeHeartbeat := func() { sleep.Wake(beatNow) }
+
+	w := &Worker{Config: config, id: id, tick: tick, retrier: retrier{postgres}}
+	w.leases = newLeases(wakeHeartbeat)
+	w.workload = &workload{changed: wakeHeartbeat}
+	w.images = newImages(imagesConfig{list: config.Images, prepare: config.Prepare, bus: bus, log: log, tick: tick, changed: wakeHeartbeat})
+	w.blobs = newBlobCache(db, w.retrier)
+	w.liveOutputs = newLiveOutputs(config.Redis, bus)
+	w.claimed = newElasticCapacity(config.Slots, config.Resources)
+	w.running = newCapacity(config.Slots, config.Resources)
+	w.recorder = newRecorder(id, db, bus, w.retrier, log)
+	w.claimer = newClaimer(id, config.Lease, db, w.retrier, w.recorder, log)
+	w.heartbeat = &heartbeat{
+		worker: id, lease: config.Lease, preload: config.Preload, store: db, bus: bus, postgres: postgres, contact: contact, leases: w.leases,
+		wake: beatNow, ready: make(chan struct{}), registeredAnew: make(chan struct{}, 1),
 	}
-	w.Log = cmp.Or(config.Log, slog.Default()).With("worker", w.id)
-	w.postgres, w.redis = outage{log: w.Log, name: "Postgres"}, outage{log: w.Log, name: "Redis"}
-	w.images = newImages(w.Config, func() { ring(w.changed) })
-	w.activity = &activity{changed: func() { ring(w.changed) }}
+	w.consumer = &consumer{
+		tickets: tickets.Queue{Redis: config.Redis, Bus: bus}, store: db, log: log, tick: tick,
+		capacity: w.claimed, workload: w.workload, heartbeat: w.heartbeat,
+	}
+	w.elector = &elector{
+		worker: id, tick: tick, conn: config.Redis, bus: bus, log: log, postgres: postgres, redis: outage.NewMonitor(log, "Redis"),
+		lead: newLeaderDuties(id, config, contact).run,
+	}
 	return w
+}
+
+func newID() string {
+	host, _ := os.Hostname() // The name only helps an operator to find the worker.
+	return cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:6])
 }
 
 // ID names the worker in results and in the audit log.
 func (w *Worker) ID() string { return w.id }
 
 // Ready is closed once the worker is registered and its Preload is prepared.
-func (w *Worker) Ready() <-chan struct{} { return w.ready }
+func (w *Worker) Ready() <-chan struct{} { return w.heartbeat.ready }
 
-// phases holds the contexts of a worker, which end in this order when it stops.
+// phases has the contexts of a worker, which end in this order when it stops.
 type phases struct {
-	// taking lasts while it takes jobs, running while it runs them, and recording while it stores results.
+	// taking lasts while the worker takes jobs, running while it runs them, and recording while it stores results.
 	taking, running, recording context.Context
 }
 
 var errStopping = errors.New("its worker was stopping")
 
 // Run works until ctx ends, and then drains: running jobs get Drain to finish,
-// and the rest are given back at no cost of an attempt.
+// and the rest go back to the queue without losing an attempt.
 func (w *Worker) Run(ctx context.Context) error {
 	if w.Slots < 1 || w.Resources.CPUs <= 0 || w.Resources.MemoryBytes <= 0 {
 		return errors.New("a worker needs at least one slot, and some CPUs and memory")
@@ -135,69 +166,48 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer stopRecording()
 	running, stopRunning := context.WithCancelCause(recording)
 	defer stopRunning(nil)
+	life := phases{taking, running, recording}
 
-	if err := w.images.list(ctx); err != nil {
+	if err := w.images.refresh(ctx); err != nil {
 		return fmt.Errorf("list images: %w", err)
 	}
-	var chores sync.WaitGroup
-	w.claims = startGroup(recording, &chores, w.claimAll, func(store.ClaimRequest) int { return 0 })
-	w.results = startGroup(recording, &chores, w.recordAll, endingBytes)
-	chores.Go(func() { w.keepLeases(recording, taking) })
-	chores.Go(func() { w.standForLeader(recording) })
-	chores.Go(func() { w.feeds.serve(recording) })
+	var background, attempts sync.WaitGroup
+	background.Go(func() { w.claimer.run(recording) })
+	background.Go(func() { w.recorder.run(recording) })
+	background.Go(func() { w.heartbeat.run(recording, func() store.Profile { return w.profile(life) }) })
+	background.Go(func() { w.elector.run(recording) })
+	background.Go(func() { w.liveOutputs.run(recording) })
 
-	err := w.images.preload(taking)
+	err := w.images.preload(taking, w.Preload)
 	if err == nil {
-		chores.Go(func() { w.images.follow(taking, w.tick) })
-		err = w.consume(phases{taking, running, recording})
+		background.Go(func() { w.images.run(taking) })
+		err = w.consumer.run(taking, func(request store.ClaimRequest, share *allocation) {
+			attempts.Go(func() { w.attempt(life, request, share) })
+		})
 	}
 
 	stopTaking()
-	ring(w.changed)
+	sleep.Wake(w.heartbeat.wake)
 	interrupt := time.AfterFunc(w.Drain, func() { stopRunning(errStopping) })
 	defer interrupt.Stop()
 	giveUp := time.AfterFunc(w.Drain+recordGrace, stopRecording)
 	defer giveUp.Stop()
-	w.attempts.Wait()
+	attempts.Wait()
 	stopRecording()
-	chores.Wait()
-	w.deregister(context.WithoutCancel(ctx))
+	background.Wait()
+	if err := w.heartbeat.deregister(context.WithoutCancel(ctx)); err != nil {
+		w.Log.Warn("cannot deregister; the worker stays listed for a minute", "error", err)
+	}
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-// consume takes tickets from the worker's route, which changes as images become ready.
-func (w *Worker) consume(life phases) error {
-	for life.taking.Err() == nil {
-		route := w.leases.route(nil)
-		ctx, leave := context.WithCancel(life.taking)
-		var watcher sync.WaitGroup
-		watcher.Go(func() {
-			defer leave()
-			for w.leases.route(nil) == route && wait(ctx, w.rerouted, w.Lease) {
-			}
-		})
-		var err error
-		if route == "" {
-			<-ctx.Done()
-		} else if w.taken.awaitVacancy(ctx) {
-			err = w.tickets.Consume(ctx, route, func(ticket tickets.Ticket) { w.take(ctx, life, route, ticket) })
-		}
-		leave()
-		if watcher.Wait(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *Worker) deregister(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if err := w.Store.Deregister(ctx, w.id); err != nil {
-		w.Log.Warn("cannot deregister; the worker stays listed for a minute", "error", err)
-	}
-	w.Bus.Publish(notify.Fleet)
+// profile describes the worker as it is now, for the dispatcher and the API nodes.
+func (w *Worker) profile(life phases) store.Profile {
+	profile := store.Profile{Backend: w.Backend, Slots: w.Slots, Resources: w.Resources, Draining: life.taking.Err() != nil}
+	w.images.describe(&profile)
+	w.workload.describe(&profile)
+	return profile
 }

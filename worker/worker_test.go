@@ -48,9 +48,9 @@ func TestEveryJobGetsOneResultAcrossWorkers(t *testing.T) {
 	}
 }
 
-func TestHintsAloneCarryAJob(t *testing.T) {
+func TestNotificationsAloneCarryAJob(t *testing.T) {
 	r := newRig(t)
-	// With this lease no safety net comes round while the test lasts.
+	// With this lease no tick comes while the test lasts.
 	r.startWorker(echo, func(c *worker.Config) { c.Lease = 24 * time.Hour })
 	for range 5 {
 		r.result(r.submit(named("x")))
@@ -74,7 +74,7 @@ func TestLargeInputsReachTheRunnerAsBlobs(t *testing.T) {
 }
 
 func TestCancelStopsQueuedAndRunningJobs(t *testing.T) {
-	r, s := newRig(t), newTurnstile()
+	r, s := newRig(t), newGatedRunner()
 	r.startWorker(s.run)
 	running := r.submit(named("running"))
 	receive(t, s.started)
@@ -98,12 +98,12 @@ func TestCancelStopsQueuedAndRunningJobs(t *testing.T) {
 }
 
 func TestDrainCostsNoAttempt(t *testing.T) {
-	r, s := newRig(t), newTurnstile()
+	r, s := newRig(t), newGatedRunner()
 	_, stop := r.startWorker(s.run)
 	id := r.submit(named("x"))
 	receive(t, s.started)
 	stop()
-	// This also replaces the store's reading of the fleet, which may be a second old.
+	// This also replaces the store's cached copy of the fleet, which may be a second old.
 	if fleet := must(r.Store.Workers(t.Context())); len(fleet) != 0 {
 		t.Fatalf("after the drain, the fleet is %+v", fleet)
 	}
@@ -111,7 +111,7 @@ func TestDrainCostsNoAttempt(t *testing.T) {
 		t.Fatalf("after the drain, the job is %+v", job.Progress)
 	}
 
-	_, stop = r.startWorker(s.run, func(c *worker.Config) { c.Drain = patience })
+	_, stop = r.startWorker(s.run, func(c *worker.Config) { c.Drain = testTimeout })
 	receive(t, s.started)
 	go stop()
 	eventually(t, "the worker drained", func() bool { return len(must(r.Store.Workers(t.Context())).Active()) == 0 })

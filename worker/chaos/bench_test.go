@@ -22,13 +22,13 @@ func awaitCommand(w *node) kilntest.Traces {
 // The victim is the leader, which is the slowest case.
 func BenchmarkRecovery(b *testing.B) {
 	c := newCluster(b)
-	api, victim, heir := c.client(), c.workers[0], c.workers[1]
-	heir.Stop()
+	api, victim, successor := c.client(), c.workers[0], c.workers[1]
+	successor.Stop()
 	var slowest time.Duration
 	for range 5 {
 		id := must(api.Submit(b.Context(), sleeper)).ID
 		awaitCommand(victim)
-		heir.start(b)
+		successor.start(b)
 		killed := time.Now()
 		victim.Kill()
 		kilntest.Eventually(b, "the job is claimed again", func() bool {
@@ -39,7 +39,7 @@ func BenchmarkRecovery(b *testing.B) {
 		slowest = max(slowest, time.Since(killed))
 		must(api.Cancel(b.Context(), id))
 		must(api.Wait(b.Context(), id))
-		victim, heir = heir, victim
+		victim, successor = successor, victim
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(slowest.Seconds(), "slowest-s")

@@ -1,5 +1,5 @@
 // Package chaos is the fault test: it runs real kiln processes and sandboxes,
-// breaks them, their servers and their links, and checks that no job is the worse for it.
+// breaks them, their servers and their links, and checks that every job still gets one right result.
 package chaos
 
 import (
@@ -103,7 +103,8 @@ func (u *users) submitByRedis(ctx context.Context, batch jobs.Batch) (jobs.Batch
 	for {
 		try, cancel := context.WithTimeout(ctx, pastLease)
 		status, err := u.redis.Submit(try, producer.Submission{Batch: batch, IdempotencyKey: batch.Jobs[0].Name})
-		if cancel(); err == nil || ctx.Err() != nil {
+		cancel()
+		if err == nil || ctx.Err() != nil {
 			return status, err
 		}
 		time.Sleep(200 * time.Millisecond)
@@ -132,10 +133,10 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 	defer redis.Close()
 	u := &users{t: t, api: c.client(), redis: producer.NewProducer(redis), seen: map[string]int{}}
 	ctx, giveUp := context.WithCancel(t.Context())
-	var aside sync.WaitGroup
+	var background sync.WaitGroup
 	defer func() {
 		giveUp()
-		aside.Wait()
+		background.Wait()
 		u.busy.Wait()
 	}()
 
@@ -147,16 +148,17 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 		}
 		f, own := faults[order[i%len(faults)]], rand.New(rand.NewPCG(*seed, uint64(i+1)))
 		u.submit(ctx, i**jobCount / *faultCount, (i+1)**jobCount / *faultCount, i%3 == 2)
-		lastUpTo(own, time.Second)
+		sleepUpTo(own, time.Second)
 		t.Logf("%4.0fs %s", time.Since(began).Seconds(), f.name)
-		if caused[f.name]++; f.aside {
-			aside.Wait()
-			aside.Go(func() { f.strike(c, own) })
+		caused[f.name]++
+		if f.background {
+			background.Wait()
+			background.Go(func() { f.inject(c, own) })
 		} else {
-			f.strike(c, own)
+			f.inject(c, own)
 		}
 	}
-	aside.Wait()
+	background.Wait()
 	defer time.AfterFunc(kilntest.Timeout+time.Duration(*jobCount)*200*time.Millisecond, giveUp).Stop()
 	u.busy.Wait()
 
@@ -187,7 +189,8 @@ func checkRecords(t *testing.T, c *cluster) (repeated, mostAttempts int) {
 		"jobs not in the queue":   "select count(*) - (select count(*) from queue) from jobs",
 	} {
 		var count int
-		if check(db.QueryRow(ctx, sql).Scan(&count)); count != *jobCount {
+		check(db.QueryRow(ctx, sql).Scan(&count))
+		if count != *jobCount {
 			t.Errorf("%d %s, want %d", count, what, *jobCount)
 		}
 	}
@@ -197,10 +200,12 @@ func checkRecords(t *testing.T, c *cluster) (repeated, mostAttempts int) {
 	for rows.Next() {
 		var id, trail string
 		var attempts, failures int
-		if check(rows.Scan(&id, &attempts, &failures, &trail)); !wholeTrail.MatchString(trail) || attempts != failures+1 {
+		check(rows.Scan(&id, &attempts, &failures, &trail))
+		if !wholeTrail.MatchString(trail) || attempts != failures+1 {
 			t.Errorf("job %s took %d attempts, with the trail %q", id, attempts, trail)
 		}
-		if mostAttempts = max(mostAttempts, attempts); strings.Contains(trail, "requeued") {
+		mostAttempts = max(mostAttempts, attempts)
+		if strings.Contains(trail, "requeued") {
 			repeated++
 		}
 	}

@@ -17,7 +17,6 @@ import (
 	"example.com/kiln/store/local"
 	"example.com/kiln/store/storetest"
 	"example.com/kiln/store/storetest/porttest"
-	"example.com/kiln/worker"
 )
 
 // cluster is an API and two workers, each a real process with links of its own to a real Postgres and Redis.
@@ -81,66 +80,66 @@ func (c *cluster) client() *client.Client {
 }
 
 // pastLease is long enough for a lease to run out and be taken back.
-const pastLease = worker.DefaultLease + 3*time.Second
+const pastLease = store.DefaultLease + 3*time.Second
 
 // fault breaks something, and mends it before it returns.
 type fault struct {
 	name string
-	// aside says that it strikes a server, and so can overlap a fault of a node.
-	aside  bool
-	strike func(*cluster, *rand.Rand)
+	// background says that the fault hits Postgres or Redis, and so can overlap a fault of a node.
+	background bool
+	inject     func(*cluster, *rand.Rand)
 }
 
 var faults = []fault{
-	{name: "worker killed", strike: func(c *cluster, random *rand.Rand) {
+	{name: "worker killed", inject: func(c *cluster, random *rand.Rand) {
 		w := c.busyWorker(random)
 		w.Kill()
 		c.restart(w)
 	}},
-	{name: "worker drained", strike: func(c *cluster, random *rand.Rand) {
+	{name: "worker drained", inject: func(c *cluster, random *rand.Rand) {
 		w := c.busyWorker(random)
 		if output := w.Stop(); output.Code != 0 {
 			c.t.Errorf("a drained worker ended with %d", output.Code)
 		}
 		c.restart(w)
 	}},
-	{name: "worker frozen", strike: func(c *cluster, random *rand.Rand) { freeze(c.busyWorker(random)) }},
-	{name: "API killed", strike: func(c *cluster, _ *rand.Rand) {
+	{name: "worker frozen", inject: func(c *cluster, random *rand.Rand) { freeze(c.busyWorker(random)) }},
+	{name: "API killed", inject: func(c *cluster, _ *rand.Rand) {
 		c.api.Kill()
 		c.restart(c.api)
 	}},
-	{name: "API frozen", strike: func(c *cluster, _ *rand.Rand) { freeze(c.api) }},
-	{name: "link cut", strike: func(c *cluster, random *rand.Rand) {
+	{name: "API frozen", inject: func(c *cluster, _ *rand.Rand) { freeze(c.api) }},
+	{name: "link cut", inject: func(c *cluster, random *rand.Rand) {
 		l := c.anyLink(random)
 		l.setDown(true)
-		lastUpTo(random, pastLease)
+		sleepUpTo(random, pastLease)
 		l.setDown(false)
 	}},
-	{name: "link silent", strike: func(c *cluster, random *rand.Rand) {
+	{name: "link silent", inject: func(c *cluster, random *rand.Rand) {
 		l := c.anyLink(random)
 		l.silent.Store(true)
-		lastUpTo(random, pastLease)
+		sleepUpTo(random, pastLease)
 		l.silent.Store(false)
 	}},
-	{name: "link slowed", strike: func(c *cluster, random *rand.Rand) {
+	{name: "link slowed", inject: func(c *cluster, random *rand.Rand) {
 		l := c.anyLink(random)
 		l.delay.Store(random.Int64N(int64(400 * time.Millisecond)))
-		lastUpTo(random, worker.DefaultLease/2)
+		sleepUpTo(random, store.DefaultLease/2)
 		l.delay.Store(0)
 	}},
-	{name: "Redis flushed", aside: true, strike: func(c *cluster, _ *rand.Rand) {
+	{name: "Redis flushed", background: true, inject: func(c *cluster, _ *rand.Rand) {
 		client := must(queue.Dial(c.stack.Redis.URL()))
 		defer client.Close()
 		check(client.FlushAll(c.t.Context()).Err())
 	}},
-	{name: "Redis restarted", aside: true, strike: func(c *cluster, random *rand.Rand) {
+	{name: "Redis restarted", background: true, inject: func(c *cluster, random *rand.Rand) {
 		c.stack.Redis.Crash()
-		lastUpTo(random, worker.DefaultLease/2)
+		sleepUpTo(random, store.DefaultLease/2)
 		check(c.stack.Redis.Start(c.t.Context()))
 	}},
-	{name: "Postgres restarted", aside: true, strike: func(c *cluster, random *rand.Rand) {
+	{name: "Postgres restarted", background: true, inject: func(c *cluster, random *rand.Rand) {
 		c.stack.Postgres.Crash()
-		lastUpTo(random, pastLease)
+		sleepUpTo(random, pastLease)
 		check(c.stack.Postgres.Start(c.t.Context()))
 	}},
 }
@@ -176,6 +175,6 @@ func freeze(n *node) {
 	n.Signal(syscall.SIGCONT)
 }
 
-func lastUpTo(random *rand.Rand, longest time.Duration) {
+func sleepUpTo(random *rand.Rand, longest time.Duration) {
 	time.Sleep(time.Duration(random.Int64N(int64(longest))))
 }

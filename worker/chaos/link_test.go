@@ -51,7 +51,8 @@ func (l *link) add(conns ...net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, conn := range conns {
-		if l.conns[conn] = true; l.down {
+		l.conns[conn] = true
+		if l.down {
 			conn.Close()
 		}
 	}
@@ -77,7 +78,8 @@ func (l *link) pump(from, to net.Conn) {
 		if err != nil {
 			return
 		}
-		for time.Sleep(time.Duration(l.delay.Load())); l.silent.Load(); {
+		time.Sleep(time.Duration(l.delay.Load()))
+		for l.silent.Load() {
 			time.Sleep(20 * time.Millisecond)
 		}
 		if _, err := to.Write(packet[:n]); err != nil {

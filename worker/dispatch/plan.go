@@ -1,4 +1,4 @@
-package worker
+package dispatch
 
 import (
 	"cmp"
@@ -8,27 +8,32 @@ import (
 )
 
 const (
-	// windowDepth is how many times over a route's workers could be filled by its
-	// released jobs: one to run and one to follow. It is all that a newcomer waits behind.
+	// windowDepth is how many times over a route's released jobs may fill its workers: one set
+	// that runs and one that follows. A new tenant waits behind no more than these.
 	windowDepth = 2
 	// maxPicks bounds one release.
 	maxPicks = 256
-	// slack keeps rounding from letting one more job in.
+	// slack absorbs floating-point error, which could otherwise let one job too many into the window.
 	slack = 1e-6
 )
 
-// account is what a tenant, a batch or a lane has in the window, and when it last had a turn.
+// account is what a tenant, a batch or a lane has in the window. lastPick is the planner's clock when it was last picked.
 type account struct {
-	jobs int
-	cpus float64
-	turn int64
+	jobs     int
+	cpus     float64
+	lastPick int64
+}
+
+func (a *account) add(cpus float64) {
+	a.jobs++
+	a.cpus += cpus
 }
 
 func (a *account) compare(b *account) int {
 	if difference := a.cpus - b.cpus; difference < -slack || difference > slack {
 		return cmp.Compare(difference, 0)
 	}
-	return cmp.Compare(a.turn, b.turn)
+	return cmp.Compare(a.lastPick, b.lastPick)
 }
 
 type batchKey struct {
@@ -36,9 +41,9 @@ type batchKey struct {
 	batch  string
 }
 
-// planner chooses the jobs to release. Each place in the window goes to the tenant
-// that has least in it; within that, to the highest priority, and then to the
-// batch that has least. Among equals, turns go round.
+// planner chooses the jobs to release. Each place in the window goes to the tenant with the
+// fewest CPUs in it. Within that tenant it goes to the highest priority, and then to the batch
+// with the fewest CPUs. Ties go to whichever was picked least recently.
 type planner struct {
 	clock   int64
 	tenants map[int32]*account
@@ -59,10 +64,10 @@ func (c *candidate) before(d *candidate) bool {
 		return cmp.Or(c.tenant.compare(d.tenant), cmp.Compare(c.Tenant, d.Tenant)) < 0
 	}
 	return cmp.Or(cmp.Compare(d.Priority, c.Priority), c.batch.compare(d.batch), cmp.Compare(c.Batch, d.Batch),
-		cmp.Compare(c.lane.turn, d.lane.turn), cmp.Compare(c.Head, d.Head)) < 0
+		cmp.Compare(c.lane.lastPick, d.lane.lastPick), cmp.Compare(c.Head, d.Head)) < 0
 }
 
-// emptiest returns the least full of the lane's routes that have room, or nil.
+// emptiest returns the least full of the lane's routes that can take another job, or nil.
 func (c *candidate) emptiest() (best *route) {
 	if c.maxRunning > 0 && c.tenant.jobs >= c.maxRunning {
 		return nil
@@ -75,7 +80,7 @@ func (c *candidate) emptiest() (best *route) {
 	return best
 }
 
-// plan fills the window. It takes every lane to be endless: the release finds out which are not.
+// plan returns the picks that fill the window. It assumes that no lane runs out; store.Release finds out which do.
 func (p *planner) plan(backlog store.Backlog, fleet store.Fleet, window []store.Released) (picks []store.Pick) {
 	routes := routesOf(fleet, window)
 	if !slices.ContainsFunc(routes, (*route).open) {
@@ -96,17 +101,18 @@ func (p *planner) plan(backlog store.Backlog, fleet store.Fleet, window []store.
 		r.load = r.with(best.Need)
 		p.clock++
 		for _, a := range []*account{best.tenant, best.batch, best.lane} {
-			a.jobs, a.cpus, a.turn = a.jobs+1, a.cpus+best.Need.CPUs, p.clock
+			a.add(best.Need.CPUs)
+			a.lastPick = p.clock
 		}
 		picks = append(picks, store.Pick{Lane: best.ID, Route: r.name})
 	}
 	return picks
 }
 
-// candidates opens the accounts afresh, keeping only their turns.
+// candidates rebuilds the accounts from the window, keeping only their last picks, and returns a candidate for each lane.
 func (p *planner) candidates(backlog store.Backlog, routes []*route, window []store.Released, reserved map[string]bool) (all []*candidate) {
-	// A tenant's turn is never forgotten. Batches and lanes come and go, so a new one
-	// joins at the back: otherwise a stream of them would starve an old one.
+	// A tenant's last pick is never forgotten. A new batch or lane counts as just
+	// picked, because a stream of new ones would otherwise starve an old one.
 	tenants, batches, lanes := map[int32]*account{}, map[batchKey]*account{}, map[string]*account{}
 	for id := range p.tenants {
 		reopen(tenants, p.tenants, id, 0)
@@ -127,25 +133,26 @@ func (p *planner) candidates(backlog store.Backlog, routes []*route, window []st
 	}
 	p.tenants, p.batches, p.lanes = tenants, batches, lanes
 	for _, job := range window {
-		// A reserved job may wait for long. If it counted as its tenant's share, others would get every place that backfills.
+		// A reserved job may wait for a long time. If it counted toward its tenant's share, other tenants would get all the backfill.
 		cpus := job.Need.CPUs
 		if job.Worker == "" && reserved[job.JobID] {
 			cpus = 0
 		}
 		for _, a := range []*account{tenants[job.Tenant], batches[batchKey{job.Tenant, job.Batch}]} {
 			if a != nil {
-				a.jobs, a.cpus = a.jobs+1, a.cpus+cpus
+				a.add(cpus)
 			}
 		}
 	}
 	return all
 }
 
-func reopen[K comparable](accounts, earlier map[K]*account, key K, firstTurn int64) *account {
+// reopen returns the account of key, and adds it if need be. A new account inherits the last pick of the earlier one.
+func reopen[K comparable](accounts, earlier map[K]*account, key K, firstPick int64) *account {
 	if accounts[key] == nil {
-		accounts[key] = &account{turn: firstTurn}
+		accounts[key] = &account{lastPick: firstPick}
 		if old := earlier[key]; old != nil {
-			accounts[key].turn = old.turn
+			accounts[key].lastPick = old.lastPick
 		}
 	}
 	return accounts[key]

@@ -1,4 +1,4 @@
-package worker
+package dispatch
 
 import (
 	"cmp"
@@ -8,13 +8,13 @@ import (
 	"example.com/kiln/store"
 )
 
-// route is the workers that share a queue.
+// route is a set of workers that can serve the same jobs, and so share one queue in Redis.
 type route struct {
 	name string
-	// Profile is what each of them offers.
+	// Profile is what each of the workers offers.
 	store.Profile
 	workers int
-	// load is that of its released jobs.
+	// load counts the jobs that are released to the route.
 	load load
 	// setups names the cached set-ups that any of its workers is running.
 	setups []string
@@ -70,12 +70,12 @@ func routesOf(fleet store.Fleet, window []store.Released) []*route {
 		}
 	}
 	for _, job := range window {
-		// A running job weighs on its worker, whose route may have changed since.
+		// A running job counts toward its worker's current route, which may differ from the one that it was released to.
 		r := byWorker[job.Worker]
 		if job.Worker == "" {
 			r = byName[job.Route]
 		}
-		// What a backfilling worker offers leaves out its blockers already.
+		// A backfilling worker has already subtracted its blockers from what it offers.
 		if r != nil && !blockers[job.JobID] {
 			r.load = r.with(job.Need)
 		}
@@ -86,7 +86,7 @@ func routesOf(fleet store.Fleet, window []store.Released) []*route {
 	return routes
 }
 
-// reservedJobs returns the ids of the jobs for which some worker keeps room.
+// reservedJobs returns the ids of the jobs for which some worker has reserved capacity.
 func reservedJobs(fleet store.Fleet) map[string]bool {
 	reserved := map[string]bool{}
 	for _, w := range fleet {

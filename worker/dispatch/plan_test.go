@@ -1,4 +1,4 @@
-package worker
+package dispatch
 
 import (
 	"fmt"
@@ -96,7 +96,7 @@ func TestReleaseFillsTheWindowAndKeepsEveryBound(t *testing.T) {
 				}
 				for _, lane := range s.backlog.Lanes {
 					if r.open() && r.takes(lane.Need) && (lane.Tenant != 0 || !capped) {
-						t.Fatalf("%+v waits while %s has room", lane, r.name)
+						t.Fatalf("%+v waits while %s has capacity", lane, r.name)
 					}
 				}
 			}
@@ -138,7 +138,8 @@ func TestTenantsShareEvenlyAndNoBatchStarves(t *testing.T) {
 		served := map[string]bool{}
 		for range 200 {
 			for _, lane := range s.release() {
-				if served[lane.ID] = true; lane.Priority < best[lane.Tenant] {
+				served[lane.ID] = true
+				if lane.Priority < best[lane.Tenant] {
 					t.Fatalf("%+v went before a higher priority", lane)
 				}
 			}
@@ -165,7 +166,7 @@ func TestRunningJobsAloneNeverFillTheWindow(t *testing.T) {
 	}
 	s.addLane(1, "", 0, plainNeed)
 	if len(s.release()) == 0 {
-		t.Error("no job was released to a worker that has room")
+		t.Error("no job was released to a worker that has capacity")
 	}
 }
 
@@ -180,8 +181,8 @@ func TestAJobThatLaterOnesHavePassedFollowsThem(t *testing.T) {
 		{JobID: "short", Need: plainNeed, Route: busy.Route(), Worker: busy.ID},
 		{JobID: "short too", Need: plainNeed, Route: busy.Route(), Worker: busy.ID},
 	}
-	sorted := sortOut(window, routesOf(store.Fleet{stuck, busy}, window), nil, time.Second)
-	if moved := sorted.moved[busy.Route()]; len(moved) != 1 || moved[0].JobID != "behind" {
-		t.Errorf("the jobs were sorted as %+v", sorted)
+	triaged := triage(window, routesOf(store.Fleet{stuck, busy}, window), nil, time.Second)
+	if moved := triaged.moved[busy.Route()]; len(moved) != 1 || moved[0].JobID != "behind" {
+		t.Errorf("the jobs were triaged as %+v", triaged)
 	}
 }

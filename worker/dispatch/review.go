@@ -1,4 +1,4 @@
-package worker
+package dispatch
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"example.com/kiln/store"
 )
 
-// review is the safety net: it trusts no hint, and mends what Redis or the fleet has lost.
+// review reads the fleet and the window afresh, so that a lost notification, ticket or worker delays a job by only a tick.
 func (d *dispatcher) review(ctx context.Context) error {
 	fleet, err := d.Store.Workers(ctx)
 	if err != nil {
@@ -27,31 +27,31 @@ func (d *dispatcher) review(ctx context.Context) error {
 		delete(gone, r.name)
 	}
 	if len(fleet) != len(d.fleet) || len(gone) > 0 {
-		clear(d.asked)
+		clear(d.requestedImages)
 	}
 	d.fleet, d.listed, d.backlogStale = fleet.Active(), fleet, true
 	for name := range gone {
-		if err := d.tickets.Discard(ctx, name); err != nil {
+		if err := d.Tickets.Discard(ctx, name); err != nil {
 			return err
 		}
 	}
 
-	sorted := sortOut(window, routes, reservedJobs(fleet), d.tick)
-	if len(sorted.recalled) > 0 {
-		if err := d.Store.Recall(ctx, sorted.recalled); err != nil {
+	triaged := triage(window, routes, reservedJobs(fleet), d.Tick)
+	if len(triaged.recalled) > 0 {
+		if err := d.Store.Recall(ctx, triaged.recalled); err != nil {
 			return err
 		}
 	}
-	for name, moved := range sorted.moved {
+	for name, moved := range triaged.moved {
 		if err := d.reroute(ctx, name, moved); err != nil {
 			return err
 		}
 	}
-	// With fewer tasks than jobs, some tickets may be lost, or with a worker that has no room.
-	for name, waiting := range sorted.staying {
-		pending, err := d.tickets.Pending(ctx, name, len(waiting))
+	// If Redis has fewer tasks than jobs are waiting, some tickets may be lost, or stuck with a worker that has no capacity.
+	for name, waiting := range triaged.staying {
+		pending, err := d.Tickets.Pending(ctx, name, len(waiting))
 		if err == nil && pending < len(waiting) {
-			err = d.send(ctx, slices.DeleteFunc(waiting, func(job store.Released) bool { return job.Age < d.tick }), nil)
+			err = d.send(ctx, slices.DeleteFunc(waiting, func(job store.Released) bool { return job.Age < d.Tick }), nil)
 		}
 		if err != nil {
 			return err
@@ -63,7 +63,8 @@ func (d *dispatcher) review(ctx context.Context) error {
 func (d *dispatcher) reroute(ctx context.Context, route string, moved []store.Released) error {
 	ids := make([]string, len(moved))
 	for i := range moved {
-		ids[i], moved[i].Route = moved[i].JobID, route
+		ids[i] = moved[i].JobID
+		moved[i].Route = route
 	}
 	if err := d.Store.Reroute(ctx, ids, route); err != nil {
 		return err
@@ -71,21 +72,21 @@ func (d *dispatcher) reroute(ctx context.Context, route string, moved []store.Re
 	return d.send(ctx, moved, nil)
 }
 
-// unclaimed is what is to become of the released jobs that no worker has claimed.
+// unclaimed says what to do with each released job that no worker has claimed.
 type unclaimed struct {
 	// recalled go back to their lanes.
 	recalled []string
-	// moved and staying hold the others, oldest first, by the route that they are to be on.
+	// moved and staying have the others, oldest first, by the route that they are to be on.
 	moved, staying map[string][]store.Released
 }
 
-// sortOut recalls the unclaimed jobs whose route has gone or no longer takes them, and moves those that have
-// waited for patience to a route that would start them sooner. A reserved job is never recalled, since its
-// worker could then not claim it, but it is offered to the others.
-func sortOut(window []store.Released, routes []*route, reserved map[string]bool, patience time.Duration) unclaimed {
-	sorted := unclaimed{moved: map[string][]store.Released{}, staying: map[string][]store.Released{}}
+// triage decides about the unclaimed jobs in the window. It recalls a job whose route has gone or no longer takes it.
+// It moves a job that has waited longer than timeout to a route that would start it sooner. It never recalls a
+// reserved job, because the worker that reserved it could then not claim it, but it may move one.
+func triage(window []store.Released, routes []*route, reserved map[string]bool, timeout time.Duration) unclaimed {
+	triaged := unclaimed{moved: map[string][]store.Released{}, staying: map[string][]store.Released{}}
 	slices.SortFunc(window, func(a, b store.Released) int { return cmp.Or(cmp.Compare(b.Age, a.Age), cmp.Compare(a.JobID, b.JobID)) })
-	// newest holds the age of the last job to be released that each route is running.
+	// newest has, for each route, the age of the most recently released job that runs on it.
 	newest := map[string]time.Duration{}
 	for _, job := range window {
 		if job.Worker != "" {
@@ -98,26 +99,26 @@ func sortOut(window []store.Released, routes []*route, reserved map[string]bool,
 		}
 		routed := slices.ContainsFunc(routes, func(r *route) bool { return r.name == job.Route && r.takes(job.Need) })
 		if !routed && !reserved[job.JobID] {
-			sorted.recalled = append(sorted.recalled, job.JobID)
+			triaged.recalled = append(triaged.recalled, job.JobID)
 			continue
 		}
 		sooner := slices.IndexFunc(routes, func(r *route) bool {
-			if job.Age <= patience || r.name == job.Route || !r.takes(job.Need) {
+			if job.Age <= timeout || r.name == job.Route || !r.takes(job.Need) {
 				return false
 			}
 			idle := r.with(job.Need).most() < float64(r.workers)+slack
 			age, running := newest[r.name]
-			overtaking := running && age < job.Age-patience && r.fullness() < windowDepth+1
+			overtaking := running && age < job.Age-timeout && r.fullness() < windowDepth+1
 			return !routed || idle || overtaking
 		})
 		switch {
 		case sooner >= 0:
 			r := routes[sooner]
 			r.load = r.with(job.Need)
-			sorted.moved[r.name] = append(sorted.moved[r.name], job)
+			triaged.moved[r.name] = append(triaged.moved[r.name], job)
 		case routed:
-			sorted.staying[job.Route] = append(sorted.staying[job.Route], job)
+			triaged.staying[job.Route] = append(triaged.staying[job.Route], job)
 		}
 	}
-	return sorted
+	return triaged
 }

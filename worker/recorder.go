@@ -1,0 +1,109 @@
+package worker
+
+import (
+	"context"
+	"log/slog"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/store"
+	"example.com/kiln/store/announce"
+)
+
+// recorder writes the ends of attempts to Postgres, and notifies the other nodes.
+// Its methods wait out an outage, so that no result is lost to one.
+type recorder struct {
+	worker  string
+	store   *store.Store
+	bus     *notify.Bus
+	retrier retrier
+	log     *slog.Logger
+	batcher *batcher[store.Completion, struct{}]
+}
+
+func newRecorder(worker string, db *store.Store, bus *notify.Bus, retrier retrier, log *slog.Logger) *recorder {
+	r := &recorder{worker: worker, store: db, bus: bus, retrier: retrier, log: log}
+	r.batcher = newBatcher(func(ctx context.Context, completions []store.Completion) []struct{} {
+		r.finishAll(ctx, completions)
+		return make([]struct{}, len(completions))
+	}, completionBytes)
+	return r
+}
+
+// run serves finish until ctx ends.
+func (r *recorder) run(ctx context.Context) { r.batcher.run(ctx) }
+
+// finish stores a job's result, in one transaction with others that come at the same time.
+func (r *recorder) finish(completion store.Completion) { r.batcher.do(completion) }
+
+// finishAll stores results. If Postgres refuses the transaction, it tries each result alone, so that one cannot fail the others.
+func (r *recorder) finishAll(ctx context.Context, completions []store.Completion) {
+	write := func(completions ...store.Completion) error {
+		return r.retrier.do(ctx, func(ctx context.Context) error {
+			finished, err := r.store.Finish(ctx, r.worker, completions)
+			announce.Finished(r.bus, finished)
+			return err
+		})
+	}
+	err := write(completions...)
+	if store.IsPermanent(err) && len(completions) > 1 {
+		for i := range completions {
+			r.finishAll(ctx, completions[i:i+1])
+		}
+		return
+	}
+	if store.IsPermanent(err) {
+		err = write(unstorable(completions[0], err))
+	}
+	if err != nil {
+		r.log.Error("cannot store results; their jobs will run again", "jobs", len(completions), "error", err)
+	}
+}
+
+// finishStep stores the result of a held sandbox's step.
+func (r *recorder) finishStep(ctx context.Context, completion store.Completion) error {
+	write := func(ctx context.Context) error { return r.store.FinishStep(ctx, r.worker, completion) }
+	err := r.retrier.do(ctx, write)
+	if store.IsPermanent(err) {
+		completion = unstorable(completion, err)
+		err = r.retrier.do(ctx, write)
+	}
+	announce.Finished(r.bus, []store.FinishedJob{{JobID: completion.JobID}})
+	return err
+}
+
+// requeue puts a job back in the queue. If Postgres refuses the attempt's audit events, it tries again without them.
+func (r *recorder) requeue(ctx context.Context, failed store.FailedAttempt) {
+	write := func(ctx context.Context) error {
+		finished, err := r.store.Requeue(ctx, r.worker, failed)
+		announce.Finished(r.bus, finished)
+		return err
+	}
+	err := r.retrier.do(ctx, write)
+	if store.IsPermanent(err) && len(failed.Events) > 0 {
+		failed.Events = nil
+		err = r.retrier.do(ctx, write)
+	}
+	if err != nil {
+		r.log.Error("cannot give a job back; the rescuer will try again", "job", failed.JobID, "error", err)
+	}
+}
+
+// unstorable returns what to store in place of a result that Postgres refuses.
+func unstorable(completion store.Completion, refusal error) store.Completion {
+	refused := jobs.Execution{Status: jobs.StatusInfraError, Message: "kiln could not store the result: " + refusal.Error()}
+	return store.Completion{Lease: completion.Lease, Outcome: jobs.Outcome{Execution: refused}}
+}
+
+// completionBytes estimates how much a result adds to a commit.
+func completionBytes(completion store.Completion) int {
+	outcome := &completion.Outcome
+	size := len(outcome.Stdout) + len(outcome.Stderr) + len(outcome.CompileOutput)
+	for _, c := range outcome.Cases {
+		size += len(c.Stdout) + len(c.Stderr) + len(c.Returned)
+	}
+	for _, data := range completion.Artifacts {
+		size += len(data)
+	}
+	return size
+}
