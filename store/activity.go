@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// SampleInterval is the finest step of a tenant's activity. Samples are best taken at its multiples.
+	// SampleInterval is the shortest step of a tenant's activity. The sampler aims for its multiples.
 	SampleInterval = 5 * time.Second
 	// activityKept is a little more than the longest chart.
 	activityKept = 25 * time.Hour
@@ -16,18 +16,18 @@ const (
 	sampleLock = 0x73616d70
 )
 
-// A sample is filed under the start of the interval that has just ended.
+// sampleSQL files each sample under the start of the interval that has just ended.
 const sampleSQL = `
 	with clock as (
 		select date_bin($1, now() - $1::interval / 2, 'epoch') as slot, (now() at time zone 'UTC')::date as today
 	),
-	held as materialized (select tenant_id, count(worker) as running from queue where route is not null group by tenant_id),
+	claimed as materialized (select tenant_id, count(worker) as running from queue where route is not null group by tenant_id),
 	samples as materialized (
 		select t.id, slot, today, last.queued as was_queued, last.running as was_running,
-			(select count(*) from queue where tenant_id = t.id) as unfinished, coalesce(held.running, 0) as running,
+			(select count(*) from queue where tenant_id = t.id) as unfinished, coalesce(claimed.running, 0) as running,
 			used.since - coalesce(last.day_jobs, 0) as finished, used.day_jobs
 		from clock, tenants t
-		left join held on held.tenant_id = t.id
+		left join claimed on claimed.tenant_id = t.id
 		left join lateral (select * from activity where tenant_id = t.id order by time desc limit 1) last on true,
 		lateral (
 			select coalesce(sum(jobs), 0) as since, coalesce(sum(jobs) filter (where day = today), 0) as day_jobs
@@ -44,11 +44,11 @@ const sampleSQL = `
 		select max(time) from activity older where older.tenant_id = activity.tenant_id and time < now() - $2::interval)
 		and time < now() - $2::interval`
 
-// SampleActivity notes each tenant's queue and finished jobs, once in an interval however many
-// nodes call it, and drops old samples. Its cost grows with the queue, but not with history.
+// SampleActivity records each tenant's queued, running and finished jobs, and deletes old samples. It takes one
+// sample in an interval, however many nodes call it. Its cost grows with the queue, but not with history.
 func (s *Store) SampleActivity(ctx context.Context) error {
 	batch := &pgx.Batch{}
-	// The lock is a statement of its own, so that the sample sees the one that it waited for.
+	// The lock is a statement of its own, so that the next statement sees the sample of the node that had the lock.
 	batch.Queue("select pg_advisory_xact_lock($1), set_config('synchronous_commit', 'off', true)", sampleLock)
 	batch.Queue(sampleSQL, SampleInterval, activityKept)
 	return s.pool.SendBatch(ctx, batch).Close()
@@ -74,7 +74,7 @@ type Activity struct {
 func (s *Store) Activity(ctx context.Context, tenant int32, step time.Duration, count int) (Activity, error) {
 	activity := Activity{StepSeconds: int(step.Seconds())}
 	var err error
-	// What held before a step still counts in it, unless a sample opens the step.
+	// A sample stays true until the next one, so the last sample at or before a step's start counts in that step.
 	activity.Steps, err = collect(ctx, s.pool, func(row pgx.CollectableRow) (s ActivityStep, err error) {
 		err = row.Scan(&s.Time, &s.Finished, &s.Queued, &s.Running, &activity.Queued, &activity.Running)
 		s.Time = s.Time.UTC()
@@ -98,7 +98,7 @@ func (s *Store) RunningByWorker(ctx context.Context, tenant int32) (map[string]i
 	var running map[string]int
 	err := s.pool.QueryRow(ctx, `
 		select jsonb_object_agg(worker, jobs) from (
-			select worker, count(*) as jobs from queue where route is not null and worker is not null and tenant_id + 0 = $1 group by worker) held`,
+			select worker, count(*) as jobs from queue where route is not null and worker is not null and tenant_id + 0 = $1 group by worker) claimed`,
 		tenant).Scan(&running)
 	return running, err
 }

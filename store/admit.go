@@ -32,7 +32,7 @@ func (e *QueueFullError) Error() string {
 // Submission is one job or one batch that has passed every check.
 type Submission struct {
 	Caller Caller
-	// IdempotencyKey may be empty. RequestHash tells a repeat from a reuse.
+	// IdempotencyKey may be empty. RequestHash tells a repeat of a request from another request with the same key.
 	IdempotencyKey string
 	RequestHash    []byte
 	// Batch says whether the jobs form a batch, named Name. If not, there is one job.
@@ -68,7 +68,7 @@ type NewJob struct {
 const (
 	partJobs  = 2000
 	partBytes = 4 << 20
-	// maxBatchLanes bounds the lanes that are asked why a batch waits.
+	// maxBatchLanes bounds the lanes that a batch remembers, in order to explain why it waits.
 	maxBatchLanes = 64
 )
 
@@ -80,7 +80,7 @@ func (s *Store) Admit(ctx context.Context, sub Submission) (id string, repeat bo
 	case sub.Sandbox != "":
 		err = s.writeStep(ctx, sub, id)
 	case sub.Batch || sub.Caller.Tenant.MaxQueued > 0:
-		err = s.transactInTurn(ctx, sub.Caller.Tenant.ID, sub.Caller.Tenant.MaxQueued > 0, func(tx pgx.Tx) error { return writeSubmission(ctx, tx, sub, id) })
+		err = s.transactUpload(ctx, sub.Caller.Tenant.ID, sub.Caller.Tenant.MaxQueued > 0, func(tx pgx.Tx) error { return writeSubmission(ctx, tx, sub, id) })
 	default:
 		err = writeSubmission(ctx, s.pool, sub, id)
 	}
@@ -95,14 +95,15 @@ func (s *Store) Admit(ctx context.Context, sub Submission) (id string, repeat bo
 func (s *Store) Admitted(ctx context.Context, tenant int32, key string, requestHash []byte) (string, error) {
 	return first(collect(ctx, s.pool, func(row pgx.CollectableRow) (id string, err error) {
 		var firstHash []byte
-		if err = row.Scan(&id, &firstHash); err == nil && !bytes.Equal(firstHash, requestHash) {
+		err = row.Scan(&id, &firstHash)
+		if err == nil && !bytes.Equal(firstHash, requestHash) {
 			err = ErrKeyReused
 		}
 		return id, err
 	}, "select target, request_hash from idempotency_keys where tenant_id = $1 and key_hash = $2", tenant, hashOf(key)))
 }
 
-// writeSubmission takes one round trip for a single job of a tenant with no cap.
+// writeSubmission inserts the jobs, and their batch if any. A single job takes one round trip.
 func writeSubmission(ctx context.Context, db querier, sub Submission, id string) error {
 	tenant, batch := sub.Caller.Tenant, &pgx.Batch{}
 	if sub.IdempotencyKey != "" {
@@ -129,7 +130,8 @@ func writeSubmission(ctx context.Context, db querier, sub Submission, id string)
 			if err := db.SendBatch(ctx, batch).Close(); err != nil {
 				return err
 			}
-			written, part, batch = written+len(part.ids), jobColumns{}, &pgx.Batch{}
+			written += len(part.ids)
+			part, batch = jobColumns{}, &pgx.Batch{}
 		}
 		jobID, lane := id, laneID(tenant.ID, batchID, rank(job.Priority), job.Need)
 		if sub.Batch {
@@ -184,12 +186,18 @@ type jobColumns struct {
 }
 
 func (c *jobColumns) add(id string, lane pgtype.UUID, job NewJob) {
-	c.ids, c.lanes = append(c.ids, toUUID(id)), append(c.lanes, lane)
-	c.names, c.metadata = append(c.names, toBytes(job.Name)), append(c.metadata, job.Metadata)
-	c.specs, c.audits = append(c.specs, job.Spec), append(c.audits, job.Audit)
+	c.ids = append(c.ids, toUUID(id))
+	c.lanes = append(c.lanes, lane)
+	c.names = append(c.names, toBytes(job.Name))
+	c.metadata = append(c.metadata, job.Metadata)
+	c.specs = append(c.specs, job.Spec)
+	c.audits = append(c.audits, job.Audit)
 	c.priorities = append(c.priorities, rank(job.Priority))
-	c.isolations, c.images = append(c.isolations, string(job.Need.Isolation)), append(c.images, strings.Join(job.Need.Images, " "))
-	c.cpus, c.memory, c.gpus = append(c.cpus, job.Need.CPUs), append(c.memory, job.Need.MemoryBytes), append(c.gpus, int64(job.Need.GPUs))
+	c.isolations = append(c.isolations, string(job.Need.Isolation))
+	c.images = append(c.images, strings.Join(job.Need.Images, " "))
+	c.cpus = append(c.cpus, job.Need.CPUs)
+	c.memory = append(c.memory, job.Need.MemoryBytes)
+	c.gpus = append(c.gpus, int64(job.Need.GPUs))
 	c.webhookURLs = append(c.webhookURLs, toText(job.WebhookURL))
 	c.bytes += len(job.Name) + len(job.Metadata) + len(job.Spec) + len(job.Audit)
 }

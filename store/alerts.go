@@ -15,7 +15,7 @@ const MaxAlertWindow = 24 * time.Hour
 
 // AlertPolicy says when one tenant's incidents are worth an alert.
 type AlertPolicy struct {
-	// Thresholds holds how many of a cause it takes within Window. A cause with none raises nothing.
+	// Thresholds gives, for each cause, how many incidents within Window raise an alert. A cause that is missing raises none.
 	Thresholds map[jobs.AlertCause]int64
 	Window     time.Duration
 	// Every is the least time between two alerts for one tenant and cause.
@@ -24,8 +24,8 @@ type AlertPolicy struct {
 	Webhook string
 }
 
-// RaiseAlerts raises each alert that is due, as an audit event, a count and a webhook
-// in one transaction. Of several nodes that call it at once, one gets each alert.
+// RaiseAlerts raises each alert that is due: it writes an audit event, a metric and a delivery in one
+// transaction. If several nodes call it at once, only one of them raises and returns each alert.
 func (s *Store) RaiseAlerts(ctx context.Context, policy AlertPolicy) ([]jobs.Alert, error) {
 	var (
 		causes     []jobs.AlertCause
@@ -34,7 +34,9 @@ func (s *Store) RaiseAlerts(ctx context.Context, policy AlertPolicy) ([]jobs.Ale
 	)
 	for cause, threshold := range policy.Thresholds {
 		if threshold > 0 {
-			causes, thresholds, counts = append(causes, cause), append(thresholds, threshold), append(counts, metrics.OfAlert(cause))
+			causes = append(causes, cause)
+			thresholds = append(thresholds, threshold)
+			counts = append(counts, metrics.OfAlert(cause))
 		}
 	}
 	return collect(ctx, s.pool, pgx.RowTo[jobs.Alert], `

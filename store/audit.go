@@ -55,21 +55,23 @@ func scanEvent(row pgx.CollectableRow) (event jobs.AuditEvent, err error) {
 
 // eventColumns holds audit events column by column, for one statement to insert.
 type eventColumns struct {
-	// owners holds, for each event, the place of its job among the statement's, from 1.
+	// owners has, for each event, the position of its job among the statement's jobs, counted from 1.
 	owners  []int32
 	times   []pgtype.Timestamptz
 	kinds   []string
 	details [][]byte
 }
 
-// add appends an event. With a zero time, it gets that of its transaction.
+// add appends an event. If at is zero, the event gets the time of its transaction.
 func (c *eventColumns) add(owner int, at time.Time, kind jobs.AuditKind, detail any) error {
 	encoded, err := json.Marshal(detail, lenient, json.Deterministic(true))
 	if err != nil {
 		return fmt.Errorf("the %s event %w: %w", kind, errUnstorable, err)
 	}
-	c.owners, c.times = append(c.owners, int32(owner)), append(c.times, pgtype.Timestamptz{Time: at, Valid: !at.IsZero()})
-	c.kinds, c.details = append(c.kinds, string(kind)), append(c.details, encoded)
+	c.owners = append(c.owners, int32(owner))
+	c.times = append(c.times, pgtype.Timestamptz{Time: at, Valid: !at.IsZero()})
+	c.kinds = append(c.kinds, string(kind))
+	c.details = append(c.details, encoded)
 	return nil
 }
 

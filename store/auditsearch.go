@@ -15,7 +15,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// AuditQuery picks events of the audit log. A zero field picks all, but for Tenant.
+// AuditQuery selects events of the audit log. A field that is zero selects all, except for Tenant.
 type AuditQuery struct {
 	// Tenant is whose events are searched, unless AllTenants is set, which is for the operator alone.
 	Tenant     int32
@@ -54,7 +54,8 @@ func (s *Store) SearchAudit(ctx context.Context, query AuditQuery, page Page) (e
 		if err != nil || id.Version() != 7 {
 			return nil, "", nil
 		}
-		// No index has batches. Its id tells when it began, and its row when it ended, give or take a wrong clock.
+		// The log has no index on batches, so the search is narrowed by time. A batch's id says when
+		// it began, and its row when it finished. The hour on each side allows for a wrong clock.
 		where += fmt.Sprintf(` and batch_id = %s and time >= %s::timestamptz - interval '1 hour'
 			and time < coalesce((select finished_at + interval '1 hour' from batches where id = %[1]s), 'infinity')`,
 			param(toUUID(query.BatchID)), param(time.Unix(id.Time().UnixTime())))
@@ -108,7 +109,8 @@ func parseAuditCursor(cursor string) (at time.Time, id int64, err error) {
 	before, after, _ := strings.Cut(cursor, "-")
 	// 57 bits of microseconds stay within the years that Postgres has.
 	micros, timeErr := strconv.ParseUint(before, 10, 57)
-	if id, err = strconv.ParseInt(after, 10, 64); err != nil || timeErr != nil {
+	id, err = strconv.ParseInt(after, 10, 64)
+	if err != nil || timeErr != nil {
 		return at, 0, ErrBadCursor
 	}
 	return time.UnixMicro(int64(micros)), id, nil

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// chunkBytes is the size of the pieces of a blob, so that none is ever whole in a server's memory.
+// chunkBytes is the size of the chunks in which a blob is stored, so that an upload is never whole in memory.
 const chunkBytes = 1 << 20
 
 const (
@@ -20,12 +20,12 @@ const (
 	insertChunk = "insert into blob_chunks (blob_id, position, data) values ($1, $2, $3)"
 )
 
-// PutBlob stores the size bytes of data under digest, which the caller has computed, unless the tenant has them.
+// PutBlob stores size bytes from data under digest, unless the tenant has that blob already. The caller must have computed the digest.
 func (s *Store) PutBlob(ctx context.Context, tenant int32, digest string, size int64, data io.Reader) error {
 	if missing, err := s.TouchBlobs(ctx, tenant, []string{digest}); err != nil || len(missing) == 0 {
 		return err
 	}
-	return s.transactInTurn(ctx, tenant, false, func(tx pgx.Tx) error {
+	return s.transactUpload(ctx, tenant, false, func(tx pgx.Tx) error {
 		ids, err := collect(ctx, tx, pgx.RowTo[int64], insertBlob, tenant, digest, size)
 		if err != nil || len(ids) == 0 {
 			return err
@@ -45,13 +45,13 @@ func (s *Store) PutBlob(ctx context.Context, tenant int32, digest string, size i
 	})
 }
 
-// PutBlobs is PutBlob for many that are in memory, by digest.
+// PutBlobs is like PutBlob, for several blobs that are in memory. The keys of blobs are their digests.
 func (s *Store) PutBlobs(ctx context.Context, tenant int32, blobs map[string][]byte) error {
 	missing, err := s.TouchBlobs(ctx, tenant, slices.Collect(maps.Keys(blobs)))
 	if err != nil {
 		return err
 	}
-	// In one order, so that two uploads of the same blobs cannot deadlock.
+	// The blobs are written in sorted order, so that two uploads of the same blobs cannot deadlock.
 	slices.Sort(missing)
 	batch := &pgx.Batch{}
 	for _, digest := range missing {
@@ -68,7 +68,7 @@ func (s *Store) PutBlobs(ctx context.Context, tenant int32, blobs map[string][]b
 	return s.pool.SendBatch(ctx, batch).Close()
 }
 
-// TouchBlobs counts as a use of the tenant's blobs, and returns the digests that it does not have.
+// TouchBlobs marks the tenant's blobs as used, which restarts their retention. It returns the digests that the tenant does not have.
 func (s *Store) TouchBlobs(ctx context.Context, tenant int32, digests []string) (missing []string, err error) {
 	batch := &pgx.Batch{}
 	// The lock makes a purge that has chosen one of them finish first, so the second statement sees it gone.

@@ -9,17 +9,17 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// endedAtOnce is how many jobs one transaction cancels or gives up, so that no lock is held for long.
-const endedAtOnce = 250
+// finishedAtOnce is how many jobs one transaction cancels or abandons, so that its locks are short.
+const finishedAtOnce = 250
 
 // CancelledOutcome is the outcome of a job that was cancelled before it did anything.
 func CancelledOutcome() jobs.Outcome {
 	return jobs.Outcome{Execution: jobs.Execution{Status: jobs.StatusCancelled, Message: "the job was cancelled"}}
 }
 
-// Cancellation is what one step of cancelling did.
+// Cancellation is what one transaction of cancelling did.
 type Cancellation struct {
-	// Finished are the jobs that no live worker held. Running counts those that their workers must stop.
+	// Finished are the jobs that were queued. Running counts the claimed jobs, which their workers must now stop.
 	Finished []FinishedJob
 	Running  int
 }
@@ -41,15 +41,15 @@ func (s *Store) CancelJob(ctx context.Context, caller Caller, id string) (Cancel
 	return s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
 }
 
-// CancelBatch is CancelJob for each job of a batch, in steps that it reports as they commit.
+// CancelBatch cancels each job of a batch as CancelJob does. It uses several transactions, and calls report after each.
 func (s *Store) CancelBatch(ctx context.Context, caller Caller, id string, report func(Cancellation)) error {
 	batch, err := s.Batch(ctx, caller.Tenant.ID, id)
 	if err != nil || batch.State == jobs.StateDone {
 		return err
 	}
-	for from := 0; from < batch.Total; from += endedAtOnce {
+	for from := 0; from < batch.Total; from += finishedAtOnce {
 		step, err := s.cancel(ctx, caller,
-			"select id from jobs where batch_id = $2 and position >= $3 and position < $4 and tenant_id + 0 = $1", toUUID(id), from, from+endedAtOnce)
+			"select id from jobs where batch_id = $2 and position >= $3 and position < $4 and tenant_id + 0 = $1", toUUID(id), from, from+finishedAtOnce)
 		if err != nil {
 			return err
 		}

@@ -33,9 +33,8 @@ func packCases(cases []jobs.CaseResult) ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-// unpackCases reads what packCases wrote. A decoder holds each string whole as it is
-// escaped, which can be six times the output. So the streams are taken out of each case
-// and unescaped in pieces, and the decoder gets the rest.
+// unpackCases reads what packCases wrote. A JSON decoder would buffer each string in its escaped form, which can be six
+// times as large as the output. So unpackCases takes the streams out of each case, unescapes them in chunks, and decodes only the rest.
 func unpackCases(packed []byte) ([]jobs.CaseResult, error) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
@@ -63,13 +62,13 @@ func unpackCases(packed []byte) ([]jobs.CaseResult, error) {
 // unescapeBytes is how much of a stream's JSON is unescaped at once.
 const unescapeBytes = 32 << 10
 
-// caseReader reads compact JSON. Its buffers serve one case after another.
+// caseReader reads cases from compact JSON. It reuses its buffers from one case to the next.
 type caseReader struct {
 	in                  *bufio.Reader
 	rest, quoted, plain []byte
 }
 
-// streamNames are the fields that are taken out of a case, each as it stands before its value.
+// streamNames are the fields that are taken out of a case, each spelled as it appears before its value.
 var streamNames = [...]string{`"stdout":`, `"stderr":`, `"stdout_base64":`, `"stderr_base64":`}
 
 // readCase reads a case whose opening brace has been read.
@@ -139,7 +138,7 @@ func (r *caseReader) copyString() error {
 
 // readText returns the text of a string whose opening quote has been read.
 func (r *caseReader) readText() (string, error) {
-	var pieces []string
+	var chunks []string
 	r.quoted = append(r.quoted[:0], '"')
 	// inEscape counts the bytes that are still to come of an escape.
 	for inEscape := 0; ; {
@@ -153,11 +152,12 @@ func (r *caseReader) readText() (string, error) {
 			if r.plain, err = jsontext.AppendUnquote(r.plain[:0], r.quoted); err != nil {
 				return "", err
 			}
-			pieces, r.quoted = append(pieces, string(r.plain)), r.quoted[:1]
+			chunks = append(chunks, string(r.plain))
+			r.quoted = r.quoted[:1]
 		}
 		switch {
 		case ended:
-			return strings.Join(pieces, ""), nil
+			return strings.Join(chunks, ""), nil
 		case inEscape == 1 && next == 'u':
 			inEscape = len("0000")
 		case inEscape > 0:

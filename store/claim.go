@@ -13,13 +13,14 @@ import (
 // DefaultLease is how long a lease lasts without a heartbeat. It lets a killed worker's jobs run again within about ten seconds.
 const DefaultLease = 8 * time.Second
 
-// Lease is the right to write a job's result. It ends when the job changes hands.
+// Lease is the right to write a job's result. Fence grows whenever the job is claimed
+// or queued again, and a write must name its current value, so an old lease writes nothing.
 type Lease struct {
 	JobID string
 	Fence int32
 }
 
-// Claim is a job that a worker holds.
+// Claim is a job that a worker has claimed.
 type Claim struct {
 	Lease
 	Kind     Kind
@@ -38,13 +39,12 @@ func (c Claim) Job() (jobs.Job, error) { return decodeJob(c.name, c.metadata, c.
 // ClaimRequest names a job to claim, and the route on which it came. An empty route stands for any.
 type ClaimRequest struct{ JobID, Route string }
 
-// Claim leases to the worker those of the jobs that are released on their route
-// and unclaimed. Those that it holds already are returned too, so a claim whose
-// answer was lost can be repeated.
-func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, asks []ClaimRequest) (claims []Claim, err error) {
-	ids, routes := make([]pgtype.UUID, len(asks)), make([]string, len(asks))
-	for i, ask := range asks {
-		ids[i], routes[i] = toUUID(ask.JobID), toText(ask.Route)
+// Claim leases to the worker each requested job that is unclaimed and released on the route that its request names.
+// It also returns the requested jobs that the worker has claimed before, so a call whose answer was lost can be repeated.
+func (s *Store) Claim(ctx context.Context, worker string, duration time.Duration, requests []ClaimRequest) (claims []Claim, err error) {
+	ids, routes := make([]pgtype.UUID, len(requests)), make([]string, len(requests))
+	for i, request := range requests {
+		ids[i], routes[i] = toUUID(request.JobID), toText(request.Route)
 	}
 	batch := &pgx.Batch{}
 	batch.Queue("begin")
@@ -57,8 +57,8 @@ func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, a
 			returning tenant_id, batch_id, job_id, failures + 1
 		)
 		insert into audit (tenant_id, batch_id, job_id, attempt, kind, actor) select *, $5, 'worker:' || $1 from claimed`,
-		worker, lease, ids, routes, jobs.AuditClaimed)
-	// The locks go before the jobs are sent, since a frozen worker would not take them all in.
+		worker, duration, ids, routes, jobs.AuditClaimed)
+	// The commit comes before the jobs are read. Otherwise a frozen worker, which stops reading, would keep the rows locked.
 	batch.Queue("commit")
 	batch.Queue(`
 		select q.job_id, q.fence, q.tenant_id, (select name from tenants where id = q.tenant_id), q.failures + 1,
@@ -78,44 +78,45 @@ func (s *Store) Claim(ctx context.Context, worker string, lease time.Duration, a
 	return claims, nil
 }
 
-// Unclaimed returns the hold with which Requeue can take a job that is released and unclaimed, or none.
+// Unclaimed returns a lease that Requeue accepts for a job that is released and unclaimed. For any other job it returns none.
 func (s *Store) Unclaimed(ctx context.Context, id string) ([]Lease, error) {
 	return collect(ctx, s.pool, pgx.RowToStructByPos[Lease],
 		"select job_id, fence from queue where job_id = $1 and route is not null and worker is null", toUUID(id))
 }
 
-// Heartbeat registers the worker, and renews its lease and those of its holds.
-// It returns the holds that are still good, each with whether its job has been cancelled.
-func (s *Store) Heartbeat(ctx context.Context, worker string, profile Profile, lease time.Duration, holds []Lease) (cancelled map[Lease]bool, err error) {
-	ids, fences := make([]pgtype.UUID, len(holds)), make([]int32, len(holds))
-	for i, hold := range holds {
-		ids[i], fences[i] = toUUID(hold.JobID), hold.Fence
+// Heartbeat registers the worker, and renews its registration and its leases for the given duration.
+// The result has a key for each lease that is still valid, and its value says whether the job has been cancelled.
+func (s *Store) Heartbeat(ctx context.Context, worker string, profile Profile, duration time.Duration, leases []Lease) (cancelled map[Lease]bool, err error) {
+	ids, fences := make([]pgtype.UUID, len(leases)), make([]int32, len(leases))
+	for i, lease := range leases {
+		ids[i], fences[i] = toUUID(lease.JobID), lease.Fence
 	}
 	cancelled = map[Lease]bool{}
 	batch := &pgx.Batch{}
-	// A crash takes longer than the little that it can undo of a lease.
+	// The commit need not wait for the disk: a crash that undoes a renewal is followed by a whole lease of grace.
 	batch.Queue(`
 		insert into workers (id, profile, lease_until) values ($1, $2, now() + $3)
 		on conflict (id) do update set profile = excluded.profile, lease_until = excluded.lease_until
-		returning set_config('synchronous_commit', 'off', true)`, worker, profile, lease)
-	if len(holds) > 0 {
-		// A row that is locked is being finished or cancelled, and must not hold up the rest.
+		returning set_config('synchronous_commit', 'off', true)`, worker, profile, duration)
+	if len(leases) > 0 {
+		// A row that is locked is being finished or cancelled, and must not delay the other renewals.
 		batch.Queue(`
 			update queue set lease_until = now() + $2 where job_id = any (array(
 				select job_id from queue
 				where job_id = any ($3) and worker = $1 and fence = ($4::integer[])[array_position($3, job_id)]
-				for update skip locked))`, worker, lease, ids, fences)
+				for update skip locked))`, worker, duration, ids, fences)
 		batch.Queue("select job_id, fence, cancelled from queue where job_id = any ($2) and worker = $1", worker, ids).Query(func(rows pgx.Rows) error {
-			var hold Lease
+			var lease Lease
 			var isCancelled bool
-			_, err := pgx.ForEachRow(rows, []any{&hold.JobID, &hold.Fence, &isCancelled}, func() error {
-				cancelled[hold] = isCancelled
+			_, err := pgx.ForEachRow(rows, []any{&lease.JobID, &lease.Fence, &isCancelled}, func() error {
+				cancelled[lease] = isCancelled
 				return nil
 			})
 			return err
 		})
 	}
-	return cancelled, s.pool.SendBatch(ctx, batch).Close()
+	err = s.pool.SendBatch(ctx, batch).Close()
+	return cancelled, err
 }
 
 // ExpiredLease is a lease that its worker has not renewed in time.

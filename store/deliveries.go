@@ -26,7 +26,7 @@ func scanDelivery(row pgx.CollectableRow) (d jobs.Delivery, err error) {
 	return d, err
 }
 
-// WithoutCredentials masks the user part of a webhook's URL. A name alone may be a token.
+// WithoutCredentials masks the user name and the password in a webhook's URL. The name is masked too, because it may be a token.
 func WithoutCredentials(address string) string {
 	target, err := url.Parse(address)
 	if err != nil || target.User == nil {
@@ -71,8 +71,8 @@ func (s *Store) Deliveries(ctx context.Context, tenant int32, filter DeliveryFil
 	return deliveries, next, err
 }
 
-// deliveriesOfKind returns the query for a state, a type or both. It merges the newest of each pair
-// of the two. The comparisons of whole rows keep the planner on the index that has them.
+// deliveriesOfKind returns the query for a filter by state, by type or by both. It reads the newest deliveries of each pair of
+// a state and a type, and merges them. Comparing whole rows keeps the planner on the index deliveries_by_kind.
 func deliveriesOfKind(filter DeliveryFilter, args []any) (string, []any) {
 	states := []jobs.DeliveryState{jobs.DeliveryPending, jobs.DeliveryDelivered, jobs.DeliveryFailed}
 	if filter.State != "" {
@@ -93,7 +93,7 @@ func deliveriesOfKind(filter DeliveryFilter, args []any) (string, []any) {
 // deliveriesInOrder returns the query that walks the deliveries of a job, a batch or the tenant.
 func deliveriesInOrder(filter DeliveryFilter, args []any) (string, []any) {
 	where := "tenant_id = $1 and id < $2"
-	// The sums keep the planner off the indexes that would be read to their ends.
+	// Adding 0 keeps the planner off the tenant's index, which it might have to read to the end.
 	if filter.JobID != "" {
 		where = "tenant_id + 0 = $1 and (id < $2) is true"
 	} else if filter.BatchID != "" {

@@ -31,7 +31,8 @@ func TestDeliveriesOfARareKindAreFoundWithoutReadingTheRest(t *testing.T) {
 			for _, delivery := range must(deliveries, err) {
 				got = append(got, delivery.ID[len(delivery.ID)-1])
 			}
-			if page.Cursor = next; next == "" {
+			page.Cursor = next
+			if next == "" {
 				break
 			}
 		}

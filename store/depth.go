@@ -2,9 +2,9 @@ package store
 
 import "github.com/go-json-experiment/json/jsontext"
 
-// maxReadableDepth is the deepest value that a result gives as it is. Python's parser stops
-// at about 1,000 levels and Go's at 10,000, and either would lose the results around it.
-// Only versions from before jobs.MaxDepth stored such values.
+// maxReadableDepth is the deepest JSON value that a result returns unchanged. Python's parser stops at about
+// 1,000 levels and Go's at 10,000, and a client would then lose the other results of the page too.
+// Only versions of kiln from before jobs.MaxDepth stored deeper values.
 const maxReadableDepth = 900
 
 // withinDepth returns a JSON value as it is, or {"too_deep": "its JSON, as text"}.

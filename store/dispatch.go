@@ -11,14 +11,14 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// Released is a job that has left its lane and is not finished.
+// Released is a job in the window: it has left its lane, and is not finished.
 type Released struct {
 	JobID  string
 	Tenant int32
 	Batch  string
 	Need   Need
 	Route  string
-	// Worker is empty until one claims it.
+	// Worker is empty until a worker claims the job.
 	Worker string
 	// Age is the time since its release.
 	Age time.Duration
@@ -33,7 +33,7 @@ func scanReleased(row pgx.CollectableRow) (r Released, err error) {
 	return r, err
 }
 
-// Window returns the released jobs, and the round that a release planned on them must name.
+// Window returns the released jobs, and the current round. Pass that round to Release with the picks that were planned on them.
 func (s *Store) Window(ctx context.Context) (window []Released, round int64, err error) {
 	batch := &pgx.Batch{}
 	batch.Queue("select round from dispatch where singleton").QueryRow(func(row pgx.Row) error { return row.Scan(&round) })
@@ -51,19 +51,19 @@ var ErrStaleRound = errors.New("another dispatcher released jobs first")
 // Pick is the choice of a lane's next job for a route.
 type Pick struct{ Lane, Route string }
 
-// Release gives a route to one job for each pick, and returns them in the picks' order.
-// Where a lane has run out, the job is zero.
+// Release takes the next job from each pick's lane, and gives it the pick's route. It returns the
+// jobs in the order of the picks, with a zero value for each pick whose lane has run out.
 func (s *Store) Release(ctx context.Context, round int64, picks []Pick) ([]Released, error) {
 	var (
 		lanes  = make([]pgtype.UUID, len(picks))
 		routes = make([]string, len(picks))
-		// turns says which of its lane's jobs each pick takes, from 1.
-		turns = make([]int32, len(picks))
-		taken = map[string]int32{}
+		// ordinals says which of its lane's jobs each pick takes, from 1.
+		ordinals = make([]int32, len(picks))
+		taken    = map[string]int32{}
 	)
 	for i, pick := range picks {
 		taken[pick.Lane]++
-		lanes[i], routes[i], turns[i] = toUUID(pick.Lane), pick.Route, taken[pick.Lane]
+		lanes[i], routes[i], ordinals[i] = toUUID(pick.Lane), pick.Route, taken[pick.Lane]
 	}
 
 	released, batch := make([]Released, len(picks)), &pgx.Batch{}
@@ -78,17 +78,17 @@ func (s *Store) Release(ctx context.Context, round int64, picks []Pick) ([]Relea
 		})
 	batch.Queue(`
 		with next_round as (update dispatch set round = round + 1 where singleton and round = $1 returning 1),
-		picks as (select * from unnest($2::uuid[], $3::text[], $4::integer[]) with ordinality as p (from_lane, to_route, turn, place)),
+		picks as (select * from unnest($2::uuid[], $3::text[], $4::integer[]) with ordinality as p (from_lane, to_route, ordinal, place)),
 		chosen as materialized (
-			select head.job_id as id, from_lane, row_number() over (partition by from_lane order by head.job_id) as turn
+			select head.job_id as id, from_lane, row_number() over (partition by from_lane order by head.job_id) as ordinal
 			from (select from_lane, count(*) as wanted from picks group by from_lane) lanes, lateral (
 				select job_id from queue where lane = from_lane and route is null and exists (select from next_round)
 				order by lane, job_id limit wanted for update skip locked) head
 		),
-		routed as materialized (select id, to_route, place from chosen join picks using (from_lane, turn))
+		routed as materialized (select id, to_route, place from chosen join picks using (from_lane, ordinal))
 		update queue set route = to_route, released_at = now()
 		from routed where job_id = id and job_id = any (array(select id from routed))
-		returning `+releasedColumns+`, place`, round, lanes, routes, turns,
+		returning `+releasedColumns+`, place`, round, lanes, routes, ordinals,
 	).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
 			var place int
@@ -100,7 +100,8 @@ func (s *Store) Release(ctx context.Context, round int64, picks []Pick) ([]Relea
 		}
 		return rows.Err()
 	})
-	return released, s.pool.SendBatch(ctx, batch).Close()
+	err := s.pool.SendBatch(ctx, batch).Close()
+	return released, err
 }
 
 // withMore is a row with one more column than its scanner knows of.
@@ -128,26 +129,26 @@ func (s *Store) Reroute(ctx context.Context, ids []string, route string) error {
 	return err
 }
 
-// Claimable says whether Claim would now grant the ask.
-func (s *Store) Claimable(ctx context.Context, ask ClaimRequest) (bool, error) {
+// Claimable reports whether Claim would now grant the request.
+func (s *Store) Claimable(ctx context.Context, request ClaimRequest) (bool, error) {
 	rows, err := collect(ctx, s.pool, pgx.RowTo[bool],
-		"select route is not null and $2 in (route, '') and worker is null from queue where job_id = $1", toUUID(ask.JobID), ask.Route)
+		"select route is not null and $2 in (route, '') and worker is null from queue where job_id = $1", toUUID(request.JobID), request.Route)
 	return len(rows) > 0 && rows[0], err
 }
 
-// Abandon ends some of the jobs that wait in the lanes as infra_error, and returns them.
+// Abandon finishes up to finishedAtOnce of the jobs that wait in the lanes, as infra_error, and returns them.
 func (s *Store) Abandon(ctx context.Context, worker string, lanes []string, reason string) ([]FinishedJob, error) {
-	holds, err := collect(ctx, s.pool, pgx.RowToStructByPos[Lease], `
+	leases, err := collect(ctx, s.pool, pgx.RowToStructByPos[Lease], `
 		select head.* from unnest($1::uuid[]) wanted, lateral (
 			select job_id, fence from queue where lane = wanted and route is null order by lane, job_id limit $2) head
-		limit $2`, toUUIDs(lanes), endedAtOnce)
-	if err != nil || len(holds) == 0 {
+		limit $2`, toUUIDs(lanes), finishedAtOnce)
+	if err != nil || len(leases) == 0 {
 		return nil, err
 	}
-	endings := make([]Completion, len(holds))
-	for i, hold := range holds {
-		endings[i].Lease = hold
-		endings[i].Outcome.Status, endings[i].Outcome.Message = jobs.StatusInfraError, "kiln gave up after several tries: "+reason
+	completions := make([]Completion, len(leases))
+	for i, lease := range leases {
+		completions[i].Lease = lease
+		completions[i].Outcome.Status, completions[i].Outcome.Message = jobs.StatusInfraError, "kiln gave up after several tries: "+reason
 	}
-	return s.Finish(ctx, worker, endings)
+	return s.Finish(ctx, worker, completions)
 }

@@ -11,7 +11,7 @@ import (
 	"example.com/kiln/store/metrics"
 )
 
-// Completion is the result of a job, to be written under a hold.
+// Completion is the result of a job, with the lease that allows it to be written.
 type Completion struct {
 	Lease
 	Outcome jobs.Outcome
@@ -30,16 +30,16 @@ type FinishedJob struct {
 	Webhook bool
 }
 
-// Finish writes each result whose hold is still good, with its audit rows, its
-// artifacts, its webhooks and the totals that count it, in one transaction. It can be repeated.
-func (s *Store) Finish(ctx context.Context, worker string, endings []Completion) ([]FinishedJob, error) {
-	return finish(ctx, s.pool, actorOf(worker), endings)
+// Finish writes each result whose lease is still valid, with its audit rows, its artifacts,
+// its deliveries and the totals that count it, in one transaction. It can be repeated.
+func (s *Store) Finish(ctx context.Context, worker string, completions []Completion) ([]FinishedJob, error) {
+	return finish(ctx, s.pool, actorOf(worker), completions)
 }
 
-// finishSQL is the only statement that ends a job. Deleting the queue's row under
-// its fence is the guard, and every other write hangs on that. It locks the queue's
-// rows and then the batches', each in order of id. A batch's lock lasts until the
-// commit, which is what makes finish_order the order of the commits.
+// finishSQL is the only statement that finishes a job or a held sandbox. It deletes the job's row in the queue
+// if the fence matches, and makes all other writes only for the rows that it deleted. It locks the queue's
+// rows and then the batches', each in order of id. A batch stays locked until the commit, so finish_order
+// is the order of the commits.
 const finishSQL = `
 	with gone as (
 		delete from queue where job_id = any (array(
@@ -48,7 +48,7 @@ const finishSQL = `
 		returning job_id, tenant_id, batch_id, coalesce(worker, '') as worker, webhook_url, webhook_type,
 			failures + (worker is not null)::integer as attempts, array_position($2, job_id) as place
 	),
-	ended as materialized (
+	finished as materialized (
 		select gone.*, ($4::text[])[place] as status, ($5::text[])[place] as verdict,
 			($6::bigint[])[place] as wall_ms, ($7::bigint[])[place] as cpu_ms,
 			row_number() over (partition by batch_id order by place) as nth
@@ -58,7 +58,7 @@ const finishSQL = `
 		select batch_id, sum(jobs)::integer as jobs, sum(wall_ms) as wall_ms, sum(cpu_ms) as cpu_ms, jsonb_object_agg(key, jobs) as tally
 		from (
 			select batch_id, status || '/' || verdict as key, count(*) as jobs, sum(wall_ms) as wall_ms, sum(cpu_ms) as cpu_ms
-			from ended where batch_id is not null group by 1, 2) kinds
+			from finished where batch_id is not null group by 1, 2) kinds
 		group by batch_id
 	),
 	counted as (
@@ -75,48 +75,48 @@ const finishSQL = `
 		insert into results (job_id, batch_id, finish_order, attempts, status, verdict, worker, size, outcome, stdout, stderr, cases)
 		select job_id, batch_id, (select done_before from counted where id = batch_id) + nth, attempts, status, verdict, worker,
 			size, outcome, stdout, stderr, cases
-		from ended join unnest($8::bigint[], $9::bytea[], $10::bytea[], $11::bytea[], $12::bytea[])
+		from finished join unnest($8::bigint[], $9::bytea[], $10::bytea[], $11::bytea[], $12::bytea[])
 			with ordinality as o (size, outcome, stdout, stderr, cases, place) using (place)
 	),
 	logged as (
 		insert into audit (tenant_id, batch_id, job_id, attempt, actor, time, kind, detail)
 		select tenant_id, batch_id, job_id, attempts, $1, coalesce(time, now()), kind, detail
-		from ended join unnest($13::integer[], $14::timestamptz[], $15::text[], $16::json[])
+		from finished join unnest($13::integer[], $14::timestamptz[], $15::text[], $16::json[])
 			with ordinality as e (place, time, kind, detail, n) using (place)
 		order by n
 	),
 	kept as (
 		insert into artifacts (job_id, path_hash, data)
 		select job_id, path_hash, data
-		from unnest($17::integer[], $18::bytea[], $19::bytea[]) as a (place, path_hash, data) join ended using (place)
+		from unnest($17::integer[], $18::bytea[], $19::bytea[]) as a (place, path_hash, data) join finished using (place)
 		on conflict do nothing
 	),
 	posted as (
 		insert into deliveries (tenant_id, job_id, batch_id, type, url)
-		select tenant_id, job_id, batch_id, webhook_type, webhook_url from ended where webhook_url is not null
+		select tenant_id, job_id, batch_id, webhook_type, webhook_url from finished where webhook_url is not null
 		union all
 		select tenant_id, null, id, '` + string(jobs.WebhookBatchDone) + `', webhook_url from counted where complete and webhook_url is not null
 	),
 	tallied as (
 		insert into tallies
 		select counts || jsonb_build_object('` + metrics.AttemptsPrefix + `' || attempts, 1)
-		from ended join unnest($20::jsonb[]) with ordinality as t (counts, place) using (place)
+		from finished join unnest($20::jsonb[]) with ordinality as t (counts, place) using (place)
 	),
 	noted as (
 		insert into incidents (tenant_id, job_id, cause, count)
 		select tenant_id, job_id, cause, least(count, 2147483647)
-		from unnest($21::integer[], $22::text[], $23::bigint[]) as i (place, cause, count) join ended using (place)
+		from unnest($21::integer[], $22::text[], $23::bigint[]) as i (place, cause, count) join finished using (place)
 	),
 	charged as (
 		insert into usage as u (tenant_id, day, shard, jobs, wall_ms, cpu_ms)
 		select tenant_id, (now() at time zone 'UTC')::date, pg_backend_pid() % 32, count(*), sum(wall_ms), sum(cpu_ms)
-		from ended group by tenant_id order by tenant_id
+		from finished group by tenant_id order by tenant_id
 		on conflict (tenant_id, day, shard) do update
 		set jobs = u.jobs + excluded.jobs, wall_ms = u.wall_ms + excluded.wall_ms, cpu_ms = u.cpu_ms + excluded.cpu_ms
 	)
 	select job_id, batch_id, coalesce((select complete from counted where id = batch_id), false),
 		webhook_url is not null or exists (select from counted where id = batch_id and complete and counted.webhook_url is not null)
-	from ended`
+	from finished`
 
 // finishedDetail is the detail of a finished event. It has no message, which may quote the job's output.
 type finishedDetail struct {
@@ -127,7 +127,7 @@ type finishedDetail struct {
 	Usage    jobs.Usage   `json:"usage,omitzero"`
 }
 
-func finish(ctx context.Context, db querier, actor string, endings []Completion) ([]FinishedJob, error) {
+func finish(ctx context.Context, db querier, actor string, completions []Completion) ([]FinishedJob, error) {
 	var (
 		ids                               []pgtype.UUID
 		fences, fileOwners                []int32
@@ -138,22 +138,30 @@ func finish(ctx context.Context, db querier, actor string, endings []Completion)
 		events                            eventColumns
 		counts                            countColumns
 	)
-	for i, ending := range endings {
-		outcome, place := ending.Outcome, i+1
+	for i, completion := range completions {
+		outcome, place := completion.Outcome, i+1
 		stored, err := encodeOutcome(outcome)
 		if err != nil {
 			return nil, err
 		}
-		ids, fences = append(ids, toUUID(ending.JobID)), append(fences, ending.Fence)
-		statuses, verdicts = append(statuses, string(outcome.Status)), append(verdicts, string(outcome.Verdict))
-		wall, cpu, sizes = append(wall, outcome.Usage.WallMS), append(cpu, outcome.Usage.CPUMS), append(sizes, stored.size)
-		outcomes, cases = append(outcomes, stored.outcome), append(cases, stored.cases)
-		stdouts, stderrs = append(stdouts, notNull(stored.stdout)), append(stderrs, notNull(stored.stderr))
-		for j, data := range ending.Artifacts {
-			fileOwners, paths, files = append(fileOwners, int32(place)), append(paths, artifactKey(outcome.Artifacts[j].Path)), append(files, notNull(data))
+		ids = append(ids, toUUID(completion.JobID))
+		fences = append(fences, completion.Fence)
+		statuses = append(statuses, string(outcome.Status))
+		verdicts = append(verdicts, string(outcome.Verdict))
+		wall = append(wall, outcome.Usage.WallMS)
+		cpu = append(cpu, outcome.Usage.CPUMS)
+		sizes = append(sizes, stored.size)
+		outcomes = append(outcomes, stored.outcome)
+		cases = append(cases, stored.cases)
+		stdouts = append(stdouts, notNull(stored.stdout))
+		stderrs = append(stderrs, notNull(stored.stderr))
+		for j, data := range completion.Artifacts {
+			fileOwners = append(fileOwners, int32(place))
+			paths = append(paths, artifactKey(outcome.Artifacts[j].Path))
+			files = append(files, notNull(data))
 		}
-		counts.add(place, metrics.OfJob(&outcome, ending.Events))
-		if err := events.addAll(place, ending.Events); err != nil {
+		counts.add(place, metrics.OfJob(&outcome, completion.Events))
+		if err := events.addAll(place, completion.Events); err != nil {
 			return nil, err
 		}
 		detail := finishedDetail{outcome.Status, outcome.Verdict, outcome.ExitCode, outcome.Signal, outcome.Usage}
@@ -161,11 +169,11 @@ func finish(ctx context.Context, db querier, actor string, endings []Completion)
 			return nil, err
 		}
 	}
-	return collect(ctx, db, func(row pgx.CollectableRow) (ended FinishedJob, err error) {
+	return collect(ctx, db, func(row pgx.CollectableRow) (job FinishedJob, err error) {
 		var batch pgtype.UUID
-		err = row.Scan(&ended.JobID, &batch, &ended.BatchDone, &ended.Webhook)
-		ended.BatchID = batch.String()
-		return ended, err
+		err = row.Scan(&job.JobID, &batch, &job.BatchDone, &job.Webhook)
+		job.BatchID = batch.String()
+		return job, err
 	}, finishSQL, actor, ids, fences, statuses, verdicts, wall, cpu, sizes, outcomes, stdouts, stderrs, cases,
 		events.owners, events.times, events.kinds, events.details, fileOwners, paths, files,
 		counts.tallies, counts.owners, counts.causes, counts.incidents)
@@ -174,7 +182,7 @@ func finish(ctx context.Context, db querier, actor string, endings []Completion)
 // countColumns holds what jobs add to the metrics and toward alerts, for one statement to insert.
 type countColumns struct {
 	tallies []metrics.Counts
-	// owners holds, for each cause, the place of its job among the statement's, from 1.
+	// owners has, for each cause, the position of its job among the statement's jobs, counted from 1.
 	owners    []int32
 	causes    []jobs.AlertCause
 	incidents []int64
@@ -183,7 +191,9 @@ type countColumns struct {
 func (c *countColumns) add(owner int, counts metrics.Counts) {
 	c.tallies = append(c.tallies, counts)
 	for cause, count := range counts.Incidents() {
-		c.owners, c.causes, c.incidents = append(c.owners, int32(owner)), append(c.causes, cause), append(c.incidents, count)
+		c.owners = append(c.owners, int32(owner))
+		c.causes = append(c.causes, cause)
+		c.incidents = append(c.incidents, count)
 	}
 }
 

@@ -9,41 +9,41 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// Resources is what a job holds while it runs, or what a worker has.
+// Resources is what a job takes while it runs, or what a worker has.
 type Resources struct {
 	CPUs        float64 `json:"cpus"`
 	MemoryBytes int64   `json:"memory_bytes"`
 	GPUs        int     `json:"gpus,omitzero"`
 }
 
-// Need is what a job asks of a worker.
+// Need is what a job requires of a worker.
 type Need struct {
 	Isolation jobs.Isolation
 	Images    []string
 	Resources
-	// Alone asks for a worker to itself, after attempts that failed.
+	// Alone says that the job must have a worker to itself, because of its failed attempts.
 	Alone bool
 	// AwaitedSetup names a cached set-up that must not be running on the worker, or is empty.
 	AwaitedSetup string
 }
 
-// Profile is what a worker can serve.
+// Profile is what a worker can serve, and what it is busy with. The worker's heartbeat registers it.
 type Profile struct {
 	Backend jobs.Isolation `json:"backend"`
 	Slots   int            `json:"slots"`
 	Resources
-	// Images are those that it has or can build. Ready are those of them that it has checked. Both are sorted.
+	// Images are the images that the worker has or can build. Ready are those of them that it has checked. Both are sorted.
 	Images []string `json:"images"`
 	Ready  []string `json:"ready"`
 	// Broken holds the images that it failed to build or check, with the reason. They are not in Images.
 	Broken map[string]string `json:"broken,omitzero"`
-	// Hopeless names the images that it has failed again and again, and not prepared since.
+	// Hopeless names the images that it has failed to prepare too many times in a row.
 	Hopeless []string `json:"hopeless,omitzero"`
 	// Draining says that it takes no more jobs.
 	Draining bool `json:"draining,omitzero"`
 	// Held is what its held sandboxes take.
 	Held Capacity `json:"held,omitzero"`
-	// Reservation is nil unless it keeps room for a job.
+	// Reservation is nil unless the worker has reserved capacity for a job.
 	Reservation *Reservation `json:"reservation,omitzero"`
 	// Setups names the cached set-ups that it is running, sorted.
 	Setups []string `json:"setups,omitzero"`
@@ -62,12 +62,12 @@ func (p Profile) Route() string {
 // CanRun says whether the worker could start such a job now, if it were idle.
 func (p Profile) CanRun(need Need) bool { return p.fits(need) && lacking(p.Ready, need.Images) == "" }
 
-// CouldRun is CanRun once the worker has prepared the images.
+// CouldRun is like CanRun, but also counts images that the worker has yet to prepare.
 func (p Profile) CouldRun(need Need) bool {
 	return p.fits(need) && lacking(p.Images, need.Images) == ""
 }
 
-// missing returns one of the images that the worker does not know, whole or broken, or "".
+// missing returns one of the images that the worker lists neither as available nor as broken, or "".
 func (p Profile) missing(images []string) string {
 	for _, image := range images {
 		if _, broken := p.Broken[image]; !broken && !slices.Contains(p.Images, image) {
@@ -77,7 +77,7 @@ func (p Profile) missing(images []string) string {
 	return ""
 }
 
-// suits is CouldRun if no image were broken.
+// suits is like CouldRun, but also counts images that are broken on the worker.
 func (p Profile) suits(need Need) bool { return p.fits(need) && p.missing(need.Images) == "" }
 
 func (p Profile) fits(need Need) bool {
@@ -124,7 +124,8 @@ func (f Fleet) Obstacle(need Need) *jobs.FieldError {
 	obstacle := func(field, format string, args ...any) *jobs.FieldError {
 		return &jobs.FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
 	}
-	if f = f.where(func(w Worker) bool { return w.Backend.Meets(need.Isolation) }); len(f) == 0 {
+	f = f.where(func(w Worker) bool { return w.Backend.Meets(need.Isolation) })
+	if len(f) == 0 {
 		return obstacle("isolation", "no worker has isolation as strong as %s; start one with --backend %[1]s", need.Isolation)
 	}
 	able := f.where(func(w Worker) bool { return w.missing(need.Images) == "" })
@@ -132,7 +133,8 @@ func (f Fleet) Obstacle(need Need) *jobs.FieldError {
 		image := f[0].missing(need.Images)
 		return obstacle("image", "no worker with isolation %s or stronger has the image %q; add it with `kiln image add`", need.Isolation, image)
 	}
-	if able = able.where(func(w Worker) bool { return w.GPUs >= need.GPUs }); len(able) == 0 {
+	able = able.where(func(w Worker) bool { return w.GPUs >= need.GPUs })
+	if len(able) == 0 {
 		return obstacle("gpus", "no worker that could run the job has %d GPUs", need.GPUs)
 	}
 	var most Resources
@@ -148,7 +150,7 @@ func (f Fleet) Obstacle(need Need) *jobs.FieldError {
 	return obstacle("limits.memory_mb", "the job needs %d MB, and the maximum on a worker that could run it is %d", need.MemoryBytes>>20, most.MemoryBytes>>20)
 }
 
-// breakage says why an image of the job's is broken on a worker that would suit it, or "".
+// breakage describes a broken image that keeps a suitable worker from running such a job, or returns "".
 func (f Fleet) breakage(need Need) string {
 	for _, w := range f {
 		for _, image := range need.Images {
@@ -160,8 +162,8 @@ func (f Fleet) breakage(need Need) string {
 	return ""
 }
 
-// Hopeless says why such a job should wait no longer, or "": every worker that
-// would suit it has failed one of its images again and again, and one has just now.
+// Hopeless returns the reason why such a job should wait no longer, or "". There is one when every
+// suitable worker lists one of the job's images as hopeless, and it is broken on one of them now.
 func (f Fleet) Hopeless(need Need) string {
 	hopeful := func(w Worker) bool {
 		return w.suits(need) && !slices.ContainsFunc(need.Images, func(image string) bool { return slices.Contains(w.Hopeless, image) })

@@ -9,26 +9,26 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// GridPage is the most finished jobs in one reading of a grid.
+// GridPage is the most finished jobs that one call of Grid returns.
 const GridPage = 25_000
 
-// Grid says how a batch's jobs stand, by their places alone.
+// Grid says how a batch's jobs stand. It names each job only by its position in the batch.
 type Grid struct {
 	Finished []GridGroup `json:"finished" doc:"The next jobs to have finished, by how they ended."`
 	Running  []int32     `json:"running" doc:"The places of all that run now."`
 }
 
-// GridGroup is jobs that ended alike.
+// GridGroup is a set of jobs with the same status and verdict.
 type GridGroup struct {
 	Status  jobs.Status  `json:"status"`
 	Verdict jobs.Verdict `json:"verdict,omitzero" enum:"passed,failed"`
 	Indexes []int32      `json:"indexes" doc:"Their places in the batch, from 0."`
 }
 
-// Grid returns a page of the jobs of one of the tenant's batches, after the first `after`
-// to finish, and those that run. Following a batch so reads each of its results once.
+// Grid returns the running jobs of one of the tenant's batches, and a page of its finished jobs
+// that skips the first `after` to finish. A caller that follows a batch this way reads each result once.
 func (s *Store) Grid(ctx context.Context, tenant int32, batch string, after int) (grid Grid, err error) {
-	// In this order, a job that finishes between the two is in both, and never in neither.
+	// The running jobs are read first, so that a job that finishes between the two queries is in both lists and is not missed.
 	grid.Running, err = collect(ctx, s.pool, pgx.RowTo[int32], `
 		select (select position from jobs where id = job_id) from queue
 		where route is not null and worker is not null and batch_id = $2 and tenant_id + 0 = $1`, tenant, toUUID(batch))
@@ -43,7 +43,7 @@ func (s *Store) Grid(ctx context.Context, tenant int32, batch string, after int)
 	return grid, err
 }
 
-// Summary is a line about a job of a batch.
+// Summary is a short description of one job of a batch.
 type Summary struct {
 	Index   int          `json:"index" doc:"The job's place in its batch, from 0."`
 	ID      string       `json:"id"`

@@ -45,7 +45,7 @@ func admit(t *testing.T, db *store.Store, sub store.Submission) string {
 }
 
 // release releases up to count jobs of every lane.
-func release(t *testing.T, db *store.Store, count int) (asks []store.ClaimRequest) {
+func release(t *testing.T, db *store.Store, count int) (requests []store.ClaimRequest) {
 	var picks []store.Pick
 	for _, lane := range must(db.Backlog(t.Context())).Lanes {
 		for range count {
@@ -56,28 +56,28 @@ func release(t *testing.T, db *store.Store, count int) (asks []store.ClaimReques
 	check(err)
 	for _, job := range must(db.Release(t.Context(), round, picks)) {
 		if job.JobID != "" {
-			asks = append(asks, store.ClaimRequest{JobID: job.JobID, Route: route})
+			requests = append(requests, store.ClaimRequest{JobID: job.JobID, Route: route})
 		}
 	}
-	return asks
+	return requests
 }
 
 func start(t *testing.T, db *store.Store, count int) []store.Claim {
 	return must(db.Claim(t.Context(), "w", lease, release(t, db, count)))
 }
 
-func passed(hold store.Lease) store.Completion {
-	return store.Completion{Lease: hold, Outcome: jobs.Outcome{Execution: jobs.Execution{
+func passed(jobLease store.Lease) store.Completion {
+	return store.Completion{Lease: jobLease, Outcome: jobs.Outcome{Execution: jobs.Execution{
 		Status: jobs.StatusOK, Verdict: jobs.VerdictPassed, Usage: jobs.Usage{WallMS: 3, CPUMS: 2},
 	}}}
 }
 
 func finish(t *testing.T, db *store.Store, claims ...store.Claim) []store.FinishedJob {
-	var endings []store.Completion
+	var completions []store.Completion
 	for _, claim := range claims {
-		endings = append(endings, passed(claim.Lease))
+		completions = append(completions, passed(claim.Lease))
 	}
-	return must(db.Finish(t.Context(), "w", endings))
+	return must(db.Finish(t.Context(), "w", completions))
 }
 
 func kinds(events []jobs.AuditEvent) (all []jobs.AuditKind) {

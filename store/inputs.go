@@ -10,7 +10,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// specRow is a job as it is stored. Its spec is nil if the rows that it was read with are larger than allowed.
+// specRow is a job as it is stored. Spec is nil if the rows of its query are together larger than the read may be.
 type specRow struct {
 	Position             int
 	Name, Metadata, Spec []byte
@@ -50,7 +50,7 @@ func (s *Store) spec(ctx context.Context, tenant int32, id string, kind Kind) (j
 	return decodeJob(row.Name, row.Metadata, row.Spec)
 }
 
-// JobsOfBatch holds one page in memory. A page ends with the job that reaches either bound.
+// JobsOfBatch keeps one page in memory. A page ends with the job that reaches either of these bounds.
 const specsPerPage, specBytesPerPage = 200, 8 << 20
 
 const specsOfBatchSQL = `
@@ -70,7 +70,8 @@ const specsOfBatchSQL = `
 // It releases the budget of ctx after each page, so the caller must keep no job.
 func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onlyBad bool) iter.Seq2[jobs.Job, error] {
 	return func(yield func(jobs.Job, error) bool) {
-		for last := -1; ; budget.Release(ctx) {
+		last := -1
+		for {
 			page, err := s.specs(ctx, tenant, specsOfBatchSQL,
 				toUUID(batch), last, onlyBad, jobs.StatusOK, jobs.VerdictPassed, specsPerPage, specBytesPerPage)
 			if err != nil {
@@ -87,19 +88,21 @@ func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onl
 				}
 				last = row.Position
 			}
+			budget.Release(ctx)
 		}
 	}
 }
 
-// BlobChunks returns the size of one of the tenant's blobs, and its bytes piece by piece.
-// No connection is held between pieces, and reading does not count as a use.
+// BlobChunks returns the size of one of the tenant's blobs, and its bytes chunk by chunk.
+// It keeps no connection between chunks, and reading does not count as a use of the blob.
 func (s *Store) BlobChunks(ctx context.Context, tenant int32, digest string) (int64, iter.Seq2[[]byte, error], error) {
 	type row struct{ ID, Size int64 }
 	blob, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[row], "select id, size from blobs where tenant_id = $1 and digest = $2", tenant, toText(digest)))
 	return blob.Size, func(yield func([]byte, error) bool) {
 		for position, left := 0, blob.Size; left > 0; position++ {
 			chunk, err := first(collect(ctx, s.pool, pgx.RowTo[[]byte], "select data from blob_chunks where blob_id = $1 and position = $2", blob.ID, position))
-			if left -= int64(len(chunk)); !yield(chunk, err) || err != nil {
+			left -= int64(len(chunk))
+			if !yield(chunk, err) || err != nil {
 				return
 			}
 		}

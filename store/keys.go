@@ -39,7 +39,7 @@ func (k Key) Allows(scope Scope) bool {
 	return slices.Contains(k.Scopes, scope) || slices.Contains(k.Scopes, ScopeAdmin)
 }
 
-// Caller is who asks for something.
+// Caller is the tenant and the key behind a request.
 type Caller struct {
 	Tenant Tenant
 	// Key is zero for a producer in Redis.
@@ -65,13 +65,13 @@ func scanKey(row pgx.CollectableRow) (key Key, err error) {
 	return key, err
 }
 
-// hashOf needs no salt or stretching for a token, which holds 128 random bits.
+// hashOf returns the SHA-256 of text. That is enough for a token, which has 128 random bits and so needs no salt or stretching.
 func hashOf(text string) []byte {
 	sum := sha256.Sum256([]byte(text))
 	return sum[:]
 }
 
-// CreateKey adds a key to the tenant, and returns its token: the only time that it can be read.
+// CreateKey adds a key to the tenant, and returns its token. The token cannot be read again later.
 func (s *Store) CreateKey(ctx context.Context, tenant int32, name string, scopes []Scope) (key Key, token string, err error) {
 	if len(scopes) == 0 {
 		return Key{}, "", &jobs.FieldError{Field: "scopes", Problem: "is empty; give one or more of submit, read and admin"}

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// Lane is the waiting jobs that share a tenant, a batch, a priority and a need. They are released in order.
+// Lane is a set of queued jobs that share a tenant, a batch, a priority and a need. They are released in order.
 type Lane struct {
 	ID     string
 	Tenant int32
@@ -45,17 +45,19 @@ func scanLane(row pgx.CollectableRow) (lane Lane, err error) {
 	return lane, err
 }
 
-// laneID lays lanes out in their index so that a reader can skip what it has seen enough of.
-// Four bytes stand for the lane's class, which is all but its batch and its size. Five are
-// the time in its batch's id, so old batches come first, after single jobs. The rest tell lanes apart.
+// laneID builds a lane's id so that related lanes are neighbours in the index, and a reader can skip a whole group.
+//
+//	bytes 0-3   a hash of the lane's class: its tenant, priority, isolation, images and GPUs
+//	bytes 4-8   the time in its batch's id, so single jobs come first, and then batches by age
+//	bytes 9-15  a hash of the class, the batch, the CPUs and the memory
 func laneID(tenant int32, batch pgtype.UUID, priority int16, need Need) pgtype.UUID {
 	class := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %q %d", tenant, priority, need.Isolation, need.Images, need.GPUs))
 	whole := sha256.Sum256(fmt.Appendf(class[:], "%s %g %d", batch.Bytes[:], need.CPUs, need.MemoryBytes))
 	return pgtype.UUID{Bytes: [16]byte(slices.Concat(class[:4], batch.Bytes[1:6], whole[:7])), Valid: true}
 }
 
-// sideLane returns the lane for those of a lane's jobs that have one more need, so that they do not hold up the rest.
-// It is in the same class and batch.
+// sideLane returns the lane for those of a lane's jobs that have one more need, so that they do not block the rest.
+// The new lane has the same class and batch.
 func sideLane(lane pgtype.UUID, need string) pgtype.UUID {
 	sum := sha256.Sum256(append(lane.Bytes[:], need...))
 	copy(lane.Bytes[9:], sum[:])
@@ -64,7 +66,7 @@ func sideLane(lane pgtype.UUID, need string) pgtype.UUID {
 
 func (l *Lane) class() string { return l.ID[:8] }
 
-// A reading of the backlog takes at most this many lanes of one class, and of one batch in it.
+// Backlog reads at most this many lanes of one class, and of one batch in it.
 const (
 	lanesPerClass = 256
 	lanesPerBatch = 32
@@ -79,8 +81,8 @@ type Backlog struct {
 	Crowded map[int32]bool
 }
 
-// Backlog finds lanes that have jobs, at the cost of one look-up for each however long it is.
-// Where a class has too many to read, those that it returns include some for each worker that can serve any.
+// Backlog finds the lanes that have jobs. It costs one look-up for each lane, however long the lane is.
+// If a class has too many lanes to read, the result still has some for each worker that can serve any of them.
 func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	backlog := Backlog{MaxRunning: map[int32]int{}, Crowded: map[int32]bool{}}
 	crowded := map[string]bool{}
@@ -95,7 +97,8 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 			backlog.MaxRunning[lane.Tenant] = maxRunning
 		}
 		if last {
-			backlog.Crowded[lane.Tenant], crowded[lane.class()] = true, true
+			backlog.Crowded[lane.Tenant] = true
+			crowded[lane.class()] = true
 		}
 		return lane, nil
 	}, allHeadsSQL)
@@ -107,17 +110,18 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	return backlog, err
 }
 
-// hiddenLanes reads a class again for each size of worker that some of its lanes are too large for.
+// hiddenLanes finds small lanes that a crowd of larger ones in their class has hidden. It reads
+// the class again for each size of worker that some of the seen lanes are too large for.
 func (s *Store) hiddenLanes(ctx context.Context, seen []Lane) (hidden []Lane, err error) {
 	fleet, err := s.RecentWorkers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	type reading struct {
+	type search struct {
 		class string
 		size  Resources
 	}
-	readings, known := map[reading]bool{}, map[string]bool{}
+	searches, known := map[search]bool{}, map[string]bool{}
 	fleet = fleet.Active()
 	for _, lane := range seen {
 		known[lane.ID] = true
@@ -125,11 +129,11 @@ func (s *Store) hiddenLanes(ctx context.Context, seen []Lane) (hidden []Lane, er
 		anySize.CPUs, anySize.MemoryBytes = 0, 0
 		for _, w := range fleet {
 			if offered := w.Offered(); !offered.fits(lane.Need) && offered.suits(anySize) {
-				readings[reading{lane.class(), offered.Resources}] = true
+				searches[search{lane.class(), offered.Resources}] = true
 			}
 		}
 	}
-	for r := range readings {
+	for r := range searches {
 		lanes, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (lane Lane, err error) {
 			err = lane.scan(row, nil, nil)
 			return lane, err
@@ -139,14 +143,15 @@ func (s *Store) hiddenLanes(ctx context.Context, seen []Lane) (hidden []Lane, er
 		}
 		for _, lane := range lanes {
 			if !known[lane.ID] {
-				known[lane.ID], hidden = true, append(hidden, lane)
+				known[lane.ID] = true
+				hidden = append(hidden, lane)
 			}
 		}
 	}
 	return hidden, nil
 }
 
-// classEnd makes a class into the last id that it could have.
+// classEnd, appended to a class, gives the highest lane id in that class.
 const classEnd = "-ffff-ffff-ffff-ffffffffffff"
 
 var (
@@ -154,8 +159,9 @@ var (
 	fittingHeadsSQL = headsSQL("lane >= $1", "lane <= $2 and cpus <= $3 and memory_bytes <= $4")
 )
 
-// headsSQL hops from lane to lane, and over the rest of a batch or a class that has had its share.
-// The last column says that it hopped over more after this lane. In an id's text, 8 characters are the class and 21 the batch.
+// headsSQL returns a query for the first job of each lane. It skips the rest of a batch after lanesPerBatch lanes, and the
+// rest of a class after lanesPerClass; its last column is true for the lane before such a skip. In the text of a
+// lane's id, the first 8 characters identify the class, and the first 21 the batch.
 func headsSQL(start, filter string) string {
 	return fmt.Sprintf(`
 		with recursive heads as (

@@ -20,7 +20,8 @@ func TestAFloodOfLanesIsReadInPartAndHidesNothing(t *testing.T) {
 		sub.Jobs = func(yield func(store.NewJob, error) bool) {
 			for job, err := range plain {
 				change(i, &job)
-				if i++; !yield(job, err) {
+				i++
+				if !yield(job, err) {
 					return
 				}
 			}

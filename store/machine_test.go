@@ -20,7 +20,7 @@ import (
 type modelJob struct {
 	id                  string
 	released, cancelled bool
-	holder              *store.Lease
+	leased              *store.Lease
 	failures            int
 	status              jobs.Status
 }
@@ -29,7 +29,7 @@ func (j *modelJob) state() jobs.State {
 	switch {
 	case j.status != "":
 		return jobs.StateDone
-	case j.holder != nil:
+	case j.leased != nil:
 		return jobs.StateRunning
 	}
 	return jobs.StateQueued
@@ -37,7 +37,7 @@ func (j *modelJob) state() jobs.State {
 
 var wholeTrail = regexp.MustCompile(`^submitted( claimed requeued)*( claimed)?( cancel_requested)? finished$`)
 
-// TestStateMachine makes every move in any order, under holds both good and stale.
+// TestStateMachine makes every move in any order, under leases both valid and stale.
 func TestStateMachine(t *testing.T) {
 	env, ctx := storetest.New(t), t.Context()
 	db, tenant := env.Store, env.Caller.Tenant.ID
@@ -47,31 +47,33 @@ func TestStateMachine(t *testing.T) {
 		for _, result := range must(db.ResultsInOrder(ctx, tenant, batch, 0, 2)) {
 			model = append(model, &modelJob{id: result.ID})
 		}
-		var holds []store.Lease
+		var leases []store.Lease
 		anyJob := func(rt *rapid.T) *modelJob { return model[rapid.IntRange(0, 1).Draw(rt, "job")] }
-		// anyHold returns a hold, with its job if the hold is still good.
-		anyHold := func(rt *rapid.T) (store.Lease, *modelJob) {
-			if len(holds) == 0 {
+		// anyLease returns a lease, with its job if the lease is still valid.
+		anyLease := func(rt *rapid.T) (store.Lease, *modelJob) {
+			if len(leases) == 0 {
 				rt.Skip("nothing was claimed yet")
 			}
-			hold := holds[len(holds)-1-rapid.IntRange(0, len(holds)-1).Draw(rt, "age")]
+			jobLease := leases[len(leases)-1-rapid.IntRange(0, len(leases)-1).Draw(rt, "age")]
 			for _, job := range model {
-				if job.state() == jobs.StateRunning && *job.holder == hold {
-					return hold, job
+				if job.state() == jobs.StateRunning && *job.leased == jobLease {
+					return jobLease, job
 				}
 			}
-			return hold, nil
+			return jobLease, nil
 		}
 		// releaseHeads releases the first job of each lane. Those that must run alone have a lane of their own.
 		releaseHeads := func(*rapid.T) {
 			var got, want []string
-			for _, ask := range release(t, db, 1) {
-				got = append(got, ask.JobID)
+			for _, request := range release(t, db, 1) {
+				got = append(got, request.JobID)
 			}
 			served := map[bool]bool{}
 			for _, job := range model {
 				if alone := job.failures >= 2; job.status == "" && !job.released && !served[alone] {
-					job.released, served[alone], want = true, true, append(want, job.id)
+					job.released = true
+					served[alone] = true
+					want = append(want, job.id)
 				}
 			}
 			slices.Sort(got)
@@ -84,11 +86,13 @@ func TestStateMachine(t *testing.T) {
 			if want := job.released && job.state() == jobs.StateQueued; want != (len(claims) == 1) {
 				rt.Fatalf("%+v: %d claims", job, len(claims))
 			} else if want {
-				job.holder, holds = &claims[0].Lease, append(holds, claims[0].Lease)
+				job.leased = &claims[0].Lease
+				leases = append(leases, claims[0].Lease)
 			}
 		}
-		requeue := func(hold store.Lease, job *modelJob, free bool) {
-			switch must(db.Requeue(ctx, "w", store.FailedAttempt{Lease: hold, Free: free})); {
+		requeue := func(jobLease store.Lease, job *modelJob, free bool) {
+			must(db.Requeue(ctx, "w", store.FailedAttempt{Lease: jobLease, Free: free}))
+			switch {
 			case job == nil:
 			case job.cancelled:
 				job.status = jobs.StatusCancelled
@@ -98,17 +102,17 @@ func TestStateMachine(t *testing.T) {
 				job.failures++
 				fallthrough
 			default:
-				job.holder, job.released = nil, false
+				job.leased, job.released = nil, false
 			}
 		}
 		// Whatever is left is ended, so that the next run starts with empty lanes.
-		windUp := func() {
+		finishAll := func() {
 			check(db.CancelBatch(ctx, env.Caller, batch, func(store.Cancellation) {}))
-			for _, hold := range holds {
-				must(db.Requeue(ctx, "w", store.FailedAttempt{Lease: hold}))
+			for _, jobLease := range leases {
+				must(db.Requeue(ctx, "w", store.FailedAttempt{Lease: jobLease}))
 			}
 		}
-		defer windUp()
+		defer finishAll()
 
 		rt.Repeat(map[string]func(*rapid.T){
 			"release": releaseHeads,
@@ -116,22 +120,23 @@ func TestStateMachine(t *testing.T) {
 			"recall": func(rt *rapid.T) {
 				job := anyJob(rt)
 				check(db.Recall(ctx, []string{job.id}))
-				job.released = job.holder != nil
+				job.released = job.leased != nil
 			},
 			"requeue": func(rt *rapid.T) {
-				hold, job := anyHold(rt)
-				requeue(hold, job, rapid.Bool().Draw(rt, "free"))
+				jobLease, job := anyLease(rt)
+				requeue(jobLease, job, rapid.Bool().Draw(rt, "free"))
 			},
 			"crash": func(rt *rapid.T) {
 				releaseHeads(rt)
-				if claim(model[0]); model[0].state() == jobs.StateRunning {
-					requeue(*model[0].holder, model[0], false)
+				claim(model[0])
+				if model[0].state() == jobs.StateRunning {
+					requeue(*model[0].leased, model[0], false)
 				}
 			},
 			"finish": func(rt *rapid.T) {
-				hold, job := anyHold(rt)
-				if ended := must(db.Finish(ctx, "w", []store.Completion{passed(hold)})); (job != nil) != (len(ended) == 1) {
-					rt.Fatalf("%v wrote %d results", hold, len(ended))
+				jobLease, job := anyLease(rt)
+				if ended := must(db.Finish(ctx, "w", []store.Completion{passed(jobLease)})); (job != nil) != (len(ended) == 1) {
+					rt.Fatalf("%v wrote %d results", jobLease, len(ended))
 				} else if job != nil {
 					job.status = jobs.StatusOK
 				}
@@ -139,14 +144,15 @@ func TestStateMachine(t *testing.T) {
 			"cancel": func(rt *rapid.T) {
 				job := model[1]
 				must(db.CancelJob(ctx, env.Caller, job.id))
-				if job.cancelled = true; job.state() == jobs.StateQueued {
+				job.cancelled = true
+				if job.state() == jobs.StateQueued {
 					job.status = jobs.StatusCancelled
 				}
 			},
 			"": func(rt *rapid.T) {
 				for i, result := range must(db.ResultsInOrder(ctx, tenant, batch, 0, 2)) {
 					job, attempts := model[i], model[i].failures
-					if job.holder != nil {
+					if job.leased != nil {
 						attempts++
 					}
 					if result.State != job.state() || result.Status != job.status || result.Attempts != attempts {
@@ -156,7 +162,7 @@ func TestStateMachine(t *testing.T) {
 			},
 		})
 
-		windUp()
+		finishAll()
 		if status := must(db.Batch(ctx, tenant, batch)); status.Done != 2 || status.State != jobs.StateDone {
 			rt.Fatalf("the batch is %+v", status)
 		}
@@ -172,20 +178,20 @@ func TestAClaimCanBeRepeatedOnlyByItsWorker(t *testing.T) {
 	env, ctx := storetest.New(t), t.Context()
 	db := env.Store
 	id := admit(t, db, submission(env.Caller, 1, false))
-	asks := release(t, db, 1)
+	requests := release(t, db, 1)
 	if claims := must(db.Claim(ctx, "w", lease, []store.ClaimRequest{{JobID: id, Route: "another"}})); len(claims) != 0 {
 		t.Error("it was claimed from another route")
 	}
-	won, again := must(db.Claim(ctx, "w", lease, asks)), must(db.Claim(ctx, "w", lease, asks))
+	won, again := must(db.Claim(ctx, "w", lease, requests)), must(db.Claim(ctx, "w", lease, requests))
 	if len(again) != 1 || again[0].Lease != won[0].Lease || len(must(db.Audit(ctx, env.Caller.Tenant.ID, id))) != 2 {
 		t.Errorf("the repeat gave %+v", again)
 	}
-	if claims := must(db.Claim(ctx, "rival", lease, asks)); len(claims) != 0 {
-		t.Error("two workers hold it")
+	if claims := must(db.Claim(ctx, "rival", lease, requests)); len(claims) != 0 {
+		t.Error("two workers have claimed it")
 	}
 }
 
-func TestHeartbeatsRenewOnlyGoodHolds(t *testing.T) {
+func TestHeartbeatsRenewOnlyValidLeases(t *testing.T) {
 	env, ctx := storetest.New(t), t.Context()
 	db := env.Store
 	admit(t, db, submission(env.Caller, 3, true))

@@ -41,7 +41,7 @@ func Migrate(ctx context.Context, url string, options MigrateOptions) error {
 	}
 	defer conn.Close(ctx)
 
-	// The lock is a transaction's, as a session's would not survive a pooler.
+	// The lock belongs to a transaction, because a session's lock would not survive a pooler.
 	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, fmt.Sprintf("select pg_advisory_xact_lock(%d)", migrationLock)); err != nil {
 			return err

@@ -16,8 +16,8 @@ func TestAStepCountsOnceTowardMetricsAndAlerts(t *testing.T) {
 	step.Sandbox = admit(t, db, submission(env.Caller, 1, false))
 	quiet, denied := passed(store.Lease{JobID: admit(t, db, step)}), passed(store.Lease{JobID: admit(t, db, step)})
 	denied.Events = []jobs.AuditEvent{{Kind: jobs.AuditEgressDenied, Detail: map[string]any{"count": int64(3)}}}
-	for _, ending := range []store.Completion{quiet, denied, denied} {
-		check(db.FinishStep(t.Context(), "w", ending))
+	for _, completion := range []store.Completion{quiet, denied, denied} {
+		check(db.FinishStep(t.Context(), "w", completion))
 	}
 	alerts := must(db.RaiseAlerts(t.Context(), store.AlertPolicy{Window: time.Hour, Thresholds: map[jobs.AlertCause]int64{jobs.CauseEgressDenials: 3}}))
 	if counts := must(db.Stats(t.Context())).Counts; counts["jobs_finished_total/ok"] != 2 || len(alerts) != 1 || alerts[0].Count != 3 {

@@ -12,13 +12,13 @@ import (
 	"example.com/kiln/store/metrics"
 )
 
-// Operator stands in place of a tenant's id for what is the operator's own.
+// Operator takes the place of a tenant's id in rows that belong to the operator, such as the deliveries of alerts.
 const Operator int32 = 0
 
 // maxHistory is how many tries a delivery remembers.
 const maxHistory = 50
 
-// Receiver stands for the URLs of one tenant that share an origin and, for the most part, a path.
+// Receiver identifies a tenant's webhook endpoint: an origin and a hash of the path. Two paths may share a receiver.
 type Receiver struct {
 	ID       int64
 	TenantID int32
@@ -27,8 +27,8 @@ type Receiver struct {
 // Origin is the same for all of a tenant's receivers at one scheme, host and port.
 func (r Receiver) Origin() int64 { return r.ID >> 6 }
 
-// DueReceivers returns the receivers that have an event due, taking tenants in turn. It reads
-// one index entry for each receiver, so a dead one's backlog costs the others nothing.
+// DueReceivers returns the receivers that have a delivery due, alternating between tenants, with at most mostOfTenant
+// for each. It reads one index entry for each receiver, so the backlog of a dead one costs the others nothing.
 func (s *Store) DueReceivers(ctx context.Context, mostOfTenant int) ([]Receiver, error) {
 	return collect(ctx, s.pool, pgx.RowToStructByPos[Receiver], `
 		with recursive heads as (
@@ -39,11 +39,11 @@ func (s *Store) DueReceivers(ctx context.Context, mostOfTenant int) ([]Receiver,
 				where next_at is not null and receiver > heads.receiver order by receiver, next_at limit 1) following
 		)
 		select receiver, tenant_id
-		from (select *, row_number() over (partition by tenant_id order by next_at) as turn from heads where next_at <= now()) due
-		where turn <= $1 order by turn, next_at`, mostOfTenant)
+		from (select *, row_number() over (partition by tenant_id order by next_at) as ordinal from heads where next_at <= now()) due
+		where ordinal <= $1 order by ordinal, next_at`, mostOfTenant)
 }
 
-// ClaimedDelivery is an event that a sender holds, for one try.
+// ClaimedDelivery is a delivery that a sender has leased for one try.
 type ClaimedDelivery struct {
 	ID string
 	Receiver
@@ -57,11 +57,11 @@ type ClaimedDelivery struct {
 	URL            string
 	JobID, BatchID string
 	CreatedAt      time.Time
-	// Data is nil where it is to be read from the job or the batch.
+	// Data is nil if the sender must read it from the job or the batch.
 	Data []byte
-	// Secrets are all that must sign it. The operator's events have the default tenant's.
+	// Secrets are the keys that must sign it. The operator's deliveries use those of the default tenant.
 	Secrets [][]byte
-	// Gone says that its URL has answered 410 since the event was asked for, by a submission or a redelivery.
+	// Gone says that the URL has answered 410 since the submission or the redelivery that led to this delivery.
 	Gone bool
 }
 
@@ -69,14 +69,15 @@ type ClaimedDelivery struct {
 func (s *Store) ClaimDeliveries(ctx context.Context, wanted map[Receiver]int, lease time.Duration) ([]ClaimedDelivery, error) {
 	var receivers, counts []int64
 	for receiver, count := range wanted {
-		receivers, counts = append(receivers, receiver.ID), append(counts, int64(count))
+		receivers = append(receivers, receiver.ID)
+		counts = append(counts, int64(count))
 	}
-	return collect(ctx, s.pool, func(row pgx.CollectableRow) (p ClaimedDelivery, err error) {
+	return collect(ctx, s.pool, func(row pgx.CollectableRow) (d ClaimedDelivery, err error) {
 		var job, batch pgtype.UUID
-		err = row.Scan(&p.ID, &p.Receiver.ID, &p.TenantID, &p.Fence, &p.Try, &p.Failures, &p.Age,
-			&p.Type, &p.URL, &job, &batch, &p.CreatedAt, &p.Data, &p.Secrets, &p.Gone)
-		p.JobID, p.BatchID, p.CreatedAt = job.String(), batch.String(), p.CreatedAt.UTC()
-		return p, err
+		err = row.Scan(&d.ID, &d.Receiver.ID, &d.TenantID, &d.Fence, &d.Try, &d.Failures, &d.Age,
+			&d.Type, &d.URL, &job, &batch, &d.CreatedAt, &d.Data, &d.Secrets, &d.Gone)
+		d.JobID, d.BatchID, d.CreatedAt = job.String(), batch.String(), d.CreatedAt.UTC()
+		return d, err
 	}, `
 		with claimed as (
 			update deliveries set next_at = now() + $3, fence = fence + 1, tries = tries + 1
@@ -100,12 +101,13 @@ func (s *Store) ClaimDeliveries(ctx context.Context, wanted map[Receiver]int, le
 		from claimed`, receivers, counts, lease, DefaultTenant)
 }
 
-// RenewDeliveries extends the leases that are still good. fences holds each parcel's, by its id.
+// RenewDeliveries extends the leases that are still valid. fences maps each delivery's id to its fence.
 func (s *Store) RenewDeliveries(ctx context.Context, fences map[string]int32, lease time.Duration) error {
 	var ids []pgtype.UUID
 	var values []int32
 	for id, fence := range fences {
-		ids, values = append(ids, toUUID(id)), append(values, fence)
+		ids = append(ids, toUUID(id))
+		values = append(values, fence)
 	}
 	_, err := s.pool.Exec(ctx, `
 		update deliveries set next_at = now() + $3 where id = any (array(
@@ -113,7 +115,7 @@ func (s *Store) RenewDeliveries(ctx context.Context, fences map[string]int32, le
 	return err
 }
 
-// DeliveryResult is what came of a parcel's try.
+// DeliveryResult is the result of one try of a delivery.
 type DeliveryResult struct {
 	Try   jobs.DeliveryTry
 	State jobs.DeliveryState
@@ -121,9 +123,9 @@ type DeliveryResult struct {
 	RetryIn time.Duration
 }
 
-// RecordDelivery adds a try to the history, and moves the delivery on unless it has changed hands.
-func (s *Store) RecordDelivery(ctx context.Context, parcel ClaimedDelivery, receipt DeliveryResult) error {
-	lag := parcel.Age + time.Duration(receipt.Try.DurationMS)*time.Millisecond
+// RecordDelivery adds a try to the delivery's history. If the sender's lease is still valid, it also sets the delivery's state.
+func (s *Store) RecordDelivery(ctx context.Context, delivery ClaimedDelivery, result DeliveryResult) error {
+	lag := delivery.Age + time.Duration(result.Try.DurationMS)*time.Millisecond
 	_, err := s.pool.Exec(ctx, `
 		with tallied as (insert into tallies values ($7))
 		update deliveries set
@@ -133,16 +135,16 @@ func (s *Store) RecordDelivery(ctx context.Context, parcel ClaimedDelivery, rece
 			failures = failures + (fence = $2 and $3 <> 'delivered')::integer,
 			fence = fence + (fence = $2)::integer
 		where id = $1`,
-		toUUID(parcel.ID), parcel.Fence, receipt.State, receipt.RetryIn, []jobs.DeliveryTry{receipt.Try}, maxHistory, metrics.OfTry(receipt.State, lag))
+		toUUID(delivery.ID), delivery.Fence, result.State, result.RetryIn, []jobs.DeliveryTry{result.Try}, maxHistory, metrics.OfTry(result.State, lag))
 	return err
 }
 
-// NoteGone records that a parcel's URL has answered 410. It forgets some that did so more than 30 days ago.
-func (s *Store) NoteGone(ctx context.Context, parcel ClaimedDelivery) error {
+// NoteGone records that a delivery's URL has answered 410. It also deletes some such records that are older than 30 days.
+func (s *Store) NoteGone(ctx context.Context, delivery ClaimedDelivery) error {
 	batch := &pgx.Batch{}
 	batch.Queue(`
 		insert into gone_webhooks (tenant_id, url_hash) values ($1, $2)
-		on conflict (tenant_id, url_hash) do update set gone_at = now()`, parcel.TenantID, hashOf(parcel.URL))
+		on conflict (tenant_id, url_hash) do update set gone_at = now()`, delivery.TenantID, hashOf(delivery.URL))
 	batch.Queue(`
 		delete from gone_webhooks where (tenant_id, url_hash) in (
 			select tenant_id, url_hash from gone_webhooks where gone_at < now() - interval '30 days' limit 100 for update skip locked)`)

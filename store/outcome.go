@@ -14,8 +14,8 @@ import (
 // lenient keeps text that is not UTF-8 from stopping a write.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-// storedOutcome is an outcome as its row holds it. The streams are apart, and
-// the cases compressed, because JSON can make output seven times larger.
+// storedOutcome is an outcome in the columns of its row. The streams have columns of
+// their own, and the cases are compressed, because JSON can make output seven times larger.
 type storedOutcome struct {
 	outcome, stdout, stderr, cases []byte
 	size                           int64
@@ -44,7 +44,7 @@ func encodeOutcome(outcome jobs.Outcome) (stored storedOutcome, err error) {
 	return stored, nil
 }
 
-// decode keeps none of the stored bytes, which may be the driver's.
+// decode returns an outcome that shares no memory with s, whose bytes may belong to the driver.
 func (s storedOutcome) decode() (outcome jobs.Outcome, err error) {
 	if err := json.Unmarshal(s.outcome, &outcome, lenient); err != nil {
 		return outcome, fmt.Errorf("the stored outcome %w: %w", errUnreadable, err)

@@ -22,7 +22,8 @@ func (p Page) rows() int { return min(cmp.Or(max(p.Limit, 0), defaultPageRows), 
 const lastUUID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 
 func (p Page) bounds() (before pgtype.UUID, limit int, err error) {
-	if before = toUUID(cmp.Or(p.Cursor, lastUUID)); !before.Valid {
+	before = toUUID(cmp.Or(p.Cursor, lastUUID))
+	if !before.Valid {
 		return before, 0, ErrBadCursor
 	}
 	return before, p.rows(), nil
@@ -33,7 +34,8 @@ func Pages[T any](list func(Page) (items []T, next string, err error)) iter.Seq2
 	return func(yield func([]T, error) bool) {
 		for page := (Page{Limit: maxPageRows}); ; {
 			items, next, err := list(page)
-			if page.Cursor = next; !yield(items, err) || err != nil || next == "" {
+			page.Cursor = next
+			if !yield(items, err) || err != nil || next == "" {
 				return
 			}
 		}

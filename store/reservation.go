@@ -1,14 +1,14 @@
 package store
 
-// Capacity is a part of a worker.
+// Capacity is an amount of a worker's slots and resources.
 type Capacity struct {
 	Slots int `json:"slots"`
 	Resources
 }
 
-// Reservation says that a worker keeps room for jobs which did not fit beside those that it runs.
+// Reservation says that a worker keeps capacity for jobs that do not fit beside those that it runs.
 type Reservation struct {
-	// Jobs are the jobs that it keeps room for. They stay released and unclaimed.
+	// Jobs are the jobs that the capacity is kept for. They stay released and unclaimed.
 	Jobs []string `json:"jobs"`
 	// Blockers are the running jobs that they wait for, and Free is what those leave of the worker.
 	Blockers []string `json:"blockers"`

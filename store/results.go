@@ -12,7 +12,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// A page of results ends at the first of these. It always has room for one.
+// A page of results ends when it reaches either of these. It always has at least one result, however large.
 const (
 	maxPageRows  = 1000
 	maxPageBytes = 4 << 20
@@ -76,8 +76,8 @@ func scanResult(row pgx.CollectableRow) (r resultRow, err error) {
 // uncopied scans bytes that are good only until the next row.
 func uncopied(target *[]byte) *pgtype.DriverBytes { return (*pgtype.DriverBytes)(target) }
 
-// pageSQL cuts the rows of a query off at maxPageBytes. If the page is larger than
-// its last parameter, it gives just enough to say how large.
+// pageSQL cuts the rows of a query off at maxPageBytes. If the page is still larger than
+// the last parameter allows, it returns one row without its output, which gives the size of the page.
 const pageSQL = `
 	select id, batch_id, name, metadata, created_at, finished_at,
 		case when fits then outcome end, case when fits then stdout end, case when fits then stderr end, case when fits then cases end,
@@ -103,7 +103,7 @@ func (s *Store) page(ctx context.Context, tenant int32, query string, args ...an
 	}
 	reasons := map[string]string{}
 	for i, row := range rows {
-		// A step needs nothing but its sandbox.
+		// A queued step has no need, because it waits only for its sandbox.
 		if row.State != jobs.StateQueued || row.need.Isolation == "" {
 			continue
 		}
@@ -143,7 +143,7 @@ type JobFilter struct {
 }
 
 // MaxSearchedJobs is how many jobs one page looks through for those that match a filter. No index has
-// names, statuses or verdicts, so a rare one would otherwise cost a reading of the tenant's whole history.
+// names, statuses or verdicts, so a rare one would otherwise cost a scan of the tenant's whole history.
 const MaxSearchedJobs = 20_000
 
 // Results lists the tenant's jobs, newest first. next is empty after the last page.
@@ -172,7 +172,7 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 		where += " and j.position < coalesce((select position from jobs where id = $2 and batch_id = $4 and tenant_id = $1), 2147483647)"
 		order = "j.position desc"
 	case filter.State == jobs.StateRunning || filter.State == jobs.StateQueued:
-		// The few unfinished jobs are found without reading the many that are done, and the running without the backlog.
+		// Reading the queue finds the unfinished jobs without the many that are done. Reading only the window skips the backlog too.
 		queue := "queue"
 		if filter.State == jobs.StateRunning {
 			queue = "(select * from queue where route is not null offset 0) released"
@@ -191,7 +191,8 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 			return nil, "", err
 		}
 		if len(last) > 0 {
-			next, args = last[0], append(args, toUUID(last[0]))
+			next = last[0]
+			args = append(args, toUUID(last[0]))
 			where += fmt.Sprintf(" and j.id >= $%d", len(args))
 		}
 	}
@@ -201,7 +202,8 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 	if err != nil {
 		return nil, "", err
 	}
-	if rows = rows[:min(len(rows), limit)]; len(rows) > 0 && rows[0].place > len(rows) {
+	rows = rows[:min(len(rows), limit)]
+	if len(rows) > 0 && rows[0].place > len(rows) {
 		next = rows[len(rows)-1].ID
 	}
 	return resultsOf(rows), next, nil

@@ -24,17 +24,17 @@ func TestAnyBytesAreStored(t *testing.T) {
 		t.Fatalf("with no worker, the job is %+v", queued.Progress)
 	}
 
-	ending := passed(start(t, db, 1)[0].Lease)
-	ending.Outcome.SetOutput([]byte("\x00\xff\\x41"), []byte("\x00"))
-	ending.Outcome.Message, ending.Outcome.CompileOutput = "a\x00", "\x00"
-	ending.Outcome.Cases = []jobs.CaseResult{{Name: "\x00", Returned: []byte("null")}}
-	ending.Outcome.Cases[0].SetOutput([]byte("\xfe"), nil)
-	ending.Outcome.Artifacts, ending.Artifacts = []jobs.Artifact{{Path: "empty"}, {Path: "é"}}, [][]byte{nil, []byte("\x00\xff")}
-	ending.Events = []jobs.AuditEvent{{Time: time.Now(), Kind: jobs.AuditCommand, Detail: map[string]any{"argv": "\x00\xff"}}}
-	must(db.Finish(ctx, "w", []store.Completion{ending}))
+	completion := passed(start(t, db, 1)[0].Lease)
+	completion.Outcome.SetOutput([]byte("\x00\xff\\x41"), []byte("\x00"))
+	completion.Outcome.Message, completion.Outcome.CompileOutput = "a\x00", "\x00"
+	completion.Outcome.Cases = []jobs.CaseResult{{Name: "\x00", Returned: []byte("null")}}
+	completion.Outcome.Cases[0].SetOutput([]byte("\xfe"), nil)
+	completion.Outcome.Artifacts, completion.Artifacts = []jobs.Artifact{{Path: "empty"}, {Path: "é"}}, [][]byte{nil, []byte("\x00\xff")}
+	completion.Events = []jobs.AuditEvent{{Time: time.Now(), Kind: jobs.AuditCommand, Detail: map[string]any{"argv": "\x00\xff"}}}
+	must(db.Finish(ctx, "w", []store.Completion{completion}))
 
 	got := must(db.Result(ctx, tenant, id))
-	if diff := cmp.Diff(ending.Outcome, got.Outcome); diff != "" {
+	if diff := cmp.Diff(completion.Outcome, got.Outcome); diff != "" {
 		t.Error(diff)
 	}
 	if got.Name != "a\x00b" || string(got.Metadata) != `{"nul":"\u0000"}` || got.Attempts != 1 || got.Worker != "w" {
@@ -70,18 +70,18 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	sub.IdempotencyKey = "key"
 	batch := admit(t, db, sub)
 	claims := start(t, db, 2)
-	ending, running := passed(claims[0].Lease), claims[1].JobID
-	ending.Outcome.Artifacts, ending.Artifacts = []jobs.Artifact{{Path: "a"}}, [][]byte{{1}}
-	must(db.Finish(ctx, "w", []store.Completion{ending}))
+	completion, running := passed(claims[0].Lease), claims[1].JobID
+	completion.Outcome.Artifacts, completion.Artifacts = []jobs.Artifact{{Path: "a"}}, [][]byte{{1}}
+	must(db.Finish(ctx, "w", []store.Completion{completion}))
 	digest := jobs.Digest([]byte("x"))
 	check(db.PutBlobs(ctx, env.Caller.Tenant.ID, map[string][]byte{digest: []byte("x")}))
 
 	errorOf := func(_ any, err error) error { return err }
 	for name, err := range map[string]error{
-		"result":   errorOf(db.Result(ctx, stranger, ending.JobID)),
-		"job":      errorOf(db.Job(ctx, stranger, ending.JobID)),
-		"audit":    errorOf(db.Audit(ctx, stranger, ending.JobID)),
-		"artifact": errorOf(db.Artifact(ctx, stranger, ending.JobID, "a")),
+		"result":   errorOf(db.Result(ctx, stranger, completion.JobID)),
+		"job":      errorOf(db.Job(ctx, stranger, completion.JobID)),
+		"audit":    errorOf(db.Audit(ctx, stranger, completion.JobID)),
+		"artifact": errorOf(db.Artifact(ctx, stranger, completion.JobID, "a")),
 		"batch":    errorOf(db.Batch(ctx, stranger, batch)),
 		"blob":     errorOf(db.Blob(ctx, stranger, digest)),
 		"size":     errorOf(db.BlobSize(ctx, stranger, digest)),
@@ -142,9 +142,9 @@ func TestListingsPageThroughEveryMatch(t *testing.T) {
 	db, tenant := env.Store, env.Caller.Tenant.ID
 	batch := admit(t, db, submission(env.Caller, 12, true))
 	for _, claim := range start(t, db, 7)[:5] {
-		ending := passed(claim.Lease)
-		ending.Outcome.SetOutput(bytes.Repeat([]byte("x"), 3<<20), nil)
-		must(db.Finish(ctx, "w", []store.Completion{ending}))
+		completion := passed(claim.Lease)
+		completion.Outcome.SetOutput(bytes.Repeat([]byte("x"), 3<<20), nil)
+		must(db.Finish(ctx, "w", []store.Completion{completion}))
 	}
 	admit(t, db, submission(env.Caller, 1, false))
 
@@ -159,16 +159,19 @@ func TestListingsPageThroughEveryMatch(t *testing.T) {
 			check(err)
 			size := 0
 			for _, result := range results {
-				ids, size = append(ids, result.ID), size+len(result.Stdout)
+				ids = append(ids, result.ID)
+				size = size + len(result.Stdout)
 			}
 			if size > 8<<20 {
 				t.Errorf("%+v: a page of %d bytes", filter, size)
 			}
-			if page.Cursor = next; next == "" {
+			page.Cursor = next
+			if next == "" {
 				break
 			}
 		}
-		if slices.Reverse(ids); !slices.IsSorted(ids) || len(ids) != want || len(slices.Compact(ids)) != want {
+		slices.Reverse(ids)
+		if !slices.IsSorted(ids) || len(ids) != want || len(slices.Compact(ids)) != want {
 			t.Errorf("%+v: got %q, want %d, newest first", filter, ids, want)
 		}
 	}

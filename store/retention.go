@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// Retention says how long things are kept. A zero field keeps them for ever.
-// The audit log's is not here, since only the schema's owner may set it: see MigrateOptions.
+// Retention says how long things are kept. A field that is zero keeps them for ever.
+// The audit log's retention is in MigrateOptions, because only the schema's owner may set it.
 type Retention struct {
-	// Results counts from the end of a single job, or of a whole batch. The job and its idempotency key go with it.
-	// One whose webhook is pending is kept. A delivery's history lasts as long, from its event or last redelivery.
+	// Results counts from when a single job, or a whole batch, finishes. The job and its idempotency key are deleted with
+	// the result, but not while its webhook is pending. A delivery is kept as long, from its event or its last redelivery.
 	Results time.Duration
 	// Artifacts counts from the end of their job. They never outlive its result.
 	Artifacts time.Duration
@@ -26,21 +26,21 @@ const (
 	purgeLargeRows = 50
 )
 
-// purgeJobs deletes all that belongs to the jobs of the CTE doomed.
+// purgeJobs deletes all that belongs to the jobs of the CTE expired_jobs.
 const purgeJobs = `
-	no_results as (delete from results where job_id = any (array(select id from doomed))),
-	no_artifacts as (delete from artifacts where job_id = any (array(select id from doomed))),
-	no_keys as (delete from idempotency_keys where target = any (array(select id from doomed))),
-	no_jobs as (delete from jobs where id = any (array(select id from doomed)))`
+	no_results as (delete from results where job_id = any (array(select id from expired_jobs))),
+	no_artifacts as (delete from artifacts where job_id = any (array(select id from expired_jobs))),
+	no_keys as (delete from idempotency_keys where target = any (array(select id from expired_jobs))),
+	no_jobs as (delete from jobs where id = any (array(select id from expired_jobs)))`
 
 const (
 	purgeSingles = `
-		with doomed as (
+		with expired_jobs as (
 			select job_id as id from results r where batch_id is null and finished_at < now() - $1::interval
 				and not exists (select from deliveries where job_id = r.job_id and state = 'pending' offset 0)
 			order by finished_at limit $2
 		),` + purgeJobs + `
-		select count(*) from doomed`
+		select count(*) from expired_jobs`
 
 	// purgeBatches hides a few batches, deletes some of their jobs, and deletes those of them that have none left.
 	purgeBatches = `
@@ -50,13 +50,13 @@ const (
 			order by finished_at limit 100
 		),
 		emptied as (select id from old where (select position from jobs where batch_id = old.id limit 1) is null),
-		doomed as (select job.id from old, lateral (select id from jobs where batch_id = old.id limit $2) job limit $2),
+		expired_jobs as (select job.id from old, lateral (select id from jobs where batch_id = old.id limit $2) job limit $2),
 		hidden as (
 			update batches set expired = true where id = any (array(select id from old except select id from emptied)) and not expired
 		),
 		no_batch_keys as (delete from idempotency_keys where target = any (array(select id from old))),
 		no_batches as (delete from batches where id = any (array(select id from emptied))),` + purgeJobs + `
-		select (select count(*) from doomed) + (select count(*) from emptied)`
+		select (select count(*) from expired_jobs) + (select count(*) from emptied)`
 
 	purgeArtifacts = `
 		with purged as (
@@ -93,8 +93,8 @@ const (
 		select count(*) from purged`
 )
 
-// Purge takes one small step of deleting what is past its time, and says how many rows went.
-// The caller repeats it until none do.
+// Purge deletes a limited number of rows that are past their retention, and returns how many.
+// The caller repeats it until that is zero.
 func (s *Store) Purge(ctx context.Context, keep Retention) (int64, error) {
 	var total int64
 	if err := s.pool.QueryRow(ctx, "select audit_purge($1)", purgeRows).Scan(&total); err != nil {

@@ -145,12 +145,12 @@ func TestBehindPgBouncer(t *testing.T) {
 		clients.Go(func() { admit(t, db, submission(caller, 5, true)) })
 	}
 	clients.Wait()
-	for _, ask := range release(t, db, 5) {
+	for _, request := range release(t, db, 5) {
 		clients.Go(func() {
-			claims := must(db.Claim(ctx, "w", lease, []store.ClaimRequest{ask}))
+			claims := must(db.Claim(ctx, "w", lease, []store.ClaimRequest{request}))
 			must(db.Heartbeat(ctx, "w", store.Profile{}, lease, []store.Lease{claims[0].Lease}))
 			finish(t, db, claims...)
-			must(db.Result(ctx, caller.Tenant.ID, ask.JobID))
+			must(db.Result(ctx, caller.Tenant.ID, request.JobID))
 		})
 	}
 	clients.Wait()

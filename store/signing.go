@@ -59,7 +59,8 @@ func (s *Store) RotateWebhookSecret(ctx context.Context, caller Caller, overlap 
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 			return err
 		}
-		if secrets, err = signingSecrets(ctx, tx, tenant); len(secrets.Retired) > maxRetiredSecrets {
+		secrets, err = signingSecrets(ctx, tx, tenant)
+		if len(secrets.Retired) > maxRetiredSecrets {
 			return &jobs.FieldError{Field: "overlap_seconds", Problem: fmt.Sprintf(
 				"%d earlier secrets still sign, which is the maximum; wait for one to expire, or end them all with an overlap of 0", maxRetiredSecrets)}
 		}

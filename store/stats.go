@@ -14,7 +14,8 @@ type Stats struct {
 	Queued, Running int64
 	// OldestQueued is how long the oldest job that is not running has waited.
 	OldestQueued time.Duration
-	// WebhooksPending counts the events not yet taken. WebhookOverdue is the longest that one has been due with no sender on it.
+	// WebhooksPending counts the deliveries that no receiver has accepted yet.
+	// WebhookOverdue is the longest that one of them has been due without a sender claiming it.
 	WebhooksPending int64
 	WebhookOverdue  time.Duration
 	// Counts are the sums since the database was made.
@@ -23,21 +24,21 @@ type Stats struct {
 }
 
 // Stats reads the state of the service. Its cost grows with the queue and the outbox, but not with history.
-func (s *Store) Stats(ctx context.Context) (v Stats, err error) {
+func (s *Store) Stats(ctx context.Context) (stats Stats, err error) {
 	batch := &pgx.Batch{}
 	batch.Queue(`
 		select (select count(*) from queue where route is null) + count(*) filter (where worker is null), count(worker),
 			greatest(now() - (select created_at from jobs where id = (select job_id from queue where worker is null order by job_id limit 1)), '0')
 		from queue where route is not null`,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&v.Queued, &v.Running, &v.OldestQueued) })
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&stats.Queued, &stats.Running, &stats.OldestQueued) })
 	batch.Queue("select count(*), greatest(max(now() - next_at), '0') from deliveries where next_at is not null").
-		QueryRow(func(row pgx.Row) error { return row.Scan(&v.WebhooksPending, &v.WebhookOverdue) })
-	batch.Queue(sumOf("tallies")).QueryRow(func(row pgx.Row) error { return row.Scan(&v.Counts) })
+		QueryRow(func(row pgx.Row) error { return row.Scan(&stats.WebhooksPending, &stats.WebhookOverdue) })
+	batch.Queue(sumOf("tallies")).QueryRow(func(row pgx.Row) error { return row.Scan(&stats.Counts) })
 	if err := s.pool.SendBatch(ctx, batch).Close(); err != nil {
-		return v, err
+		return stats, err
 	}
-	v.Fleet, err = s.Workers(ctx)
-	return v, err
+	stats.Fleet, err = s.Workers(ctx)
+	return stats, err
 }
 
 // sumOf is a query for the sums of a relation of tallies, or for null if it is empty.
@@ -48,7 +49,7 @@ func sumOf(tallies string) string {
 // foldLock is the number of an advisory lock: "fold" in ASCII.
 const foldLock = 0x666f6c64
 
-// FoldTallies replaces the rows of counts with one of their sums, unless another node is at it.
+// FoldTallies replaces the rows of the table tallies with one row of their sums. It does nothing while another node folds them.
 func (s *Store) FoldTallies(ctx context.Context) error {
 	_, err := s.pool.Exec(ctx, `
 		with folded as (

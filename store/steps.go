@@ -24,8 +24,8 @@ var ErrTooManySteps = fmt.Errorf("the sandbox has %d unfinished steps, which is 
 // A lock on the sandbox's row would keep its worker from renewing its lease.
 const stepsLock = 0x73746570
 
-// writeStep is writeSubmission for a step. It counts under a lock, so that concurrent
-// steps cannot pass the cap together, and takes one round trip, so that the lock is short.
+// writeStep inserts a step. It counts the sandbox's steps under a lock, so that concurrent
+// steps cannot pass the cap together. It takes one round trip, so that the lock is short.
 func (s *Store) writeStep(ctx context.Context, sub Submission, id string) error {
 	tenant, batch := sub.Caller.Tenant.ID, &pgx.Batch{}
 	batch.Queue("select pg_advisory_xact_lock($1, hashtext($2::uuid::text))", stepsLock, toUUID(sub.Sandbox))
@@ -79,8 +79,8 @@ type Step struct {
 // Job returns the step to run.
 func (s Step) Job() (jobs.Job, error) { return decodeJob(s.name, s.metadata, s.spec) }
 
-// NextStep starts the first unfinished step of a held sandbox, or returns ErrNotFound.
-// From then on the sandbox is never run again. It gives the same step until that is finished.
+// NextStep starts the first unfinished step of a held sandbox, or returns ErrNotFound. It returns the same step
+// until that is finished. Once a sandbox has started a step, Requeue finishes it rather than queue it again.
 func (s *Store) NextStep(ctx context.Context, worker string, sandbox Lease) (Step, error) {
 	var steps []Step
 	batch := &pgx.Batch{}
@@ -109,8 +109,8 @@ func (s *Store) NextStep(ctx context.Context, worker string, sandbox Lease) (Ste
 	return first(steps, err)
 }
 
-// finishStepSQL ends a step as finishSQL ends a job. Its sandbox's trail gets its events
-// too, and its sandbox is what the tenant is charged for.
+// finishStepSQL finishes a step as finishSQL finishes a job. It copies the step's events to the sandbox's
+// audit trail. It adds nothing to the tenant's usage, because the sandbox is counted there.
 const finishStepSQL = `
 	with gone as (delete from steps where job_id = $2 returning *, (worker is not null)::integer as attempts),
 	stored as (
@@ -132,26 +132,27 @@ const finishStepSQL = `
 	insert into artifacts (job_id, path_hash, data)
 	select job_id, a.* from gone, unnest($14::bytea[], $15::bytea[]) as a on conflict do nothing`
 
-// FinishStep writes the result of a step, unless it has one. The ending's fence does not count.
-func (s *Store) FinishStep(ctx context.Context, worker string, ending Completion) error {
-	return finishStep(ctx, s.pool, actorOf(worker), ending)
+// FinishStep writes the result of a step, unless it has one. It ignores the completion's fence.
+func (s *Store) FinishStep(ctx context.Context, worker string, completion Completion) error {
+	return finishStep(ctx, s.pool, actorOf(worker), completion)
 }
 
-func finishStep(ctx context.Context, db querier, actor string, ending Completion) error {
-	outcome := ending.Outcome
+func finishStep(ctx context.Context, db querier, actor string, completion Completion) error {
+	outcome := completion.Outcome
 	stored, err := encodeOutcome(outcome)
 	var events eventColumns
 	detail := finishedDetail{Status: outcome.Status, Verdict: outcome.Verdict, ExitCode: outcome.ExitCode, Signal: outcome.Signal, Usage: outcome.Usage}
-	if err := errors.Join(err, events.addAll(1, ending.Events), events.add(1, time.Time{}, jobs.AuditFinished, detail)); err != nil {
+	if err := errors.Join(err, events.addAll(1, completion.Events), events.add(1, time.Time{}, jobs.AuditFinished, detail)); err != nil {
 		return err
 	}
 	var paths, files [][]byte
-	for i, data := range ending.Artifacts {
-		paths, files = append(paths, artifactKey(outcome.Artifacts[i].Path)), append(files, notNull(data))
+	for i, data := range completion.Artifacts {
+		paths = append(paths, artifactKey(outcome.Artifacts[i].Path))
+		files = append(files, notNull(data))
 	}
 	var counts countColumns
-	counts.add(1, metrics.OfRun(&outcome, ending.Events))
-	_, err = db.Exec(ctx, finishStepSQL, actor, toUUID(ending.JobID), outcome.Status, outcome.Verdict,
+	counts.add(1, metrics.OfRun(&outcome, completion.Events))
+	_, err = db.Exec(ctx, finishStepSQL, actor, toUUID(completion.JobID), outcome.Status, outcome.Verdict,
 		stored.size, stored.outcome, notNull(stored.stdout), notNull(stored.stderr), stored.cases,
 		events.times, events.kinds, events.details, jobs.AuditFinished, paths, files, counts.tallies[0], counts.causes, counts.incidents)
 	return err
@@ -164,15 +165,15 @@ func (e *StepBegunError) Error() string {
 	return fmt.Sprintf("this step is running, and cannot be cancelled apart from its sandbox; wait for its time limit, or cancel the sandbox, %s", e.Sandbox)
 }
 
-// cancelStep ends one of the caller's steps if it has not begun. It does nothing for any other id.
-func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (ended []FinishedJob, err error) {
-	type standing struct {
+// cancelStep finishes one of the caller's steps if it has not begun.
+func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (finished []FinishedJob, err error) {
+	type stepRow struct {
 		ID, Sandbox string
 		Begun       bool
 	}
 	err = s.transact(ctx, func(tx pgx.Tx) error {
 		// The lock keeps a worker from starting it meanwhile.
-		step, err := first(collect(ctx, tx, pgx.RowToStructByPos[standing],
+		step, err := first(collect(ctx, tx, pgx.RowToStructByPos[stepRow],
 			"select job_id, sandbox_id, worker is not null from steps where job_id = $2 and tenant_id = $1 for update", caller.Tenant.ID, toUUID(id)))
 		switch {
 		case errors.Is(err, ErrNotFound):
@@ -182,15 +183,15 @@ func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (ended
 		case step.Begun:
 			return &StepBegunError{Sandbox: step.Sandbox}
 		}
-		ended = []FinishedJob{{JobID: step.ID}}
-		asked := jobs.AuditEvent{Kind: jobs.AuditCancelled, Detail: map[string]any{"step": step.ID}}
-		return finishStep(ctx, tx, caller.Actor(), Completion{Lease: Lease{JobID: step.ID}, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{asked}})
+		finished = []FinishedJob{{JobID: step.ID}}
+		requested := jobs.AuditEvent{Kind: jobs.AuditCancelled, Detail: map[string]any{"step": step.ID}}
+		return finishStep(ctx, tx, caller.Actor(), Completion{Lease: Lease{JobID: step.ID}, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{requested}})
 	})
-	return ended, err
+	return finished, err
 }
 
-// FinishStrandedSteps ends the steps whose sandbox has ended, and returns them.
-func (s *Store) FinishStrandedSteps(ctx context.Context) (ended []FinishedJob, err error) {
+// FinishStrandedSteps finishes the steps whose sandbox has finished, and returns them.
+func (s *Store) FinishStrandedSteps(ctx context.Context) (finished []FinishedJob, err error) {
 	type stranded struct {
 		Step    string
 		Sandbox pgtype.UUID
@@ -208,7 +209,7 @@ func (s *Store) FinishStrandedSteps(ctx context.Context) (ended []FinishedJob, e
 		if id := step.Sandbox.String(); id != sandbox.ID {
 			sandbox, err = s.Result(ctx, step.Tenant, id)
 			if err != nil && !errors.Is(err, ErrNotFound) {
-				return ended, err
+				return finished, err
 			}
 		}
 		outcome := jobs.Execution{Status: jobs.StatusCancelled, Message: "The sandbox ended before this step began. " + sandbox.Message}
@@ -216,14 +217,14 @@ func (s *Store) FinishStrandedSteps(ctx context.Context) (ended []FinishedJob, e
 			outcome = jobs.Execution{Status: jobs.StatusInfraError, Message: "The sandbox ended during this step. " + sandbox.Message}
 		}
 		if err := finishStep(ctx, s.pool, kilnActor, Completion{Lease: Lease{JobID: step.Step}, Outcome: jobs.Outcome{Execution: outcome}}); err != nil {
-			return ended, err
+			return finished, err
 		}
-		ended = append(ended, FinishedJob{JobID: step.Step})
+		finished = append(finished, FinishedJob{JobID: step.Step})
 	}
-	return ended, nil
+	return finished, nil
 }
 
-// lostOutcome is that of a held sandbox that kiln failed to keep.
+// lostOutcome is the outcome of a held sandbox that kiln failed to keep open.
 func lostOutcome(reason string) jobs.Outcome {
 	message := "The sandbox is gone, with its files and variables, because " + reason + "."
 	return jobs.Outcome{Execution: jobs.Execution{Status: jobs.StatusInfraError, Message: message}}

@@ -34,16 +34,16 @@ const (
 	connectTimeout  = 5 * time.Second
 )
 
-// plannerSettings make cached plans safe. The queue swings between no rows and
-// millions faster than statistics follow, and every query here is meant to walk an index.
+// plannerSettings keep cached plans on the indexes that every query here is written for. The
+// queue can go from no rows to millions faster than the statistics follow, so they would mislead the planner.
 const plannerSettings = `set plan_cache_mode = force_generic_plan; set enable_seqscan = off;
 	set enable_bitmapscan = off; set jit = off`
 
 // Store is a pool of connections to kiln's database. It is safe for concurrent use.
 type Store struct {
-	pool  *pgxpool.Pool
-	turns *uploadLimiter
-	fleet atomic.Pointer[cachedFleet]
+	pool    *pgxpool.Pool
+	uploads *uploadLimiter
+	fleet   atomic.Pointer[cachedFleet]
 }
 
 // Open connects to the database at url, directly or through a pooler such as
@@ -70,7 +70,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	return newStore(ctx, config)
 }
 
-// NewPool returns a store on the same database with connections of its own, which no load on s can take.
+// NewPool returns a store on the same database with its own connections, so that load on s cannot starve it.
 func (s *Store) NewPool(ctx context.Context) (*Store, error) { return newStore(ctx, s.pool.Config()) }
 
 func newStore(ctx context.Context, config *pgxpool.Config) (*Store, error) {
@@ -78,7 +78,7 @@ func newStore(ctx context.Context, config *pgxpool.Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{pool: pool, turns: newUploadLimiter(config.MaxConns)}, nil
+	return &Store{pool: pool, uploads: newUploadLimiter(config.MaxConns)}, nil
 }
 
 func parseURL(url string) (*pgxpool.Config, error) {
@@ -98,17 +98,19 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// connect opens one connection, and sets config up for a pooler if it finds one.
-// A pooler gives itself away by making up the process id that it announces.
+// connect opens one connection, and adjusts config if the server is a pooler. It knows a pooler
+// by the process id that it announces, which is not that of the Postgres backend.
 func connect(ctx context.Context, config *pgx.ConnConfig) (conn *pgx.Conn, pooled bool, err error) {
-	if conn, err = pgx.ConnectConfig(ctx, config); err != nil {
+	conn, err = pgx.ConnectConfig(ctx, config)
+	if err != nil {
 		return nil, false, fmt.Errorf("connect to Postgres: %w", err)
 	}
 	var pid int64
 	if err := conn.QueryRow(ctx, "select pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid); err != nil {
 		return nil, false, errors.Join(fmt.Errorf("connect to Postgres: %w", err), conn.Close(ctx))
 	}
-	if pooled = pid != int64(conn.PgConn().PID()); pooled {
+	pooled = pid != int64(conn.PgConn().PID())
+	if pooled {
 		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	return conn, pooled, nil
@@ -123,7 +125,7 @@ func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 // Calls returns how many queries and transactions this store has begun.
 func (s *Store) Calls() int64 { return s.pool.Stat().AcquireCount() }
 
-// IsUnstorable says whether err is the database's refusal of the data itself. IsTransient says whether to try again.
+// IsUnstorable reports whether err means that the data itself cannot be stored. To decide on a retry, use IsTransient.
 func IsUnstorable(err error) bool {
 	code := errorCode(err)
 	return errors.Is(err, errUnstorable) || strings.HasPrefix(code, "22") || strings.HasPrefix(code, "54")
@@ -153,7 +155,7 @@ type querier interface {
 	SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
 }
 
-// transact runs work in a transaction that Postgres ends if this process freezes in it.
+// transact runs work in a transaction. Postgres aborts the transaction if this process freezes during it.
 func (s *Store) transact(ctx context.Context, work func(pgx.Tx) error) error {
 	options := pgx.TxOptions{BeginQuery: "begin; set local idle_in_transaction_session_timeout = '10s'"}
 	return pgx.BeginTxFunc(ctx, s.pool, options, work)
@@ -168,7 +170,7 @@ func collect[T any](ctx context.Context, db querier, scan func(pgx.CollectableRo
 	return pgx.CollectRows(rows, scan)
 }
 
-// first turns the rows of a look-up into its one value.
+// first uploads the rows of a look-up into its one value.
 func first[T any](rows []T, err error) (T, error) {
 	var none T
 	switch {
@@ -183,7 +185,7 @@ func first[T any](rows []T, err error) (T, error) {
 // NewID returns an id for a job or a batch. Ids sort by the time at which they were made.
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }
 
-// toUUID makes text that is no id NULL, which matches no row.
+// toUUID converts an id. Text that is not a valid id becomes NULL, which matches no row.
 func toUUID(id string) pgtype.UUID {
 	parsed, err := uuid.Parse(id)
 	return pgtype.UUID{Bytes: parsed, Valid: err == nil}

@@ -24,7 +24,7 @@ type Tenant struct {
 	Name string `json:"name"`
 	// Isolation is the weakest backend that may run its jobs. The default is gvisor.
 	Isolation jobs.Isolation `json:"isolation"`
-	// MaxLimits takes the operator's maximums for its zero fields.
+	// MaxLimits are the most that its jobs may ask for. A field that is zero takes the operator's maximum.
 	MaxLimits jobs.Limits `json:"max_limits"`
 	// MaxQueued caps the jobs that wait, and MaxRunning those that run. Zero means no cap.
 	MaxQueued  int `json:"max_queued"`

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// transientCodes are the SQLSTATE codes, and the classes of them, that blame the moment and not the statement.
+// transientCodes are the SQLSTATE codes and classes of faults that may pass, so that the same statement could work later.
 var transientCodes = []string{
 	"08",    // The connection failed. A pooler gives this class for its own troubles too.
 	"25006", // The server is a read-only standby, as it is during a failover.
@@ -39,15 +39,15 @@ var transientCauses = []error{
 // IsPermanent reports whether err is an error that trying again will not cure.
 func IsPermanent(err error) bool { return err != nil && !IsTransient(err) }
 
-// IsTransient says whether err is known to pass, so that the same call may work later.
-// An error that it does not know is permanent, and must not be tried again without end.
+// IsTransient reports whether err is known to be temporary, so that the same call may work later.
+// It takes any error that it does not know for permanent, so that no caller retries one for ever.
 func IsTransient(err error) bool {
-	// Bytes that end too soon give the same cause as a connection that does.
+	// Truncated data gives io.ErrUnexpectedEOF just as a broken connection does, so faults of the data are ruled out first.
 	_, unscannable := errors.AsType[pgx.ScanArgError](err)
 	if unscannable || errors.Is(err, errUnstorable) || errors.Is(err, errUnreadable) {
 		return false
 	}
-	// Whatever keeps a connection from opening, it is not the call.
+	// A failure to connect is never the fault of the statement.
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return true
 	}

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// uploadLimiter has tenants' uploads wait in this process, and not on a connection.
-// One tenant may hold a third of the pool with them, and all together two thirds.
+// uploadLimiter queues uploads in memory, so that one tenant cannot take every Postgres connection.
+// One tenant's uploads may use a third of the pool, and all uploads together two thirds.
 type uploadLimiter struct {
 	perTenant int64
 	all       *semaphore.Weighted
@@ -23,29 +23,29 @@ func newUploadLimiter(connections int32) *uploadLimiter {
 	return &uploadLimiter{perTenant: third, all: semaphore.NewWeighted(2 * third), byTenant: map[int32]*semaphore.Weighted{}}
 }
 
-func (t *uploadLimiter) of(tenant int32) *semaphore.Weighted {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.byTenant[tenant] == nil {
-		t.byTenant[tenant] = semaphore.NewWeighted(t.perTenant)
+func (l *uploadLimiter) of(tenant int32) *semaphore.Weighted {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byTenant[tenant] == nil {
+		l.byTenant[tenant] = semaphore.NewWeighted(l.perTenant)
 	}
-	return t.byTenant[tenant]
+	return l.byTenant[tenant]
 }
 
-// transactInTurn is transact for a tenant's work that may be long. Work that
-// locks the tenant's row goes alone, since any more of it would only wait there.
-func (s *Store) transactInTurn(ctx context.Context, tenant int32, alone bool, work func(pgx.Tx) error) error {
-	own, weight := s.turns.of(tenant), int64(1)
+// transactUpload is like transact, for a tenant's upload that may be long, and waits for the uploadLimiter first.
+// Set alone if work locks the tenant's row: the tenant's other uploads would only wait for that lock on a connection.
+func (s *Store) transactUpload(ctx context.Context, tenant int32, alone bool, work func(pgx.Tx) error) error {
+	own, weight := s.uploads.of(tenant), int64(1)
 	if alone {
-		weight = s.turns.perTenant
+		weight = s.uploads.perTenant
 	}
 	if err := own.Acquire(ctx, weight); err != nil {
 		return err
 	}
 	defer own.Release(weight)
-	if err := s.turns.all.Acquire(ctx, 1); err != nil {
+	if err := s.uploads.all.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.turns.all.Release(1)
+	defer s.uploads.all.Release(1)
 	return s.transact(ctx, work)
 }

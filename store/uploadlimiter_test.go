@@ -47,20 +47,20 @@ func TestOneTenantsSubmissionsCannotTakeEveryConnection(t *testing.T) {
 	}
 }
 
-func TestAStoreApartIsNotStarved(t *testing.T) {
+func TestASecondPoolIsNotStarved(t *testing.T) {
 	env := storetest.New(t)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	db := must(store.Open(ctx, env.DatabaseURL+"&pool_max_conns=1"))
 	defer db.Close()
-	apart := must(db.NewPool(ctx))
-	defer apart.Close()
+	second := must(db.NewPool(ctx))
+	defer second.Close()
 
 	sub := submission(env.Caller, 1, true)
 	all := sub.Jobs
 	sub.Jobs = func(yield func(store.NewJob, error) bool) {
 		// The transaction holds db's only connection.
-		if _, err := apart.Heartbeat(ctx, "w", store.Profile{}, lease, nil); err != nil {
+		if _, err := second.Heartbeat(ctx, "w", store.Profile{}, lease, nil); err != nil {
 			t.Error(err)
 		}
 		all(yield)

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// waiting says why such a job cannot start, or "" if it only has to wait its turn.
-// The text names nothing of another job, which may be another tenant's.
+// waiting explains why such a job cannot start, or returns "" if it is only behind others in the queue.
+// The text reveals nothing of another job, which may be another tenant's.
 func (f Fleet) waiting(need Need) string {
 	f = f.Active()
 	if len(f) == 0 {
@@ -49,12 +49,12 @@ func (p Profile) delay(need Need) string {
 		return fmt.Sprintf("the job needs %s, which no worker has free until a running job ends", wanted)
 	}
 	if !p.Reservation.Backfilling {
-		return "a worker is keeping its room for a larger job that has waited longer"
+		return "a worker is keeping its capacity for a larger job that has waited longer"
 	}
 	return ""
 }
 
-// shortage names what the job needs and does not find in c, which is what running jobs leave of a worker, or returns "".
+// shortage names something that the job needs and c lacks, or returns "". c is what running jobs leave free of a worker.
 func (c Capacity) shortage(need Need) string {
 	// CPUs are counted in thousandths, and a difference of floats may be off by less.
 	const rounding = 0.0005

@@ -25,17 +25,26 @@ func (s *Store) Workers(ctx context.Context) (Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A slow reading must not replace one that began after it.
+	s.cacheFleet(&cachedFleet{Fleet: fleet, readAt: readAt})
+	return fleet, nil
+}
+
+// cacheFleet keeps fresh for RecentWorkers, unless a read that began later has finished first.
+func (s *Store) cacheFleet(fresh *cachedFleet) {
 	for {
 		kept := s.fleet.Load()
-		if kept != nil && kept.readAt.After(readAt) || s.fleet.CompareAndSwap(kept, &cachedFleet{Fleet: fleet, readAt: readAt}) {
-			return fleet, nil
+		if kept != nil && kept.readAt.After(fresh.readAt) {
+			return
+		}
+		swapped := s.fleet.CompareAndSwap(kept, fresh)
+		if swapped {
+			return
 		}
 	}
 }
 
-// RecentWorkers is Workers as of a second ago at most. The caller must not change it.
-// That there are none is always read afresh, so that the first worker counts from the moment it is ready.
+// RecentWorkers is like Workers, but may return a copy that is up to a second old. The caller must not change it.
+// It never returns an empty fleet from the cache, so the first worker counts from the moment that it is ready.
 func (s *Store) RecentWorkers(ctx context.Context) (Fleet, error) {
 	if cached := s.fleet.Load(); cached != nil && len(cached.Fleet) > 0 && time.Since(cached.readAt) < time.Second {
 		return cached.Fleet, nil
@@ -43,8 +52,8 @@ func (s *Store) RecentWorkers(ctx context.Context) (Fleet, error) {
 	return s.Workers(ctx)
 }
 
-// whyWaiting gives the first reason that one of the needs has, never on the word of an old reading.
-// That there is none may be a second out of date.
+// whyWaiting explains why the first of the needs that is blocked cannot start, or returns "". It checks
+// a reason from the cached fleet against a fresh one, so only the answer "" can be a second out of date.
 func (s *Store) whyWaiting(ctx context.Context, needs ...Need) (reason string, err error) {
 	for _, read := range []func(context.Context) (Fleet, error){s.RecentWorkers, s.Workers} {
 		fleet, err := read(ctx)

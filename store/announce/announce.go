@@ -8,10 +8,10 @@ import (
 	"example.com/kiln/store"
 )
 
-// Finished tells every node's watcher, and the dispatcher, that jobs have ended.
-func Finished(bus *notify.Bus, ended []store.FinishedJob) {
+// Finished tells every node's watcher, and the dispatcher, that jobs have finished.
+func Finished(bus *notify.Bus, finished []store.FinishedJob) {
 	var ids, batches, complete []string
-	for _, job := range ended {
+	for _, job := range finished {
 		ids = append(ids, job.JobID)
 		if job.BatchID != "" && !slices.Contains(batches, job.BatchID) {
 			batches = append(batches, job.BatchID)
@@ -26,7 +26,7 @@ func Finished(bus *notify.Bus, ended []store.FinishedJob) {
 	if len(complete) > 0 {
 		bus.Publish(notify.Completed, complete...)
 	}
-	if slices.ContainsFunc(ended, func(job store.FinishedJob) bool { return job.Webhook }) {
+	if slices.ContainsFunc(finished, func(job store.FinishedJob) bool { return job.Webhook }) {
 		bus.Publish(notify.Outbox)
 	}
 }

@@ -20,11 +20,11 @@ import (
 	"example.com/kiln/store/storetest"
 )
 
-// holdVariable makes the test program a stand-in for kiln: it starts a stack in that directory and waits to be killed.
-const holdVariable = "LOCAL_TEST_HOLD"
+// ownerVariable makes the test program a stand-in for kiln: it starts a stack in that directory and waits to be killed.
+const ownerVariable = "LOCAL_TEST_OWNER"
 
 func TestMain(m *testing.M) {
-	if dir := os.Getenv(holdVariable); dir != "" {
+	if dir := os.Getenv(ownerVariable); dir != "" {
 		stack := must(local.Start(context.Background(), dir))
 		fmt.Println(stack.Postgres.OwnerURL(), stack.Postgres.Socket(), stack.Redis.Socket())
 		must(io.ReadAll(os.Stdin))
@@ -73,7 +73,7 @@ func TestServersDieWithTheirOwnerAndComeBackWithTheirData(t *testing.T) {
 	dir := filepath.Join(private, strings.Repeat("long name, 100% ", 8))
 
 	owner := exec.Command(os.Args[0])
-	owner.Env, owner.Stderr = append(os.Environ(), holdVariable+"="+dir), os.Stderr
+	owner.Env, owner.Stderr = append(os.Environ(), ownerVariable+"="+dir), os.Stderr
 	defer must(owner.StdinPipe()).Close()
 	output := bufio.NewReader(must(owner.StdoutPipe()))
 	must(0, owner.Start())

@@ -70,7 +70,7 @@ func FindPostgres() (string, error) {
 // StartPostgres starts a Postgres that keeps its files in dir.
 func StartPostgres(ctx context.Context, dir string) (_ *Postgres, err error) {
 	p := &Postgres{server: server{name: "Postgres", clean: syscall.SIGINT, abrupt: syscall.SIGQUIT}}
-	p.command, p.ping = p.prepare, p.answers
+	p.command, p.ping = p.prepare, p.tryConnect
 	if p.bin, err = postgresFor(dir); err != nil {
 		return nil, err
 	}
@@ -174,7 +174,7 @@ func (p *Postgres) prepare(ctx context.Context) (*exec.Cmd, error) {
 func (p *Postgres) initialize(ctx context.Context) error {
 	unfinished, _ := filepath.Glob(filepath.Join(p.sockets, "new-*")) // The path is plain.
 	for _, dir := range unfinished {
-		_ = os.RemoveAll(dir) // It is only in the way of free space.
+		_ = os.RemoveAll(dir) // If this fails, the directory only wastes space.
 	}
 	name := "new-" + strconv.Itoa(os.Getpid())
 	var output bytes.Buffer
@@ -199,7 +199,7 @@ func (p *Postgres) initialize(ctx context.Context) error {
 	return p.handle.Sync()
 }
 
-func (p *Postgres) answers(ctx context.Context) error {
+func (p *Postgres) tryConnect(ctx context.Context) error {
 	conn, err := pgx.Connect(ctx, p.URLFor(OwnerRole, "postgres"))
 	if err != nil {
 		return err

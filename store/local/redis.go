@@ -35,7 +35,7 @@ func StartRedis(ctx context.Context, dir string) (*Redis, error) {
 	if err := r.makeDir(dir); err != nil {
 		return nil, err
 	}
-	r.ping = r.answers
+	r.ping = r.tryCommand
 	r.command = func(context.Context) (*exec.Cmd, error) {
 		cmd := exec.Command(program, //nolint:noctx // It outlives the call that starts it.
 			"--port", "0", "--unixsocket", "redis.sock", "--unixsocketperm", "600",
@@ -57,7 +57,7 @@ func (r *Redis) Socket() string { return r.sockets + "/redis.sock" }
 // URL returns the server's address, as KILN_REDIS_URL takes it.
 func (r *Redis) URL() string { return "unix://" + r.Socket() }
 
-func (r *Redis) answers(ctx context.Context) error {
+func (r *Redis) tryCommand(ctx context.Context) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", r.Socket())
 	if err != nil {
 		return err

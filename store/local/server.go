@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"example.com/kiln/internal/sleep"
 )
 
 const (
@@ -19,6 +21,7 @@ const (
 	startTimeout = 5 * time.Minute
 	stopTimeout  = time.Minute
 	restartDelay = 200 * time.Millisecond
+	pollInterval = 10 * time.Millisecond
 	maxLogBytes  = 16 << 20
 )
 
@@ -133,10 +136,7 @@ func (s *server) launch(ctx context.Context) (*process, error) {
 	defer cancel()
 
 	// Every process of the server inherits this lock, so having it proves that those of an earlier run are gone.
-	lock, err := tryLock(s.dir + ".lock")
-	for errors.Is(err, syscall.EWOULDBLOCK) && pause(ctx) {
-		lock, err = tryLock(s.dir + ".lock")
-	}
+	lock, err := awaitLock(ctx, s.dir+".lock")
 	if err != nil {
 		return nil, fmt.Errorf("wait for the last one to end: %w", err)
 	}
@@ -151,7 +151,8 @@ func (s *server) launch(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, append(cmd.ExtraFiles, lock)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.ExtraFiles = append(cmd.ExtraFiles, lock)
 	running, err := spawn(cmd, s.abrupt)
 	if err != nil {
 		return nil, err
@@ -164,12 +165,23 @@ func (s *server) launch(ctx context.Context) (*process, error) {
 			return nil, fmt.Errorf("it ended at once; %s says: %s", log.Name(), lastLines(log.Name()))
 		default:
 		}
-		if !pause(ctx) {
+		if !sleep.For(ctx, pollInterval) {
 			running.end(s.abrupt)
 			return nil, ctx.Err()
 		}
 	}
 	return running, nil
+}
+
+// awaitLock tries to take a lock until it is free or ctx ends.
+func awaitLock(ctx context.Context, path string) (*os.File, error) {
+	for {
+		lock, err := tryLock(path)
+		if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil {
+			return lock, err
+		}
+		sleep.For(ctx, pollInterval)
+	}
 }
 
 func (s *server) openLog() (*os.File, error) {
@@ -180,7 +192,7 @@ func (s *server) openLog() (*os.File, error) {
 	return os.OpenFile(s.dir+".log", flags, 0o600)
 }
 
-// spawn starts cmd out of reach of the terminal's Ctrl-C. It gets orphaned when this process dies.
+// spawn starts cmd out of reach of the terminal's Ctrl-C. The kernel sends it the signal orphaned when this process dies.
 func spawn(cmd *exec.Cmd, orphaned syscall.Signal) (*process, error) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
@@ -189,7 +201,7 @@ func spawn(cmd *exec.Cmd, orphaned syscall.Signal) (*process, error) {
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
 		defer close(exited)
-		// The kernel sends the signal when the parent thread ends, so this one is held until the child has.
+		// The kernel sends the signal when the parent thread ends, so this goroutine keeps its thread until the child has exited.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
@@ -202,16 +214,6 @@ func spawn(cmd *exec.Cmd, orphaned syscall.Signal) (*process, error) {
 		return nil, err
 	}
 	return &process{Process: cmd.Process, exited: exited}, nil
-}
-
-// pause waits a moment between two tries, and says whether to go on.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(10 * time.Millisecond):
-		return true
-	}
 }
 
 func lastLines(path string) []byte {

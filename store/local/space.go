@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// walSegmentBytes is the most that Postgres asks of the disk at once. With less free, it may end without a word to its clients.
+// walSegmentBytes is the most that Postgres asks of the disk at once. With less free, it may exit without sending its clients an error.
 const walSegmentBytes = 16 << 20
 
 // BlameFullDisk returns one sentence in place of err if the disk that holds dir
@@ -20,7 +20,7 @@ func BlameFullDisk(dir string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, errInUse) {
 		return err
 	}
-	// The servers can only tell us in words, and may have freed some space since.
+	// The servers report a full disk only as text, and may have freed some space since, so either sign is enough.
 	if !strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error()) && !nearlyFull(dir) {
 		return err
 	}

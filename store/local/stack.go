@@ -78,7 +78,7 @@ func tryLock(path string) (*os.File, error) {
 	return file, nil
 }
 
-// maxSocketDir leaves room for a socket's name within the kernel's 108 bytes.
+// maxSocketDir leaves space for a socket's name within the kernel's 108 bytes.
 const maxSocketDir = 90
 
 // plainPath matches what needs no escaping in a URL or a shell.

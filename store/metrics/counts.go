@@ -48,7 +48,7 @@ func OfRun(outcome *jobs.Outcome, events []jobs.AuditEvent) Counts {
 	return counts
 }
 
-// OfJob is OfRun for the run that ends a job, with its time in the queue.
+// OfJob is like OfRun, for the run that finishes a job. It adds the job's time in the queue.
 func OfJob(outcome *jobs.Outcome, events []jobs.AuditEvent) Counts {
 	counts := OfRun(outcome, events)
 	if outcome.Backend != "" {
@@ -87,12 +87,13 @@ func OfAlert(cause jobs.AlertCause) Counts {
 func (c Counts) Incidents() map[jobs.AlertCause]int64 {
 	var incidents map[jobs.AlertCause]int64
 	note := func(cause jobs.AlertCause, count int64) {
-		if count > 0 && incidents == nil {
+		if count <= 0 {
+			return
+		}
+		if incidents == nil {
 			incidents = map[jobs.AlertCause]int64{}
 		}
-		if count > 0 {
-			incidents[cause] = count
-		}
+		incidents[cause] = count
 	}
 	killed := func(reasons ...string) int64 {
 		if slices.ContainsFunc(reasons, func(reason string) bool { return c[kills.key(reason)] > 0 }) {
@@ -106,7 +107,7 @@ func (c Counts) Incidents() map[jobs.AlertCause]int64 {
 	return incidents
 }
 
-// connections says how many an egress event stands for.
+// connections returns how many connections an egress event stands for.
 func connections(event jobs.AuditEvent) int64 {
 	count, _ := event.Detail["count"].(int64)
 	return max(count, 1)

@@ -41,7 +41,7 @@ func texts[T ~string](values ...T) []string {
 	return all
 }
 
-// Runs returns the metrics that OfRun feeds, with a prefix to their names.
+// Runs returns the metrics that OfRun counts, with a prefix to their names.
 func (c Counts) Runs(prefix string) []prometheus.Metric {
 	return slices.Concat(
 		finished.metrics(prefix, c), verdicts.metrics(prefix, c), sandboxes.metrics(prefix, c), kills.metrics(prefix, c), egress.metrics(prefix, c),

@@ -17,7 +17,7 @@ func Handler(read func() []prometheus.Metric) http.Handler {
 
 type reader func() []prometheus.Metric
 
-// Describe says nothing, which spares a reading at registration.
+// Describe sends no descriptions, so that registration does not call the reader.
 func (reader) Describe(chan<- *prometheus.Desc) {}
 
 func (r reader) Collect(out chan<- prometheus.Metric) {

@@ -28,16 +28,16 @@ func NewKey() string {
 type Keyring struct{ keys []key }
 
 type key struct {
-	// id starts what the key has sealed.
+	// id is the prefix of every value that the key has sealed.
 	id   string
 	aead cipher.AEAD
 }
 
-// ParseKeyring reads keys that are parted by commas. Each is 32 bytes in base64.
+// ParseKeyring reads keys that are separated by commas. Each is 32 bytes in base64.
 func ParseKeyring(text string) (Keyring, error) {
-	var ring Keyring
+	var keyring Keyring
 	if text == "" {
-		return ring, nil
+		return keyring, nil
 	}
 	for i, part := range strings.Split(text, ",") {
 		material, err := base64.StdEncoding.DecodeString(strings.TrimSpace(part))
@@ -53,9 +53,9 @@ func ParseKeyring(text string) (Keyring, error) {
 			return Keyring{}, err
 		}
 		sum := sha256.Sum256(material)
-		ring.keys = append(ring.keys, key{id: "aes256gcm:" + hex.EncodeToString(sum[:4]) + ":", aead: aead})
+		keyring.keys = append(keyring.keys, key{id: "aes256gcm:" + hex.EncodeToString(sum[:4]) + ":", aead: aead})
 	}
-	return ring, nil
+	return keyring, nil
 }
 
 // Has says whether the job has any secret.
@@ -79,7 +79,7 @@ func (r Keyring) Open(tenant string, job *jobs.Job) error {
 	return rewrite(job, func(name, value string) (string, error) {
 		for _, key := range r.keys {
 			if encoded, ours := strings.CutPrefix(value, key.id); ours {
-				sealed, _ := base64.StdEncoding.DecodeString(encoded) // What is damaged does not open.
+				sealed, _ := base64.StdEncoding.DecodeString(encoded) // Damaged base64 makes Open fail.
 				plain, err := key.aead.Open(nil, nil, sealed, binding(tenant, name))
 				if err != nil {
 					return "", fmt.Errorf("open a secret of the job: %w", err)

@@ -8,7 +8,7 @@ import (
 	"example.com/kiln/jobs"
 )
 
-func ring(t *testing.T, keys ...string) Keyring {
+func keyring(t *testing.T, keys ...string) Keyring {
 	t.Helper()
 	parsed, err := ParseKeyring(strings.Join(keys, ","))
 	if err != nil {
@@ -21,7 +21,7 @@ func TestSealedSecretsOpenOnlyForTheirTenantAndKey(t *testing.T) {
 	old, current := NewKey(), NewKey()
 	given := jobs.Job{Secrets: map[string]string{"A": "hunter2"}, Setup: &jobs.Setup{Secrets: map[string]string{"B": "hunter3"}}}
 	sealed := given
-	if err := ring(t, old).Seal("acme", &sealed); err != nil {
+	if err := keyring(t, old).Seal("acme", &sealed); err != nil {
 		t.Fatal(err)
 	}
 	if stored, _ := json.Marshal(sealed); strings.Contains(string(stored), "hunter") || given.Setup.Secrets["B"] != "hunter3" {
@@ -29,22 +29,22 @@ func TestSealedSecretsOpenOnlyForTheirTenantAndKey(t *testing.T) {
 	}
 
 	opened := sealed
-	if err := ring(t, current, old).Open("acme", &opened); err != nil || opened.Secrets["A"] != "hunter2" || opened.Setup.Secrets["B"] != "hunter3" {
+	if err := keyring(t, current, old).Open("acme", &opened); err != nil || opened.Secrets["A"] != "hunter2" || opened.Setup.Secrets["B"] != "hunter3" {
 		t.Errorf("after a rotation: %v, %v", opened.Secrets, err)
 	}
-	if ring(t, current).Open("acme", new(sealed)) == nil {
+	if keyring(t, current).Open("acme", new(sealed)) == nil {
 		t.Error("opened without its key")
 	}
-	if ring(t, old).Open("other", new(sealed)) == nil {
+	if keyring(t, old).Open("other", new(sealed)) == nil {
 		t.Error("opened for another tenant")
 	}
 }
 
 func TestWithoutAKeyOnlyJobsWithSecretsAreRefused(t *testing.T) {
-	if err := ring(t).Seal("acme", &jobs.Job{}); err != nil {
+	if err := keyring(t).Seal("acme", &jobs.Job{}); err != nil {
 		t.Error(err)
 	}
-	if err := ring(t).Seal("acme", &jobs.Job{Secrets: map[string]string{"A": ""}}); err == nil {
+	if err := keyring(t).Seal("acme", &jobs.Job{Secrets: map[string]string{"A": ""}}); err == nil {
 		t.Error("a secret was let through in the clear")
 	}
 	if _, err := ParseKeyring("c2hvcnQ="); err == nil || strings.Contains(err.Error(), "c2hvcnQ") {

@@ -44,7 +44,8 @@ func Main(m *testing.M, options ...goleak.Option) {
 		shared.postgres.Crash()
 		err = shared.postgres.Close()
 	}
-	if err = errors.Join(err, os.RemoveAll(shared.dir)); code == 0 {
+	err = errors.Join(err, os.RemoveAll(shared.dir))
+	if code == 0 {
 		err = errors.Join(err, goleak.Find(options...))
 	}
 	if err != nil {
@@ -135,7 +136,7 @@ func (e *Env) newKey(t testing.TB, tenant store.Tenant) (store.Caller, string) {
 	return store.Caller{Tenant: tenant, Key: key}, token
 }
 
-// Connect opens a plain connection, for a test that looks at or bends the tables themselves.
+// Connect opens a plain connection, for a test that reads or changes the tables themselves.
 func Connect(t testing.TB, url string) *pgx.Conn {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
@@ -175,7 +176,8 @@ func skipSyncs(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close(ctx)
-	if _, err = conn.Exec(ctx, "alter system set fsync = off"); err == nil {
+	_, err = conn.Exec(ctx, "alter system set fsync = off")
+	if err == nil {
 		_, err = conn.Exec(ctx, "select pg_reload_conf()")
 	}
 	return err

@@ -15,7 +15,8 @@ const maxKeptBytes = 2 * maxPageBytes
 // sizedRead returns the size of its data, and fetches the data only if that is at most allowed.
 type sizedRead[T any] func(db querier, allowed int64) (T, int64, error)
 
-// withinBudget runs a read that may be large, and holds no connection while it waits for room.
+// withinBudget runs a read that may be large. If it is, withinBudget reserves its size from the
+// budget of ctx and runs it again. It keeps no connection while it waits for the budget.
 func withinBudget[T any](ctx context.Context, s *Store, tenant int32, read sizedRead[T]) (T, error) {
 	for allowed := budget.Allowance(ctx); ; {
 		var value T

@@ -14,8 +14,8 @@ func (s *Store) State(ctx context.Context, tenant int32, id string) (jobs.State,
 		"select "+stateColumn+" from jobs j"+joinResult+joinQueue+"where j.id = $2 and j.tenant_id = $1", tenant, toUUID(id)))
 }
 
-// Versions returns, for each id of a job or a batch that is not done, a number that changes
-// when the job changes hands or a job of the batch ends. Any other id is left out.
+// Versions returns a number for each id of an unfinished job or batch, and leaves out any other id.
+// The number changes when the job is claimed or queued again, or when a job of the batch finishes.
 func (s *Store) Versions(ctx context.Context, ids []string) (map[string]int64, error) {
 	type versioned struct {
 		Place   int
