@@ -128,9 +128,11 @@ type ExpiredLease struct {
 
 // ExpiredLeases returns the leases that have run out. No worker could renew while Postgres was down,
 // so until Postgres has been up for the given duration it returns only those of cancelled jobs.
+// The query locks rows, so that it fails like a heartbeat does while the database is read-only.
 func (s *Store) ExpiredLeases(ctx context.Context, duration time.Duration) ([]ExpiredLease, error) {
 	return collect(ctx, s.pool, pgx.RowToStructByPos[ExpiredLease], `
 		select job_id, fence, cancelled from queue
 		where route is not null and worker is not null and lease_until < now()
-			and (cancelled or pg_postmaster_start_time() < now() - $1::interval)`, duration)
+			and (cancelled or pg_postmaster_start_time() < now() - $1::interval)
+		for key share skip locked`, duration)
 }

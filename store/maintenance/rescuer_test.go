@@ -111,3 +111,13 @@ func TestAJobThatPostgresRefusesKeepsNoOtherFromRescue(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadOnlyDatabaseCountsAsAnOutage(t *testing.T) {
+	r := newRig(t)
+	rescuer := r.rescuer(2 * time.Hour)
+	rescuer.Store = must(store.Open(t.Context(), r.DatabaseURL+"&default_transaction_read_only=on"))
+	defer rescuer.Store.Close()
+	if err := rescuer.rescue(t.Context()); !store.IsTransient(err) || rescuer.Contact.Steady() {
+		t.Errorf("the pass gave %v, and Steady gives %v", err, rescuer.Contact.Steady())
+	}
+}
