@@ -95,15 +95,29 @@ func unstorable(completion store.Completion, refusal error) store.Completion {
 	return store.Completion{Lease: completion.Lease, Outcome: jobs.Outcome{Execution: refused}}
 }
 
+// itemBytes is about what a case, a test or an audit event takes beside its text.
+const itemBytes = 128
+
 // completionBytes estimates how much a result adds to a commit.
 func completionBytes(completion store.Completion) int {
 	outcome := &completion.Outcome
-	size := len(outcome.Stdout) + len(outcome.Stderr) + len(outcome.CompileOutput)
-	for _, c := range outcome.Cases {
-		size += len(c.Stdout) + len(c.Stderr) + len(c.Returned)
+	size := executionBytes(&outcome.Execution) + len(outcome.CompileOutput) + len(outcome.SetupOutput)
+	for i := range outcome.Cases {
+		c := &outcome.Cases[i]
+		size += itemBytes + len(c.Name) + executionBytes(&c.Execution) + len(c.Returned)
 	}
+	if outcome.Report != nil {
+		for _, test := range outcome.Report.Tests {
+			size += itemBytes + len(test.ID) + len(test.Name) + len(test.Classname) + len(test.File) + len(test.Message)
+		}
+	}
+	size += itemBytes * len(completion.Events)
 	for _, data := range completion.Artifacts {
 		size += len(data)
 	}
 	return size
+}
+
+func executionBytes(e *jobs.Execution) int {
+	return len(e.Message) + len(e.Stdout) + len(e.Stderr) + len(e.StdoutBase64) + len(e.StderrBase64)
 }
