@@ -16,16 +16,24 @@ import (
 // eventBytes is about the most that an audit event takes in memory. Its detail holds an argv cut to 2 KiB.
 const eventBytes = 4 << 10
 
+// MaxTrailEvents is the longest trail that Audit returns. A held sandbox's trail grows with every step, and has no other bound.
+const MaxTrailEvents = 50_000
+
 // Audit returns the audit trail of one of the tenant's jobs, in order. It outlives the job's result.
+// For a trail that is longer than MaxTrailEvents it returns a *jobs.FieldError. SearchAudit can read any trail in pages.
 func (s *Store) Audit(ctx context.Context, tenant int32, job string) ([]jobs.AuditEvent, error) {
 	const trail = " from (select * from audit where job_id = $2 offset 0) a where a.tenant_id = $1"
-	count, err := first(collect(ctx, s.pool, pgx.RowTo[int64], "select count(*)"+trail, tenant, toUUID(job)))
+	count, err := first(collect(ctx, s.pool, pgx.RowTo[int64], "select count(*) from (select"+trail+" limit $3) counted", tenant, toUUID(job), MaxTrailEvents+1))
 	if err != nil {
 		return nil, err
 	}
 	if count == 0 {
 		_, err = s.State(ctx, tenant, job)
 		return nil, err
+	}
+	if count > MaxTrailEvents {
+		return nil, &jobs.FieldError{Field: "id", Problem: fmt.Sprintf(
+			"has more than the maximum of %d audit events for one answer; read them in pages from /v1/audit", MaxTrailEvents)}
 	}
 	if err := budget.Reserve(ctx, tenant, count*eventBytes); err != nil {
 		return nil, err
