@@ -111,3 +111,9 @@ func (s *Store) putBack(ctx context.Context, worker string, failed FailedAttempt
 		job.Lane, job.AwaitedSetup, 2*maxBatchLanes)
 	return tag.RowsAffected() > 0, err
 }
+
+// lostOutcome is the outcome of a held sandbox that kiln failed to keep open.
+func lostOutcome(reason string) jobs.Outcome {
+	message := "The sandbox is gone, with its files and variables, because " + reason + "."
+	return jobs.Outcome{Execution: jobs.Execution{Status: jobs.StatusInfraError, Message: message}}
+}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/store/metrics"
@@ -188,44 +187,4 @@ func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (finis
 		return finishStep(ctx, tx, caller.Actor(), Completion{Lease: Lease{JobID: step.ID}, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{requested}})
 	})
 	return finished, err
-}
-
-// FinishStrandedSteps finishes the steps whose sandbox has finished, and returns them.
-func (s *Store) FinishStrandedSteps(ctx context.Context) (finished []FinishedJob, err error) {
-	type stranded struct {
-		Step    string
-		Sandbox pgtype.UUID
-		Tenant  int32
-		Started bool
-	}
-	steps, err := collect(ctx, s.pool, pgx.RowToStructByPos[stranded], `
-		select job_id, sandbox_id, tenant_id, worker is not null from steps s
-		where (select true from queue where job_id = s.sandbox_id) is null order by sandbox_id, turn`)
-	if err != nil {
-		return nil, err
-	}
-	var sandbox jobs.Result
-	for _, step := range steps {
-		if id := step.Sandbox.String(); id != sandbox.ID {
-			sandbox, err = s.Result(ctx, step.Tenant, id)
-			if err != nil && !errors.Is(err, ErrNotFound) {
-				return finished, err
-			}
-		}
-		outcome := jobs.Execution{Status: jobs.StatusCancelled, Message: "The sandbox ended before this step began. " + sandbox.Message}
-		if step.Started {
-			outcome = jobs.Execution{Status: jobs.StatusInfraError, Message: "The sandbox ended during this step. " + sandbox.Message}
-		}
-		if err := finishStep(ctx, s.pool, kilnActor, Completion{Lease: Lease{JobID: step.Step}, Outcome: jobs.Outcome{Execution: outcome}}); err != nil {
-			return finished, err
-		}
-		finished = append(finished, FinishedJob{JobID: step.Step})
-	}
-	return finished, nil
-}
-
-// lostOutcome is the outcome of a held sandbox that kiln failed to keep open.
-func lostOutcome(reason string) jobs.Outcome {
-	message := "The sandbox is gone, with its files and variables, because " + reason + "."
-	return jobs.Outcome{Execution: jobs.Execution{Status: jobs.StatusInfraError, Message: message}}
 }
