@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/internal/costtest"
 	"example.com/kiln/jobs"
 )
 
@@ -53,6 +54,20 @@ func FuzzDeeperThanAgreesWithADecoder(f *testing.F) {
 		}
 		if deeperThan(value, depth) || !deeperThan(value, depth-1) {
 			t.Errorf("%s is %d deep", value, depth)
+		}
+	})
+}
+
+func TestReadingADeepValueCostsASmallMultipleOfItsBytes(t *testing.T) {
+	costtest.Linear(t, 10_000, 2*costtest.MiB, func(depth int) func() {
+		value := strings.Repeat("[", depth) + strings.Repeat("]", depth)
+		return func() {
+			var wrapped struct {
+				TooDeep string `json:"too_deep"`
+			}
+			if err := json.Unmarshal(withinDepth([]byte(value)), &wrapped); err != nil || wrapped.TooDeep != value {
+				t.Errorf("a value %d deep came back as %d bytes: %v", depth, len(wrapped.TooDeep), err)
+			}
 		}
 	})
 }
