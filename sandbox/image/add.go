@@ -205,7 +205,7 @@ func walkDir(dir, store string) func(visitor) error {
 
 func visitFile(file, name string, info fs.FileInfo, firstNames map[[2]uint64]string, visit visitor) (err error) {
 	stat := info.Sys().(*syscall.Stat_t)
-	header := &tar.Header{Name: name, Mode: int64(stat.Mode &^ syscall.S_IFMT), ModTime: info.ModTime()}
+	header := &tar.Header{Name: name, Mode: int64(stat.Mode &^ syscall.S_IFMT), ModTime: info.ModTime(), Uid: int(stat.Uid), Gid: int(stat.Gid)}
 	id := [2]uint64{stat.Dev, stat.Ino}
 	switch {
 	case info.IsDir():

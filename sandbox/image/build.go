@@ -59,7 +59,7 @@ func (s *Store) build(ctx context.Context, name string, recipe Recipe, id string
 	s.log.Info("building the image, which may take a few minutes", "image", name, "dir", s.dir)
 	began := time.Now()
 	if baseRoot != "" {
-		err = extract(ctx, st.tree(), false, func(visit visitor) error { return walkRoot(baseRoot, visit) })
+		err = unpack(ctx, baseRoot, st.tree())
 	} else {
 		err = st.bootstrap(ctx, recipe.Debian, recipe.Apt)
 		recipe.Apt = nil

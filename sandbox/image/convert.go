@@ -20,7 +20,7 @@ import (
 )
 
 // conversionVersion is raised when convert's output changes, so that built-in images are rebuilt.
-const conversionVersion = 1
+const conversionVersion = 2
 
 // fixedTime is the time of all that has none of its own, so that the same source gives the same digest.
 var fixedTime = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -34,8 +34,13 @@ func convert(ctx context.Context, tree, out string) error {
 	if err != nil {
 		return fmt.Errorf("prepare image: %w", err)
 	}
-	mkfs := exec.CommandContext(ctx, "mkfs.erofs", "--quiet", "--preserve-mtime", "-x-1", "-U00000000-0000-0000-0000-000000000000",
-		"--force-uid="+strconv.Itoa(wire.JobUID), "--force-gid="+strconv.Itoa(wire.JobGID), out, tree)
+	return writeEROFS(ctx, tree, out, newest, "--force-uid="+strconv.Itoa(wire.JobUID), "--force-gid="+strconv.Itoa(wire.JobGID))
+}
+
+// writeEROFS writes tree, whose newest file has that time, to the file out.
+func writeEROFS(ctx context.Context, tree, out string, newest time.Time, options ...string) error {
+	options = append(options, "--quiet", "--preserve-mtime", "-x-1", "-U00000000-0000-0000-0000-000000000000", out, tree)
+	mkfs := exec.CommandContext(ctx, "mkfs.erofs", options...)
 	// This dates the image without changing any file's time, on which Python's bytecode and make rely.
 	mkfs.Env = append(os.Environ(), "SOURCE_DATE_EPOCH="+strconv.FormatInt(newest.Unix()+1, 10))
 	if err := runTool(ctx, mkfs); err != nil {
@@ -54,7 +59,10 @@ func prepare(tree string) (newest time.Time, err error) {
 	if err := errors.Join(makeMountPoints(root), writeIdentity(root)); err != nil {
 		return time.Time{}, err
 	}
-	return normalize(tree)
+	if err := normalize(tree); err != nil {
+		return time.Time{}, err
+	}
+	return setFixedTimes(tree)
 }
 
 func makeMountPoints(root *os.Root) error {
@@ -87,13 +95,30 @@ func writeIdentity(root *os.Root) error {
 	return errors.Join(
 		putAccount(root, "etc/passwd", "root:x:0:0:root:/root:/bin/sh", passwd),
 		putAccount(root, "etc/group", "root:x:0:", group),
+		addShadowEntry(root),
 		replaceFile(root, "etc/hosts", "127.0.0.1\tlocalhost "+wire.Hostname+"\n::1\tlocalhost ip6-localhost ip6-loopback\n"),
 		replaceFile(root, "etc/hostname", wire.Hostname+"\n"),
 		replaceFile(root, "etc/resolv.conf", ""),
 	)
 }
 
-// putAccount adds entry to a passwd or group file, in place of any with its name or id.
+// addShadowEntry gives the job's user a locked password, without which su and sudo refuse the account.
+func addShadowEntry(root *os.Root) error {
+	const name, entry = "etc/shadow", wire.JobUser + ":!:::::::\n"
+	info, err := root.Lstat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil // The image keeps no passwords.
+	}
+	text, err := root.ReadFile(name)
+	if err != nil || strings.Contains("\n"+string(text), "\n"+wire.JobUser+":") {
+		return err
+	}
+	text = []byte(strings.TrimLeft(strings.TrimRight(string(text), "\n")+"\n"+entry, "\n"))
+	return errors.Join(root.WriteFile(name, text, 0), root.Chtimes(name, fixedTime, fixedTime))
+}
+
+// putAccount adds entry to a passwd or group file, in place of any with its name. An account that has its id
+// comes after it, so that the id means the job's user and the other name still works.
 // A file that is missing starts with first.
 func putAccount(root *os.Root, name, first, entry string) error {
 	lines := []string{first}
@@ -110,9 +135,13 @@ func putAccount(root *os.Root, name, first, entry string) error {
 	ours := strings.Split(entry, ":")
 	lines = slices.DeleteFunc(lines, func(line string) bool {
 		fields := strings.Split(line, ":")
-		return len(fields) <= idField || fields[nameField] == ours[nameField] || fields[idField] == ours[idField]
+		return len(fields) <= idField || fields[nameField] == ours[nameField]
 	})
-	return replaceFile(root, name, strings.Join(append(lines, entry), "\n")+"\n")
+	place := slices.IndexFunc(lines, func(line string) bool { return strings.Split(line, ":")[idField] == ours[idField] })
+	if place < 0 {
+		place = len(lines)
+	}
+	return replaceFile(root, name, strings.Join(slices.Insert(lines, place, entry), "\n")+"\n")
 }
 
 // replaceFile puts a new regular file at name, and never writes through a link that was there.
@@ -129,12 +158,12 @@ func replaceFile(root *os.Root, name, text string) error {
 	)
 }
 
-// normalize removes special files and set-id bits, and gives directories and
-// links a fixed time. It returns the time of the newest file.
-func normalize(tree string) (newest time.Time, err error) {
-	newest = fixedTime
-	var undated []string
-	err = filepath.WalkDir(tree, func(name string, entry fs.DirEntry, err error) error {
+// normalize removes special files, and gives the others their modes for the job's user. It lists what it changed in ownersFile.
+func normalize(tree string) error {
+	var owners []ownership
+	// A file with several names is changed after all of them have been listed.
+	modes := map[string]fs.FileMode{}
+	err := filepath.WalkDir(tree, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -143,27 +172,45 @@ func normalize(tree string) (newest time.Time, err error) {
 			return err
 		}
 		mode := info.Mode()
-		switch {
-		case mode.IsDir() || mode.Type() == fs.ModeSymlink:
-			undated = append(undated, name)
-		case !mode.IsRegular():
+		if !mode.IsRegular() && !mode.IsDir() && mode.Type() != fs.ModeSymlink {
 			return os.Remove(name)
-		case info.ModTime().After(newest):
-			newest = info.ModTime()
 		}
-		if setID := fs.ModeSetuid | fs.ModeSetgid; mode&setID != 0 {
-			return os.Chmod(name, mode&^setID)
+		relative, _ := filepath.Rel(tree, name) // One is beneath the other.
+		if line, needed := ownershipOf(relative, info); needed {
+			owners = append(owners, line)
+		}
+		if mode != modeForJob(mode) {
+			modes[name] = modeForJob(mode)
 		}
 		return nil
 	})
 	if err != nil {
-		return time.Time{}, err
+		return err
 	}
-	fixed := unix.NsecToTimeval(fixedTime.UnixNano())
-	for _, name := range undated {
-		if err := unix.Lutimes(name, []unix.Timeval{fixed, fixed}); err != nil {
-			return time.Time{}, fmt.Errorf("set time of %s: %w", name, err)
+	for name, mode := range modes {
+		if err := os.Chmod(name, mode); err != nil {
+			return err
 		}
 	}
-	return newest, nil
+	return writeOwners(tree, owners)
+}
+
+// setFixedTimes gives directories and links a fixed time. It returns the time of the newest regular file.
+func setFixedTimes(tree string) (newest time.Time, err error) {
+	newest = fixedTime
+	fixed := unix.NsecToTimeval(fixedTime.UnixNano())
+	err = filepath.WalkDir(tree, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if !entry.Type().IsRegular() {
+			return os.NewSyscallError("set time of "+name, unix.Lutimes(name, []unix.Timeval{fixed, fixed}))
+		}
+		info, err := entry.Info()
+		if err == nil && info.ModTime().After(newest) {
+			newest = info.ModTime()
+		}
+		return err
+	})
+	return newest, err
 }

@@ -31,7 +31,7 @@ func TestEveryImageHasTheSameFrame(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"keep/file":       "1",
-		"etc/passwd":      "root:x:0:0::/root:/bin/sh\nweb:x:33:1000::/:/bin/sh\nsandbox:x:1000:1000::/home/sandbox:/bin/sh\n",
+		"etc/passwd":      "root:x:0:0::/root:/bin/sh\nsandbox:x:1000:1000::/home/sandbox:/bin/sh\nnode:x:1000:1000::/home/node:/bin/sh\nweb:x:33:1000::/:/bin/sh\n",
 		"etc/group":       "root:x:0:\nsandbox:x:1000:\n",
 		"etc/hosts":       "127.0.0.1\tlocalhost sandbox\n::1\tlocalhost ip6-localhost ip6-loopback\n",
 		"etc/hostname":    "sandbox\n",

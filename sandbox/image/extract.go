@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -104,10 +105,12 @@ func (e *extractor) apply(header *tar.Header, data io.Reader) error {
 		return err
 	}
 	e.note(name)
-	// Set-id bits go. The job will own every file, and must be able to read it as root could.
-	mode := header.FileInfo().Mode() & (fs.ModePerm | fs.ModeSticky)
+	// Only the permission bits come from the header's mode, which could also name another type of file.
+	mode := header.FileInfo().Mode() &^ fs.ModeType
+	owned := ownership{Path: []byte(name), UID: idOf(header.Uid), GID: idOf(header.Gid), Mode: mode}
 	if header.Typeflag == tar.TypeDir {
-		return errors.Join(makeRealDir(e.root, name), e.root.Chmod(name, mode|0o700))
+		owned.Mode |= fs.ModeDir
+		return errors.Join(makeRealDir(e.root, name), setOwnership(e.root, owned))
 	}
 	if header.Typeflag == tar.TypeLink {
 		return e.link(name, header.Linkname)
@@ -117,18 +120,30 @@ func (e *extractor) apply(header *tar.Header, data io.Reader) error {
 	}
 	switch header.Typeflag {
 	case tar.TypeSymlink:
-		return e.root.Symlink(header.Linkname, name)
+		if err := e.root.Symlink(header.Linkname, name); err != nil {
+			return err
+		}
+		owned.Mode = fs.ModeSymlink
+		return setOwnership(e.root, owned)
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
 		file, err := e.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
 		}
 		_, err = io.Copy(file, data)
-		return errors.Join(err, file.Chmod(mode|0o400), file.Close(), e.root.Chtimes(name, header.ModTime, header.ModTime))
+		return errors.Join(err, file.Close(), setOwnership(e.root, owned), e.root.Chtimes(name, header.ModTime, header.ModTime))
 	default:
 		e.skipped[name] = true
 		return nil
 	}
+}
+
+// idOf gives root a file whose owner no system could have.
+func idOf(id int) uint32 {
+	if id < 0 || id > math.MaxInt32 {
+		return 0
+	}
+	return uint32(id)
 }
 
 func (e *extractor) note(name string) {

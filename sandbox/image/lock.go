@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -114,11 +115,11 @@ func (s *Store) pruneRoots(ctx context.Context) error {
 	var errs []error
 	for _, entry := range s.entries(rootsDir) {
 		path := filepath.Join(s.dir, rootsDir, entry.Name())
-		if named[path] {
+		if named[path] || strings.HasSuffix(path, ownedSuffix) {
 			continue
 		}
 		if unused, err := openLocked(path, os.O_RDONLY, unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			errs = append(errs, os.Remove(path), unused.Close())
+			errs = append(errs, os.RemoveAll(ownedPath(path)), os.Remove(path), unused.Close())
 		}
 	}
 	return errors.Join(errs...)

@@ -42,7 +42,7 @@ func invalid(format string, args ...any) error {
 // The parts of a store's directory.
 const (
 	namesDir = "names" // NAME.json, an Info.
-	rootsDir = "roots" // DIGEST.erofs.
+	rootsDir = "roots" // DIGEST.erofs, and perhaps DIGEST.erofs.owned.
 	locksDir = "locks" // NAME, held while that image is being made.
 	stageDir = "stage" // NAME/, the work in progress under that lock.
 )

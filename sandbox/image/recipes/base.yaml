@@ -9,6 +9,7 @@ apt:
   - python3-pip
   - python3-sortedcontainers
   - python3-venv
+  - adduser
   - bc
   - bzip2
   - ca-certificates
@@ -21,9 +22,11 @@ apt:
   - locales
   - make
   - netbase
+  - passwd
   - patch
   - procps
   - ripgrep
+  - sudo # It works only in a sandbox with root.
   - tmux
   - tzdata
   - tzdata-legacy # Old names of time zones, such as US/Eastern.
