@@ -74,11 +74,34 @@ type Spec struct {
 	// Writable lists directories of the image that the job may change. The agent
 	// mounts them, so it needs CAP_SYS_ADMIN until it has, and then drops it.
 	Writable []string
-	GPUs     int
+	// Disk makes the whole image writable, in place of Writable. The changes, and the scratch
+	// directories but for wire.ShmDir, then share DiskBytes of the host's disk and take no memory.
+	Disk bool
+	// Root lets commands run as any user. Image should then have its real owners: see image.Store.WithOwners.
+	// Such a job can take the agent over, so the host believes none of the agent's measurements in the job's favour.
+	Root bool
+	GPUs int
+	// LongLived is for a sandbox that runs several commands, and should survive one that takes too much memory.
+	LongLived bool
+	// Workload tells a backend what to tune for.
+	Workload Workload
+	// Checkpoint, if set, is a directory that Sandbox.Checkpoint wrote for an otherwise equal spec.
+	// The sandbox starts with the files and processes that are saved there.
+	Checkpoint string
 	// Warm is an interpreter to start ahead of the job. A backend that cannot
 	// restore it from a snapshot ignores it.
 	Warm *Warm
 }
+
+// Workload is the kind of work that a sandbox is for.
+type Workload int
+
+const (
+	// WorkloadSnippet is a short program, most of whose cost is the sandbox's start.
+	WorkloadSnippet Workload = iota
+	// WorkloadTools is work such as a test suite or a build, which makes many system calls.
+	WorkloadTools
+)
 
 // Warm is an interpreter that pauses itself just before it would read its program.
 type Warm struct {
@@ -100,6 +123,7 @@ func (s Spec) StackBytes() int64 { return min(s.MemoryBytes/2, maxStackBytes) }
 func (s Spec) Key() string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%s %d %g %d %d %q %d", s.Image.Digest, s.MemoryBytes, s.CPUs, s.Pids, s.DiskBytes, s.Writable, s.GPUs)
+	fmt.Fprintf(hash, " %t %t %t %d %q", s.Disk, s.Root, s.LongLived, s.Workload, s.Checkpoint)
 	if s.Warm != nil {
 		fmt.Fprintf(hash, " %q %q %q", s.Warm.Argv, s.Warm.Env, s.Warm.Dir)
 		for _, file := range s.Warm.Support {

@@ -52,7 +52,7 @@ func (e *execution) begin() error {
 		return err
 	}
 	if run.Proxy {
-		tunnel, err := wire.NewTunnel(e.box.conn, true)
+		tunnel, err := wire.NewTunnel(e.box.conn, wire.KindTunnel, true)
 		if err != nil {
 			return err
 		}
@@ -152,10 +152,14 @@ func (e *execution) watch() (stop func()) {
 		defer close(finished)
 		ticker := time.NewTicker(watchInterval)
 		defer ticker.Stop()
+		interrupt := e.command.Interrupt
 		for {
 			select {
 			case <-stopped:
 				return
+			case <-interrupt:
+				interrupt = nil
+				e.kill(wire.LimitInterrupted)
 			case <-ticker.C:
 				e.inspect()
 			}
@@ -180,7 +184,7 @@ func (e *execution) waitForKill() {
 }
 
 func (e *execution) inspect() {
-	if now, err := e.box.measure(); err == nil {
+	if now, err := e.box.measureCommand(); err == nil {
 		switch {
 		case now.OOMKills > e.before.OOMKills:
 			e.kill(wire.LimitMemory)
@@ -206,6 +210,9 @@ func (e *execution) conclude(exit wire.Exit, wall time.Duration, after Measureme
 	result.StartError = printable(exit.StartError)
 	result.Code, result.Signal = exit.Code&0xff, syscall.Signal(exit.Signal&0x7f)
 	result.Wall = min(max(exit.Wall, 0), wall)
+	if e.box.spec.Root {
+		result.Wall = wall
+	}
 	result.CPU = max(after.CPU-e.before.CPU, exit.CPU, 0)
 	result.PeakMemoryBytes = max(exit.PeakMemoryBytes, 0)
 	if after.PeakMemoryBytes > e.before.PeakMemoryBytes {
@@ -223,6 +230,8 @@ func (e *execution) conclude(exit wire.Exit, wall time.Duration, after Measureme
 	case result.CPU > e.command.CPU && result.StartError == "":
 		// It ended between two inspections. The verdict must not depend on that.
 		result.Limit = wire.LimitCPU
+	case e.box.spec.Root && wall > e.command.Wall:
+		result.Limit = wire.LimitWall
 	}
 	return result
 }

@@ -28,7 +28,7 @@ func (s *scripted) Destroy() error               { s.destroyed = true; return ni
 
 func saying(script []byte) *Sandbox {
 	instance := &scripted{Reader: bytes.NewReader(script)}
-	return &Sandbox{spec: Spec{MemoryBytes: 1 << 20}, instance: instance, conn: wire.NewConn(instance)}
+	return newSandbox(instance, Spec{MemoryBytes: 1 << 20})
 }
 
 // script frames pairs of a kind and its bytes or message.

@@ -105,7 +105,8 @@ func (p *Pool) next(spec Spec) (next *spare, ready bool) {
 	defer p.mu.Unlock()
 	_, repeated := p.seen.Get(key)
 	p.seen.Add(key, struct{}{})
-	if !repeated || spec.GPUs > 0 || p.ctx.Err() != nil {
+	// A spare would keep a GPU from others, or run a checkpoint's processes before their time.
+	if !repeated || spec.GPUs > 0 || spec.Checkpoint != "" || p.ctx.Err() != nil {
 		return nil, false
 	}
 

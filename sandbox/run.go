@@ -36,11 +36,17 @@ type Command struct {
 	// KeepOthers keeps the processes that outlive the main one. If the command
 	// passes a limit, those that it started are killed, and those of earlier commands live on.
 	KeepOthers bool
+	// Interrupt, once it is closed, kills the command as a limit would. The sandbox lives on, unlike when the context ends.
+	Interrupt <-chan struct{}
 	// Follow, if set, sees the kept output as it comes. It must not block.
 	Follow func(Stream, []byte)
-	// Proxy, if set, serves the command's connections to wire.ProxyAddress. It returns when its listener fails.
-	Proxy func(net.Listener, wire.DialLoopback)
+	// Proxy, if set, serves the command's connections to wire.ProxyAddress. A sandbox that has
+	// had OpenLive has a proxy for all its commands instead.
+	Proxy Proxy
 }
+
+// Proxy serves the connections that a sandbox makes to wire.ProxyAddress, and returns when its listener fails.
+type Proxy func(net.Listener, wire.DialLoopback)
 
 // Result is what a command did. At most one of StartError, Limit and Crashed is set.
 type Result struct {
@@ -78,7 +84,7 @@ func (c Command) killGrace() time.Duration { return min(max(c.Wall/4, 2*time.Sec
 // its sandbox included, is in the result: check Alive before the next call. An
 // error means that ctx ended or that kiln failed; the output so far is kept.
 func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
-	before, err := s.measure()
+	before, err := s.measureCommand()
 	if err != nil {
 		return Result{}, fmt.Errorf("measure sandbox: %w", err)
 	}
@@ -102,7 +108,7 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 	stopWatching()
 	s.warm = exit.Warm
 
-	after, err := s.measure()
+	after, err := s.measureCommand()
 	if err != nil && ctx.Err() == nil {
 		return Result{}, fmt.Errorf("measure sandbox: %w", err)
 	}

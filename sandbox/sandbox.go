@@ -36,6 +36,10 @@ type Sandbox struct {
 	conn     *wire.Conn
 	warm     bool
 	warmedUp bool
+	// live is nil until OpenLive.
+	live *Live
+	// gone is closed when the sandbox is destroyed.
+	gone chan struct{}
 
 	mu        sync.Mutex
 	destroyed bool
@@ -59,11 +63,15 @@ func Start(ctx context.Context, backend Backend, spec Spec) (*Sandbox, error) {
 
 // Attach greets the agent in instance, which it owns from then on, even if it fails.
 func Attach(ctx context.Context, instance Instance, spec Spec) (*Sandbox, error) {
-	box := &Sandbox{spec: spec, instance: instance, conn: wire.NewConn(instance)}
+	box := newSandbox(instance, spec)
 	if err := box.greet(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("greet agent: %w", err), box.Destroy())
 	}
 	return box, nil
+}
+
+func newSandbox(instance Instance, spec Spec) *Sandbox {
+	return &Sandbox{spec: spec, instance: instance, conn: wire.NewConn(instance), gone: make(chan struct{})}
 }
 
 func (s *Sandbox) greet(ctx context.Context) error {
@@ -73,6 +81,9 @@ func (s *Sandbox) greet(ctx context.Context) error {
 		StackBytes:  s.spec.StackBytes(),
 		DiskBytes:   s.spec.DiskBytes,
 		Writable:    s.spec.Writable,
+		Disk:        s.spec.Disk,
+		Root:        s.spec.Root,
+		LongLived:   s.spec.LongLived,
 		Seed:        make([]byte, 64),
 		Now:         time.Now(),
 	}
@@ -112,6 +123,22 @@ func (s *Sandbox) Alive() bool {
 	return !s.destroyed
 }
 
+// Done is closed once the sandbox is destroyed. After OpenLive, a sandbox that dies between two requests is destroyed at once.
+func (s *Sandbox) Done() <-chan struct{} { return s.gone }
+
+// RanOutOfMemory says whether the sandbox's memory limit has killed it, or something in it that the host counted.
+func (s *Sandbox) RanOutOfMemory() bool {
+	last, _ := s.measure()
+	return last.OOMKills > 0 || s.live != nil && s.live.guard.destroyed.Load()
+}
+
+// SetUser names the user whom later commands run as, and files are placed and fetched as: a name or a uid of
+// the image, or "" for the default user. A *RefusedError says that the sandbox has no such user, or no root.
+func (s *Sandbox) SetUser(ctx context.Context, user string) error {
+	_, err := s.request(ctx, func() error { return s.conn.Send(wire.KindSetUser, wire.SetUser{User: user}) }, nil)
+	return err
+}
+
 // Destroy ends the sandbox. It can be repeated, from any goroutine.
 func (s *Sandbox) Destroy() error {
 	s.mu.Lock()
@@ -119,6 +146,7 @@ func (s *Sandbox) Destroy() error {
 	if !s.destroyed {
 		s.destroyed = true
 		s.last, s.lastErr = s.instance.Measure()
+		close(s.gone)
 	}
 	return s.instance.Destroy()
 }
@@ -178,7 +206,7 @@ func (s *Sandbox) lose(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if last, _ := s.measure(); last.OOMKills > 0 {
+	if s.RanOutOfMemory() {
 		return ErrOutOfMemory
 	}
 	return fmt.Errorf("%w: %w", ErrLost, cause)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -54,8 +55,13 @@ type agent struct {
 	reply  *os.File // Nil until the first Hello.
 	paused *process
 	marked map[string]fingerprint
-	// tagged counts the commands that have had a tag.
-	tagged uint64
+	// root is set by the first Hello. user is whom the host's requests act as.
+	root bool
+	user user
+
+	children children
+	// live is nil until OpenLive.
+	live atomic.Pointer[liveServer]
 }
 
 // Serve answers the host on stream until it ends. The caller then exits, which
@@ -65,7 +71,7 @@ func Serve(stream io.ReadWriter, options Options) error {
 		// It kills every process that it can see.
 		return errors.New("the agent runs only as the first process of a sandbox")
 	}
-	a := &agent{options: options, conn: wire.NewConn(stream), frames: make(chan wire.Frame, 2), childEnded: make(chan os.Signal, 1)}
+	a := &agent{options: options, conn: wire.NewConn(stream), user: jobUser, frames: make(chan wire.Frame, 2), childEnded: make(chan os.Signal, 1)}
 	signal.Notify(a.childEnded, unix.SIGCHLD)
 	go a.read()
 	for {
@@ -98,7 +104,11 @@ func (a *agent) read() {
 			a.readErr = err
 			return
 		}
-		a.frames <- frame
+		if frame.Kind != wire.KindLive {
+			a.frames <- frame
+		} else if live := a.live.Load(); live != nil {
+			live.tunnel.Deliver(frame.Payload)
+		}
 	}
 }
 
@@ -131,11 +141,24 @@ func (a *agent) answer(frame wire.Frame) error {
 	case wire.KindWriteFile:
 		failure = a.writeFile(frame)
 	case wire.KindKillDescendants:
-		failure = a.killDescendants()
+		failure = a.children.killStep()
+		a.reap(nil)
+	case wire.KindSetUser:
+		failure = a.setUser(frame)
+	case wire.KindOpenLive:
+		failure = a.openLive(frame)
+	case wire.KindSuspend:
+		if live := a.live.Load(); live != nil {
+			live.tunnel.Suspend()
+		}
+	case wire.KindResume:
+		if live := a.live.Load(); live != nil {
+			live.tunnel.Resume()
+		}
 	case wire.KindMark:
-		failure = asJob(a.mark)
+		failure = a.user.do(a.mark)
 	case wire.KindReset:
-		failure = asJob(func() (err error) {
+		failure = a.user.do(func() (err error) {
 			done.Wiped, err = a.reset()
 			return err
 		})
@@ -162,8 +185,11 @@ func (a *agent) greet(frame wire.Frame) error {
 		}
 	}
 	if a.reply != nil {
-		return nil // This sandbox was restored from a snapshot, which holds the rest.
+		// This sandbox was restored from a snapshot, which holds the rest. The host of its live tunnel is gone.
+		a.closeLive()
+		return nil
 	}
+	a.root = hello.Root
 	if err := harden(hello, a.options); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,34 +27,40 @@ const (
 	tagCount = 200_000
 )
 
-// tagNextCommand gives a new tag to the processes that the agent starts from now on.
-func (a *agent) tagNextCommand() error {
-	a.tagged++
-	return os.NewSyscallError("set RLIMIT_MSGQUEUE", setSoftLimit(unix.RLIMIT_MSGQUEUE, a.tag()))
+// children is what the agent knows of the processes that it has started.
+type children struct {
+	// mu is held while a process is started or reaped, and guards the other fields.
+	mu sync.Mutex
+	// tagged counts the commands that have had a tag. stepTag is that of the host's last Run.
+	tagged  uint64
+	stepTag uint64
+	// live lists the live processes, oldest first.
+	live []*liveProcess
 }
 
-func (a *agent) tag() uint64 { return firstTag + a.tagged%tagCount }
+// tagNextCommand gives a new tag to the processes that the agent starts from now on. The caller holds mu.
+func (c *children) tagNextCommand() (tag uint64, err error) {
+	c.tagged++
+	tag = firstTag + c.tagged%tagCount
+	return tag, os.NewSyscallError("set RLIMIT_MSGQUEUE", setSoftLimit(unix.RLIMIT_MSGQUEUE, tag))
+}
 
-// killDescendants kills all that the last tagged command started, and waits until it has died.
-func (a *agent) killDescendants() error {
-	tag, killed := strconv.FormatUint(a.tag(), 10), map[int]bool{}
-	// Nothing is reaped meanwhile. A process that forks and exits during a pass thus
-	// stays in sight as a zombie, and causes another pass, which finds its child.
-	for known := -1; known < len(killed); {
-		known = len(killed)
-		entries, err := os.ReadDir("/proc")
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			pid, err := strconv.Atoi(entry.Name())
-			if err == nil && pid != 1 && !killed[pid] && procField(pid, "limits", "\nMax msgqueue size") == tag {
-				killed[pid] = true
-				_ = unix.Kill(pid, unix.SIGKILL) // It may have ended.
-			}
-		}
-	}
+func tagOf(pid int) uint64 {
+	tag, _ := strconv.ParseUint(procField(pid, "limits", "\nMax msgqueue size"), 10, 64) // Zero is no command's tag.
+	return tag
+}
 
+// killStep kills all that the host's last Run started.
+func (c *children) killStep() error {
+	c.mu.Lock()
+	tag := c.stepTag
+	c.mu.Unlock()
+	return c.killTagged(tag)
+}
+
+// killTagged kills all that one command started, and waits until it has died.
+func (c *children) killTagged(tag uint64) error {
+	killed, err := c.signalTagged(tag)
 	const timeout = 5 * time.Second
 	deadline := time.Now().Add(timeout)
 	for pid := range killed {
@@ -61,8 +68,40 @@ func (a *agent) killDescendants() error {
 			time.Sleep(time.Millisecond)
 		}
 	}
-	a.reap(nil)
-	return nil
+	return err
+}
+
+func (c *children) signalTagged(tag uint64) (killed map[int]bool, err error) {
+	// Nothing is reaped meanwhile. A process that forks and exits during a pass thus
+	// stays in sight as a zombie, and causes another pass, which finds its child.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	killed = map[int]bool{}
+	for known := -1; known < len(killed); {
+		known = len(killed)
+		pids, err := otherProcesses()
+		if err != nil {
+			return killed, err
+		}
+		for _, pid := range pids {
+			if !killed[pid] && tagOf(pid) == tag {
+				killed[pid] = true
+				_ = unix.Kill(pid, unix.SIGKILL) // It may have ended.
+			}
+		}
+	}
+	return killed, nil
+}
+
+// otherProcesses lists every process but the agent.
+func otherProcesses() (pids []int, err error) {
+	entries, err := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != 1 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
 }
 
 func isRunning(pid int) bool {

@@ -19,7 +19,7 @@ func (a *agent) readFile(frame wire.Frame) error {
 	if err := frame.Decode(&request); err != nil {
 		return err
 	}
-	return asJob(func() error {
+	return a.user.do(func() error {
 		file, err := openPlain(request.Path, os.O_RDONLY, 0)
 		if err != nil {
 			return err
@@ -54,7 +54,7 @@ func (a *agent) writeFile(frame wire.Frame) error {
 	if err := frame.Decode(&request); err != nil {
 		return err
 	}
-	return asJob(func() error {
+	return a.user.do(func() error {
 		file, failure := createPlain(request.Path, request.Mode)
 		defer file.Close() // A tmpfs fails in write or not at all.
 		for frame := range a.frames {

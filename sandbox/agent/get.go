@@ -21,7 +21,7 @@ func (a *agent) get(frame wire.Frame) (truncated bool, err error) {
 		return false, err
 	}
 	sender.globs = newGlobSet(sender.request.Globs)
-	err = asJob(func() error {
+	err = a.user.do(func() error {
 		root, err := os.OpenRoot(sender.request.Dir)
 		if err != nil {
 			// The job removed or locked its directory: nothing matches.

@@ -14,28 +14,18 @@ import (
 	"example.com/kiln/sandbox/wire"
 )
 
-// Capabilities returns the names of those that the agent must be started with.
-// After the first Hello it keeps only keptCapabilities.
-func Capabilities(writable bool) []string {
-	names := []string{"CAP_SETUID", "CAP_SETGID", "CAP_KILL", "CAP_SYS_RESOURCE", "CAP_SETPCAP"}
-	if writable {
-		// An overlay copies files up with the rights of whoever mounted it.
-		names = append(names, "CAP_SYS_ADMIN", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_MKNOD")
-	}
-	return names
-}
-
-// keptCapabilities start the job as its user and kill it. CAP_SYS_RESOURCE
-// exempts the agent from the process limit that it hands down.
-const keptCapabilities = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_KILL | 1<<unix.CAP_SYS_RESOURCE
-
 // Threads is how many threads the agent has under Options.PidsInCgroup.
 const Threads = 16
 
 // harden gives up, for the agent and all that it starts, whatever a job must not have.
 func harden(hello wire.Hello, options Options) error {
 	unix.Umask(0o022)
-	if err := mountWritable(hello.Writable, hello.DiskBytes); err != nil {
+	if hello.Disk {
+		if err := prepareDisk(); err != nil {
+			return err
+		}
+	}
+	if err := mountWritable(hello); err != nil {
 		return err
 	}
 	for _, device := range []string{"/dev/fuse", "/dev/net", "/dev/char"} {
@@ -46,48 +36,22 @@ func harden(hello wire.Hello, options Options) error {
 	if err := setLimits(hello, options); err != nil {
 		return err
 	}
-	if err := dropPrivileges(); err != nil {
-		return err
+	if !hello.Root { // With root, su and sudo need set-id bits to work.
+		if _, _, errno := syscall.AllThreadsSyscall6(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0); errno != 0 {
+			return os.NewSyscallError("set no_new_privs", errno)
+		}
 	}
-	if options.Meter != nil {
-		return nil // A guest's kernel has no user namespaces, and its agent needs clone3.
+	// A guest's kernel has no user namespaces, and its agent needs clone3.
+	if options.Meter == nil {
+		if err := denyNamespaces(); err != nil {
+			return err
+		}
 	}
-	if err := denyNamespaces(); err != nil {
+	if err := dropPrivileges(hello.Root); err != nil {
 		return err
 	}
 	if options.PidsInCgroup {
 		return reserveThreads()
-	}
-	return nil
-}
-
-// dropPrivileges changes every thread, since any of them may start a job.
-func dropPrivileges() error {
-	for capability := uintptr(0); ; capability++ {
-		held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, capability, 0, 0, 0)
-		if err != nil {
-			break // Past the last one.
-		}
-		if held == 0 {
-			continue
-		}
-		if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0); errno != 0 {
-			return os.NewSyscallError("drop bounding capability", errno)
-		}
-	}
-
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var sets [2]unix.CapUserData
-	if err := unix.Capget(&header, &sets[0]); err != nil {
-		return os.NewSyscallError("capget", err)
-	}
-	kept := sets[0].Permitted & keptCapabilities
-	sets = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets[0])), 0); errno != 0 {
-		return os.NewSyscallError("capset", errno)
-	}
-	if _, _, errno := syscall.AllThreadsSyscall6(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0); errno != 0 {
-		return os.NewSyscallError("set no_new_privs", errno)
 	}
 	return nil
 }
@@ -154,24 +118,4 @@ func reserveThreads() error {
 		<-held
 	}
 	return errors.New("could not reserve threads")
-}
-
-// asJob runs work with the job's rights over files, so that a link that the job
-// planted leads nowhere that the job could not go itself.
-func asJob(work func() error) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer setThreadUser(0, 0)
-	setThreadUser(wire.JobUID, wire.JobGID)
-	return work()
-}
-
-// setThreadUser changes only the effective ids, so the job still cannot signal or trace the thread.
-func setThreadUser(uid, gid uintptr) {
-	const unchanged = ^uintptr(0)
-	_, _, groupErr := unix.RawSyscall(unix.SYS_SETRESGID, unchanged, gid, unchanged)
-	_, _, userErr := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uid, unchanged)
-	if groupErr != 0 || userErr != 0 {
-		panic("cannot change user") // Going on as the wrong user would be worse.
-	}
 }

@@ -28,8 +28,10 @@ type process struct {
 // startError is the job's own fault, such as a program that does not exist.
 type startError struct{ error }
 
+func (e startError) Unwrap() error { return e.error }
+
 // newProcess makes a process's streams. The caller closes the ends that it returns.
-func newProcess(pipeStdin bool) (p *process, theirs []int, err error) {
+func newProcess(owner user, pipeStdin bool) (p *process, theirs []int, err error) {
 	p = &process{}
 	pipe := func(ours int) (*os.File, error) {
 		var ends [2]int
@@ -49,7 +51,7 @@ func newProcess(pipeStdin bool) (p *process, theirs []int, err error) {
 		return os.NewFile(uintptr(our), "stdin"), err
 	}
 	// Only their owner can open them again as /dev/stdin or /dev/stdout.
-	err = asJob(func() error {
+	err = owner.do(func() error {
 		const readEnd, writeEnd = 0, 1
 		var errs [3]error
 		if pipeStdin {
@@ -87,21 +89,8 @@ func (p *process) close() {
 	}
 }
 
-// spawn executes a command as the job's user, in a session of its own, with theirs as its first descriptors.
-func (a *agent) spawn(p *process, theirs []int, run wire.Run) error {
-	var program string
-	err := asJob(func() (err error) {
-		program, err = findProgram(run)
-		return err
-	})
-	if err != nil {
-		return startError{err}
-	}
-	if run.KeepOthers {
-		if err := a.tagNextCommand(); err != nil {
-			return err
-		}
-	}
+// spawn executes a command of the host's, with theirs as its first descriptors.
+func (a *agent) spawn(p *process, theirs []int, run wire.Run) (err error) {
 	if run.Start == wire.StartAndPause {
 		var their int
 		if p.control, their, err = newControl(); err != nil {
@@ -110,37 +99,66 @@ func (a *agent) spawn(p *process, theirs []int, run wire.Run) error {
 		defer unix.Close(their)
 		theirs = append(theirs, their)
 	}
+	a.children.mu.Lock()
+	defer a.children.mu.Unlock()
+	if run.KeepOthers {
+		if a.children.stepTag, err = a.children.tagNextCommand(); err != nil {
+			return err
+		}
+	}
+	p.pid, err = a.forkExec(launch{argv: run.Argv, env: run.Env, dir: run.Dir, user: a.user, files: theirs})
+	return err
+}
 
-	attributes := &syscall.ProcAttr{Dir: run.Dir, Env: run.Env, Sys: &syscall.SysProcAttr{
-		Setsid:     true,
-		Credential: &syscall.Credential{Uid: wire.JobUID, Gid: wire.JobGID},
+// launch describes a process to start.
+type launch struct {
+	argv, env []string
+	dir       string
+	user      user
+	// files become its first descriptors. With terminal, the first is its controlling terminal.
+	files    []int
+	terminal bool
+}
+
+// forkExec starts a process in a session of its own. The caller holds children.mu.
+func (a *agent) forkExec(l launch) (pid int, err error) {
+	var program string
+	err = l.user.do(func() (err error) {
+		program, err = findProgram(l)
+		return err
+	})
+	if err != nil {
+		return 0, startError{err}
+	}
+	attributes := &syscall.ProcAttr{Dir: l.dir, Env: l.user.environment(l.env), Sys: &syscall.SysProcAttr{
+		Setsid: true, Setctty: l.terminal, Credential: l.user.credential(),
 	}}
-	for _, fd := range theirs {
+	for _, fd := range l.files {
 		attributes.Files = append(attributes.Files, uintptr(fd))
 	}
 	if a.options.Meter != nil {
 		attributes.Sys.UseCgroupFD, attributes.Sys.CgroupFD = true, a.options.Meter.CgroupFD()
 	}
-	if p.pid, err = syscall.ForkExec(program, run.Argv, attributes); err != nil {
-		return startError{fmt.Errorf("%s: %w", run.Argv[0], err)}
+	if pid, err = syscall.ForkExec(program, l.argv, attributes); err != nil {
+		return 0, startError{fmt.Errorf("%s: %w", l.argv[0], err)}
 	}
-	return nil
+	return pid, nil
 }
 
 // findProgram searches the command's own PATH, as a shell would.
-func findProgram(run wire.Run) (string, error) {
-	if len(run.Argv) == 0 {
+func findProgram(l launch) (string, error) {
+	if len(l.argv) == 0 {
 		return "", errors.New("the command is empty")
 	}
-	if info, err := os.Stat(run.Dir); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("the working directory %s does not exist", run.Dir)
+	if info, err := os.Stat(l.dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("the working directory %s does not exist", l.dir)
 	}
-	name := run.Argv[0]
+	name := l.argv[0]
 	if strings.Contains(name, "/") {
 		return name, nil
 	}
 	var search string
-	for _, setting := range run.Env {
+	for _, setting := range l.env {
 		if value, ok := strings.CutPrefix(setting, "PATH="); ok {
 			search = value
 		}
@@ -148,7 +166,7 @@ func findProgram(run wire.Run) (string, error) {
 	for _, dir := range filepath.SplitList(search) {
 		candidate := filepath.Join(dir, name)
 		if !filepath.IsAbs(candidate) {
-			candidate = filepath.Join(run.Dir, candidate)
+			candidate = filepath.Join(l.dir, candidate)
 		}
 		if info, err := os.Stat(candidate); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
 			return candidate, nil
@@ -159,6 +177,8 @@ func findProgram(run wire.Run) (string, error) {
 
 // reap collects every child that has ended, orphans included, and says whether any is left.
 func (a *agent) reap(main *process) (childrenLeft bool) {
+	a.children.mu.Lock()
+	defer a.children.mu.Unlock()
 	for {
 		var status unix.WaitStatus
 		var usage unix.Rusage
@@ -171,6 +191,8 @@ func (a *agent) reap(main *process) (childrenLeft bool) {
 			main.ended, main.status, main.peakResident = true, status, usage.Maxrss<<10
 		case a.paused != nil && pid == a.paused.pid:
 			a.dropPaused()
+		default:
+			a.children.noteExit(pid, status)
 		}
 	}
 }

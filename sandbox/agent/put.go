@@ -37,7 +37,7 @@ func (a *agent) put(frame wire.Frame) error {
 	if request.Dir == wire.SupportDir {
 		return receive()
 	}
-	return asJob(receive)
+	return a.user.do(receive)
 }
 
 // treeWriter makes files beneath one directory, which no link can lead out of.

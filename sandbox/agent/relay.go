@@ -9,21 +9,38 @@ import (
 	"example.com/kiln/sandbox/wire"
 )
 
-// relay joins connections on wire.ProxyAddress to the host's proxy, and those that
-// the proxy sends back to the sandbox's own servers. It decides nothing.
+// relay joins connections on wire.ProxyAddress to the host's proxy. It decides nothing.
 type relay struct {
 	tunnel   *wire.Tunnel
 	listener net.Listener
-	cancel   context.CancelFunc
-	running  sync.WaitGroup
+	// ctx ends when the relay is stopped.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 }
 
 // maxRelayed keeps the job from spending the agent's descriptors. More connections wait.
 const maxRelayed = 128
 
-func startRelay(conn *wire.Conn) (*relay, error) {
+// startCommandRelay starts a relay with a tunnel of its own, for one command.
+// It also joins the connections that the proxy sends back to the sandbox's own servers.
+func startCommandRelay(conn *wire.Conn) (*relay, error) {
+	tunnel, err := wire.NewTunnel(conn, wire.KindTunnel, false)
+	if err != nil {
+		return nil, err
+	}
+	r, err := startRelay(tunnel)
+	if err != nil {
+		tunnel.Close()
+		return nil, err
+	}
+	r.running.Go(func() { r.serve(r.ctx, tunnel.Listener(), r.joinLoopback) })
+	return r, nil
+}
+
+func startRelay(tunnel *wire.Tunnel) (*relay, error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &relay{cancel: cancel}
+	r := &relay{tunnel: tunnel, ctx: ctx, cancel: cancel}
 	var config net.ListenConfig
 	config.SetMultipathTCP(false)
 	var err error
@@ -31,13 +48,7 @@ func startRelay(conn *wire.Conn) (*relay, error) {
 		cancel()
 		return nil, startError{err} // Only a process of the job's can hold the port.
 	}
-	if r.tunnel, err = wire.NewTunnel(conn, false); err != nil {
-		cancel()
-		_ = r.listener.Close()
-		return nil, err
-	}
 	r.running.Go(func() { r.serve(ctx, r.listener, r.join) })
-	r.running.Go(func() { r.serve(ctx, r.tunnel.Listener(), r.joinLoopback) })
 	// A name server of the job's own may have the port, and is then the one to ask.
 	if socket, err := config.ListenPacket(ctx, "udp4", resolverAddress); err == nil {
 		r.running.Go(func() { serveNames(socket) })
@@ -97,6 +108,7 @@ func (r *relay) join(ctx context.Context, local net.Conn) {
 	}
 }
 
+// stop closes the tunnel too.
 func (r *relay) stop() {
 	r.cancel()
 	_ = r.listener.Close()

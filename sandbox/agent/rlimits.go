@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -31,6 +32,14 @@ func setLimits(hello wire.Hello, options Options) error {
 	case options.Meter == nil:
 		// gVisor counts the main process against the user that forked it: the agent.
 		processes := uint64(hello.Pids - 1)
+		if hello.Root {
+			// It counts each user apart, and the agent's threads as root's.
+			threads, err := os.ReadDir("/proc/self/task")
+			if err != nil {
+				return err
+			}
+			processes += uint64(len(threads))
+		}
 		limits[unix.RLIMIT_NPROC] = syscall.Rlimit{Cur: processes, Max: processes}
 	}
 	for resource, limit := range limits {

@@ -52,7 +52,7 @@ func (s *supervision) supervise() (err error) {
 		}
 	}
 	if s.run.Proxy {
-		if s.relay, err = startRelay(s.conn); err != nil {
+		if s.relay, err = startCommandRelay(s.conn); err != nil {
 			return err
 		}
 		defer s.relay.stop()
@@ -95,7 +95,7 @@ func (s *supervision) start() (began time.Time, err error) {
 	var theirs []int
 	if s.run.Start == wire.StartResume {
 		s.main, s.paused = s.paused, nil
-	} else if s.main, theirs, err = newProcess(s.run.PipeStdin); err != nil {
+	} else if s.main, theirs, err = newProcess(s.user, s.run.PipeStdin); err != nil {
 		return began, err
 	}
 	defer closeAll(theirs)

@@ -92,6 +92,9 @@ func (g *Group) limit(limits Limits) error {
 	if err := errors.Join(g.write(pids, "pids.max", strconv.Itoa(limits.Pids)), g.LowerMemory(limits.MemoryBytes)); err != nil {
 		return err
 	}
+	if err := g.SetWeight(WeightHigh); err != nil {
+		return err
+	}
 	if !g.Unified {
 		return g.write(cpu, "cpu.cfs_quota_us", quota)
 	}
@@ -153,18 +156,6 @@ func (g *Group) reachedLimit(peak int64) (bool, error) {
 	// The charge that failed was at most a huge page.
 	limit, err := g.readNumber(memory, "memory.limit_in_bytes", "")
 	return peak >= limit-4<<20, err
-}
-
-// UnreclaimableBytes returns the group's memory that the kernel cannot take back: all but its cache of files.
-func (g *Group) UnreclaimableBytes() (int64, error) {
-	usageFile, cacheKey := "memory.usage_in_bytes", "cache"
-	if g.Unified {
-		usageFile, cacheKey = "memory.current", "file"
-	}
-	used, usedErr := g.readNumber(memory, usageFile, "")
-	cached, cachedErr := g.readNumber(memory, "memory.stat", cacheKey)
-	shared, sharedErr := g.readNumber(memory, "memory.stat", "shmem")
-	return max(used-cached+shared, 0), errors.Join(usedErr, cachedErr, sharedErr)
 }
 
 // Limits reads the group's limits back from the kernel. It fails if one is not set.

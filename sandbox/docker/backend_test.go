@@ -61,8 +61,9 @@ func TestConformance(t *testing.T) {
 	for _, runtime := range []string{"runc", dockertest.Runsc} {
 		t.Run(runtime, func(t *testing.T) {
 			sandboxtest.Run(t, sandboxtest.Subject{
-				Backend: newBackend(t, runtime),
-				Traces:  func(*testing.T) []string { return shared.daemon.Traces() },
+				Backend:        newBackend(t, runtime),
+				MemoryKillsAll: runtime == dockertest.Runsc,
+				Traces:         func(*testing.T) []string { return shared.daemon.Traces() },
 			})
 		})
 	}

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -90,12 +91,19 @@ func (r runtime) hostConfig(spec sandbox.Spec) (*container.HostConfig, error) {
 	if spec.MemoryBytes <= 0 || spec.Pids <= 0 || spec.DiskBytes <= 0 || cpuQuota(spec.CPUs) <= 0 {
 		return nil, fmt.Errorf("memory (%d), CPUs (%g), pids (%d) and disk (%d) all need a limit", spec.MemoryBytes, spec.CPUs, spec.Pids, spec.DiskBytes)
 	}
+	if spec.Checkpoint != "" {
+		return nil, sandbox.ErrIncompatibleCheckpoint
+	}
+	// Root would be the host's own, and Docker can bound a container's disk only on a few file systems.
+	if spec.Root || spec.Disk {
+		return nil, errors.New("the docker backend offers neither root nor a disk")
+	}
 	writable := len(spec.Writable) > 0
 	security, err := r.securityOptions(writable)
 	if err != nil {
 		return nil, err
 	}
-	capabilities := agent.Capabilities(writable)
+	capabilities := agent.Capabilities(writable, false)
 	if !r.gVisor {
 		capabilities = slices.DeleteFunc(capabilities, func(name string) bool { return name == "CAP_SYS_RESOURCE" })
 	}

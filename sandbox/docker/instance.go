@@ -16,6 +16,7 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/cgroup"
 )
 
 // instance is one container.
@@ -119,6 +120,11 @@ func (c *instance) Read(data []byte) (int, error) { return c.stdout.Read(data) }
 func (c *instance) Write(data []byte) (int, error) { return c.stream.Conn.Write(data) }
 
 func (c *instance) Measure() (sandbox.Measurement, error) { return c.meter.measure() }
+
+// SetBackground implements sandbox.Prioritizer.
+func (c *instance) SetBackground(background bool) error {
+	return c.meter.group.SetBackground(background, cgroup.WeightDefault)
+}
 
 func (c *instance) Destroy() error {
 	c.mu.Lock()

@@ -43,10 +43,12 @@ func (p *Proxy) route(ctx context.Context, destination string, loopback wire.Dia
 
 // closeWrite ends what is sent on a connection that route made.
 func closeWrite(conn net.Conn) {
-	metered, ok := conn.(*meteredConn)
-	if !ok {
+	if metered, ok := conn.(*meteredConn); ok {
+		conn = metered.Conn
+	}
+	if halves, ok := conn.(interface{ CloseWrite() error }); ok {
+		_ = halves.CloseWrite()
+	} else {
 		_ = conn.Close() // A tunnel's connection can still be read.
-	} else if tcp, ok := metered.Conn.(*net.TCPConn); ok {
-		_ = tcp.CloseWrite()
 	}
 }

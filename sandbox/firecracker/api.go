@@ -24,20 +24,25 @@ func (a api) close() { a.client.CloseIdleConnections() }
 
 type object = map[string]any
 
-// boot starts a machine with one read-only drive, a vsock device and no network card.
-// Only a template, whose written pages are tracked, can be saved.
-func (a api) boot(ctx context.Context, size size, commandLine string, template bool) error {
+// boot starts a machine with a read-only drive, a writable one if its spec has a disk, a vsock device
+// and no network card. Only a template, whose written pages are tracked, can be saved.
+func (a api) boot(ctx context.Context, l launch, commandLine string) error {
+	size := sizeFor(l.spec)
 	const guestCID = 3 // The lowest that is not reserved. It is private to the VM.
-	for _, request := range []struct {
+	type put struct {
 		path string
 		body object
-	}{
-		{"/machine-config", object{"vcpu_count": size.vcpus, "mem_size_mib": size.memoryMiB, "track_dirty_pages": template}},
+	}
+	requests := []put{
+		{"/machine-config", object{"vcpu_count": size.vcpus, "mem_size_mib": size.memoryMiB, "track_dirty_pages": l.template}},
 		{"/boot-source", object{"kernel_image_path": kernelFile, "initrd_path": initramfsFile, "boot_args": commandLine}},
 		{"/drives/root", object{"drive_id": "root", "path_on_host": driveFile, "is_root_device": false, "is_read_only": true}},
 		{"/vsock", object{"guest_cid": guestCID, "uds_path": vsockFile}},
-		{"/actions", object{"action_type": "InstanceStart"}},
-	} {
+	}
+	if l.spec.Disk {
+		requests = append(requests, put{"/drives/disk", object{"drive_id": "disk", "path_on_host": diskFile, "is_root_device": false, "is_read_only": false}})
+	}
+	for _, request := range append(requests, put{"/actions", object{"action_type": "InstanceStart"}}) {
 		if err := a.call(ctx, http.MethodPut, request.path, request.body); err != nil {
 			return err
 		}

@@ -1,5 +1,5 @@
 // Package firecracker runs each sandbox in a new Firecracker microVM, under the
-// jailer. A VM has a read-only root drive, a vsock to the agent that is its
+// jailer. A VM has a read-only root drive, perhaps a disk, a vsock to the agent that is its
 // init, and no network card. VMs of the shapes in demand start from snapshots.
 package firecracker
 
@@ -78,7 +78,8 @@ func (b *Backend) Name() string { return "firecracker" }
 func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
 	err := checkSpec(spec)
 	var m *machine
-	if err == nil && !b.config.NoSnapshots {
+	// A snapshot holds a mounted file system, so a VM with a disk of its own always boots.
+	if err == nil && !b.config.NoSnapshots && !spec.Disk {
 		m, err = b.clone(ctx, spec)
 	}
 	if err == nil && m == nil {
@@ -117,7 +118,7 @@ func (b *Backend) withStartTimeout(ctx context.Context) (context.Context, contex
 func (b *Backend) boot(ctx context.Context, l launch) (*machine, error) {
 	l.files = map[string]string{kernelFile: b.config.Kernel, initramfsFile: filepath.Join(b.private, initramfsFile)}
 	return b.bringUp(ctx, l, func(ctx context.Context, api api) error {
-		return api.boot(ctx, sizeFor(l.spec), commandLine(b.config.Console), l.template)
+		return api.boot(ctx, l, commandLine(b.config.Console))
 	})
 }
 

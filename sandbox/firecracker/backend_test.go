@@ -122,7 +122,7 @@ func TestConformance(t *testing.T) {
 			config := testConfig(t)
 			config.NoSnapshots = way == "cold"
 			backend := open(t, config)
-			sandboxtest.Run(t, sandboxtest.Subject{Backend: oneWay{backend}, Traces: func(*testing.T) []string { return traces(backend) }})
+			sandboxtest.Run(t, sandboxtest.Subject{Backend: oneWay{backend}, Root: true, Traces: func(*testing.T) []string { return traces(backend) }})
 		})
 	}
 }

@@ -17,6 +17,7 @@ const (
 	kernelFile    = "kernel"
 	initramfsFile = "initramfs"
 	driveFile     = "root.erofs"
+	diskFile      = "disk.ext4"
 	stateFile     = "snapshot.state"
 	memoryFile    = "snapshot.memory"
 )

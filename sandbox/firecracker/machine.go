@@ -30,6 +30,8 @@ type machine struct {
 	exited  chan struct{}
 	exit    error // Set before exited is closed.
 	output  *output
+	// chargesCPU says that the whole VM's CPU time counts as the job's, because the job can take the agent over.
+	chargesCPU bool
 
 	mu sync.Mutex
 	// undo holds what Destroy has yet to do, last first.
@@ -50,12 +52,15 @@ func (l launch) maxFileBytes() int64 {
 	if l.template {
 		return sizeFor(l.spec).memoryMiB * mib
 	}
+	if l.spec.Disk {
+		return max(l.spec.DiskBytes, minDiskBytes)
+	}
 	return 4 << 10 // Room for the jailer's pid file.
 }
 
 // launch starts Firecracker in a new jail, with no guest yet.
 func (b *Backend) launch(l launch) (_ *machine, err error) {
-	m := &machine{exited: make(chan struct{}), output: &output{}}
+	m := &machine{exited: make(chan struct{}), output: &output{}, chargesCPU: l.spec.Root}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, m.Destroy())
@@ -83,6 +88,12 @@ func (b *Backend) launch(l launch) (_ *machine, err error) {
 	l.files[driveFile] = l.spec.Image.RootFS
 	for name, source := range l.files {
 		if err := b.linker.link(source, filepath.Join(m.root, name)); err != nil {
+			return nil, err
+		}
+	}
+
+	if l.spec.Disk {
+		if err := makeDisk(filepath.Join(m.root, diskFile), l.spec.DiskBytes, m.uid); err != nil {
 			return nil, err
 		}
 	}
@@ -155,10 +166,19 @@ func (m *machine) fail(cause error) error {
 	return errors.Join(cause, err)
 }
 
-// Measure reports only the death of the whole VM: the agent meters the job.
+// Measure reports the death of the whole VM. The agent meters the job, unless the job has root.
 func (m *machine) Measure() (sandbox.Measurement, error) {
 	usage, err := m.group.Usage()
-	return sandbox.Measurement{OOMKills: usage.OOMKills}, err
+	measurement := sandbox.Measurement{OOMKills: usage.OOMKills}
+	if m.chargesCPU {
+		measurement.CPU = usage.CPU
+	}
+	return measurement, err
+}
+
+// SetBackground implements sandbox.Prioritizer.
+func (m *machine) SetBackground(background bool) error {
+	return m.group.SetBackground(background, cgroup.WeightHigh)
 }
 
 func (m *machine) Destroy() error {

@@ -51,6 +51,11 @@ func emulate(t *testing.T, spec sandbox.Spec) emulated {
 		"-append", commandLine(true, "tsc_early_khz=2000000", "no_timer_check", guest.DeviceVariable+"=/dev/vport0p1"),
 		"-chardev", "stdio,id=agent,signal=off", "-device", "virtio-serial-device", "-device", "virtserialport,chardev=agent",
 		"-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file="+spec.Image.RootFS, "-device", "virtio-blk-device,drive=root")
+	if spec.Disk {
+		disk := filepath.Join(t.TempDir(), diskFile)
+		must(t, makeDisk(disk, spec.DiskBytes, 0))
+		qemu.Args = append(qemu.Args, "-drive", "id=disk,if=none,format=raw,file="+disk, "-device", "virtio-blk-device,drive=disk")
+	}
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	qemu.Stderr = t.Output()
 	toGuest, err := qemu.StdinPipe()
@@ -84,5 +89,28 @@ func TestGuestUnderQEMUSaysWhyItIsNotReady(t *testing.T) {
 	must(t, os.WriteFile(spec.Image.RootFS, make([]byte, mib), 0o644))
 	if err := readGreeting(emulate(t, spec)); err == nil || !strings.Contains(err.Error(), "mount /dev/vda") {
 		t.Errorf("got %v, want the failed mount", err)
+	}
+}
+
+func TestGuestUnderQEMUWithRootAndADisk(t *testing.T) {
+	spec := testSpec(t)
+	spec.Image = sandboxtest.WithOwners(t, spec.Image)
+	spec.Root, spec.Disk, spec.DiskBytes = true, true, 2*spec.MemoryBytes
+	machine := emulate(t, spec)
+	must(t, readGreeting(machine))
+	box, err := sandbox.Attach(t.Context(), machine, spec)
+	must(t, err)
+	must(t, box.SetUser(t.Context(), "root"))
+	for _, check := range []struct{ name, script, want string }{
+		{"users", "/usr/sbin/useradd ada && su ada -c 'id -un; stat -c %a /usr/bin/su'", "ada 4755"},
+		{"the image can change", "mv /usr/share/doc /doc && rm /usr/bin/curl && echo done", "done"},
+		{"limits", "{ echo max >/sys/fs/cgroup/job/memory.max; } 2>&1 | grep -o Read-only", "Read-only"},
+		{"no drive", "mknod /disk b 254 16 2>&1 | grep -o permitted", "permitted"},
+		{"a file larger than the memory", fmt.Sprintf("head -c %d /dev/zero >/tmp/big && echo fits", spec.MemoryBytes*5/4), "fits"},
+		{"a full disk", fmt.Sprintf("head -c %d /dev/zero 2>&1 >/work/more | grep -o 'No space'", spec.MemoryBytes), "No space"},
+	} {
+		if got := shell(t, box, check.script); got != check.want {
+			t.Errorf("%s: got %q, want %q", check.name, got, check.want)
+		}
 	}
 }

@@ -31,6 +31,8 @@ func checkSpec(spec sandbox.Spec) error {
 	switch {
 	case spec.GPUs > 0:
 		return errors.New("the firecracker backend has no GPUs")
+	case spec.Checkpoint != "":
+		return sandbox.ErrIncompatibleCheckpoint
 	case !(spec.CPUs > 0 && spec.CPUs <= maxVCPUs):
 		return fmt.Errorf("a microVM has more than 0 and at most %d CPUs, not %g", maxVCPUs, spec.CPUs)
 	case spec.MemoryBytes <= 0 || spec.DiskBytes <= 0 || spec.Pids <= 0:
@@ -42,7 +44,10 @@ func checkSpec(spec sandbox.Spec) error {
 // sizeFor makes room for the job's memory and, beside it, for the files that
 // the agent places. Pages that the guest never touches cost the host nothing.
 func sizeFor(spec sandbox.Spec) size {
-	bytes := spec.MemoryBytes + spec.DiskBytes + wire.SupportBytes + guestOverheadBytes
+	bytes := spec.MemoryBytes + wire.SupportBytes + guestOverheadBytes
+	if !spec.Disk {
+		bytes += spec.DiskBytes
+	}
 	bytes += bytes / pageOverheadShare
 	return size{vcpus: int(math.Ceil(spec.CPUs)), memoryMiB: (bytes + mib - 1) / mib}
 }

@@ -1,8 +1,8 @@
 // Package gvisor is the backend that gives each job a gVisor kernel of its own,
 // by driving runsc directly.
 //
-// The root is an EROFS file that the sentry maps, so there is no gofer and no
-// host file system in reach. kiln makes the cgroups itself, and ends a sandbox
+// The root is an EROFS file that the sentry maps, so there is no host file system in
+// reach. A sandbox's disk is one nameless file on the host. kiln makes the cgroups itself, and ends a sandbox
 // by killing its cgroup.
 package gvisor
 
@@ -27,6 +27,9 @@ import (
 // DefaultStateDir is shared by every process on a host, so that each can sweep up after the others.
 const DefaultStateDir = "/run/kiln/gvisor"
 
+// DefaultDiskDir holds the disks of sandboxes.
+const DefaultDiskDir = "/var/cache/kiln/disks"
+
 // Config sets up a backend. Every field may be left zero.
 type Config struct {
 	// Runsc is the path of runsc. The default is what FindRunsc finds.
@@ -35,6 +38,9 @@ type Config struct {
 	Agent string
 	// StateDir holds bundles and snapshots while the backend lives. The default is DefaultStateDir.
 	StateDir string
+	// DiskDir holds the disks of sandboxes, and must not be in memory. Their files have no names, so
+	// nothing is left of them after a crash. The default is DefaultDiskDir.
+	DiskDir string
 	// Platform is how gVisor intercepts system calls: "systrap", the default, or "kvm".
 	Platform string
 	Log      *slog.Logger
@@ -42,10 +48,12 @@ type Config struct {
 
 // Backend starts gVisor sandboxes.
 type Backend struct {
-	config    Config
-	dir       *rundir.Dir
-	cgroup    *cgroup.Group
-	agent     *os.File
+	config Config
+	dir    *rundir.Dir
+	cgroup *cgroup.Group
+	agent  *os.File
+	// build identifies the agent and gVisor, both of which a checkpoint depends on.
+	build     string
 	snapshots *sandbox.Snapshots
 	started   atomic.Int64
 }
@@ -56,6 +64,7 @@ func New(config Config) (_ *Backend, err error) {
 		return nil, errors.New("gVisor sandboxes need root, to set their limits; run kiln with sudo")
 	}
 	config.StateDir = cmp.Or(config.StateDir, DefaultStateDir)
+	config.DiskDir = cmp.Or(config.DiskDir, DefaultDiskDir)
 	config.Platform = cmp.Or(config.Platform, "systrap")
 	config.Log = cmp.Or(config.Log, slog.Default())
 	if config.Runsc, err = FindRunsc(config.Runsc); err != nil {
@@ -69,11 +78,11 @@ func New(config Config) (_ *Backend, err error) {
 	if b.dir, err = rundir.Claim(config.StateDir); err != nil {
 		return nil, fmt.Errorf("make gVisor state directory: %w", err)
 	}
-	b.snapshots = sandbox.NewSnapshots(b.path("snapshots"), b.checkpoint, config.Log)
+	b.snapshots = sandbox.NewSnapshots(b.path("snapshots"), b.makeSnapshot, config.Log)
 	if b.cgroup, err = cgroup.NewParent("kiln-"+b.dir.ID, b.path(cgroupRecord)); err != nil {
 		return nil, errors.Join(err, b.dir.Release())
 	}
-	if err := errors.Join(os.Mkdir(b.path(emptyRoot), 0o755), b.packAgent()); err != nil {
+	if err := errors.Join(os.Mkdir(b.path(emptyRoot), 0o755), os.Mkdir(b.path(emptyShare), 0o755), b.packAgent()); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
@@ -85,6 +94,8 @@ const (
 	agentImage   = "agent.erofs"
 	// emptyRoot stands in for the root directory that an OCI bundle must name.
 	emptyRoot = "empty"
+	// emptyShare is all that the gofer of a sandbox with a disk serves.
+	emptyShare = "share"
 )
 
 func (b *Backend) path(name string) string { return filepath.Join(b.dir.Path, name) }
@@ -108,8 +119,12 @@ func (b *Backend) packAgent() error {
 	if err := errors.Join(os.Chmod(tree, 0o755), os.Chmod(file, 0o755)); err != nil {
 		return err
 	}
-	if output, err := exec.Command("mkfs.erofs", "--all-root", b.path(agentImage), tree).CombinedOutput(); err != nil { //nolint:noctx // It takes milliseconds.
+	// The same agent gives the same bytes, which a checkpoint relies on.
+	if output, err := exec.Command("mkfs.erofs", "--all-root", "-T0", "-U00000000-0000-0000-0000-000000000000", b.path(agentImage), tree).CombinedOutput(); err != nil { //nolint:noctx // It takes milliseconds.
 		return fmt.Errorf("mkfs.erofs, from the package erofs-utils: %w: %s", err, output)
+	}
+	if b.build, err = identifyBuild(program, b.config.Runsc); err != nil {
+		return err
 	}
 	// The sentry maps it to run it, which fails where StateDir is mounted noexec, as /run usually is.
 	b.agent, err = moveToMemory(b.path(agentImage))
@@ -123,6 +138,17 @@ func (*Backend) Name() string { return "gvisor" }
 func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
 	if spec.GPUs > 0 {
 		return nil, errors.New("the gvisor backend has no GPUs")
+	}
+	if spec.Disk {
+		if err := os.MkdirAll(b.config.DiskDir, 0o711); err != nil {
+			return nil, err
+		}
+	}
+	if spec.Checkpoint != "" {
+		if err := b.checkBuild(spec.Checkpoint); err != nil {
+			return nil, err
+		}
+		return b.launch(spec, nil)
 	}
 	if snapshot := b.snapshots.Acquire(ctx, spec); snapshot != nil {
 		restored, err := b.launch(spec, snapshot)
@@ -145,8 +171,8 @@ func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instanc
 
 func (b *Backend) nextID() string { return b.dir.ID + "-" + strconv.FormatInt(b.started.Add(1), 10) }
 
-// checkpoint writes a snapshot of a sandbox that has seen nothing of any job.
-func (b *Backend) checkpoint(ctx context.Context, spec sandbox.Spec, dir string) (err error) {
+// makeSnapshot writes a snapshot of a sandbox that has seen nothing of any job.
+func (b *Backend) makeSnapshot(ctx context.Context, spec sandbox.Spec, dir string) (err error) {
 	template, err := b.launch(spec, nil)
 	if err != nil {
 		return err
@@ -162,12 +188,7 @@ func (b *Backend) checkpoint(ctx context.Context, spec sandbox.Spec, dir string)
 			return err
 		}
 	}
-	save := exec.CommandContext(ctx, b.config.Runsc, append(template.flags(), "checkpoint", "-compression=none", "-exclude-committed-zero-pages", "-image-path", dir, template.id)...)
-	save.SysProcAttr = ownSession()
-	if output, err := save.CombinedOutput(); err != nil {
-		return fmt.Errorf("runsc checkpoint: %w: %s", err, output)
-	}
-	return nil
+	return template.save(ctx, dir)
 }
 
 // Sweep ends the sandboxes of dead processes and removes their cgroups and files.

@@ -14,13 +14,27 @@ import (
 
 // ociSpec describes a sandbox to runsc. It is the same for a template and its clones.
 func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
-	capabilities := agent.Capabilities(len(spec.Writable) > 0)
+	capabilities := agent.Capabilities(len(spec.Writable) > 0 || spec.Disk, spec.Root)
 	nobody := []specs.LinuxIDMapping{{ContainerID: 0, HostID: 65534, Size: 1}}
 	mounts := []specs.Mount{
 		{Destination: wire.AgentDir, Type: "erofs", Source: pathForOthers(b.agent), Options: []string{"ro"}},
 		tmpfs(wire.SupportDir, wire.SupportBytes, "mode=0755"),
 	}
-	for _, dir := range wire.ScratchDirs {
+	annotations := map[string]string{
+		"dev.gvisor.spec.rootfs.type":   "erofs",
+		"dev.gvisor.spec.rootfs.source": spec.Image.RootFS,
+	}
+	scratchDirs := wire.ScratchDirs
+	if spec.Disk {
+		scratchDirs = []string{wire.ShmDir}
+		annotations["dev.gvisor.spec.rootfs.overlay"] = "dir=" + b.config.DiskDir
+		annotations["dev.gvisor.spec.rootfs.options"] = fmt.Sprintf("size=%d", spec.DiskBytes)
+		// runsc makes the disk's file only if it starts a gofer, and starts one only for a bind mount. This one is empty.
+		mounts = append(mounts, specs.Mount{
+			Destination: wire.SupportDir + "/.gofer", Type: "bind", Source: b.path(emptyShare), Options: []string{"bind", "ro", "nosuid", "nodev", "noexec"},
+		})
+	}
+	for _, dir := range scratchDirs {
 		mode := "mode=0755"
 		if dir == wire.TempDir || dir == wire.ShmDir {
 			mode = "mode=1777"
@@ -30,13 +44,13 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 	return &specs.Spec{
 		Version:  specs.Version,
 		Hostname: wire.Hostname,
-		Root:     &specs.Root{Path: b.path(emptyRoot), Readonly: true},
+		Root:     &specs.Root{Path: b.path(emptyRoot), Readonly: !spec.Disk},
 		Mounts:   mounts,
 		Process: &specs.Process{
 			Args:            []string{wire.AgentPath},
 			Env:             []string{"HOME=/", "GOMAXPROCS=1"},
 			Cwd:             "/",
-			NoNewPrivileges: true,
+			NoNewPrivileges: !spec.Root,
 			Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
 			// The agent lowers these. Left out, they would be the host's.
 			Rlimits: []specs.POSIXRlimit{
@@ -47,11 +61,8 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 			OOMScoreAdj: new(1000),
 		},
 		// The sentry is nobody on the host. --directfs=false would do that too, by executing it twice.
-		Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{{Type: specs.UserNamespace}}, UIDMappings: nobody, GIDMappings: nobody},
-		Annotations: map[string]string{
-			"dev.gvisor.spec.rootfs.type":   "erofs",
-			"dev.gvisor.spec.rootfs.source": spec.Image.RootFS,
-		},
+		Linux:       &specs.Linux{Namespaces: []specs.LinuxNamespace{{Type: specs.UserNamespace}}, UIDMappings: nobody, GIDMappings: nobody},
+		Annotations: annotations,
 	}
 }
 

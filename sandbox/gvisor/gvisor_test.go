@@ -71,7 +71,7 @@ func traces(t *testing.T, dir string, parent *cgroup.Group) []string {
 func TestConformance(t *testing.T) {
 	var log bytes.Buffer
 	b := newBackend(t, Config{Log: slog.New(slog.NewTextHandler(&log, nil))})
-	sandboxtest.Run(t, sandboxtest.Subject{Backend: b, Traces: func(t *testing.T) []string { return traces(t, b.dir.Path, b.cgroup) }})
+	sandboxtest.Run(t, sandboxtest.Subject{Backend: b, Root: true, Traces: func(t *testing.T) []string { return traces(t, b.dir.Path, b.cgroup) }})
 	if log.Len() > 0 {
 		t.Errorf("the backend fell back or complained:\n%s", &log)
 	}

@@ -39,27 +39,11 @@ type instance struct {
 
 	// idlePeak is the memory in use before any job, which is not the job's.
 	idlePeak atomic.Int64
+	// memoryLimit is the most unreclaimable memory that the cgroup may have while the job is within its limit.
+	memoryLimit atomic.Int64
 	// settled says that the memory limit is final.
 	settled bool
 	stop    sync.Once
-}
-
-// What gVisor needs beyond the job's own limits.
-const (
-	// bootBytes is gVisor's own memory until the agent first answers. After that it gets what it then uses, plus slackBytes.
-	bootBytes, slackBytes = 96 << 20, 8 << 20
-	// The host keeps two sets of page tables for the job's memory, and the sentry has records of its own.
-	overheadShare = 128
-	// Each of the job's processes takes several host threads. The job's own limit is inside.
-	hostTasksPerPid, hostTasksSpare = 8, 256
-)
-
-func hostLimits(spec sandbox.Spec, overheadBytes int64) cgroup.Limits {
-	return cgroup.Limits{
-		MemoryBytes: spec.MemoryBytes + spec.MemoryBytes/overheadShare + overheadBytes,
-		CPUs:        spec.CPUs,
-		Pids:        spec.Pids*hostTasksPerPid + hostTasksSpare + 4*runtime.NumCPU(),
-	}
 }
 
 // launch starts runsc, restoring snapshot if it is not nil. The instance releases the snapshot.
@@ -90,6 +74,8 @@ func (in *instance) start(spec sandbox.Spec) error {
 	verb := []string{"run"}
 	if in.snapshot != nil {
 		verb = []string{"restore", "-image-path", in.snapshot.Dir}
+	} else if spec.Checkpoint != "" {
+		verb = []string{"restore", "-image-path", spec.Checkpoint}
 	}
 	runsc := exec.Command(in.backend.config.Runsc, append(append(in.flags(), verb...), "-bundle", in.dir, in.id)...) //nolint:noctx // Destroy ends it.
 	runsc.SysProcAttr = ownSession()
@@ -149,21 +135,6 @@ func (in *instance) connect(runsc *exec.Cmd) (theirs []*os.File, err error) {
 	return theirs, nil
 }
 
-func (in *instance) flags() []string {
-	return []string{
-		"--root=" + in.dir,
-		"--platform=" + in.backend.config.Platform,
-		"--network=none",
-		"--overlay2=none",
-		// Its spinning would be paid from the job's own CPU quota.
-		"--systrap-disable-fast-path",
-		// Patching copies pages of the program's code, which a short job never earns back.
-		"--systrap-disable-syscall-patching",
-		"--ignore-cgroups",
-		"--host-settings=ignore",
-	}
-}
-
 // Read adds what runsc or the agent wrote to stderr to the error that ends the stream.
 func (in *instance) Read(buffer []byte) (int, error) {
 	n, err := in.fromAgent.Read(buffer)
@@ -194,32 +165,6 @@ func (in *instance) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	return n, err
-}
-
-// settle measures the sandbox's own memory when the agent first speaks, and leaves the job its limit on top.
-func (in *instance) settle() error {
-	own, err := in.cgroup.UnreclaimableBytes()
-	if err != nil {
-		return err
-	}
-	usage, err := in.cgroup.Usage()
-	if err != nil {
-		return err
-	}
-	in.idlePeak.Store(usage.PeakMemoryBytes)
-	return in.cgroup.LowerMemory(hostLimits(in.spec, min(own+slackBytes, bootBytes)).MemoryBytes)
-}
-
-func (in *instance) Measure() (sandbox.Measurement, error) {
-	usage, err := in.cgroup.Usage()
-	if err == nil && usage.OOMKills > 0 && !usage.ReachedLimit {
-		err = errors.New("the host ran out of memory and killed the sandbox")
-	}
-	return sandbox.Measurement{
-		CPU:             usage.CPU,
-		PeakMemoryBytes: max(usage.PeakMemoryBytes-in.idlePeak.Load(), 0),
-		OOMKills:        usage.OOMKills,
-	}, err
 }
 
 func (in *instance) Destroy() (err error) {

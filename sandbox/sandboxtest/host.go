@@ -72,6 +72,20 @@ func Image(t testing.TB, name string) sandbox.Image {
 	return found
 }
 
+// WithOwners returns an image with its real owners, for a sandbox with root.
+func WithOwners(t testing.TB, found sandbox.Image) sandbox.Image {
+	t.Helper()
+	store, err := image.Open("", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	owned, err := store.WithOwners(t.Context(), found)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return owned
+}
+
 // Scaled stretches a time limit by $KILN_TEST_TIME_SCALE, for an emulated host.
 func Scaled(limit time.Duration) time.Duration {
 	scale, err := strconv.ParseFloat(os.Getenv("KILN_TEST_TIME_SCALE"), 64)

@@ -136,7 +136,7 @@ func (s suite) nothingCarriesOver(t *testing.T) {
 	// Enough for the last two to be clones, on a backend that has snapshots.
 	for range sandbox.SnapshotAfter + 1 {
 		b := s.start(t)
-		b.expect(bash("find /work /tmp /dev/shm $HOME -mindepth 1"), "")
+		b.expect(bash("find /work /tmp /dev/shm $HOME -mindepth 1 ! -name .bashrc ! -name .profile"), "")
 		b.expect(countSleepers, "0")
 
 		random := b.output(bash("head -c 16 /dev/urandom | od -An -tx1"))

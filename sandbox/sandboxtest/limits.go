@@ -60,7 +60,10 @@ except BlockingIOError:
     pass
 print(processes)
 `))
-	if counted != strconv.Itoa(pids) {
+	allowed, err := strconv.Atoi(counted)
+	check(t, err)
+	// gVisor counts the agent's threads as root's, and their number varies a little.
+	if allowed != pids && (!s.asRoot || allowed < pids-2 || allowed > pids+2) {
 		t.Fatalf("the kernel allowed %s processes, want %d", counted, pids)
 	}
 

@@ -13,6 +13,10 @@ import (
 // Subject is a backend under test.
 type Subject struct {
 	Backend sandbox.Backend
+	// Root says that the backend offers root and a disk. If it does not, it must refuse them.
+	Root bool
+	// MemoryKillsAll says that a command which passes the memory limit takes even a long-lived sandbox with it.
+	MemoryKillsAll bool
 	// Traces lists all that the backend's sandboxes have on the host at this
 	// moment: processes, cgroups, mounts, files. It leaves out what the backend
 	// keeps for itself, such as snapshots.
@@ -48,6 +52,15 @@ func Run(t *testing.T, subject Subject) {
 		{"PidLimit", s.pidLimit},
 		{"MemoryLimit", s.memoryLimit},
 		{"Cancel", s.cancel},
+		{"Interrupt", s.interrupt},
+		{"LiveProcesses", s.liveProcesses},
+		{"LiveOutput", s.liveOutput},
+		{"Terminal", s.terminal},
+		{"LiveFiles", s.liveFiles},
+		{"PortsAndBackgroundNetwork", s.portsAndBackgroundNetwork},
+		{"OneCommandDiesForMemory", s.oneCommandDiesForMemory},
+		{"Checkpoint", s.checkpoint},
+		{"Root", s.rootAndDisk},
 		{"NothingIsLeft", s.nothingIsLeft},
 	} {
 		t.Run(test.name, test.run)
@@ -57,6 +70,8 @@ func Run(t *testing.T, subject Subject) {
 type suite struct {
 	Subject
 	image sandbox.Image
+	// asRoot runs the tests as root, in sandboxes with a disk.
+	asRoot bool
 }
 
 const (
@@ -66,7 +81,7 @@ const (
 )
 
 func (s suite) spec() sandbox.Spec {
-	return sandbox.Spec{Image: s.image, MemoryBytes: memoryBytes, CPUs: 1, Pids: pids, DiskBytes: diskBytes}
+	return sandbox.Spec{Image: s.image, MemoryBytes: memoryBytes, CPUs: 1, Pids: pids, DiskBytes: diskBytes, Root: s.asRoot, Disk: s.asRoot}
 }
 
 // box is a sandbox that fails its test on any error.
@@ -88,7 +103,22 @@ func (s suite) startWith(t *testing.T, spec sandbox.Spec) box {
 	}
 	b := box{Sandbox: started, t: t}
 	t.Cleanup(b.destroy)
+	if s.asRoot {
+		b.setUser("root")
+	}
 	return b
+}
+
+func (b box) setUser(user string) {
+	b.t.Helper()
+	check(b.t, b.SetUser(b.t.Context(), user))
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func (b box) destroy() {

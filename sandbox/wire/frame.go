@@ -9,8 +9,11 @@
 //	WriteFile Data* End            -> Done
 //	ReadFile                       -> Data* Done
 //	Mark | Reset | WarmUp | Ping   -> Done
-//	KillDescendants                -> Done
+//	KillDescendants | SetUser      -> Done
+//	OpenLive | Suspend | Resume    -> Done
 //	Run (Stdin | End | Kill)*      -> (Stdout | Stderr | Reply | More)* Exit
+//
+// After OpenLive, Live frames pass both ways at any time. They carry the calls of live.go.
 //
 // The host trusts nothing that it reads here.
 package wire
@@ -56,6 +59,16 @@ const (
 	KindWriteFile
 	// KindKillDescendants ends all that the last command with KeepOthers started.
 	KindKillDescendants
+	KindSetUser
+	KindOpenLive
+	KindLive
+	// KindSuspend stops the agent from sending Live frames, so that a checkpoint never holds half of one.
+	// KindResume lets it go on.
+	KindSuspend
+	KindResume
+	// KindCall and KindAnswer pass only within the live tunnel.
+	KindCall
+	KindAnswer
 	kindLimit
 )
 
@@ -93,6 +106,8 @@ func (f Frame) Unexpected() error {
 // Conn frames a byte stream. One goroutine may read; any number may write.
 type Conn struct {
 	reader *bufio.Reader
+	// demux is set once a goroutine of the Conn does the reading.
+	demux *demux
 
 	mu     sync.Mutex
 	writer *bufio.Writer
@@ -106,6 +121,16 @@ func NewConn(stream io.ReadWriter) *Conn {
 
 // Read returns the next frame, whose payload the caller owns.
 func (c *Conn) Read() (Frame, error) {
+	if c.demux != nil {
+		return c.demux.next()
+	}
+	return c.readFrame()
+}
+
+// Rest returns the bytes that follow the last frame, for a stream that stops being framed.
+func (c *Conn) Rest() io.Reader { return c.reader }
+
+func (c *Conn) readFrame() (Frame, error) {
 	var header [headerBytes]byte
 	if _, err := io.ReadFull(c.reader, header[:]); err != nil {
 		return Frame{}, err

@@ -1,7 +1,8 @@
 package wire
 
-// The user that jobs run as. Images are converted so that it owns every file:
-// the root is read-only, and ownership only matters beneath a writable path.
+// The user that jobs run as by default. Images are converted so that it owns every file:
+// the root is read-only, and ownership only matters beneath a writable path. A sandbox
+// with root gets the image with its real owners instead.
 const (
 	JobUser = "sandbox"
 	JobUID  = 1000
@@ -31,6 +32,6 @@ const (
 	ReplyPath = SupportDir + "/reply"
 )
 
-// ScratchDirs are the places that a job can write to. Each is a tmpfs of the
-// job's disk limit, owned by the job's user and allowing execution.
+// ScratchDirs are the places that a job can always write to. Each is a tmpfs of the job's disk limit,
+// owned by the job's user and allowing execution. In a sandbox with a disk, only ShmDir is a tmpfs.
 var ScratchDirs = []string{WorkDir, HomeDir, TempDir, ShmDir}

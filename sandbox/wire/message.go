@@ -15,6 +15,12 @@ type Hello struct {
 	DiskBytes   int64
 	// Writable lists directories of the image to make copy-on-write.
 	Writable []string `json:",omitempty"`
+	// Disk says that the backend has made the whole root writable.
+	Disk bool `json:",omitempty"`
+	// Root lets commands run as any user, and lets set-id programs work.
+	Root bool `json:",omitempty"`
+	// LongLived says that one process may be killed for memory while the others go on.
+	LongLived bool `json:",omitempty"`
 
 	// Seed and Now are for a guest whose kernel was cloned with it.
 	Seed []byte
@@ -39,6 +45,9 @@ type Done struct {
 	// Truncated, after Get, says that files were left out for the caps.
 	Truncated bool `json:",omitempty"`
 }
+
+// SetUser names the user for the requests that follow: a name or a uid of the image, or "" for JobUser.
+type SetUser struct{ User string }
 
 // Put places the entries that follow beneath Dir, as the job's user. Beneath
 // SupportDir they belong to the agent.
@@ -133,6 +142,8 @@ const (
 	LimitCPU    Limit = "cpu"
 	LimitMemory Limit = "memory"
 	LimitOutput Limit = "output"
+	// LimitInterrupted is no limit of the job's: its caller stopped it.
+	LimitInterrupted Limit = "interrupted"
 )
 
 // Exit ends the answer to Run.

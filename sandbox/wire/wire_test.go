@@ -33,7 +33,7 @@ func FuzzFramesAreWrittenAsTheyWereRead(f *testing.F) {
 func startTunnel(t *testing.T, stream net.Conn, host bool) *Tunnel {
 	t.Helper()
 	conn := NewConn(stream)
-	tunnel, err := NewTunnel(conn, host)
+	tunnel, err := NewTunnel(conn, KindTunnel, host)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -45,7 +45,7 @@ func Run() error {
 			return errors.New("a guest is greeted once: it has given up the right to reseed itself")
 		}
 		greeted = true
-		return errors.Join(reseed(hello.Seed), setClock(hello), mountScratch(hello.DiskBytes), job.limit(hello))
+		return errors.Join(reseed(hello.Seed), setClock(hello), mountScratch(hello), job.limit(hello))
 	}})
 }
 

@@ -36,11 +36,20 @@ func newJobGroup() (*jobGroup, error) {
 }
 
 func (g *jobGroup) limit(hello wire.Hello) error {
-	return errors.Join(
+	killWholeGroup := "1"
+	if hello.LongLived {
+		killWholeGroup = "0"
+	}
+	err := errors.Join(
 		os.WriteFile(jobDir+"/memory.max", strconv.AppendInt(nil, hello.MemoryBytes, 10), 0),
-		os.WriteFile(jobDir+"/memory.oom.group", []byte("1"), 0),
+		os.WriteFile(jobDir+"/memory.oom.group", []byte(killWholeGroup), 0),
 		os.WriteFile(jobDir+"/pids.max", []byte(strconv.Itoa(hello.Pids)), 0),
 	)
+	if err != nil || !hello.Root {
+		return err
+	}
+	// Root could otherwise raise these limits, up to the size of the VM.
+	return mountFrom("", "", cgroupDir, unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY|dataOnly, "")
 }
 
 func (g *jobGroup) CgroupFD() int { return g.fd }

@@ -12,6 +12,8 @@ import (
 
 const (
 	rootDrive = "/dev/vda"
+	// diskDrive is there only if the sandbox has a disk.
+	diskDrive = "/dev/vdb"
 	cgroupDir = "/sys/fs/cgroup"
 
 	noPrivileges = unix.MS_NOSUID | unix.MS_NODEV
@@ -35,8 +37,14 @@ func switchRoot() error {
 	if err := os.Mkdir(image, 0o755); err != nil {
 		return err
 	}
-	if err := mountFrom(rootDrive, "erofs", image, unix.MS_RDONLY|noPrivileges, ""); err != nil {
+	// Set-id bits count only in a sandbox with root: in any other, the agent sets no_new_privs.
+	if err := mountFrom(rootDrive, "erofs", image, unix.MS_RDONLY|unix.MS_NODEV, ""); err != nil {
 		return err
+	}
+	if _, err := os.Stat(diskDrive); err == nil {
+		if err := coverWithDisk(image); err != nil {
+			return err
+		}
 	}
 	return errors.Join(
 		mountFrom(wire.AgentDir, "", image+wire.AgentDir, unix.MS_BIND, ""),
@@ -46,6 +54,27 @@ func switchRoot() error {
 		os.NewSyscallError("chroot", unix.Chroot(".")),
 		os.Chdir("/"),
 	)
+}
+
+// coverWithDisk lays an overlay on the image, whose changes go to the disk.
+func coverWithDisk(image string) error {
+	const disk, upper, work = "/disk", "/disk/upper", "/disk/work"
+	if err := os.Mkdir(disk, 0o700); err != nil {
+		return err
+	}
+	// Filling the inode tables in the background would make the host allocate them.
+	if err := mountFrom(diskDrive, "ext4", disk, unix.MS_NODEV|unix.MS_NOATIME, "nobarrier,noinit_itable"); err != nil {
+		return err
+	}
+	var root unix.Stat_t
+	if err := errors.Join(unix.Stat(image, &root), os.Mkdir(upper, 0o755), os.Mkdir(work, 0o700)); err != nil {
+		return err
+	}
+	if err := os.Chown(upper, int(root.Uid), int(root.Gid)); err != nil {
+		return err
+	}
+	// Without redirect_dir, renaming a directory of the image would fail with EXDEV.
+	return mount("overlay", image, unix.MS_NODEV, "lowerdir="+image+",upperdir="+upper+",workdir="+work+",redirect_dir=on")
 }
 
 func mountKernelDirs() error {
@@ -81,14 +110,18 @@ func makeDevices() error {
 	return errors.Join(errs...)
 }
 
-func mountScratch(diskBytes int64) error {
+func mountScratch(hello wire.Hello) error {
+	dirs := wire.ScratchDirs
+	if hello.Disk {
+		dirs = []string{wire.ShmDir}
+	}
 	var errs []error
-	for _, dir := range wire.ScratchDirs {
+	for _, dir := range dirs {
 		mode := "0755"
 		if dir == wire.TempDir || dir == wire.ShmDir {
 			mode = "1777"
 		}
-		options := fmt.Sprintf("mode=%s,uid=%d,gid=%d,size=%d", mode, wire.JobUID, wire.JobGID, diskBytes)
+		options := fmt.Sprintf("mode=%s,uid=%d,gid=%d,size=%d", mode, wire.JobUID, wire.JobGID, hello.DiskBytes)
 		errs = append(errs, mount("tmpfs", dir, noPrivileges, options))
 	}
 	return errors.Join(errs...)

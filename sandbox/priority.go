@@ -1,0 +1,17 @@
+package sandbox
+
+// Prioritizer is an Instance whose share of the host's cores can change while it runs.
+type Prioritizer interface {
+	// SetBackground gives the instance only the CPU time that no other sandbox wants, or undoes that.
+	SetBackground(background bool) error
+}
+
+// SetBackground keeps a sandbox that holds no slot from slowing those that do. It does nothing if the backend cannot.
+func (s *Sandbox) SetBackground(background bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if instance, ok := s.instance.(Prioritizer); ok && !s.destroyed {
+		return instance.SetBackground(background)
+	}
+	return nil
+}
