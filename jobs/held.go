@@ -55,12 +55,16 @@ func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
 	if field := firstChanged(&sandbox, &step); field != "" {
 		return Job{}, fieldError(field, fixed)
 	}
+	user, err := sandbox.StepUser(step.User)
+	if err != nil {
+		return Job{}, err
+	}
 	inherited := sandbox.Limits
 	inherited.TotalSeconds, inherited.CompileMemoryMB = 0, 0
 	if step.Limits.WallSeconds != 0 {
 		inherited.CPUSeconds = 0 // It follows the step's own wall_seconds.
 	}
-	step.Image, step.Limits = sandbox.Image, step.Limits.Over(inherited)
+	step.Image, step.User, step.Limits = sandbox.Image, user, step.Limits.Over(inherited)
 	step.Language, step.Workdir = cmp.Or(step.Language, sandbox.Language), cmp.Or(step.Workdir, sandbox.Workdir)
 	step.Output, step.Writable = cmp.Or(step.Output, sandbox.Output), sandbox.Writable
 
@@ -71,7 +75,7 @@ func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
 	if step.File != nil {
 		resolve = r.resolveFileStep
 	}
-	step, err := resolve(step)
+	step, err = resolve(step)
 	step.Isolation, step.Limits.CompileMemoryMB = sandbox.Isolation, step.Limits.MemoryMB
 	return step, err
 }

@@ -18,13 +18,14 @@ type Job struct {
 	Code     *Content `json:"code,omitzero" doc:"The program's source."`
 	Command  []string `json:"command,omitzero" doc:"An argv list, in place of code."`
 	Image    string   `json:"image,omitzero" doc:"A registered image, in place of the language's."`
+	User     string   `json:"user,omitzero" doc:"Whom the job runs as: job (the default), root, or a name or uid of the image."`
 
 	Files    map[string]Content `json:"files,omitzero" doc:"Files by their path in the working directory."`
 	Archive  *Content           `json:"archive,omitzero" doc:"A tar, tar.gz or zip, unpacked in the working directory before files."`
 	Remove   []string           `json:"remove,omitzero" doc:"Paths of the archive to leave out."`
 	Overlay  *Content           `json:"overlay,omitzero" doc:"A second archive, unpacked over the first: what has changed since that was uploaded."`
 	Workdir  string             `json:"workdir,omitzero" doc:"The working directory, if not /work."`
-	Writable []string           `json:"writable,omitzero" doc:"Directories of the image that the job may change."`
+	Writable []string           `json:"writable,omitzero" doc:"Directories of the image that the job may change. With /, it may change all of it, and its files are on disk and not in memory."`
 	Setup    *Setup             `json:"setup,omitzero"`
 
 	Stdin   *Content          `json:"stdin,omitzero"`

@@ -93,7 +93,7 @@ var minimumLimits = Limits{CPUs: 0.1, MemoryMB: 16, CompileMemoryMB: 16}
 // DefaultMaximums are the most that a job may ask for, unless the operator says otherwise.
 var DefaultMaximums = Limits{
 	WallSeconds: 3600, CPUSeconds: 8 * 3600, CompileSeconds: 600, SetupSeconds: 3600, TotalSeconds: 4 * 3600,
-	CPUs: 8, MemoryMB: 16384, CompileMemoryMB: 16384, DiskMB: 16384, Pids: 4096,
+	CPUs: 8, MemoryMB: 16384, CompileMemoryMB: 16384, DiskMB: 20480, Pids: 4096,
 	OutputBytes: 64 << 20, TotalOutputBytes: 128 << 20,
 }
 

@@ -135,8 +135,8 @@ func cleanDirectories(job *Job) error {
 			return Within(element("writable", i), err)
 		}
 		for _, mount := range slices.Concat(scratchDirs, reservedDirs) {
-			if mount != dir && IsWithin(mount, dir) {
-				return fieldError(element("writable", i), "would cover %s; name a directory further down", mount)
+			if dir != "/" && mount != dir && IsWithin(mount, dir) {
+				return fieldError(element("writable", i), "would cover %s; name a directory further down, or / for the whole image", mount)
 			}
 		}
 		writable = append(writable, dir)

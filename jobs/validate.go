@@ -38,7 +38,7 @@ const (
 // own name, its image, its isolation and every limit that applies. The error is a *FieldError.
 // Cases in a blob are checked apart, by CheckCases.
 func (r Rules) Resolve(job Job) (Job, error) {
-	for _, check := range []func(*Job) error{r.resolveProgram, checkLabels, checkInputs, checkPaths, r.checkSourceNames, r.checkJudging, checkSetup, r.resolvePlacement} {
+	for _, check := range []func(*Job) error{r.resolveProgram, checkLabels, checkUser, checkInputs, checkPaths, r.checkSourceNames, r.checkJudging, checkSetup, r.resolvePlacement} {
 		if err := check(&job); err != nil {
 			return Job{}, err
 		}
@@ -226,6 +226,9 @@ func (r Rules) resolvePlacement(job *Job) (err error) {
 	}
 	if !job.Isolation.Meets(r.Floor) {
 		job.Isolation = r.Floor
+	}
+	if err := raiseIsolation(job); err != nil {
+		return err
 	}
 	switch {
 	case !IsImageName(job.Image):

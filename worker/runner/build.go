@@ -13,15 +13,20 @@ import (
 )
 
 func specFor(job *jobs.Job, image sandbox.Image) sandbox.Spec {
-	return sandbox.Spec{
+	spec := sandbox.Spec{
 		Image:       image,
 		MemoryBytes: job.Limits.MemoryMB.Bytes(),
 		CPUs:        float64(job.Limits.CPUs),
 		Pids:        int(job.Limits.Pids),
 		DiskBytes:   job.Limits.DiskMB.Bytes(),
-		Writable:    job.Writable,
+		Disk:        job.HasDisk(),
+		Root:        job.NeedsRoot(),
 		GPUs:        job.GPUs,
 	}
+	if !spec.Disk {
+		spec.Writable = job.Writable
+	}
+	return spec
 }
 
 // programCode is a job's code as its language lays it out.
