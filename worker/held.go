@@ -17,8 +17,11 @@ import (
 // runHeldSandbox opens a held sandbox and runs its steps, which come from Postgres, until something ends it.
 // Its owner closes it by cancelling its job, so a cancellation is its normal end.
 func (w *Worker) runHeldSandbox(ctx context.Context, life phases, claim *store.Claim, task runner.Task) (run runner.Run, err error) {
-	w.Bus.Publish(notify.Opened, claim.JobID)
 	session := w.Runner.NewSession(task)
+	held := newHeldSandbox(w, claim, session)
+	w.held.add(held)
+	defer w.held.remove(held)
+	w.Bus.Publish(notify.Opened, claim.JobID)
 	defer func() {
 		run, err = session.Close(err)
 		if err != nil && errors.Is(context.Cause(ctx), errCancelled) {
@@ -29,6 +32,7 @@ func (w *Worker) runHeldSandbox(ctx context.Context, life phases, claim *store.C
 	if err := session.Open(ctx); err != nil {
 		return runner.Run{}, err
 	}
+	held.admitBorrowers()
 	return runner.Run{}, w.serveSteps(ctx, life, claim, session)
 }
 

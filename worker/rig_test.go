@@ -86,6 +86,7 @@ func (s *fakeSession) Step(ctx context.Context, task runner.Task) (runner.Run, e
 	return s.call(ctx, task)
 }
 
+func (s *fakeSession) Access() runner.Access                 { return runner.Access{Job: &s.task.Job} }
 func (s *fakeSession) Err() error                            { return nil }
 func (s *fakeSession) Close(cause error) (runner.Run, error) { return s.opened, cause }
 

@@ -19,6 +19,7 @@ type Session interface {
 	Open(ctx context.Context) error
 	UntilIdle(ctx context.Context) (context.Context, context.CancelFunc)
 	Step(ctx context.Context, task runner.Task) (runner.Run, error)
+	Access() runner.Access
 	Err() error
 	Close(cause error) (runner.Run, error)
 }

@@ -91,6 +91,7 @@ type Worker struct {
 	leases      *leases
 	images      *images
 	workload    *workload
+	held        *heldSandboxes
 	blobs       *blobCache
 	liveOutputs *liveOutputs
 	// claimed limits the jobs that the worker has claimed, and running limits those of them that run.
@@ -112,6 +113,7 @@ func New(config Config) *Worker {
 
 	w := &Worker{Config: config, id: id, tick: tick, retrier: retrier{postgres}}
 	w.leases = newLeases(wakeHeartbeat)
+	w.held = &heldSandboxes{byID: map[string]*heldSandbox{}}
 	w.workload = &workload{changed: wakeHeartbeat}
 	w.images = newImages(imagesConfig{list: config.Images, prepare: config.Prepare, bus: bus, log: log, tick: tick, changed: wakeHeartbeat})
 	w.blobs = newBlobCache(db, w.retrier)

@@ -16,16 +16,25 @@ type Counts map[string]int64
 
 // OfRun returns what one run of a job adds.
 func OfRun(outcome *jobs.Outcome, events []jobs.AuditEvent) Counts {
-	counts := Counts{}
+	counts := OfEvents(events)
 	finished.add(counts, string(outcome.Status), 1)
 	if outcome.Verdict != "" {
 		verdicts.add(counts, string(outcome.Verdict), 1)
 	}
-	started := false
+	// A job that never had a sandbox has no times, and zeros would pass for speed.
+	if slices.ContainsFunc(events, func(event jobs.AuditEvent) bool { return event.Kind == jobs.AuditSandbox }) {
+		startTime.observe(counts, outcome.Usage.StartMS)
+		runTime.observe(counts, outcome.Usage.WallMS)
+	}
+	return counts
+}
+
+// OfEvents returns what audit events add.
+func OfEvents(events []jobs.AuditEvent) Counts {
+	counts := Counts{}
 	for _, event := range events {
 		switch event.Kind {
 		case jobs.AuditSandbox:
-			started = true
 			if pooled, _ := event.Detail["pooled"].(bool); pooled {
 				sandboxes.add(counts, "hit", 1)
 			} else {
@@ -39,11 +48,6 @@ func OfRun(outcome *jobs.Outcome, events []jobs.AuditEvent) Counts {
 		case jobs.AuditEgressDenied:
 			egress.add(counts, "denied", connections(event))
 		}
-	}
-	// A job that never had a sandbox has no times, and zeros would pass for speed.
-	if started {
-		startTime.observe(counts, outcome.Usage.StartMS)
-		runTime.observe(counts, outcome.Usage.WallMS)
 	}
 	return counts
 }

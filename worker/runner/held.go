@@ -3,10 +3,12 @@ package runner
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/wire"
+	"example.com/kiln/worker/runner/mask"
 )
 
 // heldSandbox is the one sandbox that all steps of a session share. Nothing is undone
@@ -14,10 +16,13 @@ import (
 type heldSandbox struct {
 	// base is the stage that Session.Open prepared. It owns the sandbox and the proxy.
 	base *stage
+	live *sandbox.Live
 	// lost says why the sandbox died, once it has.
 	lost error
 	// secrets has those of the sandbox and of every step so far, since one may linger in a file or a variable.
 	secrets secrets
+	// masks is the set of those secrets, for other goroutines to read.
+	masks atomic.Pointer[mask.Set]
 	// interpreters says which languages have a persistent interpreter with variables in it.
 	interpreters map[string]bool
 	// harness lists the files to remove when the current step ends.
@@ -28,7 +33,28 @@ type heldSandbox struct {
 const maxHeldSecretBytes = 1 << 20
 
 func newHeldSandbox(base *stage) *heldSandbox {
-	return &heldSandbox{base: base, secrets: base.secrets, interpreters: map[string]bool{}}
+	h := &heldSandbox{base: base, secrets: base.secrets, interpreters: map[string]bool{}}
+	h.masks.Store(h.secrets.set)
+	return h
+}
+
+// openLive opens the way to the sandbox's processes, and gives them all its proxy, during steps and between them.
+func (h *heldSandbox) openLive(ctx context.Context) (err error) {
+	var proxy sandbox.Proxy
+	if h.base.proxy != nil {
+		proxy = h.base.proxy.Serve
+	}
+	h.live, err = h.base.box.OpenLive(ctx, proxy)
+	return err
+}
+
+// auditBackground adds the connections that were made since the last step to the sandbox's own events.
+func (h *heldSandbox) auditBackground() {
+	if h.base.proxy != nil {
+		h.base.secrets = h.secrets
+		h.base.auditEgress()
+		h.base.denial = "" // It explains nothing about how the sandbox ends.
+	}
 }
 
 func (h *heldSandbox) runStep(ctx context.Context, task Task) (Run, error) {
@@ -39,6 +65,7 @@ func (h *heldSandbox) runStep(ctx context.Context, task Task) (Run, error) {
 		return step.finish(endWith(jobs.StatusSetupError, "The secrets of a sandbox and all its steps may have %d MiB together.", maxHeldSecretBytes>>20))
 	}
 	h.secrets = all
+	h.masks.Store(all.set)
 	job, opener := step.job, h.base.job
 	job.Env = environment{}.with(opener.Env, opener.Secrets, job.Env, job.Secrets)
 	job.Secrets, job.Network = nil, opener.Network
@@ -115,9 +142,7 @@ func (h *heldSandbox) prepare(ctx context.Context, s *stage) error {
 }
 
 func (h *heldSandbox) run(ctx context.Context, s *stage, command sandbox.Command) (sandbox.Result, error) {
-	if s.proxy != nil {
-		s.proxy = h.base.proxy // The network's limits apply to all steps together.
-	}
+	s.proxy = h.base.proxy // The network's limits apply to all steps together.
 	command.KeepOthers = true
 	result, err := s.runAudited(ctx, command)
 	if err != nil {

@@ -44,10 +44,15 @@ func (s *Session) Open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	base.spec.LongLived = true
 	if err := base.prepare(ctx); err != nil {
 		return asJobFault(err)
 	}
-	s.held, s.opened = newHeldSandbox(base), time.Now()
+	held := newHeldSandbox(base)
+	if err := held.openLive(ctx); err != nil {
+		return asJobFault(err)
+	}
+	s.held, s.opened = held, time.Now()
 	return nil
 }
 
@@ -56,6 +61,7 @@ func (s *Session) Open(ctx context.Context) error {
 func (s *Session) Step(ctx context.Context, task Task) (Run, error) {
 	ctx, cancel := context.WithDeadlineCause(ctx, s.deadline(), s.expired())
 	defer cancel()
+	s.held.auditBackground()
 	run, err := s.held.runStep(ctx, task)
 
 	// The events of Open are recorded with the first step, so that they outlast a worker that dies.
@@ -102,5 +108,8 @@ func (s *Session) Close(cause error) (Run, error) {
 		s.attempt.run.Outcome.Usage.WallMS = time.Since(s.opened).Milliseconds()
 	}
 	s.attempt.cleanUp()
+	if s.held != nil {
+		s.held.auditBackground()
+	}
 	return s.attempt.finish(cause)
 }

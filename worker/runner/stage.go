@@ -87,8 +87,11 @@ func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandb
 func (s *stage) runAudited(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
 	s.auditCommand(s.purpose, command)
 	if s.proxy != nil {
-		command.Proxy = s.proxy.Serve
 		defer s.auditEgress()
+	}
+	// A held sandbox has its proxy all the time.
+	if s.proxy != nil && !s.box.Spec().LongLived {
+		command.Proxy = s.proxy.Serve
 	}
 	result, err := s.box.Run(ctx, command)
 	s.auditKill(s.purpose, result, err)

@@ -1,0 +1,31 @@
+package runner
+
+import (
+	"sync/atomic"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
+	"example.com/kiln/worker/runner/mask"
+)
+
+// Access reaches the processes, files and ports of an open held sandbox, whether or not a step is running.
+// Any number of goroutines may use it, and none may change its fields.
+type Access struct {
+	Live *sandbox.Live
+	// Job is the sandbox's resolved job.
+	Job *jobs.Job
+	// Env and Dir are the variables and the working directory of a step that sets none of its own.
+	Env map[string]string
+	Dir string
+
+	masks *atomic.Pointer[mask.Set]
+}
+
+// Secrets returns the secrets to mask: those of the sandbox, and of every step so far. It is nil if there are none.
+func (a Access) Secrets() *mask.Set { return a.masks.Load() }
+
+// Access returns the way into an open session's sandbox. It is valid until the session is paused or closed.
+func (s *Session) Access() Access {
+	h := s.held
+	return Access{Live: h.live, Job: h.base.job, Env: h.base.env, Dir: h.base.dir, masks: &h.masks}
+}
