@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"syscall"
@@ -117,7 +116,7 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 	case ctx.Err() != nil:
 		return result, context.Cause(ctx)
 	case exit.Error != "":
-		return result, errors.New("agent: " + printable(exit.Error))
+		return result, fmt.Errorf("%w: %s", ErrAgent, printable(exit.Error))
 	}
 	result.Crashed = lost != nil && result.Limit == ""
 	if command.KeepOthers && result.Limit != "" && s.Alive() {

@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +20,9 @@ var ErrLost = errors.New("the sandbox is lost")
 
 // ErrOutOfMemory is an ErrLost whose cause was the memory limit.
 var ErrOutOfMemory = fmt.Errorf("%w: out of memory", ErrLost)
+
+// ErrAgent says that the agent reported a failure of its own while it ran a command.
+var ErrAgent = errors.New("agent")
 
 // RefusedError is the agent's reason for a request that failed and did no harm.
 type RefusedError struct {
@@ -36,6 +41,7 @@ type Sandbox struct {
 	conn     *wire.Conn
 	warm     bool
 	warmedUp bool
+	home     string
 	// live is nil until OpenLive.
 	live *Live
 	// gone is closed when the sandbox is destroyed.
@@ -135,9 +141,22 @@ func (s *Sandbox) RanOutOfMemory() bool {
 // SetUser names the user whom later commands run as, and files are placed and fetched as: a name or a uid of
 // the image, or "" for the default user. A *RefusedError says that the sandbox has no such user, or no root.
 func (s *Sandbox) SetUser(ctx context.Context, user string) error {
-	_, err := s.request(ctx, func() error { return s.conn.Send(wire.KindSetUser, wire.SetUser{User: user}) }, nil)
+	return s.setUser(ctx, wire.SetUser{User: user})
+}
+
+// SetUserWithWorkDir is like SetUser, and also gives wire.WorkDir to the user, with mode. It needs Spec.Root.
+func (s *Sandbox) SetUserWithWorkDir(ctx context.Context, user string, mode fs.FileMode) error {
+	return s.setUser(ctx, wire.SetUser{User: user, WorkDirMode: mode})
+}
+
+func (s *Sandbox) setUser(ctx context.Context, request wire.SetUser) error {
+	done, err := s.request(ctx, func() error { return s.conn.Send(wire.KindSetUser, request) }, nil)
+	s.home = printable(done.Home)
 	return err
 }
+
+// Home returns the home directory of the user that was last set.
+func (s *Sandbox) Home() string { return cmp.Or(s.home, wire.HomeDir) }
 
 // Destroy ends the sandbox. It can be repeated, from any goroutine.
 func (s *Sandbox) Destroy() error {
@@ -171,7 +190,11 @@ var errSilent = fmt.Errorf("%w: its agent stopped answering", ErrLost)
 
 // request sends a request and reads up to its Done, handing other frames to receive.
 func (s *Sandbox) request(ctx context.Context, send func() error, receive func(wire.Frame) error) (wire.Done, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, errSilent)
+	return s.requestWithin(ctx, requestTimeout, send, receive)
+}
+
+func (s *Sandbox) requestWithin(ctx context.Context, timeout time.Duration, send func() error, receive func(wire.Frame) error) (wire.Done, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errSilent)
 	defer cancel()
 	defer context.AfterFunc(ctx, s.abandon)()
 

@@ -58,6 +58,8 @@ type agent struct {
 	// root is set by the first Hello. user is whom the host's requests act as.
 	root bool
 	user user
+	// changes is set by the first Hello too.
+	changes changeScope
 
 	children children
 	// live is nil until OpenLive.
@@ -145,6 +147,11 @@ func (a *agent) answer(frame wire.Frame) error {
 		a.reap(nil)
 	case wire.KindSetUser:
 		failure = a.setUser(frame)
+		done.Home = a.user.writableHome()
+	case wire.KindSaveChanges:
+		failure = a.saveChanges(frame)
+	case wire.KindApplyChanges:
+		failure = a.applyChanges()
 	case wire.KindOpenLive:
 		failure = a.openLive(frame)
 	case wire.KindSuspend:
@@ -189,7 +196,7 @@ func (a *agent) greet(frame wire.Frame) error {
 		a.closeLive()
 		return nil
 	}
-	a.root = hello.Root
+	a.root, a.changes = hello.Root, changeScopeOf(hello)
 	if err := harden(hello, a.options); err != nil {
 		return err
 	}

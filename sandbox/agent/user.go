@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -34,7 +35,10 @@ func (a *agent) setUser(frame wire.Frame) error {
 		return err
 	}
 	a.user = found
-	return nil
+	if request.WorkDirMode == 0 {
+		return nil
+	}
+	return errors.Join(os.Chown(wire.WorkDir, int(found.uid), int(found.gid)), os.Chmod(wire.WorkDir, request.WorkDirMode))
 }
 
 // findUser looks a name or a uid up in the sandbox's files as they are now, so it knows a user that a step has added.

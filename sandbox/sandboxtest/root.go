@@ -24,9 +24,12 @@ func (s suite) rootAndDisk(t *testing.T) {
 		return
 	}
 	t.Run("DiskWithoutRoot", s.diskWithoutRoot)
+	t.Run("ChangesWithoutRoot", s.changesOnDisk)
 	s.image, s.asRoot = WithOwners(t, s.image), true
 	t.Run("WithoutDisk", s.rootWithoutDisk)
 	t.Run("Administration", s.administration)
+	t.Run("Changes", s.changes)
+	t.Run("ChangesOfOwners", s.changesAsRoot)
 	t.Run("Privileges", s.rootPrivileges)
 	t.Run("DiskIsNotMemory", s.diskIsNotMemory)
 	t.Run("AgentAttacked", s.agentAttacked)

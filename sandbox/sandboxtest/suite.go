@@ -41,6 +41,8 @@ func Run(t *testing.T, subject Subject) {
 		{"AgentIsOutOfReach", s.agentIsOutOfReach},
 		{"FileSystem", s.fileSystem},
 		{"Writable", s.writable},
+		{"Changes", s.changes},
+		{"ChangesThatFail", s.changesThatFail},
 		{"HostIsOutOfReach", s.hostIsOutOfReach},
 		{"Proxy", s.proxy},
 		{"OwnServers", s.ownServers},

@@ -8,6 +8,8 @@
 //	Get                            -> (Entry Data*)* Done
 //	WriteFile Data* End            -> Done
 //	ReadFile                       -> Data* Done
+//	SaveChanges                    -> Data* Done
+//	ApplyChanges Data* End         -> Done
 //	Mark | Reset | WarmUp | Ping   -> Done
 //	KillDescendants | SetUser      -> Done
 //	OpenLive | Suspend | Resume    -> Done
@@ -69,6 +71,8 @@ const (
 	// KindCall and KindAnswer pass only within the live tunnel.
 	KindCall
 	KindAnswer
+	KindSaveChanges
+	KindApplyChanges
 	kindLimit
 )
 

@@ -44,10 +44,16 @@ type Done struct {
 	Wiped bool `json:",omitempty"`
 	// Truncated, after Get, says that files were left out for the caps.
 	Truncated bool `json:",omitempty"`
+	// Home, after SetUser, is the home directory that the user's commands get.
+	Home string `json:",omitempty"`
 }
 
 // SetUser names the user for the requests that follow: a name or a uid of the image, or "" for JobUser.
-type SetUser struct{ User string }
+type SetUser struct {
+	User string
+	// WorkDirMode, unless it is zero, gives WorkDir to the user, with this mode.
+	WorkDirMode fs.FileMode `json:",omitempty"`
+}
 
 // Put places the entries that follow beneath Dir, as the job's user. Beneath
 // SupportDir they belong to the agent.
