@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"path"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -44,7 +45,7 @@ func checkGlob(glob string) (expansion, error) {
 	if glob == "" || !doublestar.ValidatePattern(glob) {
 		return expansion{}, fieldError("", "%s is not a glob; write one such as out/**/*.json", quote(glob))
 	}
-	clean, err := CleanPath(glob)
+	clean, err := cleanGlob(glob)
 	if err != nil {
 		return expansion{}, err
 	}
@@ -55,6 +56,18 @@ func checkGlob(glob string) (expansion, error) {
 	}
 	cleanSize, err := checkExpansion(clean)
 	return expansion{patterns: max(size.patterns, cleanSize.patterns), bytes: max(size.bytes, cleanSize.bytes)}, err
+}
+
+// cleanGlob returns the plain form of a glob. An absolute one must not reach the sandbox's own directories.
+func cleanGlob(glob string) (string, error) {
+	if !path.IsAbs(glob) {
+		return CleanPath(glob)
+	}
+	clean, err := cleanDirectory(glob)
+	if base, rest := doublestar.SplitPattern(clean); err == nil && base == "/" && (rest == "" || rest == "**" || strings.Contains(rest, "/")) {
+		return "", fieldError("", "would search the whole sandbox; begin it with a directory, as in /logs/**/*.xml")
+	}
+	return clean, err
 }
 
 func checkExpansion(glob string) (expansion, error) {

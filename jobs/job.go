@@ -20,7 +20,7 @@ type Job struct {
 	Image    string   `json:"image,omitzero" doc:"A registered image, in place of the language's."`
 	User     string   `json:"user,omitzero" doc:"Whom the job runs as: job (the default), root, or a name or uid of the image."`
 
-	Files    map[string]Content `json:"files,omitzero" doc:"Files by their path in the working directory."`
+	Files    map[string]Content `json:"files,omitzero" doc:"Files by their path in the working directory, or by an absolute path where the job may write."`
 	Archive  *Content           `json:"archive,omitzero" doc:"A tar, tar.gz or zip, unpacked in the working directory before files."`
 	Remove   []string           `json:"remove,omitzero" doc:"Paths of the archive to leave out."`
 	Overlay  *Content           `json:"overlay,omitzero" doc:"A second archive, unpacked over the first: what has changed since that was uploaded."`
@@ -62,6 +62,7 @@ type Job struct {
 type Setup struct {
 	Commands [][]string        `json:"commands"`
 	Inputs   []string          `json:"inputs,omitzero" doc:"Globs of the only files that the commands see. With them, what the commands write is cached."`
+	Env      map[string]string `json:"env,omitzero" doc:"If given, even as {}, the commands see these variables in place of the job's env. A change to that then does not run a cached set-up again."`
 	Network  *Network          `json:"network,omitzero"`
 	Secrets  map[string]string `json:"secrets,omitzero"`
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -47,6 +48,9 @@ func checkPaths(job *Job) error {
 			return Within("junit", err)
 		}
 	}
+	if err := cleanDirectories(job); err != nil {
+		return err
+	}
 	if err := cleanFiles(job); err != nil {
 		return err
 	}
@@ -56,7 +60,39 @@ func checkPaths(job *Job) error {
 	if err := checkGlobs("collect", job.Collect); err != nil {
 		return err
 	}
-	return cleanDirectories(job)
+	return checkWorkdir(job)
+}
+
+// checkWorkdir refuses a read-only working directory, if the job has files for it.
+func checkWorkdir(job *Job) error {
+	hasFiles := job.Code != nil || job.Archive != nil
+	for name := range job.Files {
+		hasFiles = hasFiles || !path.IsAbs(name)
+	}
+	if hasFiles && job.Workdir != "" && !job.CanWrite(job.Workdir) {
+		return fieldError("workdir", "%s is read-only, so the job's files cannot go there; add it to writable", quote(job.Workdir))
+	}
+	return nil
+}
+
+// cleanFilePath returns the plain form of a key of Files. It stays absolute only outside the working directory.
+func (j *Job) cleanFilePath(name string) (string, error) {
+	if !path.IsAbs(name) {
+		return CleanPath(name)
+	}
+	clean, err := cleanDirectory(name)
+	workdir := cmp.Or(j.Workdir, DefaultWorkdir)
+	switch {
+	case err != nil:
+		return "", err
+	case !j.CanWrite(clean):
+		return "", fieldError("", "%s is read-only; add it to writable, or give a path relative to the working directory", quote(path.Dir(clean)))
+	case IsWithin(workdir, clean):
+		return ".", nil // It names a directory.
+	case workdir != "/" && IsWithin(clean, workdir):
+		return strings.TrimPrefix(clean, workdir+"/"), nil
+	}
+	return clean, nil
 }
 
 // cleanFiles gives each file its plain path, and refuses two that cannot both exist.
@@ -69,7 +105,7 @@ func cleanFiles(job *Job) error {
 	}
 	files := make(map[string]Content, len(job.Files))
 	for _, name := range slices.Sorted(maps.Keys(job.Files)) {
-		clean, err := CleanPath(name)
+		clean, err := job.cleanFilePath(name)
 		if err != nil {
 			return Within(member("files", name), err)
 		}
@@ -158,9 +194,6 @@ func cleanDirectories(job *Job) error {
 		return Within("workdir", err)
 	}
 	job.Workdir = dir
-	if (job.Code != nil || len(job.Files) > 0 || job.Archive != nil) && !job.CanWrite(dir) {
-		return fieldError("workdir", "%s is read-only, so the job's files cannot go there; add it to writable", quote(dir))
-	}
 	return nil
 }
 

@@ -209,6 +209,9 @@ func checkSetup(job *Job) error {
 	if err := checkGlobs("setup.inputs", setup.Inputs); err != nil {
 		return err
 	}
+	if err := checkEnv("setup.env", setup.Env); err != nil {
+		return err
+	}
 	return checkEnv("setup.secrets", setup.Secrets)
 }
 

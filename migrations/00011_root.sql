@@ -1,2 +1,2 @@
 -- +goose Up
-select;
+alter table tenants add column deny_root boolean not null default false;

@@ -31,15 +31,17 @@ type Tenant struct {
 	MaxRunning int `json:"max_running"`
 	// AllowRedis lets whoever can write to Redis submit as this tenant.
 	AllowRedis bool `json:"allow_redis"`
+	// DenyRoot refuses its jobs that name any user but the default one.
+	DenyRoot bool `json:"deny_root"`
 	// NetworkAllow bounds the allowlists of its jobs.
 	NetworkAllow []string  `json:"network_allow"`
 	CreatedAt    time.Time `json:"created_at"`
 }
 
-const tenantColumns = "t.id, t.name, t.isolation, t.max_limits, t.max_queued, t.max_running, t.allow_redis, t.network_allow, t.created_at"
+const tenantColumns = "t.id, t.name, t.isolation, t.max_limits, t.max_queued, t.max_running, t.allow_redis, t.deny_root, t.network_allow, t.created_at"
 
 func (t *Tenant) fields() []any {
-	return []any{&t.ID, &t.Name, &t.Isolation, &t.MaxLimits, &t.MaxQueued, &t.MaxRunning, &t.AllowRedis, &t.NetworkAllow, &t.CreatedAt}
+	return []any{&t.ID, &t.Name, &t.Isolation, &t.MaxLimits, &t.MaxQueued, &t.MaxRunning, &t.AllowRedis, &t.DenyRoot, &t.NetworkAllow, &t.CreatedAt}
 }
 
 func scanTenant(row pgx.CollectableRow) (tenant Tenant, err error) {
@@ -75,9 +77,9 @@ func (s *Store) CreateTenant(ctx context.Context, t Tenant) (Tenant, error) {
 		return Tenant{}, err
 	}
 	created, err := first(collect(ctx, s.pool, scanTenant, `
-		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis, network_allow)
-		values ($1, $2, $3, $4, $5, $6, $7) returning `+tenantColumns,
-		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow))
+		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis, network_allow, deny_root)
+		values ($1, $2, $3, $4, $5, $6, $7, $8) returning `+tenantColumns,
+		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot))
 	if errorCode(err) == uniqueViolation {
 		return Tenant{}, fmt.Errorf("tenant %q %w", t.Name, ErrExists)
 	}
@@ -96,9 +98,9 @@ func (s *Store) ChangeTenant(ctx context.Context, name string, change func(*Tena
 			return err
 		}
 		t, err = first(collect(ctx, tx, scanTenant, `
-			update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6, network_allow = $7
+			update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6, network_allow = $7, deny_root = $8
 			where name = $1 returning `+tenantColumns,
-			name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow))
+			name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot))
 		return err
 	})
 	return t, err

@@ -63,7 +63,7 @@ func entriesOf(job *jobs.Job) int {
 		count += len(job.Network.Allow)
 	}
 	if setup := job.Setup; setup != nil {
-		count += entriesOf(&jobs.Job{Collect: setup.Inputs, Secrets: setup.Secrets, Network: setup.Network})
+		count += entriesOf(&jobs.Job{Collect: setup.Inputs, Env: setup.Env, Secrets: setup.Secrets, Network: setup.Network})
 		for _, command := range setup.Commands {
 			count += len(command)
 		}

@@ -45,6 +45,7 @@ type submittedDetail struct {
 	Archive  string `json:"archive,omitzero"`
 	Language string `json:"language,omitzero"`
 	Image    string `json:"image"`
+	User     string `json:"user,omitzero"`
 }
 
 func newPreparer(gate *Gate, caller store.Caller) *preparer {
@@ -84,12 +85,15 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	if err := checkNetworks(p.caller.Tenant, &job); err != nil {
 		return err
 	}
+	if err := checkRoot(p.caller.Tenant, &job); err != nil {
+		return err
+	}
 	if err := p.seal(&job); err != nil {
 		return err
 	}
 	place, err := p.place(ctx, &job)
 	if err != nil {
-		return err
+		return explainIsolation(&job, err)
 	}
 	if err := p.blobs.checkJob(ctx, field, &job); err != nil {
 		return err
@@ -105,7 +109,7 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 		return unencodable(err)
 	}
 	detail := submittedDetail{
-		Job: "sha256:" + hex.EncodeToString(hash), Defaults: p.defaultsDigest, Language: job.Language, Image: job.Image,
+		Job: "sha256:" + hex.EncodeToString(hash), Defaults: p.defaultsDigest, Language: job.Language, Image: job.Image, User: job.User,
 		Code: digestOf(job.Code), Tests: digestOf(job.Tests), Stdin: digestOf(job.Stdin), Archive: digestOf(job.Archive),
 	}
 	if secrets.Has(&job) {

@@ -33,6 +33,8 @@ The exit code is the program's; 128+N if signal N ended it; 124 on a timeout.`,
 	flags.SetInterspersed(false)
 	flags.StringVar(&program.Job.Language, "language", "", "the language, if the file's ending does not say")
 	flags.StringVar(&program.Job.Image, "image", "", "a registered image, in place of the language's")
+	flags.StringVar(&program.Job.User, "user", "", "whom it runs as: job (the default), root, or a name or uid of the image")
+	flags.StringArrayVar(&program.Job.Writable, "writable", nil, "a `DIR` of the image that it may change, or / for all of it; may be repeated")
 	flags.StringArrayVarP(&program.Env, "env", "e", nil, "set `NAME=value` for the program; may be repeated")
 	cliflag.AddLimits(flags, &program.Job.Limits, "", "the job's limits.%s")
 	target.AddFlags(flags)

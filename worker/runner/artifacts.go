@@ -26,9 +26,7 @@ func (a *attempt) collect(ctx context.Context, program *stage) error {
 	if program.box == nil || !program.box.Alive() {
 		return nil
 	}
-	files, truncated, err := program.box.Get(ctx, sandbox.Selection{
-		Dir: program.dir, Globs: a.job.Collect, MaxBytes: maxArtifactBytes, MaxFiles: maxArtifacts,
-	})
+	files, truncated, err := program.fetch(ctx, a.job.Collect, maxArtifactBytes, maxArtifacts)
 	if errors.Is(err, sandbox.ErrOutOfMemory) {
 		return endWith(jobs.StatusMemoryLimit, "The program's files left no memory to collect them (limits.memory_mb).")
 	}
@@ -37,9 +35,10 @@ func (a *attempt) collect(ctx context.Context, program *stage) error {
 	}
 	bytesLeft, paths := maxArtifactBytes, map[string]bool{}
 	for _, file := range files {
-		path := a.secrets.maskText(file.Path)
+		// An artifact's path is always relative, so that a client can save it beneath a directory.
+		path := a.secrets.maskText(strings.TrimPrefix(file.Path, "/"))
 		data, cut := a.secrets.set.Apply(file.Data, false, bytesLeft)
-		// A result cannot name a path that is not UTF-8, nor two paths that masking has made the same.
+		// A result cannot name a path that is not UTF-8, nor two paths that have become the same.
 		if cut || !utf8.ValidString(file.Path) || paths[path] {
 			truncated = true
 			continue

@@ -29,9 +29,11 @@ type attempt struct {
 	blobs   blobCache
 	secrets secrets
 	audited auditState
+	// changes are applied to each of the job's new sandboxes, before its layers.
+	changes []savedChanges
 	// layers are what set-up wrote, and the archives. They are placed before the job's files.
 	layers []layer
-	setup  *setupcache.Entry // It stays open while layers read from it.
+	setup  *setupcache.Entry // It stays open while changes or layers read from it.
 	// denial describes the first connection that the job's network denied.
 	denial string
 	// note is appended to the outcome's message.
@@ -54,6 +56,10 @@ func (a *attempt) execute(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return a.blameRoot(a.runProgram(ctx, program))
+}
+
+func (a *attempt) runProgram(ctx context.Context, program *stage) (err error) {
 	switch {
 	case !a.job.Runs():
 		a.run.Outcome.Status = jobs.StatusOK
@@ -99,10 +105,14 @@ func (a *attempt) load(ctx context.Context) (*stage, error) {
 }
 
 // findImage may have to build the image, so it does not count against total_seconds.
-func (a *attempt) findImage(ctx context.Context, name string) (sandbox.Image, error) {
+func (a *attempt) findImage(ctx context.Context, name string, root bool) (sandbox.Image, error) {
 	resume := a.clock.pause()
 	defer resume()
-	return a.config.Images.Get(ctx, name)
+	image, err := a.config.Images.Get(ctx, name)
+	if err != nil || !root {
+		return image, err
+	}
+	return a.config.Images.WithOwners(ctx, image)
 }
 
 // runOnce runs a job that has no cases.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,12 @@ func (a *attempt) auditSandbox(purpose purpose, box *sandbox.Sandbox, pooled boo
 	if len(spec.Writable) > 0 {
 		detail["writable"] = spec.Writable
 	}
+	if spec.Disk {
+		detail["writable"] = []string{"/"}
+	}
+	if spec.Root {
+		detail["root"] = true
+	}
 	if spec.GPUs > 0 {
 		detail["gpus"] = spec.GPUs
 	}
@@ -54,7 +61,7 @@ func (a *attempt) auditSandbox(purpose purpose, box *sandbox.Sandbox, pooled boo
 }
 
 // auditCommand records a command. The runs of one command for many cases share an event.
-func (a *attempt) auditCommand(purpose purpose, command sandbox.Command) {
+func (a *attempt) auditCommand(purpose purpose, user string, command sandbox.Command) {
 	argv := abridged(command.Argv)
 	last := a.audited.lastCommand[purpose]
 	if lastArgv, ok := last["argv"].([]string); ok && slices.Equal(lastArgv, argv) {
@@ -63,7 +70,7 @@ func (a *attempt) auditCommand(purpose purpose, command sandbox.Command) {
 		return
 	}
 	detail := map[string]any{
-		"purpose": purpose, "argv": argv, "dir": command.Dir, "runs": 1,
+		"purpose": purpose, "user": cmp.Or(user, jobs.UserJob), "argv": argv, "dir": command.Dir, "runs": 1,
 		"wall_seconds": command.Wall.Seconds(), "cpu_seconds": command.CPU.Seconds(), "output_bytes": command.OutputBytes,
 	}
 	a.audit(jobs.AuditCommand, detail)

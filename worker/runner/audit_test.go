@@ -38,11 +38,11 @@ func TestRepeatedCommandsShareAnEventUntilSomethingElseHappens(t *testing.T) {
 	a := &attempt{audited: newAuditState()}
 	check := sandbox.Command{Argv: []string{"check"}}
 	for i := range 3 {
-		a.auditCommand(purposeRun, sandbox.Command{Argv: []string{"run", strconv.Itoa(i)}})
-		a.auditCommand(purposeCheck, check)
+		a.auditCommand(purposeRun, "", sandbox.Command{Argv: []string{"run", strconv.Itoa(i)}})
+		a.auditCommand(purposeCheck, "", check)
 	}
 	a.auditKill(purposeRun, sandbox.Result{Crashed: true}, nil)
-	a.auditCommand(purposeCheck, check)
+	a.auditCommand(purposeCheck, "", check)
 	if events := a.run.Events; len(events) != 6 || events[1].Detail["runs"] != 3 || events[5].Detail["runs"] != 1 {
 		t.Errorf("events: %+v", events)
 	}

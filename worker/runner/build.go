@@ -96,6 +96,7 @@ func (a *attempt) scopeFor(ctx context.Context, job *jobs.Job) (scope, error) {
 
 // newStage makes a stage for a sandbox of spec. sources and argv are templates of the job's language.
 func (a *attempt) newStage(purpose purpose, job *jobs.Job, spec sandbox.Spec, values scope, sources map[string]string, argv []string) (*stage, error) {
+	spec.Workload = workloadFor(job, purpose)
 	limited := values.limitedTo(spec)
 	texts, err := limited.expandMap(sources)
 	if err != nil {
@@ -112,11 +113,12 @@ func (a *attempt) newStage(purpose purpose, job *jobs.Job, spec sandbox.Spec, va
 	s := &stage{
 		attempt: a, purpose: purpose, spec: spec, argv: argv,
 		dir:     workdirOf(job),
+		user:    sandboxUser(job),
 		env:     baseEnvironment(spec).with(env, job.Env, job.Secrets),
 		support: limited.supportFiles(),
 	}
 	if job == a.job {
-		s.layers = a.layers
+		s.changes, s.layers = a.changes, a.layers
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		s.files = append(s.files, sandbox.File{Path: name, Mode: 0o644, Data: []byte(texts[name])})

@@ -108,7 +108,7 @@ func (a *attempt) buildChecker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	image, err := a.findImage(ctx, language.Image)
+	image, err := a.findImage(ctx, language.Image, false)
 	if err != nil {
 		return fmt.Errorf("image %s: %w", language.Image, err)
 	}

@@ -30,7 +30,10 @@ const (
 func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, values scope, recipe jobs.Recipe, output *string) ([]sandbox.File, error) {
 	spec := program.spec
 	spec.MemoryBytes, spec.GPUs = job.Limits.CompileMemoryMB.Bytes(), 0
-	spec.Pids, spec.DiskBytes = max(spec.Pids, compilePids), max(spec.DiskBytes, compileDiskBytes)
+	spec.Pids = max(spec.Pids, compilePids)
+	if !spec.Disk { // Only disk_mb of the host's disk is reserved for the job.
+		spec.DiskBytes = max(spec.DiskBytes, compileDiskBytes)
+	}
 	compiler, err := a.newStage(purposeCompile, job, spec, values, nil, recipe.Compile)
 	if err != nil {
 		return nil, err
@@ -55,7 +58,7 @@ func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, va
 	*output = jobs.AsText(messages)
 	a.run.Outcome.Truncated = a.run.Outcome.Truncated || cut
 	if err != nil {
-		return nil, err
+		return nil, a.blameRoot(err)
 	}
 	if !result.Succeeded() {
 		return nil, compileFailure(result, job.Limits)
@@ -65,7 +68,7 @@ func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, va
 	if truncated {
 		return nil, endWith(jobs.StatusCompileError, "The compiled program is larger than %d MB.", maxBuiltBytes>>20)
 	}
-	return built, err
+	return built, a.blameRoot(err)
 }
 
 func compileFailure(result sandbox.Result, limits jobs.Limits) error {

@@ -115,14 +115,14 @@ func (h *heldSandbox) image(context.Context, *attempt) (sandbox.Image, error) {
 }
 
 func (h *heldSandbox) recipe(job *jobs.Job, language *jobs.Language) jobs.Recipe {
-	if usesInterpreter(job, language) {
+	if h.usesInterpreter(job, language) {
 		return jobs.Recipe{Run: language.Session}
 	}
 	return language.RecipeFor(job)
 }
 
 func (h *heldSandbox) adapt(program *stage, code programCode) error {
-	if usesInterpreter(code.job, code.values.language) {
+	if h.usesInterpreter(code.job, code.values.language) {
 		return program.sendToInterpreter(code.values.Code)
 	}
 	return h.noteHarness(program, code)
@@ -136,6 +136,9 @@ func (h *heldSandbox) prepare(ctx context.Context, s *stage) error {
 	s.box, s.repeats = h.base.box, false
 	// Even with no files, this request finds out whether the sandbox has died since the last step.
 	if err := s.box.PutTree(ctx, wire.SupportDir, sandbox.TreeOf(s.support)); err != nil {
+		return h.explainLoss(err)
+	}
+	if err := setUser(ctx, s.box, s.user); err != nil {
 		return h.explainLoss(err)
 	}
 	return h.explainLoss(s.placeStepFiles(ctx))

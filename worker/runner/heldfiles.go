@@ -43,7 +43,10 @@ func (h *heldSandbox) runFileStep(ctx context.Context, step *attempt) error {
 
 // transferFile carries out the step's file operation, and returns how many bytes it moved.
 func (a *attempt) transferFile(ctx context.Context, box *sandbox.Sandbox) (size int, err error) {
-	name := absolutePath(a.job, a.job.File.Path)
+	if err := setUser(ctx, box, sandboxUser(a.job)); err != nil {
+		return 0, err
+	}
+	name := absolutePath(a.job, box.Home(), a.job.File.Path)
 	if a.job.File.Op == jobs.FileWrite {
 		data, err := a.bytesOf(ctx, a.job.File.Content)
 		if err != nil {
@@ -66,9 +69,9 @@ func (a *attempt) transferFile(ctx context.Context, box *sandbox.Sandbox) (size 
 }
 
 // absolutePath expands ~ and resolves a relative path. It does not clean the path, because only the kernel knows where "link/.." leads.
-func absolutePath(job *jobs.Job, name string) string {
+func absolutePath(job *jobs.Job, home, name string) string {
 	if name == "~" || strings.HasPrefix(name, "~/") {
-		name = cmp.Or(job.Env["HOME"], wire.HomeDir) + name[1:]
+		name = cmp.Or(job.Env["HOME"], home) + name[1:]
 	}
 	if path.IsAbs(name) {
 		return name
@@ -110,7 +113,7 @@ func (s *stage) placeStepFiles(ctx context.Context) error {
 			continue
 		}
 		delete(unwritten, file.Path) // A compiler may make another of this name.
-		if err := s.writeStepFile(ctx, file.Path, file.Mode, file.Data); err != nil {
+		if err := s.writeFile(ctx, file.Path, file.Mode, file.Data); err != nil {
 			return err
 		}
 	}
@@ -121,8 +124,9 @@ func (s *stage) placeStepFiles(ctx context.Context) error {
 	return nil
 }
 
-func (s *stage) writeStepFile(ctx context.Context, name string, mode fs.FileMode, data []byte) error {
-	err := s.box.WriteFile(ctx, s.dir+"/"+name, mode, data)
+// writeFile writes one of the job's files as a program would.
+func (s *stage) writeFile(ctx context.Context, name string, mode fs.FileMode, data []byte) error {
+	err := s.box.WriteFile(ctx, s.pathOf(name), mode, data)
 	if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
 		return endWith(jobs.StatusSetupError, "Could not write %s: %s.", name, s.fileRefusal(refused))
 	}

@@ -96,7 +96,8 @@ func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
 		a.blobs.expect(&content)
 	}
 	var files []sandbox.File
-	bytesLeft := min(a.job.Limits.DiskMB, a.job.Limits.MemoryMB).Bytes()
+	mostMB, limit := maxFilesMB(a.job)
+	bytesLeft := mostMB.Bytes()
 	for _, name := range slices.Sorted(maps.Keys(a.job.Files)) {
 		data, err := a.bytesOf(ctx, new(a.job.Files[name]))
 		if err != nil {
@@ -105,11 +106,24 @@ func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
 		// Many files may name one large blob, and all are kept in the worker's memory.
 		bytesLeft -= int64(len(data))
 		if bytesLeft < 0 {
-			return nil, endWith(jobs.StatusSetupError, "With %.200q, the job's files are more than its limits.disk_mb or limits.memory_mb.", name)
+			return nil, endWith(jobs.StatusSetupError, "With %.200q, the job's files are more than %s.", name, limit)
 		}
 		files = append(files, sandbox.File{Path: name, Mode: modeFor(data), Data: data})
 	}
 	return files, nil
+}
+
+// maxFilesMB returns the most that a job's single files may have together, and words that name this limit.
+func maxFilesMB(job *jobs.Job) (jobs.Count, string) {
+	// Files on a disk take none of the sandbox's memory, but they pass through the worker's.
+	const inWorkerMB = 1024
+	if !job.HasDisk() {
+		return min(job.Limits.DiskMB, job.Limits.MemoryMB), "its limits.disk_mb or limits.memory_mb"
+	}
+	if most := max(job.Limits.MemoryMB, inWorkerMB); most < job.Limits.DiskMB {
+		return most, fmt.Sprintf("%d MB; send them as an archive", most)
+	}
+	return job.Limits.DiskMB, "its limits.disk_mb"
 }
 
 // modeFor makes scripts and programs executable, since a job has no way to give a mode.

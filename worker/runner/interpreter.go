@@ -24,8 +24,9 @@ const (
 )
 
 // usesInterpreter says whether a step's code runs in its language's persistent interpreter.
-func usesInterpreter(job *jobs.Job, language *jobs.Language) bool {
-	return len(language.Session) > 0 && job.Tests == nil && job.Cases == nil
+// That runs as the sandbox's own user, so the code of another user gets a process of its own.
+func (h *heldSandbox) usesInterpreter(job *jobs.Job, language *jobs.Language) bool {
+	return len(language.Session) > 0 && job.Tests == nil && job.Cases == nil && sandboxUser(job) == sandboxUser(h.base.job)
 }
 
 // sendToInterpreter makes the stage pass code to the interpreter. The code

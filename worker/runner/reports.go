@@ -13,8 +13,8 @@ import (
 
 const maxReports = 10_000
 
-func (a *attempt) reportsOf(program *stage) sandbox.Selection {
-	return sandbox.Selection{Dir: program.dir, Globs: []string{a.job.JUnit}, MaxBytes: judge.MaxReportBytes, MaxFiles: maxReports}
+func (a *attempt) fetchReports(ctx context.Context, program *stage) (files []sandbox.File, truncated bool, err error) {
+	return program.fetch(ctx, []string{a.job.JUnit}, judge.MaxReportBytes, maxReports)
 }
 
 // fileVersion tells whether a file has been written since it was last seen.
@@ -33,7 +33,7 @@ func (a *attempt) staleReports(ctx context.Context, program *stage) (map[fileVer
 	if err := program.prepare(ctx); err != nil {
 		return nil, asJobFault(err)
 	}
-	files, _, err := program.box.Get(ctx, a.reportsOf(program))
+	files, _, err := a.fetchReports(ctx, program)
 	stale := map[fileVersion]bool{}
 	for _, file := range files {
 		stale[versionOf(file)] = true
@@ -73,7 +73,7 @@ func (a *attempt) judgeReports(ctx context.Context, program *stage, stale map[fi
 
 // readReports puts the report in the outcome, and says why it does not pass. fault is empty if it passes.
 func (a *attempt) readReports(ctx context.Context, program *stage, stale map[fileVersion]bool) (fault string, err error) {
-	files, truncated, err := program.box.Get(ctx, a.reportsOf(program))
+	files, truncated, err := a.fetchReports(ctx, program)
 	switch {
 	case errors.Is(err, sandbox.ErrOutOfMemory):
 		return "The job's files left no memory to read its reports.", nil

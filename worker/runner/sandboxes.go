@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"example.com/kiln/jobs"
@@ -32,7 +31,7 @@ type sandboxProvider interface {
 type freshSandboxes struct{}
 
 func (freshSandboxes) image(ctx context.Context, a *attempt) (sandbox.Image, error) {
-	return a.findImage(ctx, a.job.Image)
+	return a.findImage(ctx, a.job.Image, a.job.NeedsRoot())
 }
 
 func (freshSandboxes) recipe(job *jobs.Job, language *jobs.Language) jobs.Recipe {
@@ -63,6 +62,12 @@ func (f freshSandboxes) prepare(ctx context.Context, s *stage) error {
 	}
 	s.box, s.used = box, false
 	s.auditSandbox(s.purpose, box, pooled)
+	if err := s.applyChanges(ctx); err != nil {
+		return err
+	}
+	if err := s.setFirstUser(ctx); err != nil {
+		return err
+	}
 	if err := s.placeSupport(ctx); err != nil {
 		return err
 	}
@@ -90,11 +95,16 @@ func (s *stage) takeSandbox(ctx context.Context) (box *sandbox.Sandbox, pooled b
 	return s.pool.Take(ctx, s.spec)
 }
 
-// resettable says whether reset could undo the last run. It cannot undo
-// writes to the image's directories, nor bring back a paused interpreter.
+// resettable says whether reset could undo the last run. It cannot bring back a paused interpreter.
 func (s *stage) resettable() bool {
 	lostInterpreter := s.forked && !s.box.Warm()
-	return s.box.Alive() && len(s.spec.Writable) == 0 && !lostInterpreter
+	return s.box.Alive() && s.onlyScratch() && !lostInterpreter
+}
+
+// onlyScratch says whether the stage's files are all that its sandbox can have changed. A reset cannot undo writes to
+// the image's directories, nor what root did to the agent, and does not bring back applied changes.
+func (s *stage) onlyScratch() bool {
+	return len(s.spec.Writable) == 0 && !s.spec.Disk && !s.spec.Root && len(s.changes) == 0
 }
 
 // reset undoes what the last run did.
@@ -127,15 +137,11 @@ func (s *stage) placeFiles(ctx context.Context) error {
 		layers = append(slices.Clip(layers), layer{s.dir, sandbox.TreeOf(s.files)})
 	}
 	for _, layer := range layers {
-		err := s.box.PutTree(ctx, layer.dir, layer.tree)
-		if refused, ok := errors.AsType[*sandbox.RefusedError](err); ok {
-			return endWith(jobs.StatusSetupError, "The job's files could not be placed (%s); limits.disk_mb is %d.", refused.Reason, s.spec.DiskBytes>>20)
-		}
-		if err != nil {
+		if err := s.putLayer(ctx, layer); err != nil {
 			return err
 		}
 	}
-	if s.repeats {
+	if s.repeats && s.onlyScratch() {
 		return s.box.Mark(ctx)
 	}
 	return nil

@@ -39,13 +39,19 @@ func (a *attempt) setUp(ctx context.Context, image sandbox.Image, files []sandbo
 	defer installer.discard()
 	if a.job.Setup.Inputs == nil {
 		// The commands see all the files, so what they leave is all that the job starts with.
-		a.layers, files = nil, nil
+		// Only their temporary files are dropped, so the job's own in /tmp are placed again.
+		a.layers = nil
+		files = slices.DeleteFunc(slices.Clone(files), func(file sandbox.File) bool { return !jobs.IsWithin(file.Path, wire.TempDir) })
 		a.setup, _, err = a.config.Setups.Get("", func(writer *setupcache.Writer) error { return installer.install(ctx, writer) })
 	} else {
 		files, err = a.setUpCached(ctx, installer, files)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if installer.keepsChanges() {
+		a.changes = append(slices.Clip(a.changes), a.setup.Stream)
+		return files, nil
 	}
 	var written []layer
 	for _, dir := range installer.keptDirs() {
@@ -91,6 +97,9 @@ func (a *attempt) setUpCached(ctx context.Context, installer *stage, files []san
 func (a *attempt) newInstaller(ctx context.Context, image sandbox.Image, files []sandbox.File) (*stage, error) {
 	setup, job := a.job.Setup, *a.job
 	job.Code, job.Tests, job.EntryPoint, job.Secrets = nil, nil, "", setup.Secrets
+	if setup.Env != nil {
+		job.Env = setup.Env
+	}
 	values, err := a.scopeFor(ctx, &job)
 	if err != nil {
 		return nil, err
@@ -101,6 +110,7 @@ func (a *attempt) newInstaller(ctx context.Context, image sandbox.Image, files [
 	if err != nil {
 		return nil, err
 	}
+	installer.changes = a.changes
 	installer.layers = append(slices.Clone(a.layers), layer{installer.dir, sandbox.TreeOf(files)})
 	return installer, installer.connect(setup.Network)
 }
@@ -121,7 +131,10 @@ func (s *stage) install(ctx context.Context, writer *setupcache.Writer) error {
 		return asJobFault(err)
 	}
 	if err := s.runSetupCommands(ctx); err != nil {
-		return err
+		return s.blameRoot(err)
+	}
+	if s.keepsChanges() {
+		return s.blameRoot(s.saveChanges(ctx, writer))
 	}
 	for _, dir := range s.keptDirs() {
 		// Hard links and sparse files are read at their full size, so they may exceed a limit that the sandbox stayed within.

@@ -101,6 +101,9 @@ func (in *setupInputs) over(setup *setupcache.Entry, tree sandbox.Tree) sandbox.
 func (s *stage) cacheKey(inputs *setupInputs) string {
 	hash, setup := sha256.New(), s.job.Setup
 	fmt.Fprintf(hash, "%q %q %q %q %q %q %d", s.task.Tenant, s.spec.Image.Digest, setup.Commands, s.env.list(), s.dir, s.spec.Writable, s.spec.GPUs)
+	if s.keepsChanges() {
+		fmt.Fprintf(hash, " changes %q %t %t", s.user, s.spec.Disk, s.sharesWorkDir())
+	}
 	if setup.Network != nil {
 		fmt.Fprintf(hash, " %q", setup.Network.Allow)
 	}

@@ -31,9 +31,12 @@ type stage struct {
 	purpose purpose
 	spec    sandbox.Spec
 	dir     string
+	// user is as package sandbox names it.
+	user string
 	// argv starts the program, and args are the job's arguments to it.
 	argv, args []string
 	env        environment
+	changes    []savedChanges
 	layers     []layer
 	files      []sandbox.File
 	support    []sandbox.File
@@ -85,7 +88,7 @@ func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandb
 
 // runAudited runs a complete command, and records it, its connections and any kill in the audit log.
 func (s *stage) runAudited(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
-	s.auditCommand(s.purpose, command)
+	s.auditCommand(s.purpose, s.user, command)
 	if s.proxy != nil {
 		defer s.auditEgress()
 	}

@@ -42,4 +42,6 @@ type Run struct {
 // Images finds the images that this host has.
 type Images interface {
 	Get(ctx context.Context, name string) (sandbox.Image, error)
+	// WithOwners returns an image from Get with its real owners and set-id bits, for a sandbox with root.
+	WithOwners(ctx context.Context, image sandbox.Image) (sandbox.Image, error)
 }

@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -47,6 +48,10 @@ func inVirtualTime(t *testing.T, test func(t *testing.T, r *runner.Runner)) {
 }
 
 type oneImage sandbox.Image
+
+func (oneImage) WithOwners(context.Context, sandbox.Image) (sandbox.Image, error) {
+	return sandbox.Image{}, errors.ErrUnsupported
+}
 
 func (i oneImage) Get(context.Context, string) (sandbox.Image, error) { return sandbox.Image(i), nil }
 

@@ -17,7 +17,8 @@ import (
 func (s *stage) planWarmStart(code programCode) error {
 	job, values := code.job, code.values
 	start := values.language.Warm
-	if start == nil {
+	// A paused interpreter runs as the default user, and saves nothing where each run needs a new sandbox that starts cold.
+	if start == nil || s.spec.Root || s.spec.Disk {
 		return nil
 	}
 	ownEnv := maps.Clone(job.Env)
@@ -26,7 +27,7 @@ func (s *stage) planWarmStart(code programCode) error {
 		return listed && value == shared
 	})
 	// An interpreter reads its home directory at start-up, before a set-up or the job's files could fill it. A network adds variables.
-	if job.Setup != nil || job.Workdir != "" || job.Network != nil || setsAny(start.ColdEnv, ownEnv, job.Secrets, s.spec.Image) {
+	if job.Setup != nil || len(s.changes) > 0 || hasAbsolutePath(code.files) || job.Workdir != "" || job.Network != nil || setsAny(start.ColdEnv, ownEnv, job.Secrets, s.spec.Image) {
 		return nil
 	}
 	extra := environment(start.Env)
@@ -45,6 +46,10 @@ func (s *stage) planWarmStart(code programCode) error {
 		s.spec.Warm = s.warm
 	}
 	return nil
+}
+
+func hasAbsolutePath(files []sandbox.File) bool {
+	return slices.ContainsFunc(files, func(file sandbox.File) bool { return path.IsAbs(file.Path) })
 }
 
 // setsAny says whether the job or its image sets a variable with one of the prefixes.

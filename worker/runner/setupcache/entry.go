@@ -23,7 +23,8 @@ type header struct {
 	Entry sandbox.Entry
 }
 
-// Entry is what one set-up wrote: a tree of files for each of several directories.
+// Entry is what one set-up wrote: a tree of files for each of several directories, or one stream of bytes.
+// Its key must tell which.
 type Entry struct {
 	file *os.File
 	// Began is before all that the set-up did, and Ended after it.
@@ -54,7 +55,7 @@ func (e *Entry) Close() { _ = e.file.Close() }
 func (e *Entry) Tree(dir string) sandbox.Tree {
 	return func(visit sandbox.Visitor) error {
 		// Given a reader with a buffer, gob reads no further than each header.
-		reader := bufio.NewReaderSize(io.NewSectionReader(e.file, spanBytes, math.MaxInt64-spanBytes), 256<<10)
+		reader := bufio.NewReaderSize(e.Stream(), 256<<10)
 		decoder := gob.NewDecoder(reader)
 		for {
 			var next header
@@ -78,13 +79,21 @@ func (e *Entry) Tree(dir string) sandbox.Tree {
 	}
 }
 
-// Writer makes an entry.
+// Stream returns a new reader of the bytes that were given to Writer.Write.
+func (e *Entry) Stream() io.Reader {
+	return io.NewSectionReader(e.file, spanBytes, math.MaxInt64-spanBytes)
+}
+
+// Writer makes an entry, through either Visitor or Write.
 type Writer struct {
 	// Began is the time that the finished entry will have as its Began.
 	Began   time.Time
 	buffer  *bufio.Writer
 	encoder *gob.Encoder
 }
+
+// Write adds to the entry's stream.
+func (w *Writer) Write(data []byte) (int, error) { return w.buffer.Write(data) }
 
 // Visitor returns a visitor that adds what it is given to the tree for dir.
 func (w *Writer) Visitor(dir string) sandbox.Visitor {

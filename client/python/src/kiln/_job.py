@@ -57,6 +57,7 @@ class Network(TypedDict):
 class Setup(TypedDict, total=False):
     commands: Sequence[Sequence[str]]
     inputs: Sequence[str]
+    env: Mapping[str, str]
     network: Network
     secrets: Mapping[str, str]
 
@@ -81,6 +82,7 @@ class Job(TypedDict, total=False):
     code: Content
     command: Sequence[str]
     image: str
+    user: str
 
     files: Mapping[str, Content]
     archive: Content

@@ -51,6 +51,7 @@ func (s *TenantSettings) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&s.settings.MaxQueued, "max-queued", 0, "the most jobs that may wait; 0 for no cap")
 	flags.IntVar(&s.settings.MaxRunning, "max-running", 0, "the most jobs that may run at once; 0 for no cap")
 	flags.BoolVar(&s.settings.AllowRedis, "allow-redis", false, "let whoever can write to Redis submit as this tenant")
+	flags.BoolVar(&s.settings.DenyRoot, "deny-root", false, "refuse its jobs that ask for root, or for any user but the default one")
 	flags.StringSliceVar(&s.settings.NetworkAllow, "network-allow", nil, "all the `HOSTS` that its jobs may ask to reach, such as *.example.com:443")
 	cliflag.AddLimits(flags, &s.settings.MaxLimits, "max-", "the most that its jobs may ask for as limits.%s")
 }
@@ -85,6 +86,9 @@ func (s *TenantSettings) apply(flags *pflag.FlagSet, tenant *store.Tenant) {
 	}
 	if flags.Changed("allow-redis") {
 		tenant.AllowRedis = s.settings.AllowRedis
+	}
+	if flags.Changed("deny-root") {
+		tenant.DenyRoot = s.settings.DenyRoot
 	}
 	if flags.Changed("network-allow") {
 		tenant.NetworkAllow = s.settings.NetworkAllow

@@ -109,11 +109,11 @@ var KeyColumns = Columns[store.Key]{
 
 // TenantColumns are those of `kiln tenant`.
 var TenantColumns = Columns[store.Tenant]{
-	header: []string{"TENANT", "ISOLATION", "MAX QUEUED", "MAX RUNNING", "REDIS", "NETWORK", "MAX LIMITS"},
+	header: []string{"TENANT", "ISOLATION", "MAX QUEUED", "MAX RUNNING", "REDIS", "ROOT", "NETWORK", "MAX LIMITS"},
 	cells: func(t store.Tenant) []string {
 		limits, _ := json.Marshal(t.MaxLimits) // They were read from JSON.
 		return []string{
-			t.Name, string(t.Isolation), capOrDash(t.MaxQueued), capOrDash(t.MaxRunning), strconv.FormatBool(t.AllowRedis),
+			t.Name, string(t.Isolation), capOrDash(t.MaxQueued), capOrDash(t.MaxRunning), strconv.FormatBool(t.AllowRedis), strconv.FormatBool(!t.DenyRoot),
 			cmp.Or(strings.Join(t.NetworkAllow, ","), "-"), string(limits),
 		}
 	},
