@@ -54,7 +54,7 @@ func (a *agent) saveChanges(frame wire.Frame) error {
 	buffer := bufio.NewWriterSize(&dataWriter{conn: a.conn, left: request.MaxBytes}, wire.ChunkBytes)
 	saver := changeSaver{
 		tar: tar.NewWriter(buffer), since: a.changes.since, without: slices.Concat(systemDirs, request.Without),
-		links: map[fileID]string{}, buffer: make([]byte, wire.ChunkBytes),
+		maxBytes: request.MaxBytes, links: map[fileID]string{}, buffer: make([]byte, wire.ChunkBytes),
 	}
 	return a.asOwner(func() error {
 		for _, dir := range a.changes.dirs {
@@ -90,9 +90,10 @@ type fileID struct{ device, inode uint64 }
 
 // changeSaver writes changed files to a tar.
 type changeSaver struct {
-	tar     *tar.Writer
-	since   time.Time
-	without []string
+	tar      *tar.Writer
+	since    time.Time
+	without  []string
+	maxBytes int64
 	// links has the first name of each file that has several.
 	links  map[fileID]string
 	buffer []byte
@@ -173,6 +174,9 @@ func (s *changeSaver) saveFile(header *tar.Header, status *unix.Stat_t) error {
 	if first, seen := s.links[id]; seen {
 		header.Typeflag, header.Linkname = tar.TypeLink, first
 		return s.tar.WriteHeader(header)
+	}
+	if status.Size > s.maxBytes {
+		return unix.EFBIG // It is sparse, and reading up to the limit would only take time.
 	}
 	relock := unlock(header, unix.S_IRUSR)
 	// A running process may have swapped the file for a link or a FIFO.

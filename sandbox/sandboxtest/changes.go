@@ -3,6 +3,7 @@ package sandboxtest
 import (
 	"bytes"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 
@@ -98,6 +99,10 @@ func (s suite) changesThatFail(t *testing.T) {
 	saved, full := b.saveChanges(), errors.New("the host's disk is full")
 	if err := b.SaveChanges(t.Context(), failingWriter{full}); !errors.Is(err, full) {
 		t.Errorf("with a writer that fails: %v", err)
+	}
+	b.output(bash("truncate -s 100G sparse"))
+	if err := b.SaveChanges(t.Context(), io.Discard); !errors.Is(err, sandbox.ErrTooManyChanges) {
+		t.Errorf("with a sparse file: %v", err)
 	}
 	b.expect(bash("echo alive"), "alive")
 	b.destroy()

@@ -21,6 +21,10 @@ func TestUsers(t *testing.T) {
 			bash("", `"user": "absent", "expected_stdout": ""`),
 			want{"status": "setup_error", "verdict": "failed", "message": has(`Nothing can run as "absent" (user)`)},
 		},
+		"root kills its agent": {
+			bash("kill -SEGV 1; sleep 1000", `"user": "root", "expected_stdout": "", "collect": ["*"], "limits": {"wall_seconds": 3}`),
+			want{"verdict": "failed"},
+		},
 		"a disk without root": {bash("mkdir /new && id -un", `"writable": ["/"]`), want{"stdout": "sandbox\n"}},
 		"each case finds clean files, and the checker has no root": {
 			python("import os; print(os.getuid(), os.path.exists('/left')); open('/left', 'w')", onDisk+`, "cases": [{}, {}, {}, {}],
