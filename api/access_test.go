@@ -44,6 +44,10 @@ var routes = map[string]store.Scope{
 	"POST /v1/sandboxes":                 store.ScopeSubmit,
 	"POST /v1/sandboxes/{id}/exec":       store.ScopeSubmit,
 	"DELETE /v1/sandboxes/{id}":          store.ScopeSubmit,
+	"POST /v1/sandboxes/{id}/snapshots":  store.ScopeSubmit,
+	"GET /v1/snapshots":                  store.ScopeRead,
+	"GET /v1/snapshots/{id}":             store.ScopeRead,
+	"DELETE /v1/snapshots/{id}":          store.ScopeSubmit,
 	"GET /v1/audit":                      store.ScopeRead,
 	"GET /v1/audit/export":               store.ScopeRead,
 	"GET /v1/deliveries":                 store.ScopeRead,
@@ -95,11 +99,23 @@ type filler struct {
 func (f filler) Replace(route string) string {
 	if strings.Contains(route, "sandboxes/{id}") {
 		route = strings.Replace(route, "{id}", f.site.call(f.token, "POST /v1/sandboxes", "{}").id(), 1)
-		if strings.HasSuffix(route, "/exec") {
+		if strings.HasSuffix(route, "/exec") || strings.HasSuffix(route, "/snapshots") {
 			route += "?wait=1ms"
 		}
 	}
+	if strings.Contains(route, "snapshots/{id}") {
+		route = strings.Replace(route, "{id}", f.newSnapshot(), 1)
+	}
 	return f.fixed.Replace(route)
+}
+
+// newSnapshot asks for a snapshot, and adds its row as a worker would.
+func (f filler) newSnapshot() string {
+	s := f.site
+	id, _ := s.call(f.token, f.Replace("POST /v1/sandboxes/{id}/snapshots"), "").field("snapshot").(string)
+	step := store.SnapshotStep{Request: jobs.SnapshotRequest{KeepSeconds: 3600}}
+	row := store.NewSnapshot{SnapshotRef: store.SnapshotRef{ID: id}, Step: step, Tenant: s.Caller.Tenant.ID}
+	return must(id, s.Store.AddSnapshot(s.t.Context(), row))
 }
 
 // seed gives the default tenant a finished batch with a delivery, and a blob.

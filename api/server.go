@@ -73,6 +73,7 @@ func New(config Config) *Server {
 	s.addBlobRoutes()
 	s.addEventRoutes()
 	s.addSandboxRoutes()
+	s.addSnapshotRoutes()
 	s.addInputRoutes()
 	s.addRerunRoutes()
 	s.addGridRoutes()

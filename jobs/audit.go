@@ -41,6 +41,12 @@ const (
 // AuditStep records, in the trail of a held sandbox, that a step was sent to it.
 const AuditStep AuditKind = "step"
 
+// The audit events of snapshots.
+const (
+	AuditSnapshotTaken   AuditKind = "snapshot_taken"
+	AuditSnapshotDeleted AuditKind = "snapshot_deleted"
+)
+
 // The audit events of webhooks and alerts.
 const (
 	AuditRedelivery    AuditKind = "redelivery_requested"

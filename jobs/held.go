@@ -22,7 +22,7 @@ var (
 		"code", "command", "stdin", "args", "expected_stdout", "tests", "cases", "fail_fast", "entry_point",
 		"compare", "tolerance", "checker", "junit", "must_pass", "collect", "file",
 	}
-	sandboxFields = []string{"writable", "setup", "network", "isolation", "gpus", "priority", "webhook", "idle_seconds"}
+	sandboxFields = []string{"snapshot", "writable", "setup", "network", "isolation", "gpus", "priority", "webhook", "idle_seconds"}
 )
 
 // ResolveSandbox is like Resolve, for a held sandbox. The job's limits.total_seconds is the longest that the

@@ -18,6 +18,7 @@ type Job struct {
 	Code     *Content `json:"code,omitzero" doc:"The program's source."`
 	Command  []string `json:"command,omitzero" doc:"An argv list, in place of code."`
 	Image    string   `json:"image,omitzero" doc:"A registered image, in place of the language's."`
+	Snapshot string   `json:"snapshot,omitzero" doc:"A snapshot to start from, in place of an image."`
 	User     string   `json:"user,omitzero" doc:"Whom the job runs as: job (the default), root, or a name or uid of the image."`
 
 	Files    map[string]Content `json:"files,omitzero" doc:"Files by their path in the working directory, or by an absolute path where the job may write."`

@@ -194,7 +194,7 @@ func (c *jobColumns) add(id string, lane pgtype.UUID, job NewJob) {
 	c.audits = append(c.audits, job.Audit)
 	c.priorities = append(c.priorities, rank(job.Priority))
 	c.isolations = append(c.isolations, string(job.Need.Isolation))
-	c.images = append(c.images, strings.Join(job.Need.Images, " "))
+	c.images = append(c.images, strings.Join(job.Need.onDisk(), " "))
 	c.cpus = append(c.cpus, job.Need.CPUs)
 	c.memory = append(c.memory, job.Need.MemoryBytes)
 	c.gpus = append(c.gpus, int64(job.Need.GPUs))

@@ -138,6 +138,11 @@ func (s *Store) Claimable(ctx context.Context, request ClaimRequest) (bool, erro
 
 // Abandon finishes up to finishedAtOnce of the jobs that wait in the lanes, as infra_error, and returns them.
 func (s *Store) Abandon(ctx context.Context, worker string, lanes []string, reason string) ([]FinishedJob, error) {
+	return s.FinishWaiting(ctx, worker, lanes, jobs.Execution{Status: jobs.StatusInfraError, Message: "kiln gave up after several tries: " + reason})
+}
+
+// FinishWaiting is Abandon with any status and message.
+func (s *Store) FinishWaiting(ctx context.Context, worker string, lanes []string, execution jobs.Execution) ([]FinishedJob, error) {
 	leases, err := collect(ctx, s.pool, pgx.RowToStructByPos[Lease], `
 		select head.* from unnest($1::uuid[]) wanted, lateral (
 			select job_id, fence from queue where lane = wanted and route is null order by lane, job_id limit $2) head
@@ -148,7 +153,7 @@ func (s *Store) Abandon(ctx context.Context, worker string, lanes []string, reas
 	completions := make([]Completion, len(leases))
 	for i, lease := range leases {
 		completions[i].Lease = lease
-		completions[i].Outcome.Status, completions[i].Outcome.Message = jobs.StatusInfraError, "kiln gave up after several tries: "+reason
+		completions[i].Outcome.Execution = execution
 	}
 	return s.Finish(ctx, worker, completions)
 }

@@ -20,6 +20,7 @@ type Resources struct {
 type Need struct {
 	Isolation jobs.Isolation
 	Images    []string
+	Snapshot  SnapshotRef
 	Resources
 	// Alone says that the job must have a worker to itself, because of its failed attempts.
 	Alone bool
@@ -39,6 +40,8 @@ type Profile struct {
 	Broken map[string]string `json:"broken,omitzero"`
 	// Hopeless names the images that it has failed to prepare too many times in a row.
 	Hopeless []string `json:"hopeless,omitzero"`
+	// SnapshotStore identifies the directory that has its snapshots. It is empty until that has had one.
+	SnapshotStore string `json:"snapshot_store,omitzero"`
 	// Draining says that it takes no more jobs.
 	Draining bool `json:"draining,omitzero"`
 	// Held is what its held sandboxes take.
@@ -52,7 +55,7 @@ type Profile struct {
 // Route names the queue of the workers that can serve the same jobs as this one.
 func (p Profile) Route() string {
 	p = p.Offered()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %v %q", p.Slots, p.Resources, p.Ready))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %v %q%s", p.Slots, p.Resources, p.Ready, p.SnapshotStore))
 	if p.Backfilling() {
 		return fmt.Sprintf("%s-%x-backfill", p.Backend, sum[:6])
 	}
@@ -81,7 +84,7 @@ func (p Profile) missing(images []string) string {
 func (p Profile) suits(need Need) bool { return p.fits(need) && p.missing(need.Images) == "" }
 
 func (p Profile) fits(need Need) bool {
-	return p.Backend.Meets(need.Isolation) && need.CPUs <= p.CPUs && need.MemoryBytes <= p.MemoryBytes && need.GPUs <= p.GPUs
+	return p.hasSnapshot(need) && p.Backend.Meets(need.Isolation) && need.CPUs <= p.CPUs && need.MemoryBytes <= p.MemoryBytes && need.GPUs <= p.GPUs
 }
 
 // lacking returns one of wanted that is not in sorted, or "".
@@ -118,6 +121,7 @@ func (f Fleet) where(keep func(Worker) bool) Fleet {
 // Obstacle says why none of the workers could ever run such a job. It is nil if one could, or if there are none.
 // A broken image is no obstacle: the fault is not the job's, and may pass.
 func (f Fleet) Obstacle(need Need) *jobs.FieldError {
+	f = f.WithSnapshot(need)
 	if len(f) == 0 || slices.ContainsFunc(f, func(w Worker) bool { return w.suits(need) }) {
 		return nil
 	}

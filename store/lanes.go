@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -35,7 +34,8 @@ func (l *Lane) scan(row pgx.CollectableRow, more ...any) error {
 		&l.Need.CPUs, &l.Need.MemoryBytes, &l.Need.GPUs, &failures, &l.Need.AwaitedSetup, &l.Head,
 	}
 	err := row.Scan(append(fields, more...)...)
-	l.Batch, l.Need.Images = batch.String(), strings.Fields(images)
+	l.Batch = batch.String()
+	l.Need.setOnDisk(images)
 	l.Need.Alone = failures >= aloneAfter
 	return err
 }
@@ -47,11 +47,11 @@ func scanLane(row pgx.CollectableRow) (lane Lane, err error) {
 
 // laneID builds a lane's id so that related lanes are neighbours in the index, and a reader can skip a whole group.
 //
-//	bytes 0-3   a hash of the lane's class: its tenant, priority, isolation, images and GPUs
+//	bytes 0-3   a hash of the lane's class: its tenant, priority, isolation, images, snapshot and GPUs
 //	bytes 4-8   the time in its batch's id, so single jobs come first, and then batches by age
 //	bytes 9-15  a hash of the class, the batch, the CPUs and the memory
 func laneID(tenant int32, batch pgtype.UUID, priority int16, need Need) pgtype.UUID {
-	class := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %q %d", tenant, priority, need.Isolation, need.Images, need.GPUs))
+	class := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %q %d", tenant, priority, need.Isolation, need.onDisk(), need.GPUs))
 	whole := sha256.Sum256(fmt.Appendf(class[:], "%s %g %d", batch.Bytes[:], need.CPUs, need.MemoryBytes))
 	return pgtype.UUID{Bytes: [16]byte(slices.Concat(class[:4], batch.Bytes[1:6], whole[:7])), Valid: true}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -59,7 +58,8 @@ func scanResult(row pgx.CollectableRow) (r resultRow, err error) {
 	if err != nil || finished.Valid && stored.outcome == nil {
 		return r, err
 	}
-	r.BatchID, r.Name, r.Metadata, r.need.Images = batch.String(), string(name), withinDepth(metadata), strings.Fields(images)
+	r.BatchID, r.Name, r.Metadata = batch.String(), string(name), withinDepth(metadata)
+	r.need.setOnDisk(images)
 	r.CreatedAt, r.need.Alone = r.CreatedAt.UTC(), failures >= aloneAfter
 	switch {
 	case finished.Valid:

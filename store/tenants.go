@@ -29,6 +29,9 @@ type Tenant struct {
 	// MaxQueued caps the jobs that wait, and MaxRunning those that run. Zero means no cap.
 	MaxQueued  int `json:"max_queued"`
 	MaxRunning int `json:"max_running"`
+	// MaxSnapshots and MaxSnapshotMB are its quota of snapshots. Zero means DefaultMaxSnapshots and DefaultMaxSnapshotMB.
+	MaxSnapshots  int `json:"max_snapshots"`
+	MaxSnapshotMB int `json:"max_snapshot_mb"`
 	// AllowRedis lets whoever can write to Redis submit as this tenant.
 	AllowRedis bool `json:"allow_redis"`
 	// DenyRoot refuses its jobs that name any user but the default one.
@@ -38,10 +41,14 @@ type Tenant struct {
 	CreatedAt    time.Time `json:"created_at"`
 }
 
-const tenantColumns = "t.id, t.name, t.isolation, t.max_limits, t.max_queued, t.max_running, t.allow_redis, t.deny_root, t.network_allow, t.created_at"
+const tenantColumns = "t.id, t.name, t.isolation, t.max_limits, t.max_queued, t.max_running, t.allow_redis, t.deny_root, t.network_allow, t.created_at, " +
+	"t.max_snapshots, t.max_snapshot_mb"
 
 func (t *Tenant) fields() []any {
-	return []any{&t.ID, &t.Name, &t.Isolation, &t.MaxLimits, &t.MaxQueued, &t.MaxRunning, &t.AllowRedis, &t.DenyRoot, &t.NetworkAllow, &t.CreatedAt}
+	return []any{
+		&t.ID, &t.Name, &t.Isolation, &t.MaxLimits, &t.MaxQueued, &t.MaxRunning, &t.AllowRedis, &t.DenyRoot, &t.NetworkAllow, &t.CreatedAt,
+		&t.MaxSnapshots, &t.MaxSnapshotMB,
+	}
 }
 
 func scanTenant(row pgx.CollectableRow) (tenant Tenant, err error) {
@@ -62,6 +69,10 @@ func (t *Tenant) check() error {
 		return &jobs.FieldError{Field: "max_queued", Problem: "must be a number of jobs, or 0 for no cap"}
 	case t.MaxRunning < 0 || t.MaxRunning > math.MaxInt32:
 		return &jobs.FieldError{Field: "max_running", Problem: "must be a number of jobs, or 0 for no cap"}
+	case t.MaxSnapshots < 0 || t.MaxSnapshots > math.MaxInt32:
+		return &jobs.FieldError{Field: "max_snapshots", Problem: "must be a number of snapshots, or 0 for the default"}
+	case t.MaxSnapshotMB < 0 || t.MaxSnapshotMB > math.MaxInt32:
+		return &jobs.FieldError{Field: "max_snapshot_mb", Problem: "must be a number of MiB, or 0 for the default"}
 	}
 	if _, err := egress.ParseAllowlist(t.NetworkAllow); err != nil {
 		return &jobs.FieldError{Field: "network_allow", Problem: err.Error()}
@@ -77,9 +88,9 @@ func (s *Store) CreateTenant(ctx context.Context, t Tenant) (Tenant, error) {
 		return Tenant{}, err
 	}
 	created, err := first(collect(ctx, s.pool, scanTenant, `
-		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis, network_allow, deny_root)
-		values ($1, $2, $3, $4, $5, $6, $7, $8) returning `+tenantColumns,
-		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot))
+		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis, network_allow, deny_root, max_snapshots, max_snapshot_mb)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) returning `+tenantColumns,
+		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot, t.MaxSnapshots, t.MaxSnapshotMB))
 	if errorCode(err) == uniqueViolation {
 		return Tenant{}, fmt.Errorf("tenant %q %w", t.Name, ErrExists)
 	}
@@ -98,9 +109,10 @@ func (s *Store) ChangeTenant(ctx context.Context, name string, change func(*Tena
 			return err
 		}
 		t, err = first(collect(ctx, tx, scanTenant, `
-			update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6, network_allow = $7, deny_root = $8
+			update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6, network_allow = $7, deny_root = $8,
+				max_snapshots = $9, max_snapshot_mb = $10
 			where name = $1 returning `+tenantColumns,
-			name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot))
+			name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot, t.MaxSnapshots, t.MaxSnapshotMB))
 		return err
 	})
 	return t, err

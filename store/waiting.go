@@ -12,6 +12,9 @@ func (f Fleet) waiting(need Need) string {
 	if len(f) == 0 {
 		return "no worker is running; start one with `kiln worker`"
 	}
+	if len(f.WithSnapshot(need)) == 0 {
+		return fmt.Sprintf("no running worker has the snapshot %s; start the worker that took it, with the same --snapshot-dir", need.Snapshot.ID)
+	}
 	if able := f.where(func(w Worker) bool { return w.CanRun(need) }); len(able) > 0 {
 		return able.delay(need)
 	}

@@ -79,6 +79,9 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 		return run, err
 	}
 	task.Submitted = claimed.Add(-claim.Queued)
+	task.Origin = func(ctx context.Context) (runner.Origin, error) {
+		return w.snapshots.open(ctx, claim, task.Job.Snapshot)
+	}
 	task.SetupBegan = w.workload.noteSetup
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -85,6 +85,9 @@ func (w *Worker) awaitStep(ctx context.Context, claim *store.Claim, session Sess
 // runStep runs one step and stores its result. An error ends the sandbox.
 func (w *Worker) runStep(ctx context.Context, life phases, claim *store.Claim, session Session, step store.Step) error {
 	task, err := w.taskOf(claim, step.Job)
+	if err == nil {
+		task.TakeSnapshot, err = w.snapshots.taskOf(claim, step)
+	}
 	if err != nil {
 		return err
 	}

@@ -55,6 +55,8 @@ type Config struct {
 	// Preload names the images to prepare at once. If one of them fails, so does Run.
 	Preload []string
 
+	Snapshots SnapshotConfig
+
 	// Drain is how long running jobs get to finish once Run's context has ended.
 	Drain time.Duration
 	// Lease is how long the worker may be silent before its jobs go to others. The default is store.DefaultLease.
@@ -90,6 +92,7 @@ type Worker struct {
 	retrier     retrier
 	leases      *leases
 	images      *images
+	snapshots   *snapshots
 	workload    *workload
 	held        *heldSandboxes
 	blobs       *blobCache
@@ -116,6 +119,9 @@ func New(config Config) *Worker {
 	w.held = &heldSandboxes{byID: map[string]*heldSandbox{}}
 	w.workload = &workload{changed: wakeHeartbeat}
 	w.images = newImages(imagesConfig{list: config.Images, prepare: config.Prepare, bus: bus, log: log, tick: tick, changed: wakeHeartbeat})
+	w.snapshots = &snapshots{
+		SnapshotConfig: config.Snapshots, store: db, keyring: config.Secrets, backend: config.Backend, retrier: w.retrier, log: log, changed: wakeHeartbeat,
+	}
 	w.blobs = newBlobCache(db, w.retrier)
 	w.liveOutputs = newLiveOutputs(config.Redis, bus)
 	w.claimed = newElasticCapacity(config.Slots, config.Resources)
@@ -177,6 +183,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	background.Go(func() { w.claimer.run(recording) })
 	background.Go(func() { w.recorder.run(recording) })
 	background.Go(func() { w.heartbeat.run(recording, func() store.Profile { return w.profile(life) }) })
+	background.Go(func() { w.snapshots.run(recording, snapshotTicks*w.tick) })
 	background.Go(func() { w.elector.run(recording) })
 	background.Go(func() { w.liveOutputs.run(recording) })
 
@@ -210,6 +217,7 @@ func (w *Worker) Run(ctx context.Context) error {
 func (w *Worker) profile(life phases) store.Profile {
 	profile := store.Profile{Backend: w.Backend, Slots: w.Slots, Resources: w.Resources, Draining: life.taking.Err() != nil}
 	w.images.describe(&profile)
+	w.snapshots.describe(&profile)
 	w.workload.describe(&profile)
 	return profile
 }

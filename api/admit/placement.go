@@ -25,11 +25,12 @@ type placement struct {
 	priority            jobs.Priority
 	isolation           jobs.Isolation
 	image, checkerImage string
+	snapshot            store.SnapshotRef
 	store.Resources
 }
 
 func (p placement) need() store.Need {
-	need := store.Need{Isolation: p.isolation, Images: []string{p.image}, Resources: p.Resources}
+	need := store.Need{Isolation: p.isolation, Images: []string{p.image}, Snapshot: p.snapshot, Resources: p.Resources}
 	if p.checkerImage != "" && p.checkerImage != p.image {
 		need.Images = append(need.Images, p.checkerImage)
 	}
@@ -40,6 +41,10 @@ func (p placement) need() store.Need {
 func (p *preparer) place(ctx context.Context, job *jobs.Job) (int, error) {
 	place := placement{priority: job.Priority, isolation: job.Isolation, image: job.Image, Resources: store.Resources{GPUs: job.GPUs}}
 	place.CPUs, place.MemoryBytes = p.gate.Demand(job)
+	if job.Snapshot != "" {
+		// A snapshot keeps its own image, whatever becomes of that image's name, so any working worker with the snapshot will do.
+		place.snapshot, place.image = p.origins[job.Snapshot].SnapshotRef, jobs.DefaultImage
+	}
 	if job.Checker != nil {
 		language, err := p.gate.Languages.Find(job.Checker.Language)
 		if err != nil {

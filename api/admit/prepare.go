@@ -32,6 +32,8 @@ type preparer struct {
 	places     map[placement]int
 	// unverified holds the images that were let in because no worker was registered.
 	unverified map[string]bool
+	// origins holds the snapshots that jobs start from, by id.
+	origins map[string]store.SnapshotOrigin
 }
 
 // submittedDetail is what the audit log keeps of a submission: hashes, never contents.
@@ -46,20 +48,24 @@ type submittedDetail struct {
 	Language string `json:"language,omitzero"`
 	Image    string `json:"image"`
 	User     string `json:"user,omitzero"`
+	Snapshot string `json:"snapshot,omitzero"`
 }
 
 func newPreparer(gate *Gate, caller store.Caller) *preparer {
 	tenant := caller.Tenant
 	return &preparer{
 		gate: gate, caller: caller, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{}, unverified: map[string]bool{},
-		prepared: requestSpool{tenant: tenant.ID},
-		rules:    jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
+		prepared: requestSpool{tenant: tenant.ID}, origins: map[string]store.SnapshotOrigin{},
+		rules: jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
 	}
 }
 
 // resolveAndAdd is add for a plain job that has not been resolved.
 func (p *preparer) resolveAndAdd(ctx context.Context, field string, job jobs.Job, hash []byte) error {
-	job, err := p.rules.Resolve(job)
+	job, err := p.inherit(ctx, job)
+	if err == nil {
+		job, err = p.rules.Resolve(job)
+	}
 	if err != nil {
 		return within(field, err)
 	}
@@ -110,7 +116,7 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	}
 	detail := submittedDetail{
 		Job: "sha256:" + hex.EncodeToString(hash), Defaults: p.defaultsDigest, Language: job.Language, Image: job.Image, User: job.User,
-		Code: digestOf(job.Code), Tests: digestOf(job.Tests), Stdin: digestOf(job.Stdin), Archive: digestOf(job.Archive),
+		Code: digestOf(job.Code), Tests: digestOf(job.Tests), Stdin: digestOf(job.Stdin), Archive: digestOf(job.Archive), Snapshot: job.Snapshot,
 	}
 	if secrets.Has(&job) {
 		// A hash of what was sent would let a reader of the log test guesses at them.

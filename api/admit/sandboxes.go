@@ -24,7 +24,11 @@ func (g *Gate) Sandbox(ctx context.Context, caller store.Caller, idempotencyKey 
 	}
 	submission := store.Submission{Caller: caller, IdempotencyKey: idempotencyKey, RequestHash: hash, Count: 1, Kind: store.KindSandbox}
 	receipt, err := g.enqueue(ctx, submission, func(p *preparer) error {
-		resolved, err := p.rules.ResolveSandbox(jobs.Job{}.Over(spec))
+		inherited, err := p.inherit(ctx, jobs.Job{}.Over(spec))
+		if err != nil {
+			return err
+		}
+		resolved, err := p.rules.ResolveSandbox(inherited)
 		if err != nil {
 			return err
 		}

@@ -83,7 +83,7 @@ func (s *Store) pin(digest string) error {
 	return nil
 }
 
-// Prune deletes the roots that no name points at and no process uses, and what
+// Prune deletes the roots that no name points at, no process uses and Keep does not protect, and what
 // interrupted builds left. Every change to the store ends with it.
 func (s *Store) Prune(ctx context.Context) error {
 	if err := errors.Join(s.pruneRoots(ctx), s.pruneStages()); err != nil {
@@ -110,6 +110,9 @@ func (s *Store) pruneRoots(ctx context.Context) error {
 			return err
 		}
 		named[s.rootPath(info.Digest)] = true
+	}
+	if err := s.markKept(named); err != nil {
+		return err
 	}
 
 	var errs []error

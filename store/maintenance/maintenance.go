@@ -5,6 +5,7 @@
 //	service          runs on
 //	Rescuer          the leader and each API node
 //	Cleaner          the leader
+//	SnapshotExpirer  the leader
 //	TallyFolder      the leader and each API node
 //	ActivitySampler  each API node
 //	Alerter          each API node

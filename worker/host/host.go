@@ -44,7 +44,9 @@ type Host struct {
 
 	Egress     egress.Config
 	SetupCache *setupcache.Cache
-	Log        *slog.Logger
+	// SnapshotDir is where snapshots of held sandboxes are kept.
+	SnapshotDir string
+	Log         *slog.Logger
 }
 
 // Fleet is what a worker shares with the other nodes.
@@ -75,7 +77,8 @@ func (h *Host) Run(ctx context.Context, fleet Fleet, ready chan struct{}) error 
 		Store: fleet.Store, Redis: fleet.Redis, Bus: fleet.Bus, Secrets: fleet.Secrets,
 		Runner: meter, Backend: h.Isolation(), Slots: h.Slots, Resources: h.Resources,
 		Images: h.imageDigests, Prepare: jobRunner.Probe, Preload: []string{jobs.DefaultImage},
-		Drain: h.Drain, Retention: h.Retention, Log: h.Log,
+		Snapshots: worker.SnapshotConfig{Dir: h.SnapshotDir, Images: h.Images},
+		Drain:     h.Drain, Retention: h.Retention, Log: h.Log,
 	})
 
 	h.sweep(ctx)

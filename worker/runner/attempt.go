@@ -29,6 +29,8 @@ type attempt struct {
 	blobs   blobCache
 	secrets secrets
 	audited auditState
+	// origin is the snapshot that the job starts from, for as long as a new sandbox may need it.
+	origin *openedOrigin
 	// changes are applied to each of the job's new sandboxes, before its layers.
 	changes []savedChanges
 	// layers are what set-up wrote, and the archives. They are placed before the job's files.
@@ -174,6 +176,7 @@ func (a *attempt) cleanUp() {
 	for _, s := range a.stages {
 		s.discard()
 	}
+	a.closeOrigin()
 	if a.setup != nil {
 		a.setup.Close()
 	}

@@ -51,6 +51,9 @@ func (a *attempt) auditSandbox(purpose purpose, box *sandbox.Sandbox, pooled boo
 	if spec.Disk {
 		detail["writable"] = []string{"/"}
 	}
+	if spec.Checkpoint != "" {
+		detail["restored"] = true
+	}
 	if spec.Root {
 		detail["root"] = true
 	}

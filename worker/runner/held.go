@@ -71,9 +71,12 @@ func (h *heldSandbox) runStep(ctx context.Context, task Task) (Run, error) {
 	job.Secrets, job.Network = nil, opener.Network
 
 	var err error
-	if job.File != nil {
+	switch {
+	case task.TakeSnapshot != nil:
+		err = h.runSnapshotStep(ctx, step)
+	case job.File != nil:
 		err = h.runFileStep(ctx, step)
-	} else {
+	default:
 		err = step.execute(ctx)
 	}
 	run, err := step.finish(err)

@@ -31,6 +31,9 @@ type sandboxProvider interface {
 type freshSandboxes struct{}
 
 func (freshSandboxes) image(ctx context.Context, a *attempt) (sandbox.Image, error) {
+	if a.job.Snapshot != "" {
+		return a.openOrigin(ctx)
+	}
 	return a.findImage(ctx, a.job.Image, a.job.NeedsRoot())
 }
 
@@ -39,7 +42,7 @@ func (freshSandboxes) recipe(job *jobs.Job, language *jobs.Language) jobs.Recipe
 }
 
 func (freshSandboxes) adapt(program *stage, code programCode) error {
-	if len(code.recipe.Compile) > 0 {
+	if len(code.recipe.Compile) > 0 || program.forks() {
 		return nil
 	}
 	return program.planWarmStart(code)
@@ -91,6 +94,9 @@ func (s *stage) takeSandbox(ctx context.Context) (box *sandbox.Sandbox, pooled b
 	if !s.used {
 		resume := s.clock.pause()
 		defer resume()
+	}
+	if s.forks() {
+		return s.takeFork(ctx)
 	}
 	return s.pool.Take(ctx, s.spec)
 }

@@ -48,6 +48,7 @@ func (s *Session) Open(ctx context.Context) error {
 	if err := base.prepare(ctx); err != nil {
 		return asJobFault(err)
 	}
+	s.attempt.closeOrigin()
 	held := newHeldSandbox(base)
 	if err := held.openLive(ctx); err != nil {
 		return asJobFault(err)
@@ -68,6 +69,9 @@ func (s *Session) Step(ctx context.Context, task Task) (Run, error) {
 	total := &s.attempt.run
 	run.Events = slices.Concat(total.Events, run.Events)
 	total.Events = nil
+	if note := s.attempt.note; note != "" {
+		run.Outcome.Message, s.attempt.note = joinSentences(run.Outcome.Message, note), ""
+	}
 	usage := &total.Outcome.Usage
 	usage.CPUMS += run.Outcome.Usage.CPUMS
 	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, run.Outcome.Usage.PeakMemoryBytes)

@@ -22,6 +22,10 @@ type Task struct {
 	Blob func(ctx context.Context, digest string) ([]byte, error)
 	// Follow, if set, sees the program's output as it comes. It must not block.
 	Follow func(stream sandbox.Stream, data []byte)
+	// Origin opens the snapshot that Job.Snapshot names. Its error may be a Fault.
+	Origin func(ctx context.Context) (Origin, error)
+	// TakeSnapshot is set for a step that takes a snapshot.
+	TakeSnapshot *SnapshotTask
 	// Submitted is when the job was admitted. A cached set-up that has failed since then is not run again for it.
 	Submitted time.Time
 	// SetupBegan, if set, is called when the job begins a cached set-up, and the function that it returns is called at its end.

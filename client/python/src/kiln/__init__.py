@@ -8,7 +8,19 @@ from ._async_client import AsyncClient
 from ._client import Client
 from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError, WaitTimeoutError
 from ._job import Blob, Case, Checker, Content, Job, Limits, Network, Setup, Webhook
-from ._result import Artifact, Batch, CaseResult, Delivery, DeliveryTry, Event, Report, Result, TestResult, Usage
+from ._result import (
+    Artifact,
+    Batch,
+    CaseResult,
+    Delivery,
+    DeliveryTry,
+    Event,
+    Report,
+    Result,
+    Snapshot,
+    TestResult,
+    Usage,
+)
 from ._sandbox import AsyncSandbox, Sandbox
 
 __all__ = [
@@ -35,6 +47,7 @@ __all__ = [
     "Sandbox",
     "SandboxGoneError",
     "Setup",
+    "Snapshot",
     "TestResult",
     "UnreachableError",
     "Usage",

@@ -12,7 +12,7 @@ from . import _calls
 from ._encode import encode_text
 from ._errors import APIError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Delivery, DeliveryState, Event, Result
+from ._result import Batch, Delivery, DeliveryState, Event, Result, Snapshot
 from ._sandbox import AsyncSandbox
 from ._transport import AsyncTransport, Server
 
@@ -103,6 +103,18 @@ class AsyncClient:
     ) -> AsyncSandbox:
         """Opens a held sandbox for several steps. Describe it as a job without a program."""
         return AsyncSandbox(self._transport, {**(job or {}), **fields}, idempotency_key)
+
+    def snapshots(self, *, sandbox_id: str | None = None) -> AsyncGenerator[Snapshot, None]:
+        """Yields the tenant's snapshots, newest first."""
+        return self._transport.each(_calls.snapshots(sandbox_id))
+
+    async def snapshot(self, id: str) -> Snapshot:
+        """Returns a snapshot that has neither been deleted nor expired."""
+        return await self._transport.call(_calls.snapshot(id))
+
+    async def delete_snapshot(self, id: str) -> Snapshot:
+        """Deletes a snapshot. Jobs that have started from it go on, and queued ones are cancelled."""
+        return await self._transport.call(_calls.delete_snapshot(id))
 
     async def run_batch(
         self,

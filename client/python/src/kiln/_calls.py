@@ -16,7 +16,7 @@ from ._decode import decode
 from ._encode import encode
 from ._errors import UnreachableError, WaitTimeoutError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Delivery, Event, Result, parse
+from ._result import Batch, Delivery, Event, Result, Snapshot, parse
 
 T = TypeVar("T")
 
@@ -177,6 +177,34 @@ def _given(**filters: str | None) -> dict[str, str]:
 def deliveries(job_id: str | None, batch_id: str | None, type: str | None, state: str | None) -> Call[Page[Delivery]]:
     query = _given(job_id=job_id, batch_id=batch_id, type=type, state=state)
     return _listing(Request("GET", _path("deliveries"), query), "deliveries", lambda raw: parse(Delivery, raw))
+
+
+def _parse_snapshot(raw: dict[str, Any]) -> Snapshot:
+    return replace(parse(Snapshot, {**raw, "id": raw["snapshot"]}), raw=raw)
+
+
+def _snapshot(body: bytes) -> Snapshot:
+    return _parse_snapshot(decode(body))
+
+
+def take_snapshot(
+    sandbox: str, name: str | None, keep_seconds: float | None, processes: bool, idempotency_key: str | None
+) -> Call[Snapshot]:
+    fields = {"name": name, "keep_seconds": keep_seconds, "processes": processes}
+    given = {key: value for key, value in fields.items() if value is not None}
+    return Call(_create(_path("sandboxes", sandbox, "snapshots"), given, idempotency_key, LONG_POLL_SECONDS), _snapshot)
+
+
+def snapshots(sandbox_id: str | None) -> Call[Page[Snapshot]]:
+    return _listing(Request("GET", _path("snapshots"), _given(sandbox_id=sandbox_id)), "snapshots", _parse_snapshot)
+
+
+def snapshot(id: str) -> Call[Snapshot]:
+    return Call(Request("GET", _path("snapshots", id)), _snapshot)
+
+
+def delete_snapshot(id: str) -> Call[Snapshot]:
+    return Call(Request("DELETE", _path("snapshots", id)), _snapshot)
 
 
 def search_audit(

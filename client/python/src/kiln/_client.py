@@ -12,7 +12,7 @@ from . import _calls
 from ._encode import encode_text
 from ._errors import APIError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Delivery, DeliveryState, Event, Result
+from ._result import Batch, Delivery, DeliveryState, Event, Result, Snapshot
 from ._sandbox import Sandbox
 from ._transport import Server, Transport
 
@@ -108,6 +108,18 @@ class Client:
     ) -> Sandbox:
         """Opens a held sandbox for several steps. Describe it as a job without a program."""
         return Sandbox(self._transport, {**(job or {}), **fields}, idempotency_key)
+
+    def snapshots(self, *, sandbox_id: str | None = None) -> Generator[Snapshot, None, None]:
+        """Yields the tenant's snapshots, newest first."""
+        return self._transport.each(_calls.snapshots(sandbox_id))
+
+    def snapshot(self, id: str) -> Snapshot:
+        """Returns a snapshot that has neither been deleted nor expired."""
+        return self._transport.call(_calls.snapshot(id))
+
+    def delete_snapshot(self, id: str) -> Snapshot:
+        """Deletes a snapshot. Jobs that have started from it go on, and queued ones are cancelled."""
+        return self._transport.call(_calls.delete_snapshot(id))
 
     def run_batch(
         self,

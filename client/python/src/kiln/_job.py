@@ -83,6 +83,7 @@ class Job(TypedDict, total=False):
     command: Sequence[str]
     image: str
     user: str
+    snapshot: str
 
     files: Mapping[str, Content]
     archive: Content

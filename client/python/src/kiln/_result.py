@@ -176,6 +176,22 @@ class Delivery(Record):
     history: list[DeliveryTry] = field(default_factory=list)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(Record):
+    id: str
+    """A job or a sandbox starts from the snapshot by naming this in its field `snapshot`."""
+    state: Literal["pending", "ready"]
+    name: str = ""
+    sandbox_id: str = ""
+    processes: bool = False
+    """Whether it has the sandbox's processes as well as its files."""
+    bytes: int = 0
+    backend: str | None = None
+    image: str | None = None
+    created_at: str = ""
+    expires_at: str = ""
+
+
 R = TypeVar("R", bound=Record)
 
 _NESTED: dict[str, type[Record]] = {

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _calls, _files
 from ._job import Content, Job
-from ._result import Result
+from ._result import Result, Snapshot
 from ._transport import AsyncTransport, Transport
 
 if TYPE_CHECKING:
@@ -57,6 +57,20 @@ class Sandbox:
     def run(self, command: str | Sequence[str], /, **fields: Unpack[Job]) -> Result:
         """Runs an argv list, or a line of bash."""
         return self.exec(_command_step(command, fields))
+
+    def snapshot(
+        self,
+        *,
+        name: str | None = None,
+        keep_seconds: float | None = None,
+        processes: bool = True,
+        idempotency_key: str | None = None,
+    ) -> Snapshot:
+        """Saves the sandbox's files and processes, for jobs and sandboxes to start from. The sandbox goes on."""
+        call = _calls.take_snapshot(self.id, name, keep_seconds, processes, idempotency_key)
+        while (snapshot := self._transport.call(call)).state == "pending":
+            pass
+        return snapshot
 
     def write_file(self, path: str, content: Content) -> None:
         """Writes a file as `open` would in the sandbox, and makes the directories above it.
@@ -109,6 +123,20 @@ class AsyncSandbox:
     async def run(self, command: str | Sequence[str], /, **fields: Unpack[Job]) -> Result:
         """Runs an argv list, or a line of bash."""
         return await self.exec(_command_step(command, fields))
+
+    async def snapshot(
+        self,
+        *,
+        name: str | None = None,
+        keep_seconds: float | None = None,
+        processes: bool = True,
+        idempotency_key: str | None = None,
+    ) -> Snapshot:
+        """Saves the sandbox's files and processes, for jobs and sandboxes to start from. The sandbox goes on."""
+        call = _calls.take_snapshot(self.id, name, keep_seconds, processes, idempotency_key)
+        while (snapshot := await self._transport.call(call)).state == "pending":
+            pass
+        return snapshot
 
     async def write_file(self, path: str, content: Content) -> None:
         """Writes a file as `open` would in the sandbox, and makes the directories above it.

@@ -50,6 +50,8 @@ func (s *TenantSettings) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(cliflag.OneOf(&s.settings.Isolation, "", jobs.Isolations...), "isolation", "the weakest backend for its jobs: docker, gvisor (at first) or firecracker")
 	flags.IntVar(&s.settings.MaxQueued, "max-queued", 0, "the most jobs that may wait; 0 for no cap")
 	flags.IntVar(&s.settings.MaxRunning, "max-running", 0, "the most jobs that may run at once; 0 for no cap")
+	flags.IntVar(&s.settings.MaxSnapshots, "max-snapshots", 0, fmt.Sprintf("the most snapshots that it may have; 0 for the default of %d", store.DefaultMaxSnapshots))
+	flags.IntVar(&s.settings.MaxSnapshotMB, "max-snapshot-mb", 0, fmt.Sprintf("the most MiB that its snapshots may take; 0 for the default of %d", store.DefaultMaxSnapshotMB))
 	flags.BoolVar(&s.settings.AllowRedis, "allow-redis", false, "let whoever can write to Redis submit as this tenant")
 	flags.BoolVar(&s.settings.DenyRoot, "deny-root", false, "refuse its jobs that ask for root, or for any user but the default one")
 	flags.StringSliceVar(&s.settings.NetworkAllow, "network-allow", nil, "all the `HOSTS` that its jobs may ask to reach, such as *.example.com:443")
@@ -83,6 +85,12 @@ func (s *TenantSettings) apply(flags *pflag.FlagSet, tenant *store.Tenant) {
 	}
 	if flags.Changed("max-running") {
 		tenant.MaxRunning = s.settings.MaxRunning
+	}
+	if flags.Changed("max-snapshots") {
+		tenant.MaxSnapshots = s.settings.MaxSnapshots
+	}
+	if flags.Changed("max-snapshot-mb") {
+		tenant.MaxSnapshotMB = s.settings.MaxSnapshotMB
 	}
 	if flags.Changed("allow-redis") {
 		tenant.AllowRedis = s.settings.AllowRedis

@@ -62,6 +62,7 @@ func (p *Private) Run(ctx context.Context, terminal *term.Terminal, use func(ctx
 		return err
 	}
 	defer func() { err = errors.Join(err, dir.Release()) }()
+	n.host.SnapshotDir = filepath.Join(dir.Path, "snapshots")
 	stack, err := n.startStack(ctx, dir.Path, store.MigrateOptions{})
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -67,6 +68,7 @@ func (u *Up) Run(ctx context.Context, terminal *term.Terminal) (err error) {
 	}
 	n := &node{rules: rules, secretKeys: u.secretKeys, version: u.Version, webhooks: u.webhooks, log: u.logging.Logger(terminal)}
 	if u.worker.slots != 0 {
+		u.worker.snapshotDir = cmp.Or(u.worker.snapshotDir, filepath.Join(u.dataDir, "snapshots"))
 		n.host, err = u.worker.openHost(ctx, terminal, rules.Languages, &u.logging)
 		if err != nil {
 			return err

@@ -21,6 +21,7 @@ import (
 	"example.com/kiln/store"
 	"example.com/kiln/worker/host"
 	"example.com/kiln/worker/runner/setupcache"
+	"example.com/kiln/worker/snapshotdir"
 )
 
 // workerFlags say how much a worker takes on, and with which backend.
@@ -33,6 +34,7 @@ type workerFlags struct {
 	drain          time.Duration
 	retention      store.Retention
 	metricsAddress string
+	snapshotDir    string
 
 	egress        egress.Config
 	egressMB      int64
@@ -59,6 +61,7 @@ func (f *workerFlags) addFlags(flags *pflag.FlagSet) {
 func (f *workerFlags) addServiceFlags(flags *pflag.FlagSet) {
 	f.addFlags(flags)
 	flags.StringVar(&f.metricsAddress, "metrics-listen", "", "serve this worker's own /metrics and /readyz at `ADDRESS` (default no port)")
+	flags.StringVar(&f.snapshotDir, "snapshot-dir", "", "the `DIR` for snapshots of held sandboxes (default "+snapshotdir.Default+", or for kiln up DATA-DIR/snapshots)")
 	flags.DurationVar(&f.drain, "drain", 25*time.Second, "how long running jobs may go on after SIGTERM, before they are handed back")
 	flags.DurationVar(&f.retention.Results, "keep-results", f.retention.Results, "how long results are kept; 0 is for ever")
 	flags.DurationVar(&f.retention.Artifacts, "keep-artifacts", f.retention.Artifacts, "how long artifacts are kept; 0 is as long as their results")
@@ -99,7 +102,7 @@ func (f *workerFlags) openHost(ctx context.Context, terminal *term.Terminal, lan
 	proxy.MaxBytes = f.egressMB << 20
 	return &host.Host{
 		Backend: backend, Images: images, Languages: languages, Slots: f.slots, Resources: f.resources(),
-		Drain: f.drain, Retention: f.retention, MetricsAddress: f.metricsAddress,
+		Drain: f.drain, Retention: f.retention, MetricsAddress: f.metricsAddress, SnapshotDir: cmp.Or(f.snapshotDir, snapshotdir.Default),
 		Egress: proxy, SetupCache: setupcache.New(f.setupCacheDir, f.setupCacheMB<<20), Log: log,
 	}, nil
 }
