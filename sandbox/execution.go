@@ -29,7 +29,7 @@ type execution struct {
 
 func (e *execution) begin() error {
 	c := e.command
-	run := wire.Run{Argv: c.Argv, Env: c.Env, Dir: c.Dir, Start: c.Start, Wall: c.Wall, CPU: c.CPU, KeepOthers: c.KeepOthers, Proxy: c.Proxy != nil}
+	run := wire.Run{Argv: c.Argv, Env: c.Env, Dir: c.Dir, Start: c.Start, Wall: c.Wall, CPU: c.CPU, Grace: c.Grace, KeepOthers: c.KeepOthers, Proxy: c.Proxy != nil}
 	const stdinShare = 16
 	run.PipeStdin = int64(len(c.Stdin)) > e.box.spec.MemoryBytes/stdinShare
 	if run.PipeStdin {
@@ -141,8 +141,12 @@ func (e *execution) kill(limit wire.Limit) {
 		return
 	}
 	e.limit, e.killedAt = limit, time.Now()
+	request := wire.KindKill
+	if limit == wire.LimitWall || limit == wire.LimitCPU {
+		request = wire.KindExpire
+	}
 	// A hung agent blocks this write, and the watcher must stay free to destroy it.
-	e.killing.Go(func() { _ = e.box.conn.Write(wire.KindKill, nil) })
+	e.killing.Go(func() { _ = e.box.conn.Write(request, nil) })
 }
 
 // watch enforces limits from the host until the returned function is called.
@@ -197,7 +201,7 @@ func (e *execution) inspect() {
 	}
 
 	e.mu.Lock()
-	overdue := e.limit != "" && time.Since(e.killedAt) > e.command.killGrace()
+	overdue := e.limit != "" && time.Since(e.killedAt) > e.command.Grace+e.command.killGrace()
 	e.mu.Unlock()
 	if overdue {
 		e.box.abandon()

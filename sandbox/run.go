@@ -30,6 +30,9 @@ type Command struct {
 
 	Wall time.Duration
 	CPU  time.Duration
+	// Grace, if set, lets a command that passes Wall or CPU wind up: its process group gets SIGINT, and is
+	// killed only this much later. The result names the limit however the command then ends.
+	Grace time.Duration
 	// OutputBytes caps each stream. One byte more kills the command.
 	OutputBytes int64
 	// KeepOthers keeps the processes that outlive the main one. If the command

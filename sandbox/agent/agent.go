@@ -119,7 +119,7 @@ func (a *agent) answer(frame wire.Frame) error {
 	var done wire.Done
 	var failure error
 	switch frame.Kind {
-	case wire.KindStdin, wire.KindEnd, wire.KindKill, wire.KindTunnel:
+	case wire.KindStdin, wire.KindEnd, wire.KindKill, wire.KindExpire, wire.KindTunnel:
 		return nil // Meant for a command that has ended.
 	case wire.KindRun:
 		return a.answerRun(frame)

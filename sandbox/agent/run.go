@@ -41,8 +41,12 @@ type supervision struct {
 	messages <-chan string
 	// settled says that the interpreter is paused and no other process is left.
 	settled bool
-	before  Reading
-	exit    wire.Exit
+	// deadline fires at the wall limit, and again at the end of the grace period.
+	deadline *time.Timer
+	// expired says that the command is out of time, and killed that it has been sent SIGKILL.
+	expired, killed bool
+	before          Reading
+	exit            wire.Exit
 }
 
 func (s *supervision) supervise() (err error) {
@@ -143,8 +147,8 @@ const meterInterval = 20 * time.Millisecond
 
 // wait returns when the main process has ended or paused.
 func (s *supervision) wait(streams *streams) error {
-	deadline := time.NewTimer(s.run.Wall)
-	defer deadline.Stop()
+	s.deadline = time.NewTimer(s.run.Wall)
+	defer s.deadline.Stop()
 	var meterTicks <-chan time.Time
 	if s.options.Meter != nil {
 		ticker := time.NewTicker(meterInterval)
@@ -152,7 +156,7 @@ func (s *supervision) wait(streams *streams) error {
 		meterTicks = ticker.C
 	}
 
-	for !s.main.ended && !s.settled {
+	for (!s.main.ended || s.windingUp()) && !s.settled {
 		select {
 		case <-s.childEnded:
 			// Until a copy has given its pid, reaping it would lose its status.
@@ -161,15 +165,21 @@ func (s *supervision) wait(streams *streams) error {
 			}
 		case message, open := <-s.messages:
 			s.handleMessage(message, open)
-		case <-deadline.C:
-			s.exit.Limit = wire.LimitWall
-			s.kill()
+		case <-s.deadline.C:
+			if s.expired {
+				s.kill()
+			} else {
+				s.exit.Limit = wire.LimitWall
+				s.expire()
+			}
 		case <-meterTicks:
 			if err := s.readMeter(); err != nil {
 				return err
 			}
-			if s.exit.Limit != "" {
+			if s.exit.Limit == wire.LimitMemory {
 				s.kill()
+			} else if s.exit.Limit != "" {
+				s.expire()
 			}
 		case frame, open := <-s.frames:
 			if !open {
@@ -187,6 +197,8 @@ func (s *supervision) handleFrame(frame wire.Frame, streams *streams) {
 		streams.input <- frame.Payload
 	case wire.KindEnd:
 		_ = s.main.stdin.Close()
+	case wire.KindExpire:
+		s.expire()
 	case wire.KindTunnel:
 		if s.relay != nil {
 			s.relay.tunnel.Deliver(frame.Payload)
@@ -224,8 +236,28 @@ func (s *supervision) handleMessage(message string, open bool) {
 	}
 }
 
+// expire ends a command that is out of time. One with a grace period is first interrupted, as by Ctrl-C.
+func (s *supervision) expire() {
+	if s.run.Grace == 0 || s.main.pid <= 0 {
+		s.kill()
+		return
+	}
+	if !s.expired {
+		s.expired = true
+		s.deadline.Reset(s.run.Grace)
+		_ = unix.Kill(-s.main.pid, unix.SIGINT)
+	}
+}
+
+// windingUp says whether some of the command's process group is still using its grace period.
+// A wrapper such as npm may exit at once, while the test runner beneath it is writing its report.
+func (s *supervision) windingUp() bool {
+	return s.expired && !s.killed && unix.Kill(-s.main.pid, 0) == nil
+}
+
 // kill ends the command. With KeepOthers, only its own process group goes, and the host asks for the rest.
 func (s *supervision) kill() {
+	s.killed = true
 	if s.run.KeepOthers && s.main.pid > 0 {
 		_ = unix.Kill(-s.main.pid, unix.SIGKILL)
 		return

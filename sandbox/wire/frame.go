@@ -13,7 +13,8 @@
 //	Mark | Reset | WarmUp | Ping   -> Done
 //	KillDescendants | SetUser      -> Done
 //	OpenLive | Suspend | Resume    -> Done
-//	Run (Stdin | End | Kill)*      -> (Stdout | Stderr | Reply | More)* Exit
+//	Run (Stdin | End | Expire | Kill)*
+//	                               -> (Stdout | Stderr | Reply | More)* Exit
 //
 // After OpenLive, Live frames pass both ways at any time. They carry the calls of live.go.
 //
@@ -73,6 +74,8 @@ const (
 	KindAnswer
 	KindSaveChanges
 	KindApplyChanges
+	// KindExpire says that the running command is out of time. Unlike KindKill, it leaves the command its Run.Grace.
+	KindExpire
 	kindLimit
 )
 

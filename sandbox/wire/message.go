@@ -131,6 +131,8 @@ type Run struct {
 	Wall time.Duration
 	// CPU is enforced only by an agent that meters its jobs.
 	CPU time.Duration
+	// Grace, if set, is the time between the SIGINT that a command gets when it is out of time, and its kill.
+	Grace time.Duration `json:",omitempty"`
 	// KeepOthers keeps the processes that outlive the main one.
 	KeepOthers bool `json:",omitempty"`
 	// PipeStdin makes stdin a pipe, fed on request. Otherwise all of it follows at once, and is a file.

@@ -123,6 +123,7 @@ func (a *attempt) runOnce(ctx context.Context, program *stage) error {
 	if err != nil {
 		return err
 	}
+	a.clock.extendGrace(program.reportGrace())
 	only := jobs.Case{Stdin: a.job.Stdin, ExpectedStdout: a.job.ExpectedStdout}
 	result, err := a.runCase(ctx, program, only, a.clock.total)
 	result.Truncated = result.Truncated || a.run.Outcome.Truncated

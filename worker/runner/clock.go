@@ -22,6 +22,8 @@ type clock struct {
 	spent   time.Duration
 	resumed time.Time
 	pauses  int
+	// extra lengthens the grace period.
+	extra time.Duration
 	// alarm, if set, interrupts the attempt when the grace period has run out too.
 	alarm *time.Timer
 }
@@ -47,7 +49,15 @@ func (c *clock) left() time.Duration {
 	return c.total - c.spent - time.Since(c.resumed)
 }
 
-func (c *clock) untilAlarm() time.Duration { return c.left() + max(minGrace, c.total/10) }
+func (c *clock) untilAlarm() time.Duration { return c.left() + max(minGrace, c.total/10) + c.extra }
+
+// extendGrace lengthens the grace period. The clock must not be paused.
+func (c *clock) extendGrace(extra time.Duration) {
+	c.extra += extra
+	if c.alarm != nil {
+		c.alarm.Reset(c.untilAlarm())
+	}
+}
 
 // pause stops the clock until resume is called. Pauses may nest.
 func (c *clock) pause() (resume func()) {

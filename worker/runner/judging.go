@@ -31,7 +31,7 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, time
 	limits := a.job.Limits
 	follow, flush := a.secrets.maskLive(int(limits.OutputBytes), a.task.Follow)
 	ran, err := program.run(ctx, sandbox.Command{
-		Argv: c.Args, Stdin: input, Follow: follow,
+		Argv: c.Args, Stdin: input, Follow: follow, Grace: program.reportGrace(),
 		Wall: min(limits.WallSeconds.Duration(), timeLeft), CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
 	})
 	flush(ran.Truncated)

@@ -57,6 +57,9 @@ func (a *attempt) judgeReports(ctx context.Context, program *stage, stale map[fi
 	if err != nil {
 		return err
 	}
+	if outcome.Status == jobs.StatusTimeout {
+		a.explainHang(ctx, program)
+	}
 	// Test runners exit with an error when any test fails, which must_pass may not care about.
 	exitedItself := outcome.Status == jobs.StatusOK || outcome.Status == jobs.StatusRuntimeError && outcome.ExitCode != nil
 	switch {
