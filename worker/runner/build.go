@@ -114,9 +114,11 @@ func (a *attempt) newStage(purpose purpose, job *jobs.Job, spec sandbox.Spec, va
 		attempt: a, purpose: purpose, spec: spec, argv: argv,
 		dir:     workdirOf(job),
 		user:    sandboxUser(job),
-		env:     baseEnvironment(spec).with(env, job.Env, job.Secrets),
+		env:     baseEnvironment(spec).with(env),
 		support: limited.supportFiles(),
 	}
+	s.limitNode(job, env)
+	s.env = s.env.with(job.Env, job.Secrets)
 	if job == a.job {
 		s.changes, s.layers = a.changes, a.layers
 	}
