@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,7 +36,7 @@ func TestSnapshots(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 170*time.Second)
 	defer cancel()
-	r := &snapshotRig{Stack: kilntest.Up(t, "--slots", "3", "--drain", "1s"), ctx: ctx}
+	r := &snapshotRig{Stack: kilntest.Up(t, "--slots", "3", "--drain", "1s", "--egress-allow", "127.0.0.1"), ctx: ctx}
 	r.sandbox = r.open(t, jobs.Job{
 		Files: map[string]jobs.Content{"notes": {Data: []byte("base\n")}}, Env: map[string]string{"COLOUR": "red"},
 		Secrets: map[string]string{"KEY": "hunter2"}, Limits: jobs.Limits{MemoryMB: 256},
@@ -53,6 +54,8 @@ func TestSnapshots(t *testing.T) {
 	t.Run("patches", func(t *testing.T) { r.patches(t, snapshot.ID) })
 	t.Run("cases and compilers", func(t *testing.T) { r.cases(t, snapshot.ID) })
 	t.Run("held fork", func(t *testing.T) { r.heldFork(t, snapshot.ID) })
+	t.Run("limits", func(t *testing.T) { r.limits(t, snapshot.ID) })
+	t.Run("network", r.network)
 	t.Run("refusals", func(t *testing.T) { r.refusals(t, snapshot.ID) })
 	t.Run("root and a disk", r.rootAndDisk)
 	t.Run("quota and expiry", r.quotaAndExpiry)
@@ -177,6 +180,38 @@ func (r *snapshotRig) heldFork(t *testing.T, snapshot string) {
 	}
 	if removed := r.Command("snapshot", "rm", second.ID).Run(t); removed.Code != 0 {
 		t.Errorf("kiln snapshot rm: %+v", removed)
+	}
+}
+
+func (r *snapshotRig) limits(t *testing.T, snapshot string) {
+	slow := fromSnapshot(snapshot, "sleep 600")
+	slow.Limits.WallSeconds = 0.2
+	large := fromSnapshot(snapshot, `python3 -c 'import time; data = b"x" * (400 << 20); time.sleep(20)'`)
+	for want, job := range map[jobs.Status]jobs.Job{jobs.StatusTimeout: slow, jobs.StatusMemoryLimit: large} {
+		if result, err := r.Client.Run(r.ctx, job); err != nil || result.Status != want {
+			t.Errorf("got %+v, %v; want %s", result.Execution, err, want)
+		}
+	}
+}
+
+// network shows that a saved process has the network of its fork, and not that of the original.
+func (r *snapshotRig) network(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "reached") }))
+	defer site.Close()
+	network := &jobs.Network{Allow: []string{site.Listener.Addr().String()}}
+	r.Command("tenant", "update", "default", "--network-allow", network.Allow[0]).Run(t)
+	sandbox := r.open(t, jobs.Job{Network: network, Limits: jobs.Limits{MemoryMB: 256}})
+	defer r.close(t, sandbox)
+	fetch := `curl -sf --noproxy '' -x "$http_proxy" ` + site.URL + ` || echo denied`
+	r.expectStep(t, sandbox, `mkfifo ask answer; (while read <ask; do { `+fetch+`; } >answer; done) >/dev/null 2>&1 &`+askServer, "reached\n")
+	snapshot := r.take(t, sandbox, jobs.SnapshotRequest{})
+
+	job := fromSnapshot(snapshot.ID, askServer)
+	r.expectJob(t, job, "denied\n")
+	job.Network = network
+	r.expectJob(t, job, "reached\n")
+	if _, err := r.Client.DeleteSnapshot(r.ctx, snapshot.ID); err != nil {
+		t.Fatal(err)
 	}
 }
 
