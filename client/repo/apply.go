@@ -63,7 +63,8 @@ func (t *Tree) applyIn(ctx context.Context, s scratch, files []diff.File) error 
 	if err != nil {
 		return err
 	}
-	if err := s.applyInSteps(ctx, files, targets); err != nil {
+	err = forEachStep(files, targets, func(files []diff.File, targets []string) error { return s.applyStep(ctx, files, targets) })
+	if err != nil {
 		return err
 	}
 
@@ -124,9 +125,9 @@ func (s scratch) fill(tree *Tree, names []string) (converted map[string]bool, er
 	return converted, nil
 }
 
-// applyInSteps applies a series one commit at a time. Given all at once, git
+// forEachStep passes a series to apply one commit at a time. Given all at once, git
 // would keep a file that a later commit deletes, and rename a file's old content.
-func (s scratch) applyInSteps(ctx context.Context, files []diff.File, targets []string) error {
+func forEachStep(files []diff.File, targets []string, apply func(files []diff.File, targets []string) error) error {
 	starts := stepStarts(files, targets)
 	if len(starts) > maxSteps {
 		return fmt.Errorf("it is a series of more than %d diffs", maxSteps)
@@ -136,7 +137,7 @@ func (s scratch) applyInSteps(ctx context.Context, files []diff.File, targets []
 		if i+1 < len(starts) {
 			end = starts[i+1]
 		}
-		if err := s.applyStep(ctx, files[start:end], targets[start:end]); err != nil {
+		if err := apply(files[start:end], targets[start:end]); err != nil {
 			return err
 		}
 	}
@@ -163,7 +164,6 @@ func stepStarts(files []diff.File, targets []string) []int {
 
 func (s scratch) applyStep(ctx context.Context, files []diff.File, targets []string) error {
 	var forGit []diff.File
-	options := []string{"--whitespace=nowarn"}
 	for i, change := range files {
 		if !change.DeletesBinary {
 			forGit = append(forGit, change)
@@ -174,19 +174,28 @@ func (s scratch) applyStep(ctx context.Context, files []diff.File, targets []str
 	if len(forGit) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(forGit, func(change diff.File) bool { return change.Unanchored }) {
-		options = append(options, "--unidiff-zero")
-	}
-	_, err := s.gitApply(ctx, forGit, options...)
+	_, err := s.gitApply(ctx, forGit, append(contextOptions(forGit), "--whitespace=nowarn")...)
 	return err
 }
 
-func (s scratch) gitApply(ctx context.Context, files []diff.File, options ...string) ([]byte, error) {
-	var text []byte
+// contextOptions returns the option that git needs if a hunk lacks context.
+func contextOptions(files []diff.File) []string {
+	if slices.ContainsFunc(files, func(change diff.File) bool { return change.Unanchored }) {
+		return []string{"--unidiff-zero"}
+	}
+	return nil
+}
+
+func joinDiffs(files []diff.File) (text []byte) {
 	for _, change := range files {
 		// Without the empty line, git would join a header that has no hunks to the names of the next plain diff.
 		text = append(append(text, change.Text...), '\n')
 	}
+	return text
+}
+
+func (s scratch) gitApply(ctx context.Context, files []diff.File, options ...string) ([]byte, error) {
+	text := joinDiffs(files)
 	if s.asLF {
 		text = toLF(text)
 	}

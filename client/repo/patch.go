@@ -42,10 +42,14 @@ func (t *Tree) Apply(ctx context.Context, diff []byte) (warnings []string, err e
 	if err := t.patch(ctx, parsed.Files); err != nil {
 		return nil, err
 	}
+	return warningsOf(parsed), nil
+}
+
+func warningsOf(parsed *diff.Diff) (warnings []string) {
 	for _, change := range parsed.LeftOut.List() {
 		warnings = append(warnings, "left out: "+change)
 	}
-	return append(warnings, parsed.Warnings.List()...), nil
+	return append(warnings, parsed.Warnings.List()...)
 }
 
 func notApplied(cause error) error { return fmt.Errorf("the patch does not apply: %w", cause) }

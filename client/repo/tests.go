@@ -22,6 +22,8 @@ type Tests struct {
 	// Setup has shell commands, which run in bash if the image has it.
 	Setup, SetupInputs, SetupAllow []string
 	SetupSecrets                   map[string]string
+	// SetupEnv, unless it is nil, is what set-up sees in place of the job's Env.
+	SetupEnv map[string]string
 }
 
 // Resolve returns the job, which still needs its files.
@@ -30,12 +32,12 @@ func (t Tests) Resolve() (jobs.Job, error) {
 	job.JUnit, job.MustPass, job.Network = t.JUnit, t.MustPass, networkOf(t.Allow)
 	job.Limits.WallSeconds = cmp.Or(job.Limits.WallSeconds, DefaultWallSeconds)
 	if len(t.Setup) == 0 {
-		if len(t.SetupInputs)+len(t.SetupAllow)+len(t.SetupSecrets) > 0 {
-			return job, errors.New("set-up has inputs, hosts or secrets, but no command")
+		if len(t.SetupInputs)+len(t.SetupAllow)+len(t.SetupSecrets)+len(t.SetupEnv) > 0 {
+			return job, errors.New("set-up has inputs, hosts, variables or secrets, but no command")
 		}
 		return job, nil
 	}
-	job.Setup = &jobs.Setup{Inputs: t.SetupInputs, Network: networkOf(t.SetupAllow), Secrets: t.SetupSecrets}
+	job.Setup = &jobs.Setup{Inputs: t.SetupInputs, Network: networkOf(t.SetupAllow), Secrets: t.SetupSecrets, Env: t.SetupEnv}
 	for _, command := range t.Setup {
 		job.Setup.Commands = append(job.Setup.Commands, shell.Command(command))
 	}

@@ -22,7 +22,9 @@ type file struct {
 }
 
 // sum returns a checksum of the mode and the content.
-func (f file) sum() string { return fmt.Sprintf("%o %s", f.mode, jobs.Digest(f.data)) }
+func (f file) sum() string { return sumOf(f.mode, jobs.Digest(f.data)) }
+
+func sumOf(mode fs.FileMode, digest string) string { return fmt.Sprintf("%o %s", mode, digest) }
 
 // Tree is the files of a directory at one moment.
 type Tree struct {
@@ -109,8 +111,12 @@ func readFile(root *os.Root, name string, mode fs.FileMode) (file, error) {
 		return file{mode: fs.ModeSymlink | 0o777, data: []byte(target)}, err
 	}
 	data, err := root.ReadFile(name)
+	return file{mode: permissionsOf(mode), data: data}, err
+}
+
+func permissionsOf(mode fs.FileMode) fs.FileMode {
 	if mode&0o100 != 0 {
-		return file{mode: 0o755, data: data}, err
+		return 0o755
 	}
-	return file{mode: 0o644, data: data}, err
+	return 0o644
 }
