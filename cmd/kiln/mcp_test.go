@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"strings"
@@ -12,12 +13,18 @@ import (
 	"example.com/kiln/jobs"
 )
 
-func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
-	stack := kilntest.Up(t)
-	root := writeRepository(t, map[string]string{
-		"app.py":      "import os\ndef quadruple(n):\n    return double(n)\n",
-		"test_app.py": "import app\napp.double = lambda n: 2 * n\ndef test_one(): assert app.quadruple(1) == 4\n",
-	})
+type arguments = map[string]any
+
+// mcpClient is the official client, joined to a `kiln mcp`.
+type mcpClient struct {
+	t       *testing.T
+	session *sdk.ClientSession
+	// unused has the tools that have not been called.
+	unused map[string]bool
+}
+
+func connectMCP(t *testing.T, stack *kilntest.Stack, root string) *mcpClient {
+	t.Helper()
 	server := exec.CommandContext(t.Context(), kilntest.Binary(t), "mcp", "--root", root)
 	server.Env = append(append(os.Environ(), stack.Command().Env...), "XDG_CACHE_HOME="+t.TempDir())
 	transport := &sdk.CommandTransport{Command: server, TerminateDuration: kilntest.Timeout}
@@ -25,37 +32,50 @@ func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer session.Close()
-
-	unused := map[string]bool{}
+	c := &mcpClient{t: t, session: session, unused: map[string]bool{}}
 	for tool, err := range session.Tools(t.Context(), nil) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		unused[tool.Name] = true
+		c.unused[tool.Name] = true
 	}
-	type arguments = map[string]any
-	call := func(tool string, given arguments, want ...string) string {
-		t.Helper()
-		delete(unused, tool)
-		result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: given})
-		if err != nil {
-			t.Fatalf("%s: %v", tool, err)
-		}
-		text := result.Content[0].(*sdk.TextContent).Text
-		if result.IsError {
-			text = "error: " + text
-		}
-		rest := text
-		for _, part := range want {
-			var found bool
-			_, rest, found = strings.Cut(rest, part)
-			if !found {
-				t.Fatalf("%s answered without %q in its place:\n%.2000s", tool, part, text)
-			}
-		}
-		return text
+	return c
+}
+
+// call returns a tool's answer, which must have the wanted texts in order. An error begins with "error: ".
+func (c *mcpClient) call(tool string, given arguments, want ...string) string {
+	c.t.Helper()
+	delete(c.unused, tool)
+	ctx, cancel := context.WithTimeout(c.t.Context(), kilntest.Timeout)
+	defer cancel()
+	result, err := c.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: given})
+	if err != nil {
+		c.t.Fatalf("%s: %v", tool, err)
 	}
+	text := result.Content[0].(*sdk.TextContent).Text
+	if result.IsError {
+		text = "error: " + text
+	}
+	rest := text
+	for _, part := range want {
+		var found bool
+		_, rest, found = strings.Cut(rest, part)
+		if !found {
+			c.t.Fatalf("%s answered without %q in its place:\n%.2000s", tool, part, text)
+		}
+	}
+	return text
+}
+
+func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
+	stack := kilntest.Up(t)
+	root := writeRepository(t, map[string]string{
+		"app.py":      "import os\ndef quadruple(n):\n    return double(n)\n",
+		"test_app.py": "import app\napp.double = lambda n: 2 * n\ndef test_one(): assert app.quadruple(1) == 4\n",
+	})
+	model := connectMCP(t, stack, root)
+	call, session := model.call, model.session
+	defer session.Close()
 
 	if long := call("run_code", arguments{"code": "print('first', 'x' * 10**6, 'last')"}, "status: ok", "first", "bytes cut", "last"); len(long) > 4000 {
 		t.Errorf("an answer of %d bytes", len(long))
@@ -82,8 +102,11 @@ func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
 	call("sandbox_read_file", arguments{"sandbox": id, "path": "pkg/f"}, "kept")
 	call("sandbox_close", arguments{"sandbox": id}, "Closed")
 	call("sandbox_run", arguments{"sandbox": id, "command": "true"}, "error: ")
-	if len(unused) > 0 {
-		t.Errorf("never called: %v", unused)
+	model.checkChanges(root)
+	model.checkAnImagesOwnFiles()
+	model.checkSnapshots(stack)
+	if len(model.unused) > 0 {
+		t.Errorf("never called: %v", model.unused)
 	}
 
 	forgotten := call("sandbox_open", arguments{})

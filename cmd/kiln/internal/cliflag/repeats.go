@@ -14,7 +14,7 @@ import (
 // value, which would hide the first. Other flags with one value are settings, and the last value wins, as in most programs.
 var singleFlags = []string{
 	"alert-webhook", "artifacts", "batch", "from", "job", "languages-dir", "recipe",
-	"role", "root", "state", "tag", "tenant", "tls-cert", "tls-key",
+	"role", "root", "snapshot", "state", "tag", "tenant", "tls-cert", "tls-key",
 }
 
 // GuardRepeats makes sure that no flag of cmd or its subcommands drops an input when it is repeated.

@@ -52,7 +52,7 @@ func ParseEnv(settings []string) (map[string]string, error) {
 	for _, setting := range settings {
 		name, value, ok := strings.Cut(setting, "=")
 		if !ok {
-			return nil, fmt.Errorf("--env %s has no value; write NAME=value", setting)
+			return nil, fmt.Errorf("the variable %s has no value; write NAME=value", setting)
 		}
 		env[name] = value
 	}

@@ -13,11 +13,10 @@ const (
 	maxFailures     = 10
 	maxFailureBytes = 600
 	maxStreamBytes  = 3000
-	maxFileBytes    = 12_000
 )
 
 // answer describes what a job did to a model, with failures first. Only a failure of kiln's is an error.
-func answer(result jobs.Result, err error) (string, error) {
+func (s *server) answer(result jobs.Result, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}
@@ -29,7 +28,7 @@ func answer(result jobs.Result, err error) (string, error) {
 		lines[0] = fmt.Sprintf("verdict: %s. %s", result.Verdict, lines[0])
 	}
 	if result.Report != nil {
-		lines = append(lines, describeReport(result.Report)...)
+		lines = append(lines, s.describeReport(result.Report)...)
 	}
 	if result.Status != jobs.StatusSetupError {
 		result.SetupOutput = ""
@@ -38,7 +37,7 @@ func answer(result jobs.Result, err error) (string, error) {
 		{"set-up output", result.SetupOutput}, {"compiler output", result.CompileOutput}, {"stderr", result.Stderr}, {"stdout", result.Stdout},
 	} {
 		if stream[1] != "" {
-			lines = append(lines, "--- "+stream[0]+" ---", cutMiddle(strings.TrimSuffix(stream[1], "\n"), maxStreamBytes))
+			lines = append(lines, "--- "+stream[0]+" ---", s.outputs.excerpt(strings.TrimSuffix(stream[1], "\n"), maxStreamBytes))
 		}
 	}
 	return strings.Join(lines, "\n"), nil
@@ -52,25 +51,23 @@ func describeWarnings(warnings []string) string {
 	return cutMiddle("warning: "+strings.Join(warnings, "\nwarning: "), maxStreamBytes) + "\n"
 }
 
-func describeReport(report *jobs.Report) []string {
+func (s *server) describeReport(report *jobs.Report) []string {
 	lines := []string{fmt.Sprintf("tests: %d failed, %d passed, %d skipped", report.Failed, report.Passed, report.Skipped)}
+	var failures []string
+	isCut := false
 	for _, test := range report.Tests {
 		if test.Outcome != "failed" {
 			continue
 		}
-		if len(lines) > maxFailures {
-			return append(lines, fmt.Sprintf("[%d more failures left out]", report.Failed-maxFailures))
+		failure := "FAILED " + test.ID + ": " + test.Message
+		failures = append(failures, failure)
+		isCut = isCut || len(failures) > maxFailures || len(failure) > maxFailureBytes
+		if len(failures) <= maxFailures {
+			lines = append(lines, cutMiddle(failure, maxFailureBytes))
 		}
-		lines = append(lines, "FAILED "+cutMiddle(test.ID+": "+test.Message, maxFailureBytes))
+	}
+	if isCut {
+		lines = append(lines, fmt.Sprintf("[all %d failures in full: %s]", len(failures), howToRead(s.outputs.keep(strings.Join(failures, "\n")), 0)))
 	}
 	return lines
-}
-
-// cutMiddle shortens text to about limit bytes. It keeps the start, which says what ran, and the end, which says how that went.
-func cutMiddle[Text string | []byte](whole Text, limit int) string {
-	if len(whole) <= limit {
-		return string(whole)
-	}
-	head, tail := strings.ToValidUTF8(string(whole[:limit/2]), ""), strings.ToValidUTF8(string(whole[len(whole)-limit/2:]), "")
-	return fmt.Sprintf("%s\n[… %d bytes cut …]\n%s", head, len(whole)-len(head)-len(tail), tail)
 }

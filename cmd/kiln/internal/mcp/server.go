@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -16,6 +15,7 @@ import (
 
 	"example.com/kiln/client"
 	"example.com/kiln/client/repo"
+	"example.com/kiln/cmd/kiln/internal/remote"
 	"example.com/kiln/internal/shell"
 	"example.com/kiln/jobs"
 )
@@ -30,9 +30,14 @@ type Config struct {
 
 type server struct {
 	Config
-	// open has the ids of the sandboxes that were opened and not closed.
-	open  sync.Map
-	trees *semaphore.Weighted
+	trees   *semaphore.Weighted
+	outputs outputs
+
+	mu sync.Mutex
+	// open has the sandboxes that were opened and not closed, by id.
+	open map[string]*openSandbox
+	// snapshots has the baseline of each snapshot that was taken, by id. Sandboxes from a snapshot share its baseline.
+	snapshots map[string]*repo.Baseline
 }
 
 // maxMessageBytes bounds what is read of one request. The SDK ends the session at a longer one.
@@ -44,10 +49,11 @@ func Serve(ctx context.Context, config Config, input io.Reader, output io.Writer
 	if err != nil {
 		return err
 	}
-	s := &server{Config: config, trees: semaphore.NewWeighted(maxTrees)}
+	s := &server{Config: config, trees: semaphore.NewWeighted(maxTrees), open: map[string]*openSandbox{}, snapshots: map[string]*repo.Baseline{}}
 	tools := sdk.NewServer(&sdk.Implementation{Name: "kiln", Version: config.Version}, nil)
 	addTool(tools, "run_code", "Run a program in a new sandbox, with no network. Nothing is kept.", s.runCode)
 	addTool(tools, "run_tests", "Run a local repository's tests in a new sandbox, with a patch if you like. The local files are never changed.", s.runTests)
+	addTool(tools, "read_output", "Read on in an answer that was cut.", s.readOutput)
 	s.addSandboxTools(tools)
 
 	err = tools.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(input), Writer: nopWriteCloser{output}, MaxLineLength: maxMessageBytes})
@@ -56,11 +62,7 @@ func Serve(ctx context.Context, config Config, input io.Reader, output io.Writer
 	}
 	ctx, cancel := cleanUpContext(ctx)
 	defer cancel()
-	for id := range s.open.Range {
-		_, closeErr := s.Client.CloseSandbox(ctx, fmt.Sprint(id))
-		err = errors.Join(err, closeErr)
-	}
-	return err
+	return errors.Join(err, s.closeAll(ctx))
 }
 
 type nopWriteCloser struct{ io.Writer }
@@ -85,9 +87,16 @@ func addTool[Input any](tools *sdk.Server, name, description string, call func(c
 		})
 }
 
-// run submits a job and waits for it. It cancels the job if the model's client gives up on it.
+// run submits a job and waits for it.
 func (s *server) run(ctx context.Context, job jobs.Job) (jobs.Result, error) {
-	queued, err := s.Client.Submit(ctx, job)
+	return s.await(ctx, func(ctx context.Context) (jobs.Result, error) { return s.Client.Submit(ctx, job) })
+}
+
+// await submits a job or a step and waits for it. It cancels that if the model's client gives up on the call.
+func (s *server) await(ctx context.Context, submit func(context.Context) (jobs.Result, error)) (jobs.Result, error) {
+	submitCtx, cancel := remote.SubmitContext(ctx)
+	queued, err := submit(submitCtx)
+	cancel()
 	if err != nil {
 		return queued, err
 	}
@@ -116,39 +125,46 @@ func (s *server) runCode(ctx context.Context, input runCodeInput) (string, error
 	for path, text := range input.Files {
 		job.Files[path] = *jobs.Text(text)
 	}
-	return answer(s.run(ctx, job))
+	return s.answer(s.run(ctx, job))
 }
 
 type runTestsInput struct {
-	Command     string            `json:"command" jsonschema:"a bash command, such as: python3 -m pytest --junitxml=report.xml"`
-	Directory   string            `json:"directory,omitempty" jsonschema:"the repository; the server's root if left out"`
-	Patch       string            `json:"patch,omitempty" jsonschema:"a unified diff to apply first"`
-	JUnit       string            `json:"junit,omitempty" jsonschema:"a glob of the JUnit XML reports that the command writes; with it you are told which tests failed"`
-	MustPass    []string          `json:"must_pass,omitempty" jsonschema:"the ids of the only tests that count"`
-	Setup       []string          `json:"setup,omitempty" jsonschema:"bash commands that install dependencies"`
-	SetupInputs []string          `json:"setup_inputs,omitempty" jsonschema:"the files, directories or globs that set-up needs, such as requirements.txt; with them it runs only once"`
-	SetupAllow  []string          `json:"setup_allow,omitempty" jsonschema:"the hosts that set-up may reach"`
-	Env         map[string]string `json:"env,omitempty"`
-	Language    string            `json:"language,omitempty" jsonschema:"whose tools the sandbox has; python if left out"`
-	Image       string            `json:"image,omitempty" jsonschema:"a registered image, in place of the language's"`
-	Seconds     float64           `json:"timeout_seconds,omitempty" jsonschema:"600 if left out"`
+	Command   string   `json:"command" jsonschema:"a bash command, such as: python3 -m pytest --junitxml=report.xml"`
+	Directory string   `json:"directory,omitempty" jsonschema:"the repository; if left out, the server's root, or with workdir or snapshot nothing"`
+	Patch     string   `json:"patch,omitempty" jsonschema:"a unified diff to apply first"`
+	JUnit     string   `json:"junit,omitempty" jsonschema:"a glob of the JUnit XML reports that the command writes; with it you are told which tests failed"`
+	MustPass  []string `json:"must_pass,omitempty" jsonschema:"the ids of the only tests that count"`
+	Seconds   float64  `json:"timeout_seconds,omitempty" jsonschema:"600 if left out"`
+	machineInput
 }
 
 func (s *server) runTests(ctx context.Context, input runTestsInput) (string, error) {
-	job, err := repo.Tests{
-		Job: jobs.Job{
-			Command: shell.Command(input.Command), Env: input.Env, Language: input.Language, Image: input.Image,
-			Limits: jobs.Limits{WallSeconds: jobs.Amount(input.Seconds)},
-		},
-		JUnit: input.JUnit, MustPass: input.MustPass, Setup: input.Setup, SetupInputs: input.SetupInputs, SetupAllow: input.SetupAllow,
-	}.Resolve()
+	tests, err := input.tests()
 	if err != nil {
 		return "", err
 	}
-	warnings, err := s.attach(ctx, &job, input.Directory, input.Patch)
+	tests.Job.Command, tests.JUnit, tests.MustPass = shell.Command(input.Command), input.JUnit, input.MustPass
+	tests.Job.Limits.WallSeconds = cmp.Or(jobs.Amount(input.Seconds), tests.Job.Limits.WallSeconds)
+	job, err := tests.Resolve()
 	if err != nil {
 		return "", err
 	}
-	text, err := answer(s.run(ctx, job))
+	var warnings []string
+	switch {
+	case input.Directory != "" || !input.hasOwnFiles():
+		warnings, err = s.attach(ctx, &job, upload{dir: input.Directory, patch: input.Patch, git: input.Git})
+	case input.Git:
+		err = errGitWithoutDirectory
+	default:
+		warnings, err = repo.PatchInSandbox(ctx, &job, []byte(input.Patch))
+	}
+	if err != nil {
+		return "", err
+	}
+	result, err := s.run(ctx, job)
+	if repo.PatchFailed(&result) {
+		return "", errors.New(result.Stderr)
+	}
+	text, err := s.answer(result, err)
 	return describeWarnings(warnings) + text, err
 }

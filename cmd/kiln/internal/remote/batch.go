@@ -19,7 +19,7 @@ import (
 // The results are JSON, or with asTable a table for people. Ctrl-C cancels the batch.
 func (t *Target) RunBatch(ctx context.Context, kiln *client.Client, file *jobfile.Batch, artifacts *Artifacts, asTable bool) (*term.Summary, error) {
 	summary := term.NewSummary()
-	submitCtx, cancel := submitContext(ctx)
+	submitCtx, cancel := SubmitContext(ctx)
 	batch, err := kiln.SubmitBatchJSON(submitCtx, file.JSON())
 	cancel()
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 // RunJob submits one job and waits for its result, showing its live output if show is set. Ctrl-C cancels the job.
 func RunJob(ctx context.Context, terminal *term.Terminal, kiln *client.Client, job jobs.Job, show bool) (jobs.Result, error) {
-	submitCtx, cancel := submitContext(ctx)
+	submitCtx, cancel := SubmitContext(ctx)
 	queued, err := kiln.Submit(submitCtx, job)
 	cancel()
 	if err != nil {
@@ -54,9 +54,9 @@ func follow(ctx context.Context, terminal *term.Terminal, kiln *client.Client, i
 	return result, nil
 }
 
-// submitContext returns a context that ends two seconds after ctx. A submission that Ctrl-C
+// SubmitContext returns a context that ends two seconds after ctx. A submission that Ctrl-C
 // interrupts then either returns its id, so that it can be cancelled, or is rolled back.
-func submitContext(ctx context.Context) (context.Context, context.CancelFunc) {
+func SubmitContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })
 	return late, func() {

@@ -1,0 +1,38 @@
+package mcp
+
+import (
+	"context"
+
+	"example.com/kiln/internal/shell"
+	"example.com/kiln/jobs"
+)
+
+type stepInput struct {
+	inSandbox
+	Seconds float64 `json:"timeout_seconds,omitempty" jsonschema:"30 if left out"`
+}
+
+// step runs a step.
+func (s *server) step(ctx context.Context, input stepInput, step jobs.Job) (string, error) {
+	step.Limits.WallSeconds = jobs.Amount(input.Seconds)
+	return s.answer(s.Client.Exec(ctx, input.Sandbox, step))
+}
+
+type codeInput struct {
+	stepInput
+	Code     string `json:"code"`
+	Language string `json:"language,omitempty" jsonschema:"the sandbox's if left out"`
+}
+
+func (s *server) runCodeIn(ctx context.Context, input codeInput) (string, error) {
+	return s.step(ctx, input.stepInput, jobs.Job{Language: input.Language, Code: jobs.Text(input.Code)})
+}
+
+type commandInput struct {
+	stepInput
+	Command string `json:"command"`
+}
+
+func (s *server) runIn(ctx context.Context, input commandInput) (string, error) {
+	return s.step(ctx, input.stepInput, jobs.Job{Command: shell.Command(input.Command)})
+}
