@@ -48,6 +48,9 @@ var routes = map[string]store.Scope{
 	"GET /v1/snapshots":                  store.ScopeRead,
 	"GET /v1/snapshots/{id}":             store.ScopeRead,
 	"DELETE /v1/snapshots/{id}":          store.ScopeSubmit,
+	"GET /v1/sandboxes":                  store.ScopeRead,
+	"GET /v1/sandboxes/{id}":             store.ScopeRead,
+	"POST /v1/sandboxes/{id}/lifetime":   store.ScopeSubmit,
 	"GET /v1/audit":                      store.ScopeRead,
 	"GET /v1/audit/export":               store.ScopeRead,
 	"GET /v1/deliveries":                 store.ScopeRead,
@@ -101,6 +104,9 @@ func (f filler) Replace(route string) string {
 		route = strings.Replace(route, "{id}", f.site.call(f.token, "POST /v1/sandboxes", "{}").id(), 1)
 		if strings.HasSuffix(route, "/exec") || strings.HasSuffix(route, "/snapshots") {
 			route += "?wait=1ms"
+		}
+		if strings.HasSuffix(route, "/lifetime") {
+			route += "?seconds=60"
 		}
 	}
 	if strings.Contains(route, "snapshots/{id}") {
@@ -195,7 +201,7 @@ func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 	for route, want := range map[string]string{
 		"GET /v1/jobs": `{"jobs":[]}`, "GET /v1/jobs?batch_id=" + waiting: `{"jobs":[]}`, "GET /v1/jobs?state=queued": `{"jobs":[]}`,
 		"GET /v1/deliveries": `{"deliveries":[]}`, "GET /v1/audit?job_id=" + s.jobsOf(waiting)[0]: `{"events":[]}`,
-		"GET /v1/batches": `{"batches":[]}`, "GET /v1/usage": `{"jobs":0,"wall_ms":0,"cpu_ms":0}`,
+		"GET /v1/sandboxes": `{"sandboxes":[]}`, "GET /v1/batches": `{"batches":[]}`, "GET /v1/usage": `{"jobs":0,"wall_ms":0,"cpu_ms":0}`,
 	} {
 		if got := strings.TrimSpace(s.call(other, route, "").body); got != want || strings.TrimSpace(s.ok(route, "").body) == want {
 			t.Errorf("%s: got %s", route, got)

@@ -29,7 +29,6 @@ func (s *Server) addJobRoutes() {
 	})
 	handle(s, route{
 		id: "cancel-job", method: http.MethodPost, path: "/v1/jobs/{id}/cancel", scope: store.ScopeSubmit, summary: "Cancel a job",
-		refusals: []int{http.StatusConflict},
 	}, s.cancelJob)
 	handle(s, route{
 		id: "get-audit", method: http.MethodGet, path: "/v1/jobs/{id}/audit", scope: store.ScopeRead, summary: "Get a job's audit trail",

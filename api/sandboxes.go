@@ -25,6 +25,11 @@ func (s *Server) addSandboxRoutes() {
 	handle(s, route{
 		id: "close-sandbox", method: http.MethodDelete, path: "/v1/sandboxes/{id}", scope: store.ScopeSubmit, summary: "Close a held sandbox",
 	}, s.closeSandbox)
+	handle(s, route{
+		id: "set-sandbox-lifetime", method: http.MethodPost, path: "/v1/sandboxes/{id}/lifetime", scope: store.ScopeSubmit,
+		summary: "Lengthen or shorten a held sandbox's life", refusals: []int{http.StatusGone},
+	}, s.setSandboxLifetime)
+	s.addSandboxListRoutes()
 }
 
 type openInput struct {
@@ -91,6 +96,24 @@ func (s *Server) execStep(ctx context.Context, r *request, in *execInput) (*answ
 		}
 	}
 	return reply(result, err)
+}
+
+type lifetimeInput struct {
+	IDParam
+	Seconds float64 `query:"seconds" required:"true" exclusiveMinimum:"0" doc:"The sandbox ends this long from now. The maximum is that of its limits.total_seconds."`
+}
+
+type sandboxExpiry struct {
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+func (s *Server) setSandboxLifetime(ctx context.Context, r *request, in *lifetimeInput) (*answer[sandboxExpiry], error) {
+	sandbox, err := s.gate.FindSandbox(ctx, r.caller, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	expiresAt, err := sandbox.SetLifetime(ctx, jobs.Amount(in.Seconds))
+	return reply(sandboxExpiry{ExpiresAt: expiresAt}, err)
 }
 
 func (s *Server) closeSandbox(ctx context.Context, r *request, in *IDParam) (*answer[jobs.Result], error) {

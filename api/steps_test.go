@@ -2,8 +2,6 @@ package api_test
 
 import (
 	"errors"
-	"net/http"
-	"strings"
 	"testing"
 
 	"example.com/kiln/client"
@@ -11,7 +9,7 @@ import (
 	"example.com/kiln/store"
 )
 
-func TestAStepIsCancelledOnlyUntilItBegins(t *testing.T) {
+func TestCancellingFinishesAWaitingStepAndMarksARunningOne(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
 	sandbox := must(s.client.OpenSandbox(ctx, jobs.Job{})).ID
 	step := jobs.Job{Command: []string{"true"}}
@@ -27,12 +25,15 @@ func TestAStepIsCancelledOnlyUntilItBegins(t *testing.T) {
 		t.Errorf("%v are listed as running, want %s", listed, running)
 	}
 
-	_, err := s.client.Cancel(ctx, running)
-	if problem, ok := errors.AsType[*jobs.Problem](err); !ok || problem.Status != http.StatusConflict || !strings.Contains(problem.Detail, sandbox) {
-		t.Errorf("cancelling a running step: %v", err)
-	}
 	stranger, _ := s.NewTenant(t, store.Tenant{Name: "stranger"})
 	must(0, errors.Join(s.config.Gate.CancelJob(ctx, stranger, running), s.config.Gate.CancelJob(ctx, stranger, last)))
+	marked := func() string { return must(s.Store.SandboxNotices(ctx, []string{sandbox}, 0))[0].CancelledStep }
+	if id := marked(); id != "" {
+		t.Errorf("a stranger has cancelled %s", id)
+	}
+	if result := must(s.client.Cancel(ctx, running)); result.State != jobs.StateRunning || marked() != running {
+		t.Errorf("a running step came to %+v, and its worker is to stop %q", result, marked())
+	}
 	for range 2 {
 		if result := must(s.client.Cancel(ctx, unwanted)); result.Status != jobs.StatusCancelled {
 			t.Errorf("a waiting step came to %+v", result)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 
 	"example.com/kiln/jobs"
 )
@@ -21,7 +22,7 @@ func (c *Client) OpenSandbox(ctx context.Context, spec jobs.Job, options ...Opti
 }
 
 // Exec runs a step in a held sandbox and waits for its result. The step runs at most once, even if the call is
-// retried. If ctx ends first, the step goes on.
+// retried. If ctx ends first, the step goes on. To be able to cancel it, use StartStep, Wait and Cancel.
 func (c *Client) Exec(ctx context.Context, sandbox string, step jobs.Job, options ...Option) (jobs.Result, error) {
 	body, err := marshal(withWholeCharacters(step))
 	if err != nil {
@@ -34,6 +35,18 @@ func (c *Client) Exec(ctx context.Context, sandbox string, step jobs.Job, option
 			return result, err
 		}
 	}
+}
+
+// StartStep queues a step in a held sandbox and returns at once. The result's ID names the step in Wait, Events and
+// Cancel. Cancelling a running step kills all that it started, and keeps the sandbox.
+func (c *Client) StartStep(ctx context.Context, sandbox string, step jobs.Job, options ...Option) (jobs.Result, error) {
+	body, err := marshal(withWholeCharacters(step))
+	if err != nil {
+		return jobs.Result{}, err
+	}
+	r := submission(sandboxPath(sandbox)+"/exec", section(body), options)
+	r.query = url.Values{"wait": {"0"}}
+	return call[jobs.Result](ctx, c, r)
 }
 
 // CloseSandbox ends a held sandbox, if it has not ended, and returns its result.

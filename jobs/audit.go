@@ -41,6 +41,13 @@ const (
 // AuditStep records, in the trail of a held sandbox, that a step was sent to it.
 const AuditStep AuditKind = "step"
 
+// The other events in the life of a held sandbox.
+const (
+	AuditPaused      AuditKind = "paused"
+	AuditResumed     AuditKind = "resumed"
+	AuditLifetimeSet AuditKind = "lifetime_set"
+)
+
 // The audit events of snapshots.
 const (
 	AuditSnapshotTaken   AuditKind = "snapshot_taken"

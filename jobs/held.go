@@ -20,7 +20,7 @@ func (j *Job) Held() bool { return j.IdleSeconds > 0 }
 var (
 	stepFields = []string{
 		"code", "command", "stdin", "args", "expected_stdout", "tests", "cases", "fail_fast", "entry_point",
-		"compare", "tolerance", "checker", "junit", "must_pass", "collect", "file",
+		"compare", "tolerance", "checker", "junit", "must_pass", "collect", "file", "shell",
 	}
 	sandboxFields = []string{"snapshot", "writable", "setup", "network", "isolation", "gpus", "priority", "webhook", "idle_seconds"}
 )
@@ -31,7 +31,8 @@ func (r Rules) ResolveSandbox(job Job) (Job, error) {
 	if field := firstGiven(&job, stepFields); field != "" {
 		return Job{}, fieldError(field, "belongs to a step; open the sandbox without it, and send it to exec")
 	}
-	job.Limits.TotalSeconds = cmp.Or(job.Limits.TotalSeconds, min(defaultLifeSeconds, r.Maximums.Over(DefaultMaximums).TotalSeconds))
+	r.Maximums.TotalSeconds = r.MaxSandboxSeconds()
+	job.Limits.TotalSeconds = cmp.Or(job.Limits.TotalSeconds, min(defaultLifeSeconds, r.Maximums.TotalSeconds))
 	if job.IdleSeconds > job.Limits.TotalSeconds {
 		return Job{}, fieldError("idle_seconds", "is above the sandbox's longest life of %s s; raise limits.total_seconds", plain(float64(job.Limits.TotalSeconds)))
 	}
@@ -72,6 +73,9 @@ func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
 	if movesFiles := len(step.Files)+len(step.Collect) > 0 || step.Archive != nil || step.Overlay != nil; movesFiles && !step.Runs() && !step.Judged() {
 		resolve = r.resolveWithoutProgram
 	}
+	if step.Shell != "" {
+		resolve = r.resolveShellStep
+	}
 	if step.File != nil {
 		resolve = r.resolveFileStep
 	}
@@ -92,6 +96,21 @@ func (r Rules) resolveFileStep(step Job) (Job, error) {
 	}
 	step, err := r.resolveWithoutProgram(step)
 	step.File = file
+	return step, err
+}
+
+// resolveShellStep resolves a step that has shell, by the rules for the same text as a command.
+func (r Rules) resolveShellStep(step Job) (Job, error) {
+	if field := firstGiven(&step, []string{"code", "command"}); field != "" {
+		return Job{}, fieldError(field, "cannot go with shell; give one")
+	}
+	text := step.Shell
+	if err := checkArgument(text); err != nil {
+		return Job{}, Within("shell", err)
+	}
+	step.Shell, step.Command = "", []string{"bash", "-c", text}
+	step, err := r.Resolve(step)
+	step.Shell = text
 	return step, err
 }
 

@@ -57,6 +57,7 @@ type Job struct {
 
 	IdleSeconds Amount         `json:"idle_seconds,omitzero" doc:"For a held sandbox alone: how long it waits for a step before it closes. The default is 300."`
 	File        *FileOperation `json:"file,omitzero" doc:"For a step of a held sandbox alone: a file to read or write, in place of a program."`
+	Shell       string         `json:"shell,omitzero" doc:"For a step of a held sandbox alone: bash to run, in place of a program, with the directory, variables and functions that earlier shell steps left."`
 }
 
 // Setup is what runs before a job, with a network and secrets of its own.

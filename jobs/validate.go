@@ -52,6 +52,8 @@ func (r Rules) resolveProgram(job *Job) error {
 		return fieldError("idle_seconds", "applies only to a held sandbox; open one with POST /v1/sandboxes")
 	case job.File != nil:
 		return fieldError("file", "applies only to a step of a held sandbox; a job has files and collect")
+	case job.Shell != "":
+		return fieldError("shell", `applies only to a step of a held sandbox; a job has "command": ["bash", "-c", "…"]`)
 	case job.Code == nil && job.Command == nil:
 		return fieldError("code", "is missing; give language and code, or command")
 	case job.Code != nil && job.Command != nil:

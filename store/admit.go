@@ -181,7 +181,7 @@ type jobColumns struct {
 	isolations, images             []string
 	webhookURLs                    []string
 	cpus                           []float64
-	memory, gpus                   []int64
+	memory, gpus, disks            []int64
 	bytes                          int
 }
 
@@ -198,6 +198,7 @@ func (c *jobColumns) add(id string, lane pgtype.UUID, job NewJob) {
 	c.cpus = append(c.cpus, job.Need.CPUs)
 	c.memory = append(c.memory, job.Need.MemoryBytes)
 	c.gpus = append(c.gpus, int64(job.Need.GPUs))
+	c.disks = append(c.disks, job.Need.DiskBytes)
 	c.webhookURLs = append(c.webhookURLs, toText(job.WebhookURL))
 	c.bytes += len(job.Name) + len(job.Metadata) + len(job.Spec) + len(job.Audit)
 }
@@ -210,11 +211,11 @@ func (c *jobColumns) queue(batch *pgx.Batch, sub Submission, batchID pgtype.UUID
 		from unnest($4::uuid[], $5::bytea[], $6::bytea[], $7::bytea[]) with ordinality as new (id, name, metadata, spec, n)`,
 		tenant, batchID, firstPosition, c.ids, c.names, c.metadata, c.specs, cmp.Or(sub.Kind, KindJob))
 	batch.Queue(`
-		insert into queue (tenant_id, batch_id, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, webhook_url, webhook_type)
-		select $1, $2, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, nullif(url, ''), case when url <> '' then $12 end
-		from unnest($3::uuid[], $4::uuid[], $5::smallint[], $6::text[], $7::text[], $8::float8[], $9::bigint[], $10::bigint[], $11::text[])
-			as new (job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, url)`,
-		tenant, batchID, c.ids, c.lanes, c.priorities, c.isolations, c.images, c.cpus, c.memory, c.gpus, c.webhookURLs, cmp.Or(sub.JobEvent, jobs.WebhookJobDone))
+		insert into queue (tenant_id, batch_id, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, disk_bytes, webhook_url, webhook_type)
+		select $1, $2, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, disk_bytes, nullif(url, ''), case when url <> '' then $12 end
+		from unnest($3::uuid[], $4::uuid[], $5::smallint[], $6::text[], $7::text[], $8::float8[], $9::bigint[], $10::bigint[], $11::text[], $13::bigint[])
+			as new (job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, url, disk_bytes)`,
+		tenant, batchID, c.ids, c.lanes, c.priorities, c.isolations, c.images, c.cpus, c.memory, c.gpus, c.webhookURLs, cmp.Or(sub.JobEvent, jobs.WebhookJobDone), c.disks)
 	batch.Queue(`
 		insert into audit (tenant_id, batch_id, kind, actor, job_id, detail)
 		select $1, $2, $3, $4, * from unnest($5::uuid[], $6::json[])`,

@@ -22,11 +22,12 @@ type Cancellation struct {
 	// Finished are the jobs that were queued. Running counts the claimed jobs, which their workers must now stop.
 	Finished []FinishedJob
 	Running  int
+	// Sandbox names the held sandbox whose running step its worker must now stop, or is empty.
+	Sandbox string
 }
 
 // CancelJob finishes one of the caller's jobs if it is queued, and marks it if it is running. Otherwise it does nothing.
 // A marked job is stopped by its worker, or finished by the rescuer if that worker is lost.
-// For a held sandbox's step that is running, CancelJob returns a *StepBegunError.
 func (s *Store) CancelJob(ctx context.Context, caller Caller, id string) (Cancellation, error) {
 	kind, err := s.Kind(ctx, caller.Tenant.ID, id)
 	switch {
@@ -35,8 +36,7 @@ func (s *Store) CancelJob(ctx context.Context, caller Caller, id string) (Cancel
 	case err != nil:
 		return Cancellation{}, err
 	case kind == KindStep:
-		finished, err := s.cancelStep(ctx, caller, id)
-		return Cancellation{Finished: finished}, err
+		return s.cancelStep(ctx, caller, id)
 	}
 	return s.cancel(ctx, caller, "select id from jobs where id = $2 and tenant_id = $1", toUUID(id))
 }

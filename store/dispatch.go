@@ -22,22 +22,26 @@ type Released struct {
 	Worker string
 	// Age is the time since its release.
 	Age time.Duration
+	// Open says that the job is a held sandbox that has opened. It counts only toward its tenant's cap.
+	Open bool
 }
 
-const releasedColumns = laneColumns + ", route, coalesce(worker, ''), now() - released_at"
+const releasedColumns = laneColumns + ", route, coalesce(worker, ''), now() - released_at, phase is not null"
 
 func scanReleased(row pgx.CollectableRow) (r Released, err error) {
 	var lane Lane
-	err = lane.scan(row, &r.Route, &r.Worker, &r.Age)
+	err = lane.scan(row, &r.Route, &r.Worker, &r.Age, &r.Open)
 	r.JobID, r.Tenant, r.Batch, r.Need = lane.Head, lane.Tenant, lane.Batch, lane.Need
 	return r, err
 }
 
 // Window returns the released jobs, and the current round. Pass that round to Release with the picks that were planned on them.
+// It leaves out the open held sandboxes of tenants that have no cap, since there may be hundreds on each worker.
 func (s *Store) Window(ctx context.Context) (window []Released, round int64, err error) {
 	batch := &pgx.Batch{}
 	batch.Queue("select round from dispatch where singleton").QueryRow(func(row pgx.Row) error { return row.Scan(&round) })
-	batch.Queue("select " + releasedColumns + " from queue where route is not null").Query(func(rows pgx.Rows) (err error) {
+	batch.Queue("select " + releasedColumns + ` from queue
+		where route is not null and (phase is null or tenant_id + 0 = any (array(select id from tenants where max_running > 0)))`).Query(func(rows pgx.Rows) (err error) {
 		window, err = pgx.CollectRows(rows, scanReleased)
 		return err
 	})

@@ -14,6 +14,8 @@ type Resources struct {
 	CPUs        float64 `json:"cpus"`
 	MemoryBytes int64   `json:"memory_bytes"`
 	GPUs        int     `json:"gpus,omitzero"`
+	// DiskBytes is the host's disk. A job takes some only if it may write its whole image.
+	DiskBytes int64 `json:"disk_bytes,omitzero"`
 }
 
 // Need is what a job requires of a worker.
@@ -44,7 +46,7 @@ type Profile struct {
 	SnapshotStore string `json:"snapshot_store,omitzero"`
 	// Draining says that it takes no more jobs.
 	Draining bool `json:"draining,omitzero"`
-	// Held is what its held sandboxes take.
+	// Held is what its open held sandboxes keep between their steps.
 	Held Capacity `json:"held,omitzero"`
 	// Reservation is nil unless the worker has reserved capacity for a job.
 	Reservation *Reservation `json:"reservation,omitzero"`
@@ -84,7 +86,8 @@ func (p Profile) missing(images []string) string {
 func (p Profile) suits(need Need) bool { return p.fits(need) && p.missing(need.Images) == "" }
 
 func (p Profile) fits(need Need) bool {
-	return p.hasSnapshot(need) && p.Backend.Meets(need.Isolation) && need.CPUs <= p.CPUs && need.MemoryBytes <= p.MemoryBytes && need.GPUs <= p.GPUs
+	return p.hasSnapshot(need) && p.Backend.Meets(need.Isolation) && need.CPUs <= p.CPUs && need.MemoryBytes <= p.MemoryBytes && need.GPUs <= p.GPUs &&
+		need.DiskBytes <= p.DiskBytes
 }
 
 // lacking returns one of wanted that is not in sorted, or "".
@@ -142,6 +145,13 @@ func (f Fleet) Obstacle(need Need) *jobs.FieldError {
 		return obstacle("gpus", "no worker that could run the job has %d GPUs", need.GPUs)
 	}
 	var most Resources
+	for _, w := range able {
+		most.DiskBytes = max(most.DiskBytes, w.DiskBytes)
+	}
+	able = able.where(func(w Worker) bool { return w.DiskBytes >= need.DiskBytes })
+	if len(able) == 0 {
+		return obstacle("limits.disk_mb", "the job needs %d MB of disk, and the maximum on a worker that could run it is %d", need.DiskBytes>>20, most.DiskBytes>>20)
+	}
 	for _, w := range able {
 		most.CPUs = max(most.CPUs, w.CPUs)
 		if w.CPUs >= need.CPUs {

@@ -23,7 +23,7 @@ type Lane struct {
 	Head string
 }
 
-const laneColumns = "lane, tenant_id, batch_id, priority, isolation, images, cpus, memory_bytes, gpus, failures, awaited_setup, job_id"
+const laneColumns = "lane, tenant_id, batch_id, priority, isolation, images, cpus, memory_bytes, gpus, disk_bytes, failures, awaited_setup, job_id"
 
 func (l *Lane) scan(row pgx.CollectableRow, more ...any) error {
 	var batch pgtype.UUID
@@ -31,7 +31,7 @@ func (l *Lane) scan(row pgx.CollectableRow, more ...any) error {
 	var failures int
 	fields := []any{
 		&l.ID, &l.Tenant, &batch, &l.Priority, &l.Need.Isolation, &images,
-		&l.Need.CPUs, &l.Need.MemoryBytes, &l.Need.GPUs, &failures, &l.Need.AwaitedSetup, &l.Head,
+		&l.Need.CPUs, &l.Need.MemoryBytes, &l.Need.GPUs, &l.Need.DiskBytes, &failures, &l.Need.AwaitedSetup, &l.Head,
 	}
 	err := row.Scan(append(fields, more...)...)
 	l.Batch = batch.String()
@@ -49,10 +49,10 @@ func scanLane(row pgx.CollectableRow) (lane Lane, err error) {
 //
 //	bytes 0-3   a hash of the lane's class: its tenant, priority, isolation, images, snapshot and GPUs
 //	bytes 4-8   the time in its batch's id, so single jobs come first, and then batches by age
-//	bytes 9-15  a hash of the class, the batch, the CPUs and the memory
+//	bytes 9-15  a hash of the class, the batch, the CPUs, the memory and the disk
 func laneID(tenant int32, batch pgtype.UUID, priority int16, need Need) pgtype.UUID {
 	class := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %q %d", tenant, priority, need.Isolation, need.onDisk(), need.GPUs))
-	whole := sha256.Sum256(fmt.Appendf(class[:], "%s %g %d", batch.Bytes[:], need.CPUs, need.MemoryBytes))
+	whole := sha256.Sum256(fmt.Appendf(class[:], "%s %g %d %d", batch.Bytes[:], need.CPUs, need.MemoryBytes, need.DiskBytes))
 	return pgtype.UUID{Bytes: [16]byte(slices.Concat(class[:4], batch.Bytes[1:6], whole[:7])), Valid: true}
 }
 
@@ -126,7 +126,7 @@ func (s *Store) hiddenLanes(ctx context.Context, seen []Lane) (hidden []Lane, er
 	for _, lane := range seen {
 		known[lane.ID] = true
 		anySize := lane.Need
-		anySize.CPUs, anySize.MemoryBytes = 0, 0
+		anySize.CPUs, anySize.MemoryBytes, anySize.DiskBytes = 0, 0, 0
 		for _, w := range fleet {
 			if offered := w.Offered(); !offered.fits(lane.Need) && offered.suits(anySize) {
 				searches[search{lane.class(), offered.Resources}] = true
@@ -137,7 +137,7 @@ func (s *Store) hiddenLanes(ctx context.Context, seen []Lane) (hidden []Lane, er
 		lanes, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (lane Lane, err error) {
 			err = lane.scan(row, nil, nil)
 			return lane, err
-		}, fittingHeadsSQL, toUUID(r.class+"-0000-0000-0000-000000000000"), toUUID(r.class+classEnd), r.size.CPUs, r.size.MemoryBytes)
+		}, fittingHeadsSQL, toUUID(r.class+"-0000-0000-0000-000000000000"), toUUID(r.class+classEnd), r.size.CPUs, r.size.MemoryBytes, r.size.DiskBytes)
 		if err != nil {
 			return nil, err
 		}
@@ -156,7 +156,7 @@ const classEnd = "-ffff-ffff-ffff-ffffffffffff"
 
 var (
 	allHeadsSQL     = headsSQL("true", "true")
-	fittingHeadsSQL = headsSQL("lane >= $1", "lane <= $2 and cpus <= $3 and memory_bytes <= $4")
+	fittingHeadsSQL = headsSQL("lane >= $1", "lane <= $2 and cpus <= $3 and memory_bytes <= $4 and disk_bytes <= $5")
 )
 
 // headsSQL returns a query for the first job of each lane. It skips the rest of a batch after lanesPerBatch lanes, and the

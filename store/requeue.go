@@ -95,7 +95,7 @@ func (s *Store) putBack(ctx context.Context, worker string, failed FailedAttempt
 	}
 	tag, err := s.pool.Exec(ctx, `
 		with returned as (
-			update queue set route = null, released_at = null, worker = null, lease_until = null,
+			update queue set route = null, released_at = null, worker = null, lease_until = null, phase = null,
 				fence = fence + 1, failures = failures + (not $3)::integer, lane = $9, awaited_setup = $10
 			where job_id = $1 and fence = $2 and not cancelled and not stepped
 			returning tenant_id, batch_id, job_id

@@ -24,7 +24,7 @@ const (
 		coalesce(r.worker, q.worker, (select worker from steps where j.kind = 'step' and job_id = j.id), '') as worker,
 		coalesce(r.attempts, q.failures + (q.worker is not null)::integer, (select count(worker)::integer from steps where j.kind = 'step' and job_id = j.id)) as attempts,
 		coalesce(q.isolation, '') as isolation, coalesce(q.images, '') as images,
-		coalesce(q.cpus, 0) as cpus, coalesce(q.memory_bytes, 0) as memory_bytes, coalesce(q.gpus, 0) as gpus,
+		coalesce(q.cpus, 0) as cpus, coalesce(q.memory_bytes, 0) as memory_bytes, coalesce(q.gpus, 0) as gpus, coalesce(q.disk_bytes, 0) as disk_bytes,
 		coalesce(q.failures, 0) as failures, coalesce(q.awaited_setup, '') as awaited_setup,
 		coalesce(r.size, 0) + octet_length(j.name) + coalesce(octet_length(j.metadata), 0) as size`
 	stateColumn = `case when r.job_id is not null then 'done'
@@ -54,7 +54,7 @@ func scanResult(row pgx.CollectableRow) (r resultRow, err error) {
 	)
 	err = row.Scan(&r.ID, &batch, &name, &metadata, &r.CreatedAt,
 		&finished, uncopied(&stored.outcome), uncopied(&stored.stdout), uncopied(&stored.stderr), uncopied(&stored.cases), &r.Worker, &r.Attempts,
-		&r.need.Isolation, &images, &r.need.CPUs, &r.need.MemoryBytes, &r.need.GPUs, &failures, &r.need.AwaitedSetup, &r.place, &r.pageBytes)
+		&r.need.Isolation, &images, &r.need.CPUs, &r.need.MemoryBytes, &r.need.GPUs, &r.need.DiskBytes, &failures, &r.need.AwaitedSetup, &r.place, &r.pageBytes)
 	if err != nil || finished.Valid && stored.outcome == nil {
 		return r, err
 	}
@@ -81,7 +81,7 @@ func uncopied(target *[]byte) *pgtype.DriverBytes { return (*pgtype.DriverBytes)
 const pageSQL = `
 	select id, batch_id, name, metadata, created_at, finished_at,
 		case when fits then outcome end, case when fits then stdout end, case when fits then stderr end, case when fits then cases end,
-		worker, attempts, isolation, images, cpus, memory_bytes, gpus, failures, awaited_setup, place, page_bytes
+		worker, attempts, isolation, images, cpus, memory_bytes, gpus, disk_bytes, failures, awaited_setup, place, page_bytes
 	from (
 		select *, (sum(size) over ())::bigint as page_bytes, sum(size) over () <= $%d::bigint as fits
 		from (select *, sum(size) over (rows unbounded preceding) - size as bytes_before from (%s) ordered) summed
@@ -140,6 +140,8 @@ type JobFilter struct {
 	State   jobs.State
 	Status  jobs.Status
 	Verdict jobs.Verdict
+
+	onlySandboxes bool
 }
 
 // MaxSearchedJobs is how many jobs one page looks through for those that match a filter. No index has
@@ -165,6 +167,9 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 	and(filter.Status != "", "r.status", toText(string(filter.Status)))
 	and(filter.Verdict != "", "r.verdict", toText(string(filter.Verdict)))
 	and(filter.State != "", stateColumn, toText(string(filter.State)))
+	if filter.onlySandboxes {
+		where += " and j.kind = 'sandbox'"
+	}
 	from := "jobs j"
 	switch {
 	case filter.BatchID != "":
@@ -183,6 +188,7 @@ func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, pag
 				order by job_id desc) unfinished,
 			lateral (select * from jobs where id = unfinished.job_id limit 1) j`
 		order = "unfinished.job_id desc"
+	case filter.onlySandboxes: // They have an index, so the search needs no bound.
 	case filter != JobFilter{}:
 		// The search's last job is found first, so that jobs which come or go meanwhile cannot move it.
 		last, err := collect(ctx, s.pool, pgx.RowTo[string],

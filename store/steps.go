@@ -71,6 +71,8 @@ type Step struct {
 	ID string
 	// Queued is the time from admission to its start.
 	Queued time.Duration
+	// More says that other steps wait behind it.
+	More bool
 
 	name, metadata, spec []byte
 }
@@ -84,6 +86,8 @@ func (s *Store) NextStep(ctx context.Context, worker string, sandbox Lease) (Ste
 	var steps []Step
 	batch := &pgx.Batch{}
 	batch.Queue("begin")
+	// Only a sandbox's first step waits for the disk. Once that is stored, no other worker can run any of its steps.
+	batch.Queue("select set_config('synchronous_commit', 'off', true) from queue where job_id = $1 and stepped", toUUID(sandbox.JobID))
 	batch.Queue(`
 		update queue set stepped = true
 		where job_id = $1 and fence = $2 and not stepped and exists (select from steps where sandbox_id = $1)`,
@@ -94,12 +98,12 @@ func (s *Store) NextStep(ctx context.Context, worker string, sandbox Lease) (Ste
 		toUUID(sandbox.JobID), sandbox.Fence, worker)
 	batch.Queue("commit")
 	batch.Queue(`
-		select j.id, now() - j.created_at, j.name, j.metadata, j.spec
+		select j.id, now() - j.created_at, exists (select from steps where sandbox_id = $1 and worker is null), j.name, j.metadata, j.spec
 		from steps s, lateral (select * from jobs where id = s.job_id limit 1) j where s.sandbox_id = $1 and s.worker = $2`,
 		toUUID(sandbox.JobID), worker,
 	).Query(func(rows pgx.Rows) (err error) {
 		steps, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (step Step, err error) {
-			err = row.Scan(&step.ID, &step.Queued, &step.name, &step.metadata, &step.spec)
+			err = row.Scan(&step.ID, &step.Queued, &step.More, &step.name, &step.metadata, &step.spec)
 			return step, err
 		})
 		return err
@@ -157,15 +161,8 @@ func finishStep(ctx context.Context, db querier, actor string, completion Comple
 	return err
 }
 
-// StepBegunError means that a step is running, and so can be stopped only with its sandbox.
-type StepBegunError struct{ Sandbox string }
-
-func (e *StepBegunError) Error() string {
-	return fmt.Sprintf("this step is running, and cannot be cancelled apart from its sandbox; wait for its time limit, or cancel the sandbox, %s", e.Sandbox)
-}
-
-// cancelStep finishes one of the caller's steps if it has not begun.
-func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (finished []FinishedJob, err error) {
+// cancelStep finishes one of the caller's steps if it has not begun, and otherwise marks it for its worker to stop.
+func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (done Cancellation, err error) {
 	type stepRow struct {
 		ID, Sandbox string
 		Begun       bool
@@ -180,11 +177,17 @@ func (s *Store) cancelStep(ctx context.Context, caller Caller, id string) (finis
 		case err != nil:
 			return err
 		case step.Begun:
-			return &StepBegunError{Sandbox: step.Sandbox}
+			done.Sandbox = step.Sandbox
+			_, err := tx.Exec(ctx, `
+				with marked as (update steps set cancelled = true where job_id = $1 and not cancelled returning *)
+				insert into audit (tenant_id, job_id, attempt, kind, actor, detail)
+				select tenant_id, trail, 1, $2, $3, json_build_object('step', job_id) from marked, unnest(array[job_id, sandbox_id]) as trail`,
+				toUUID(step.ID), jobs.AuditCancelled, caller.Actor())
+			return err
 		}
-		finished = []FinishedJob{{JobID: step.ID}}
+		done.Finished = []FinishedJob{{JobID: step.ID}}
 		requested := jobs.AuditEvent{Kind: jobs.AuditCancelled, Detail: map[string]any{"step": step.ID}}
 		return finishStep(ctx, tx, caller.Actor(), Completion{Lease: Lease{JobID: step.ID}, Outcome: CancelledOutcome(), Events: []jobs.AuditEvent{requested}})
 	})
-	return finished, err
+	return done, err
 }

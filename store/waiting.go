@@ -39,8 +39,8 @@ func (f Fleet) delay(need Need) string {
 }
 
 func (p Profile) delay(need Need) string {
-	if p.Held.Slots > 0 {
-		left := Capacity{p.Slots - p.Held.Slots, Resources{p.CPUs - p.Held.CPUs, p.MemoryBytes - p.Held.MemoryBytes, p.GPUs - p.Held.GPUs}}
+	if p.Held != (Capacity{}) {
+		left := Capacity{p.Slots, Resources{p.CPUs, p.MemoryBytes - p.Held.MemoryBytes, p.GPUs - p.Held.GPUs, p.DiskBytes - p.Held.DiskBytes}}
 		if wanted := left.shortage(need); wanted != "" {
 			return fmt.Sprintf("the job needs %s, which no worker has free until a held sandbox closes", wanted)
 		}
@@ -72,6 +72,8 @@ func (c Capacity) shortage(need Need) string {
 		return counted(need.CPUs, "CPU")
 	case need.MemoryBytes > c.MemoryBytes:
 		return fmt.Sprintf("%d MB of memory", need.MemoryBytes>>20)
+	case need.DiskBytes > c.DiskBytes:
+		return fmt.Sprintf("%d MB of disk", need.DiskBytes>>20)
 	}
 	return ""
 }

@@ -43,7 +43,7 @@ func (w *Worker) attempt(life phases, request store.ClaimRequest, share *allocat
 	defer interrupt(nil)
 	w.leases.add(claim.Lease, interrupt, cancels)
 
-	run, err := w.run(ctx, life, claim, share.need)
+	run, err := w.run(ctx, life, claim, share.need, releaseShare)
 	// The next job starts while this one is recorded, unless this one must have the worker to itself.
 	if share.need != wholeWorker {
 		releaseShare()
@@ -60,12 +60,14 @@ func (w *Worker) attempt(life phases, request store.ClaimRequest, share *allocat
 }
 
 // run waits for a slot, and runs a claimed job in it. An error means that the attempt has no result.
-func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need amount) (run runner.Run, err error) {
+// A held sandbox gives up the slot, and calls releaseShare, as soon as it is open.
+func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need amount, releaseShare func()) (run runner.Run, err error) {
 	claimed := time.Now()
 	waiting, cancel := context.WithTimeout(ctx, slotTimeout)
 	defer cancel()
 	slot := w.running.request(claim.JobID, need)
-	defer w.running.release(slot, true)
+	releaseSlot := sync.OnceFunc(func() { w.running.release(slot, true) })
+	defer releaseSlot()
 	if !slot.await(waiting) {
 		return run, errNoSlot
 	}
@@ -93,9 +95,10 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	task.Follow, endLiveOutput = w.liveOutputs.start(life.recording, output.Attempt{JobID: claim.JobID, Worker: w.id, Number: claim.Attempt}, task.Job.Output)
 	defer endLiveOutput()
 	if claim.Kind == store.KindSandbox {
-		closed := w.workload.noteHeldSandbox(need)
-		defer closed()
-		run, err = w.runHeldSandbox(ctx, life, claim, task)
+		run, err = w.runHeldSandbox(ctx, life, claim, task, func() {
+			releaseSlot()
+			releaseShare()
+		})
 	} else {
 		run, err = w.Runner.Run(ctx, task)
 	}

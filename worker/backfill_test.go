@@ -16,9 +16,9 @@ import (
 	"example.com/kiln/worker/runner"
 )
 
-// blocking runs held sandboxes and the jobs named "long" until they are cancelled. Others end at once.
+// blocking runs the jobs named "long" until they are cancelled. Others end at once.
 func blocking(ctx context.Context, task runner.Task) (runner.Run, error) {
-	if task.Job.Held() || task.Job.Name == "long" {
+	if task.Job.Name == "long" {
 		<-ctx.Done()
 		return runner.Run{}, ctx.Err()
 	}
@@ -89,14 +89,16 @@ func TestAHeldSandboxIsNamedAsTheReasonToWait(t *testing.T) {
 	r := newRig(t)
 	r.startWorker(blocking, cores(2), quickLease)
 	held := r.awaitRunning(must(r.gate.Sandbox(t.Context(), r.Caller, "", jobs.Job{Language: "python"})).ID)
-	large := r.awaitReason(r.submit(sized("large", 2)), "2 CPUs, which no worker has free until a held sandbox closes")
+	job := named("large")
+	job.Limits.MemoryMB = 4096
+	large := r.awaitReason(r.submit(job), "4096 MB of memory, which no worker has free until a held sandbox closes")
 	r.result(r.submit(named("small")))
 
 	// A reservation ends with its job.
 	r.cancel(large)
 	eventually(t, "the reservation ended", func() bool { return must(r.Store.Workers(t.Context()))[0].Reservation == nil })
 	r.awaitRunning(r.submit(named("long")))
-	next := r.awaitReason(r.submit(sized("large", 2)), "held sandbox")
+	next := r.awaitReason(r.submit(job), "held sandbox")
 	r.cancel(held)
 	r.awaitReason(next, "until a running job ends")
 }

@@ -14,13 +14,14 @@ import (
 // ahead of its free slots. Below it, a claim's round trip is too small a cost to hide.
 const claimAheadRate = 4
 
-// capacity shares a worker's slots, cores, memory and GPUs among jobs. It grants requests in
+// capacity shares a worker's slots, cores, memory, GPUs and disk among jobs. It grants requests in
 // the order of their arrival, so that small jobs cannot starve a large one. allowBackfill makes an exception.
 type capacity struct {
 	size amount
 
-	mu   sync.Mutex
-	used amount
+	mu sync.Mutex
+	// kept is the part of used that open held sandboxes keep between their steps.
+	used, kept amount
 	// granted and waiting are both oldest first.
 	granted, waiting []*allocation
 	// finishes is a circular buffer of the times at which the last jobs finished, with the oldest at next.
@@ -33,6 +34,8 @@ type capacity struct {
 type allocation struct {
 	job  string
 	need amount
+	// forStep says that it is for a step of a held sandbox, and kept that it is an open sandbox's own share.
+	forStep, kept bool
 	// granted is closed at grantedAt.
 	granted   chan struct{}
 	grantedAt time.Time
@@ -65,12 +68,37 @@ func newElasticCapacity(slots int, resources store.Resources) *capacity {
 
 // request queues a job for capacity. The caller must release the allocation, whether it is granted or not.
 func (c *capacity) request(job string, need amount) *allocation {
-	a := &allocation{job: job, need: need, granted: make(chan struct{})}
+	return c.enqueue(&allocation{job: job, need: need, granted: make(chan struct{})})
+}
+
+// requestStep is request for a step of an open held sandbox.
+func (c *capacity) requestStep(sandbox string, need amount) *allocation {
+	return c.enqueue(&allocation{job: sandbox, need: need, forStep: true, granted: make(chan struct{})})
+}
+
+func (c *capacity) enqueue(a *allocation) *allocation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting = append(c.waiting, a)
 	c.grant()
 	return a
+}
+
+// keep takes an open held sandbox's share at once. It must be no more than another allocation that the caller releases next.
+func (c *capacity) keep(sandbox string, share amount) *allocation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	a := &allocation{job: sandbox, need: share, kept: true, grantedAt: time.Now()}
+	c.granted = append(c.granted, a)
+	c.used, c.kept = c.used.plus(share), c.kept.plus(share)
+	return a
+}
+
+// memoryOfJobs returns the memory that is granted to all but open held sandboxes.
+func (c *capacity) memoryOfJobs() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.used.memoryBytes - c.kept.memoryBytes
 }
 
 // release gives an allocation back. ran says whether a job used it.
@@ -83,6 +111,9 @@ func (c *capacity) release(a *allocation, ran bool) {
 	}
 	if !a.grantedAt.IsZero() {
 		c.used = c.used.minus(a.need)
+	}
+	if a.kept {
+		c.kept = c.kept.minus(a.need)
 	}
 	same := func(other *allocation) bool { return other == a }
 	c.granted = slices.DeleteFunc(c.granted, same)
@@ -112,11 +143,22 @@ func (c *capacity) awaitVacancy(ctx context.Context) {
 func (c *capacity) allowBackfill(a *allocation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// A step that fits waits only for its turn.
+	if a.forStep && c.fits(a.need, c.used) {
+		return
+	}
 	if a.grantedAt.IsZero() && c.fits(smallestJob, c.used) {
 		a.blockers = slices.Clone(c.granted)
 		a.unblocked = make(chan struct{}, 1)
 		c.grant()
 	}
+}
+
+// blocked says whether later requests may pass an allocation.
+func (c *capacity) blocked(a *allocation) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(a.blockers) > 0
 }
 
 // blockersOf returns the ids of an allocation's blockers, if any, and the capacity that they leave free.
@@ -137,7 +179,7 @@ func totalNeed(allocations []*allocation) (sum amount) {
 }
 
 func (c *capacity) fits(need, beside amount) bool {
-	return beside.slots == 0 || beside.plus(need).within(c.size)
+	return beside == amount{} || beside.plus(need).within(c.size)
 }
 
 // fitsAhead reports whether an elastic capacity may grant need beyond its size, because other jobs are about to finish.
@@ -153,11 +195,13 @@ func (c *capacity) fitsAhead(need amount) bool {
 }
 
 // grant serves the waiting allocations in order, up to the first that neither fits nor lets others pass.
+// Steps pass a job that must wait for a held sandbox to close, since the sandbox may need them to get that far.
 func (c *capacity) grant() {
+	onlySteps := false
 	for i := 0; i < len(c.waiting); {
 		a := c.waiting[i]
 		switch {
-		case len(a.blockers) > 0:
+		case len(a.blockers) > 0 || onlySteps && !a.forStep:
 			i++
 		case c.fits(a.need, c.used) || c.fitsAhead(a.need):
 			c.waiting = slices.Delete(c.waiting, i, i+1)
@@ -165,6 +209,9 @@ func (c *capacity) grant() {
 			c.used = c.used.plus(a.need)
 			a.grantedAt = time.Now()
 			close(a.granted)
+		case !c.fits(a.need, c.kept):
+			onlySteps = true
+			i++
 		default:
 			return
 		}

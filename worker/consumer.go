@@ -72,7 +72,7 @@ func (c *consumer) take(ctx context.Context, route string, ticket tickets.Ticket
 	if ctx.Err() != nil {
 		return
 	}
-	need := amountOf(1, store.Resources{CPUs: ticket.CPUs, MemoryBytes: ticket.MemoryBytes, GPUs: ticket.GPUs})
+	need := amountOf(1, store.Resources{CPUs: ticket.CPUs, MemoryBytes: ticket.MemoryBytes, GPUs: ticket.GPUs, DiskBytes: ticket.DiskBytes})
 	if ticket.Alone {
 		need = wholeWorker
 	}

@@ -3,106 +3,127 @@ package worker
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"time"
 
 	"example.com/kiln/internal/sleep"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue/notify"
-	"example.com/kiln/jobs/queue/output"
 	"example.com/kiln/store"
 	"example.com/kiln/worker/runner"
 )
 
+// auditInterval is how often a held sandbox's events from between its steps are stored, if it has any.
+const auditInterval = 5 * time.Second
+
 // runHeldSandbox opens a held sandbox and runs its steps, which come from Postgres, until something ends it.
 // Its owner closes it by cancelling its job, so a cancellation is its normal end.
-func (w *Worker) runHeldSandbox(ctx context.Context, life phases, claim *store.Claim, task runner.Task) (run runner.Run, err error) {
-	session := w.Runner.NewSession(task)
-	held := newHeldSandbox(w, claim, session)
-	w.held.add(held)
-	defer w.held.remove(held)
+// It opens in the slot of a plain job, and then calls releaseSlot.
+func (w *Worker) runHeldSandbox(ctx context.Context, life phases, claim *store.Claim, task runner.Task, releaseSlot func()) (run runner.Run, err error) {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	h := newHeldSandbox(w, life, claim, &task.Job, w.Runner.NewSession(task), end)
+	w.held.add(h)
+	defer w.held.remove(h)
 	w.Bus.Publish(notify.Opened, claim.JobID)
+	releaseMemory := func() {}
 	defer func() {
-		run, err = session.Close(err)
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		run, err = h.session.Close(err)
+		releaseMemory()
 		if err != nil && errors.Is(context.Cause(ctx), errCancelled) {
 			run.Outcome.Status, run.Outcome.Message = jobs.StatusOK, "The sandbox was closed."
 			err = nil
 		}
 	}()
-	if err := session.Open(ctx); err != nil {
+	if err := h.session.Open(ctx); err != nil {
 		return runner.Run{}, err
 	}
-	held.admitBorrowers()
-	return runner.Run{}, w.serveSteps(ctx, life, claim, session)
+	pausable := w.Overcommit > 1 && h.session.CanPause()
+	releaseMemory = w.keepIdleShare(claim.JobID, w.idleShare(&task.Job, pausable))
+	releaseSlot()
+	if err := h.markOpen(ctx); err != nil {
+		return runner.Run{}, err
+	}
+	// The dispatcher can now fill the sandbox's place in the window, and steps may have come before the claim.
+	w.Bus.Publish(notify.Backlog)
+	sleep.Wake(w.held.pollNow)
+	h.noteOpen(pausable)
+	return runner.Run{}, h.serve(ctx)
 }
 
-// serveSteps runs a session's steps in order, and returns the reason why there can be no more.
-func (w *Worker) serveSteps(ctx context.Context, life phases, claim *store.Claim, session Session) error {
-	stepQueued := make(chan struct{}, 1)
-	stopListening := w.Bus.Listen(notify.Stepped, func(ids []string) {
-		if len(ids) == 0 || slices.Contains(ids, claim.JobID) {
-			sleep.Wake(stepQueued)
-		}
+func (h *heldSandbox) markOpen(ctx context.Context) error {
+	return h.worker.retrier.do(ctx, func(ctx context.Context) error {
+		return h.worker.Store.MarkSandboxOpen(ctx, h.claim.Lease, h.job.Limits.TotalSeconds.Duration())
 	})
-	defer stopListening()
-
-	for ctx.Err() == nil {
-		if err := session.Err(); err != nil {
-			return err
-		}
-		step, err := w.awaitStep(ctx, claim, session, stepQueued)
-		if err != nil {
-			return err
-		}
-		if err := w.runStep(ctx, life, claim, session, step); err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
 }
 
-// awaitStep waits until the sandbox has a queued step, and marks that step as running.
-func (w *Worker) awaitStep(ctx context.Context, claim *store.Claim, session Session, stepQueued <-chan struct{}) (store.Step, error) {
-	idle, cancel := session.UntilIdle(ctx)
-	defer cancel()
-	for {
-		// The query runs under ctx, because the idle timeout could cut it off after it has started a step.
-		var step store.Step
-		err := w.retrier.do(ctx, func(ctx context.Context) (err error) {
-			step, err = w.Store.NextStep(ctx, w.id, claim.Lease)
-			return err
-		})
-		if !errors.Is(err, store.ErrNotFound) {
-			return step, err
+// serve does all that an open sandbox is asked to, one thing at a time, and returns the reason why it must end.
+func (h *heldSandbox) serve(ctx context.Context) (err error) {
+	// slot is nil unless the sandbox waits for one.
+	var slot <-chan func()
+	waiting, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	audits := time.NewTicker(auditInterval)
+	defer audits.Stop()
+
+	for err == nil {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
-		sleep.UntilWoken(idle, stepQueued, w.tick)
-		if idle.Err() != nil {
-			return store.Step{}, context.Cause(idle)
+		if err := h.session.Err(); err != nil {
+			return err
+		}
+		demand := h.demand()
+		if demand.borrowed && h.paused {
+			err = h.resume(ctx)
+			continue
+		}
+		if demand.step && slot == nil {
+			slot = h.worker.stepSlots.request(waiting, h.claim, h.job)
+		}
+		var idled <-chan time.Time
+		if !demand.step && !demand.borrowed {
+			left := h.job.IdleSeconds.Duration() - time.Since(demand.lastUsed)
+			if left <= 0 {
+				err = h.endUnlessStepped(ctx)
+				continue
+			}
+			idled = time.After(left)
+		}
+
+		select {
+		case release := <-slot:
+			slot = nil
+			err = h.runNextStep(ctx, release)
+		case done := <-h.pauseRequests:
+			err = h.pause(ctx)
+			close(done)
+		case <-audits.C:
+			err = h.storeEvents()
+		case <-idled:
+		case <-h.wake:
+		case <-h.session.Died():
+		case <-ctx.Done():
 		}
 	}
+	return err
 }
 
-// runStep runs one step and stores its result. An error ends the sandbox.
-func (w *Worker) runStep(ctx context.Context, life phases, claim *store.Claim, session Session, step store.Step) error {
-	task, err := w.taskOf(claim, step.Job)
-	if err == nil {
-		task.TakeSnapshot, err = w.snapshots.taskOf(claim, step)
-	}
+// endUnlessStepped returns the cause with which an idle sandbox ends, unless it has a step that it has not heard of yet.
+func (h *heldSandbox) endUnlessStepped(ctx context.Context) error {
+	var notices []store.SandboxNotice
+	err := h.worker.retrier.do(ctx, func(ctx context.Context) (err error) {
+		notices, err = h.worker.Store.SandboxNotices(ctx, []string{h.claim.JobID}, 0)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	var endLiveOutput func()
-	task.Follow, endLiveOutput = w.liveOutputs.start(life.recording, output.Attempt{JobID: step.ID, Worker: w.id, Number: 1}, task.Job.Output)
-	run, failure := session.Step(ctx, task)
-	endLiveOutput()
-
-	outcome := run.Outcome
-	outcome.Usage.QueueMS = step.Queued.Milliseconds()
-	switch {
-	case errors.Is(failure, errCancelled):
-		outcome.Status, outcome.Message, outcome.Verdict = jobs.StatusCancelled, "The sandbox was closed during this step.", ""
-	case failure != nil:
-		outcome.Status, outcome.Message, outcome.Verdict = jobs.StatusInfraError, fmt.Sprintf("kiln could not finish this step: %s.", failure), ""
+	if len(notices) == 0 || !notices[0].StepWaiting {
+		return runner.Idled(h.job)
 	}
-	return w.recorder.finishStep(life.recording, store.Completion{Lease: store.Lease{JobID: step.ID}, Outcome: outcome, Artifacts: run.Artifacts, Events: run.Events})
+	h.setStepWaiting(true)
+	return nil
 }

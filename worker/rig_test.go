@@ -66,7 +66,7 @@ func (f runFunc) NewSession(task runner.Task) worker.Session {
 	return &fakeSession{call: f, task: task}
 }
 
-// fakeSession calls a runFunc to open, and again for each step. It never idles out.
+// fakeSession calls a runFunc to open, and again for each step. It takes no memory.
 type fakeSession struct {
 	call   runFunc
 	task   runner.Task
@@ -78,17 +78,27 @@ func (s *fakeSession) Open(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *fakeSession) UntilIdle(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithCancel(ctx)
-}
+func (s *fakeSession) Events() []jobs.AuditEvent    { return nil }
+func (s *fakeSession) CanPause() bool               { return true }
+func (s *fakeSession) MemoryInUse() int64           { return 0 }
+func (s *fakeSession) Pause(context.Context) error  { return nil }
+func (s *fakeSession) Resume(context.Context) error { return nil }
+func (s *fakeSession) Died() <-chan struct{}        { return nil }
 
 func (s *fakeSession) Step(ctx context.Context, task runner.Task) (runner.Run, error) {
 	return s.call(ctx, task)
 }
 
-func (s *fakeSession) Access() runner.Access                 { return runner.Access{Job: &s.task.Job} }
-func (s *fakeSession) Err() error                            { return nil }
-func (s *fakeSession) Close(cause error) (runner.Run, error) { return s.opened, cause }
+func (s *fakeSession) Access() runner.Access { return runner.Access{Job: &s.task.Job} }
+func (s *fakeSession) Err() error            { return nil }
+
+func (s *fakeSession) Close(cause error) (runner.Run, error) {
+	if cause != nil && cause.Error() == runner.Idled(&s.task.Job).Error() {
+		s.opened.Outcome.Status, s.opened.Outcome.Message = jobs.StatusTimeout, cause.Error()
+		return s.opened, nil
+	}
+	return s.opened, cause
+}
 
 // echo prints the job's name.
 func echo(_ context.Context, task runner.Task) (run runner.Run, _ error) {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 
+	"example.com/kiln/jobs"
 	"example.com/kiln/worker/runner"
 )
 
@@ -17,9 +18,14 @@ type Runner interface {
 // Session is what a worker needs of a runner.Session, which documents the methods.
 type Session interface {
 	Open(ctx context.Context) error
-	UntilIdle(ctx context.Context) (context.Context, context.CancelFunc)
 	Step(ctx context.Context, task runner.Task) (runner.Run, error)
 	Access() runner.Access
+	Events() []jobs.AuditEvent
+	CanPause() bool
+	MemoryInUse() int64
+	Pause(ctx context.Context) error
+	Resume(ctx context.Context) error
+	Died() <-chan struct{}
 	Err() error
 	Close(cause error) (runner.Run, error)
 }

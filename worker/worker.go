@@ -7,6 +7,9 @@
 //	attempt   runs the job through the Runner, while the heartbeat renews its lease
 //	recorder  stores the result, or puts the job back in the queue
 //
+// A held sandbox's attempt (held.go) gives up its slot once the sandbox is open. Each of its steps then takes
+// one (stepslots.go), and overcommit.go pauses idle sandboxes when memory is short.
+//
 // The elector makes one worker at a time the leader, which also runs package dispatch and
 // the services of store/maintenance. Their writes are guarded in Postgres, so two leaders at once do no harm.
 package worker
@@ -22,6 +25,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"example.com/kiln/internal/outage"
 	"example.com/kiln/internal/sleep"
@@ -47,6 +52,8 @@ type Config struct {
 	// Slots is the most jobs that run at a time. Together they also stay within Resources.
 	Slots     int
 	Resources store.Resources
+	// Overcommit is what an open held sandbox's memory limit is divided by, to place it. Up to 1, no sandbox is ever paused.
+	Overcommit float64
 
 	// Images lists the images that the worker has or can build, each with its digest, or "" until it is built.
 	Images func(ctx context.Context) (map[string]string, error)
@@ -95,6 +102,7 @@ type Worker struct {
 	snapshots   *snapshots
 	workload    *workload
 	held        *heldSandboxes
+	stepSlots   *stepSlots
 	blobs       *blobCache
 	liveOutputs *liveOutputs
 	// claimed limits the jobs that the worker has claimed, and running limits those of them that run.
@@ -116,7 +124,7 @@ func New(config Config) *Worker {
 
 	w := &Worker{Config: config, id: id, tick: tick, retrier: retrier{postgres}}
 	w.leases = newLeases(wakeHeartbeat)
-	w.held = &heldSandboxes{byID: map[string]*heldSandbox{}}
+	w.held = newHeldSandboxes()
 	w.workload = &workload{changed: wakeHeartbeat}
 	w.images = newImages(imagesConfig{list: config.Images, prepare: config.Prepare, bus: bus, log: log, tick: tick, changed: wakeHeartbeat})
 	w.snapshots = &snapshots{
@@ -126,6 +134,7 @@ func New(config Config) *Worker {
 	w.liveOutputs = newLiveOutputs(config.Redis, bus)
 	w.claimed = newElasticCapacity(config.Slots, config.Resources)
 	w.running = newCapacity(config.Slots, config.Resources)
+	w.stepSlots = &stepSlots{claimed: w.claimed, running: w.running, tick: tick, front: semaphore.NewWeighted(1)}
 	w.recorder = newRecorder(id, db, bus, w.retrier, log)
 	w.claimer = newClaimer(id, config.Lease, db, w.retrier, w.recorder, log)
 	w.heartbeat = &heartbeat{
@@ -186,6 +195,8 @@ func (w *Worker) Run(ctx context.Context) error {
 	background.Go(func() { w.snapshots.run(recording, snapshotTicks*w.tick) })
 	background.Go(func() { w.elector.run(recording) })
 	background.Go(func() { w.liveOutputs.run(recording) })
+	background.Go(func() { w.watchHeldSandboxes(recording) })
+	background.Go(func() { w.relievePressure(recording) })
 
 	err := w.images.preload(taking, w.Preload)
 	if err == nil {

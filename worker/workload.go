@@ -13,7 +13,7 @@ type workload struct {
 	changed func()
 
 	mu sync.Mutex
-	// held is what the held sandboxes take.
+	// held is what the open held sandboxes keep.
 	held amount
 	// reservations has one entry for each reserved job, oldest first. Each lies within what the one before leaves free.
 	reservations []jobReservation

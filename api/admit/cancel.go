@@ -9,11 +9,11 @@ import (
 )
 
 // CancelJob finishes a queued job at once, and tells the worker of a running one to stop it. It does nothing to a
-// job that is done or is not the caller's, so read the job afterwards. It refuses a step that is running.
+// job that is done or is not the caller's, so read the job afterwards.
 func (g *Gate) CancelJob(ctx context.Context, caller store.Caller, id string) error {
 	done, err := g.Store.CancelJob(ctx, caller, id)
 	if err != nil {
-		return asStepProblem(err)
+		return asProblem(err)
 	}
 	g.announce(done)
 	return nil
@@ -29,5 +29,8 @@ func (g *Gate) announce(done store.Cancellation) {
 	announce.Finished(g.Bus, done.Finished)
 	if done.Running > 0 {
 		g.Bus.Publish(notify.Cancelled)
+	}
+	if done.Sandbox != "" {
+		g.Bus.Publish(notify.SandboxChanged, done.Sandbox)
 	}
 }

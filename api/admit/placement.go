@@ -41,6 +41,9 @@ func (p placement) need() store.Need {
 func (p *preparer) place(ctx context.Context, job *jobs.Job) (int, error) {
 	place := placement{priority: job.Priority, isolation: job.Isolation, image: job.Image, Resources: store.Resources{GPUs: job.GPUs}}
 	place.CPUs, place.MemoryBytes = p.gate.Demand(job)
+	if job.HasDisk() {
+		place.DiskBytes = job.Limits.DiskMB.Bytes()
+	}
 	if job.Snapshot != "" {
 		// A snapshot keeps its own image, whatever becomes of that image's name, so any working worker with the snapshot will do.
 		place.snapshot, place.image = p.origins[job.Snapshot].SnapshotRef, jobs.DefaultImage

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -65,6 +66,10 @@ func (g *Gate) FindSandbox(ctx context.Context, caller store.Caller, id string) 
 		return nil, err
 	}
 	spec.Files = nil
+	unfinished, err := g.Store.UnfinishedJobID(ctx, caller.Tenant.ID, id)
+	if err == nil {
+		return &HeldSandbox{gate: g, caller: caller, id: unfinished, spec: spec}, nil
+	}
 	result, err := g.Store.Result(ctx, caller.Tenant.ID, id)
 	if err != nil {
 		return nil, err
@@ -105,6 +110,25 @@ func (s *HeldSandbox) CheckOpen(ctx context.Context) error {
 	return refuseIfFinished(result)
 }
 
+// SetLifetime makes the sandbox end after so many seconds from now, and returns when that is.
+func (s *HeldSandbox) SetLifetime(ctx context.Context, seconds jobs.Amount) (expiresAt time.Time, err error) {
+	most := jobs.Rules{Maximums: s.caller.Tenant.MaxLimits.Over(s.gate.Maximums)}.MaxSandboxSeconds()
+	if !(seconds > 0 && seconds <= most) {
+		return expiresAt, asProblem(&jobs.FieldError{Field: "seconds", Problem: fmt.Sprintf("must be above 0, and at most the maximum of %g", most)})
+	}
+	if s.gone != nil {
+		return expiresAt, s.gone
+	}
+	expiresAt, err = s.gate.Store.SetSandboxLifetime(ctx, s.caller, s.id, seconds.Duration())
+	if errors.Is(err, store.ErrNotFound) {
+		return expiresAt, problem(http.StatusGone, "", fmt.Sprintf("sandbox %s has been closed, or its life is over", s.id))
+	}
+	if err == nil {
+		s.gate.Bus.Publish(notify.SandboxChanged, s.id)
+	}
+	return expiresAt, err
+}
+
 // Close asks the sandbox to finish. It does not wait for that.
 func (s *HeldSandbox) Close(ctx context.Context) error { return s.gate.CancelJob(ctx, s.caller, s.id) }
 
@@ -135,9 +159,6 @@ func refuseIfFinished(sandbox jobs.Result) error {
 
 // asStepProblem is asProblem with the refusals that only a step can get.
 func asStepProblem(err error) error {
-	if begun, ok := errors.AsType[*store.StepBegunError](err); ok {
-		return problem(http.StatusConflict, "", begun.Error())
-	}
 	if errors.Is(err, store.ErrTooManySteps) {
 		refusal := problem(http.StatusTooManyRequests, "", err.Error())
 		refusal.RetryAfterSeconds = 1

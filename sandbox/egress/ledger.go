@@ -3,7 +3,6 @@ package egress
 import (
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -27,8 +26,7 @@ type ledger struct {
 type tally struct {
 	first               time.Time
 	destination, denied string
-	count               int64
-	bytes               atomic.Int64
+	count, bytes        int64
 }
 
 // maxDestinations keeps a job that makes up names from flooding the audit log. The rest are counted together.
@@ -37,6 +35,20 @@ const maxDestinations = 500
 func (l *ledger) note(destination, denied string) *tally {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	t := l.find(destination, denied)
+	t.count++
+	return t
+}
+
+// addBytes counts the traffic of an allowed connection. A held sandbox's connection may outlast
+// a drain, and its later bytes then make a decision whose Count is zero.
+func (l *ledger) addBytes(destination string, bytes int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.find(destination, "").bytes += bytes
+}
+
+func (l *ledger) find(destination, denied string) *tally {
 	if l.index[[2]string{destination, denied}] == nil && len(l.tallies) >= maxDestinations {
 		destination = "others"
 		if denied != "" {
@@ -51,7 +63,6 @@ func (l *ledger) note(destination, denied string) *tally {
 		l.index[key] = &tally{first: time.Now(), destination: destination, denied: denied}
 		l.tallies = append(l.tallies, l.index[key])
 	}
-	l.index[key].count++
 	return l.index[key]
 }
 
@@ -60,7 +71,7 @@ func (l *ledger) drain() []Decision {
 	defer l.mu.Unlock()
 	decisions := make([]Decision, len(l.tallies))
 	for i, t := range l.tallies {
-		decisions[i] = Decision{First: t.first, Destination: t.destination, Denied: t.denied, Count: t.count, Bytes: t.bytes.Load()}
+		decisions[i] = Decision{First: t.first, Destination: t.destination, Denied: t.denied, Count: t.count, Bytes: t.bytes}
 	}
 	l.tallies, l.index = nil, nil
 	return decisions

@@ -228,8 +228,12 @@ func (c *meteredConn) Write(data []byte) (int, error) {
 }
 
 func (c *meteredConn) charge(bytes int) error {
-	if bytes == 0 || c.proxy.usedBytes.Add(int64(bytes)) <= c.proxy.maxBytes {
-		c.tally.bytes.Add(int64(bytes))
+	if bytes == 0 {
+		return nil
+	}
+	used := c.proxy.usedBytes.Add(int64(bytes))
+	if used <= c.proxy.maxBytes {
+		c.proxy.ledger.addBytes(c.tally.destination, int64(bytes))
 		return nil
 	}
 	err := c.proxy.errSpent()

@@ -113,8 +113,10 @@ func (c Counts) Incidents() map[jobs.AlertCause]int64 {
 
 // connections returns how many connections an egress event stands for.
 func connections(event jobs.AuditEvent) int64 {
-	count, _ := event.Detail["count"].(int64)
-	return max(count, 1)
+	if count, ok := event.Detail["count"].(int64); ok {
+		return count
+	}
+	return 1
 }
 
 // counter is a family with one label.

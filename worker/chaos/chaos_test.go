@@ -1,5 +1,6 @@
 // Package chaos is the fault test: it runs real kiln processes and sandboxes,
 // breaks them, their servers and their links, and checks that every job still gets one right result.
+// Held sandboxes take steps, and are paused and resumed, all the while.
 package chaos
 
 import (
@@ -44,7 +45,7 @@ func check(err error) {
 // numbered returns job n and the result that it must have. No two jobs print the same.
 func numbered(n int) (jobs.Job, jobs.Execution) {
 	code, want := fmt.Sprintf("print(%d * 7)", n), jobs.Execution{Status: jobs.StatusOK, Verdict: jobs.VerdictPassed, Stdout: fmt.Sprintln(n * 7)}
-	job := jobs.Job{Name: fmt.Sprint(n), Language: "python", ExpectedStdout: jobs.Text(want.Stdout), Limits: jobs.Limits{WallSeconds: 120}}
+	job := jobs.Job{Name: fmt.Sprint(n), Language: "python", ExpectedStdout: jobs.Text(want.Stdout), Limits: jobs.Limits{WallSeconds: 120, MemoryMB: jobMemoryMB / 2}}
 	switch n % 10 {
 	case 0, 1:
 		// Slow jobs are the ones that faults catch running.
@@ -128,7 +129,7 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 	if *jobCount < 2**faultCount {
 		t.Fatal("-jobs must be at least twice -faults")
 	}
-	c, began := newCluster(t), time.Now()
+	c, began := newCluster(t, "--worker-memory-mb", fmt.Sprint(workerMemoryMB)), time.Now()
 	redis := must(queue.Dial(c.stack.Redis.URL()))
 	defer redis.Close()
 	u := &users{t: t, api: c.client(), redis: producer.NewProducer(redis), seen: map[string]int{}}
@@ -139,6 +140,9 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 		background.Wait()
 		u.busy.Wait()
 	}()
+
+	faultsOver := make(chan struct{})
+	u.busy.Go(func() { keepAgentsWorking(ctx, t, u.api, faultsOver) })
 
 	random, caused := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
 	var order []int
@@ -159,6 +163,7 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 		}
 	}
 	background.Wait()
+	close(faultsOver)
 	defer time.AfterFunc(kilntest.Timeout+time.Duration(*jobCount)*200*time.Millisecond, giveUp).Stop()
 	u.busy.Wait()
 
@@ -182,11 +187,11 @@ var wholeTrail = regexp.MustCompile(`^submitted( claimed( sandbox| command| kill
 func checkRecords(t *testing.T, c *cluster) (repeated, mostAttempts int) {
 	ctx, db := t.Context(), storetest.Connect(t, c.stack.Postgres.URL())
 	for what, sql := range map[string]string{
-		"jobs":                    "select count(*) from jobs",
-		"results":                 "select count(distinct name) from job_results",
-		"jobs in usage":           "select sum(jobs) from usage",
-		"jobs in batches or none": "select sum(done) + (select count(*) from jobs where batch_id is null) from batches where done = total",
-		"jobs not in the queue":   "select count(*) - (select count(*) from queue) from jobs",
+		"jobs":                    "select count(*) from jobs where kind = 'job'",
+		"results":                 "select count(distinct name) from job_results where name <> ''",
+		"jobs in usage":           "select sum(jobs) - (select count(*) from jobs where kind = 'sandbox') from usage",
+		"jobs in batches or none": "select sum(done) + (select count(*) from jobs where batch_id is null and kind = 'job') from batches where done = total",
+		"jobs not in the queue":   "select count(*) - (select count(*) from queue) - (select count(*) from steps) from jobs where kind = 'job'",
 	} {
 		var count int
 		check(db.QueryRow(ctx, sql).Scan(&count))
@@ -196,7 +201,7 @@ func checkRecords(t *testing.T, c *cluster) (repeated, mostAttempts int) {
 	}
 	rows := must(db.Query(ctx, `
 		select job_id, attempts, count(*) filter (where detail ->> 'counted' = 'true'), string_agg(kind, ' ' order by id)
-		from results left join audit using (job_id) group by job_id`))
+		from results left join audit using (job_id) where job_id in (select id from jobs where kind = 'job') group by job_id`))
 	for rows.Next() {
 		var id, trail string
 		var attempts, failures int
@@ -221,7 +226,7 @@ func checkNothingIsLeft(t *testing.T, c *cluster) {
 			t.Errorf("kiln %s ended with %d", n.command.Args[0], output.Code)
 		}
 	}
-	left := kilntest.LeftIn(t, c.sandboxDir)
+	left := append(kilntest.LeftIn(t, c.sandboxDir), kilntest.LeftIn(t, c.diskDir)...)
 	for _, traces := range c.traces {
 		left = append(left, traces.Left()...)
 	}

@@ -26,9 +26,10 @@ type cluster struct {
 	api        *node
 	workers    []*node
 	url, token string
-	// sandboxDir is where the workers keep their sandboxes. traces are those of the workers that were killed or stopped.
-	sandboxDir string
-	traces     []kilntest.Traces
+	// sandboxDir is where the workers keep their sandboxes, and diskDir their disks and paused sandboxes.
+	// traces are those of the workers that were killed or stopped.
+	sandboxDir, diskDir string
+	traces              []kilntest.Traces
 }
 
 type node struct {
@@ -42,11 +43,12 @@ func (n *node) start(t testing.TB) {
 	n.AwaitLog("ready")
 }
 
-func newCluster(t testing.TB) *cluster {
+func newCluster(t testing.TB, workerFlags ...string) *cluster {
 	storetest.Require(t)
 	kilntest.NeedSandboxes(t)
 	ctx, dir := t.Context(), kilntest.TempDir(t)
 	c := &cluster{t: t, stack: must(local.Start(ctx, filepath.Join(dir, "data"))), sandboxDir: filepath.Join(dir, "sandboxes")}
+	c.diskDir = filepath.Join(dir, "disks")
 	t.Cleanup(func() { check(c.stack.Close()) })
 	check(store.Migrate(ctx, c.stack.Postgres.OwnerURL(), store.MigrateOptions{Role: local.Role}))
 	db := must(store.Open(ctx, c.stack.Postgres.URL()))
@@ -68,7 +70,8 @@ func newCluster(t testing.TB) *cluster {
 	address := fmt.Sprint("127.0.0.1:", porttest.Reserve(t))
 	c.api, c.url, c.token = newNode("serve", "--listen", address), "http://"+address, token
 	for range 2 {
-		c.workers = append(c.workers, newNode("worker", "--slots", "2", "--drain", "200ms", "--gvisor-dir", c.sandboxDir))
+		args := []string{"worker", "--slots", "2", "--drain", "200ms", "--gvisor-dir", c.sandboxDir, "--disk-dir", c.diskDir}
+		c.workers = append(c.workers, newNode(append(args, workerFlags...)...))
 	}
 	return c
 }

@@ -234,7 +234,8 @@ func (d *dispatcher) send(ctx context.Context, released []store.Released, bundle
 	byRoute := map[string][]tickets.Ticket{}
 	for _, job := range released {
 		byRoute[job.Route] = append(byRoute[job.Route], tickets.Ticket{
-			JobID: job.JobID, CPUs: job.Need.CPUs, MemoryBytes: job.Need.MemoryBytes, GPUs: job.Need.GPUs, Alone: job.Need.Alone,
+			JobID: job.JobID, CPUs: job.Need.CPUs, MemoryBytes: job.Need.MemoryBytes, GPUs: job.Need.GPUs,
+			DiskBytes: job.Need.DiskBytes, Alone: job.Need.Alone,
 		})
 	}
 	for name, batch := range byRoute {

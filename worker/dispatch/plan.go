@@ -134,8 +134,9 @@ func (p *planner) candidates(backlog store.Backlog, routes []*route, window []st
 	p.tenants, p.batches, p.lanes = tenants, batches, lanes
 	for _, job := range window {
 		// A reserved job may wait for a long time. If it counted toward its tenant's share, other tenants would get all the backfill.
+		// An open held sandbox has CPUs only during its steps, which its worker shares out.
 		cpus := job.Need.CPUs
-		if job.Worker == "" && reserved[job.JobID] {
+		if job.Open || job.Worker == "" && reserved[job.JobID] {
 			cpus = 0
 		}
 		for _, a := range []*account{tenants[job.Tenant], batches[batchKey{job.Tenant, job.Batch}]} {

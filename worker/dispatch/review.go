@@ -89,7 +89,7 @@ func triage(window []store.Released, routes []*route, reserved map[string]bool, 
 	// newest has, for each route, the age of the most recently released job that runs on it.
 	newest := map[string]time.Duration{}
 	for _, job := range window {
-		if job.Worker != "" {
+		if job.Worker != "" && !job.Open {
 			newest[job.Route] = job.Age
 		}
 	}

@@ -28,15 +28,22 @@ func (r *route) takes(need store.Need) bool {
 	return r.CanRun(need)
 }
 
-// load is how many workers some jobs would fill, by each of slots, CPUs, memory and GPUs.
+// load is how many workers some jobs would fill, by each of slots, CPUs, memory, GPUs and disk.
 // These are kept apart, since jobs that fill a worker in different ways can run together.
-type load [4]float64
+type load [5]float64
 
 // with returns the route's load once it has one more job.
 func (r *route) with(need store.Need) load {
-	share := load{1 / float64(r.Slots), need.CPUs / r.CPUs, float64(need.MemoryBytes) / float64(r.MemoryBytes), float64(need.GPUs) / float64(max(r.GPUs, 1))}
 	if need.Alone {
-		share[0] = 1
+		return r.plus(r.Slots, need.Resources)
+	}
+	return r.plus(1, need.Resources)
+}
+
+func (r *route) plus(slots int, taken store.Resources) load {
+	share := load{
+		float64(slots) / float64(r.Slots), taken.CPUs / r.CPUs, float64(taken.MemoryBytes) / float64(r.MemoryBytes),
+		float64(taken.GPUs) / float64(max(r.GPUs, 1)), float64(taken.DiskBytes) / float64(max(r.DiskBytes, 1)),
 	}
 	for i := range share {
 		share[i] += r.load[i]
@@ -67,6 +74,8 @@ func routesOf(fleet store.Fleet, window []store.Released) []*route {
 			for _, id := range w.Reservation.Blockers {
 				blockers[id] = true
 			}
+		} else {
+			r.load = r.plus(0, w.Held.Resources)
 		}
 	}
 	for _, job := range window {
@@ -75,8 +84,8 @@ func routesOf(fleet store.Fleet, window []store.Released) []*route {
 		if job.Worker == "" {
 			r = byName[job.Route]
 		}
-		// A backfilling worker has already subtracted its blockers from what it offers.
-		if r != nil && !blockers[job.JobID] {
+		// A backfilling worker has already subtracted its blockers from what it offers. Open held sandboxes are counted above.
+		if r != nil && !blockers[job.JobID] && !job.Open {
 			r.load = r.with(job.Need)
 		}
 	}

@@ -36,6 +36,9 @@ type Host struct {
 	// Slots is the most jobs that run at once, and Resources is the most that they may use together.
 	Slots     int
 	Resources store.Resources
+	// Overcommit is worker.Config.Overcommit. Paused sandboxes are kept beneath DiskDir, and none is paused without it.
+	Overcommit float64
+	DiskDir    string
 	// Drain is how long running jobs may go on after Run's context ends.
 	Drain     time.Duration
 	Retention store.Retention
@@ -62,9 +65,14 @@ func (h *Host) Isolation() jobs.Isolation { return jobs.Isolation(h.Backend.Name
 
 // Run runs jobs until ctx ends and the running ones have drained. It closes ready once the worker takes jobs.
 func (h *Host) Run(ctx context.Context, fleet Fleet, ready chan struct{}) error {
+	pauseDir, releasePauseDir, err := h.claimPauseDir()
+	if err != nil {
+		return err
+	}
+	defer releasePauseDir()
 	jobRunner := runner.New(runner.Config{
 		Backend: h.Backend, Images: h.Images, Languages: h.Languages, Slots: h.Slots,
-		Egress: h.Egress, Setups: h.SetupCache, Log: h.Log,
+		Egress: h.Egress, Setups: h.SetupCache, PauseDir: pauseDir, Log: h.Log,
 	})
 	defer jobRunner.Close()
 	meter := worker.NewMeter(jobRunner)
@@ -75,7 +83,7 @@ func (h *Host) Run(ctx context.Context, fleet Fleet, ready chan struct{}) error 
 	defer stopMetrics()
 	w := worker.New(worker.Config{
 		Store: fleet.Store, Redis: fleet.Redis, Bus: fleet.Bus, Secrets: fleet.Secrets,
-		Runner: meter, Backend: h.Isolation(), Slots: h.Slots, Resources: h.Resources,
+		Runner: meter, Backend: h.Isolation(), Slots: h.Slots, Resources: h.Resources, Overcommit: h.Overcommit,
 		Images: h.imageDigests, Prepare: jobRunner.Probe, Preload: []string{jobs.DefaultImage},
 		Snapshots: worker.SnapshotConfig{Dir: h.SnapshotDir, Images: h.Images},
 		Drain:     h.Drain, Retention: h.Retention, Log: h.Log,
@@ -106,7 +114,7 @@ func (h *Host) Close() error { return errors.Join(h.Backend.Close(), h.Images.Cl
 
 // sweep removes the sandboxes of workers that died on this host.
 func (h *Host) sweep(ctx context.Context) {
-	if err := h.Backend.Sweep(ctx); err != nil && ctx.Err() == nil {
+	if err := errors.Join(h.Backend.Sweep(ctx), h.sweepPaused()); err != nil && ctx.Err() == nil {
 		h.Log.Warn("cannot remove what a dead worker left", "error", err)
 	}
 }

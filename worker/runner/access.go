@@ -24,6 +24,17 @@ type Access struct {
 // Secrets returns the secrets to mask: those of the sandbox, and of every step so far. It is nil if there are none.
 func (a Access) Secrets() *mask.Set { return a.masks.Load() }
 
+// Events returns the events that belong to no step, since the last call or the last step.
+func (s *Session) Events() []jobs.AuditEvent {
+	s.held.auditBackground()
+	events := s.attempt.run.Events
+	// The events that are handed over must not be added to any more.
+	s.attempt.run.Events = nil
+	clear(s.attempt.audited.lastCommand)
+	clear(s.attempt.audited.otherEgress)
+	return events
+}
+
 // Access returns the way into an open session's sandbox. It is valid until the session is paused or closed.
 func (s *Session) Access() Access {
 	h := s.held

@@ -163,7 +163,7 @@ func (a *attempt) recordFault(fault *jobFault) {
 		return // A broken checker gives no verdict, and its output was masked before it was quoted.
 	}
 	outcome.Message = a.secrets.maskText(fault.message)
-	if a.judged {
+	if a.judged && fault.status != jobs.StatusCancelled {
 		outcome.Verdict = jobs.VerdictFailed
 	}
 }

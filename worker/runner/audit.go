@@ -9,6 +9,7 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/egress"
+	"example.com/kiln/sandbox/wire"
 )
 
 // maxEgressEvents bounds an attempt's events for single destinations. The proxy bounds only those of one run, and a job may have many.
@@ -127,7 +128,7 @@ func abridged(argv []string) []string {
 func (a *attempt) auditKill(purpose purpose, result sandbox.Result, err error) {
 	var reason string
 	switch {
-	case err != nil:
+	case err != nil, result.Limit == wire.LimitInterrupted:
 		reason = "interrupted"
 	case result.Limit != "":
 		reason = string(result.Limit) + "_limit"

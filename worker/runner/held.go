@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"example.com/kiln/jobs"
@@ -17,6 +19,14 @@ type heldSandbox struct {
 	// base is the stage that Session.Open prepared. It owns the sandbox and the proxy.
 	base *stage
 	live *sandbox.Live
+	// current is base's sandbox, for other goroutines to read. Resuming replaces it.
+	current atomic.Pointer[sandbox.Sandbox]
+	// checkpoint is the directory that the sandbox is saved in while it is paused, and otherwise empty.
+	checkpoint string
+	// support has the support files that the sandbox has already, by path.
+	support map[string][]byte
+	// shellSettings belong to the latest shell step. It is nil before the first.
+	shellSettings []string
 	// lost says why the sandbox died, once it has.
 	lost error
 	// secrets has those of the sandbox and of every step so far, since one may linger in a file or a variable.
@@ -33,7 +43,7 @@ type heldSandbox struct {
 const maxHeldSecretBytes = 1 << 20
 
 func newHeldSandbox(base *stage) *heldSandbox {
-	h := &heldSandbox{base: base, secrets: base.secrets, interpreters: map[string]bool{}}
+	h := &heldSandbox{base: base, secrets: base.secrets, interpreters: map[string]bool{}, support: map[string][]byte{}}
 	h.masks.Store(h.secrets.set)
 	return h
 }
@@ -44,6 +54,7 @@ func (h *heldSandbox) openLive(ctx context.Context) (err error) {
 	if h.base.proxy != nil {
 		proxy = h.base.proxy.Serve
 	}
+	h.current.Store(h.base.box)
 	h.live, err = h.base.box.OpenLive(ctx, proxy)
 	return err
 }
@@ -67,6 +78,9 @@ func (h *heldSandbox) runStep(ctx context.Context, task Task) (Run, error) {
 	h.secrets = all
 	h.masks.Store(all.set)
 	job, opener := step.job, h.base.job
+	if job.Shell != "" {
+		h.shellSettings = h.settingsForShell(job)
+	}
 	job.Env = environment{}.with(opener.Env, opener.Secrets, job.Env, job.Secrets)
 	job.Secrets, job.Network = nil, opener.Network
 
@@ -137,8 +151,10 @@ func (h *heldSandbox) prepare(ctx context.Context, s *stage) error {
 		return h.lost
 	}
 	s.box, s.repeats = h.base.box, false
-	// Even with no files, this request finds out whether the sandbox has died since the last step.
-	if err := s.box.PutTree(ctx, wire.SupportDir, sandbox.TreeOf(s.support)); err != nil {
+	if s.job.Shell != "" {
+		s.sendToShell(h.shellSettings)
+	}
+	if err := h.placeSupport(ctx, s.support); err != nil {
 		return h.explainLoss(err)
 	}
 	if err := setUser(ctx, s.box, s.user); err != nil {
@@ -147,18 +163,48 @@ func (h *heldSandbox) prepare(ctx context.Context, s *stage) error {
 	return h.explainLoss(s.placeStepFiles(ctx))
 }
 
+// placeSupport places those of the files that no earlier step has. Where root could have removed them, it places them all.
+func (h *heldSandbox) placeSupport(ctx context.Context, files []sandbox.File) error {
+	missing := slices.DeleteFunc(slices.Clone(files), func(file sandbox.File) bool {
+		placed, ok := h.support[file.Path]
+		return ok && !h.base.spec.Root && bytes.Equal(placed, file.Data)
+	})
+	for _, file := range missing {
+		delete(h.support, file.Path)
+	}
+	if err := h.base.box.Put(ctx, wire.SupportDir, missing); err != nil {
+		return err
+	}
+	for _, file := range missing {
+		if file.Path != interpreterCodeFile {
+			h.support[file.Path] = file.Data
+		}
+	}
+	return nil
+}
+
+func errStepCancelled() error { return endWith(jobs.StatusCancelled, "The step was cancelled.") }
+
 func (h *heldSandbox) run(ctx context.Context, s *stage, command sandbox.Command) (sandbox.Result, error) {
 	s.proxy = h.base.proxy // The network's limits apply to all steps together.
-	command.KeepOthers = true
+	select {
+	case <-s.task.Interrupt:
+		return sandbox.Result{}, errStepCancelled()
+	default:
+	}
+	command.KeepOthers, command.Interrupt = true, s.task.Interrupt
 	result, err := s.runAudited(ctx, command)
 	if err != nil {
-		return result, err
+		return result, h.explainLoss(err)
 	}
 	if s.interpreter != nil {
 		h.noteVariables(ctx, s, result)
 	}
 	if !s.box.Alive() {
 		h.noteLoss(result.Limit == wire.LimitMemory)
+	}
+	if result.Limit == wire.LimitInterrupted {
+		return result, errStepCancelled()
 	}
 	return result, nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox"
 	"example.com/kiln/worker/runner"
 )
 
@@ -82,28 +83,24 @@ func TestASessionEndsWithTheStatusOfWhatEndedIt(t *testing.T) {
 		cause := session.Open(t.Context())
 		checkClose(t, session, cause, want{"status": "setup_error"})
 	})
-	t.Run("the memory limit", func(t *testing.T) {
-		held := heldTask(t, jobs.Job{Limits: jobs.Limits{MemoryMB: 64}})
+	t.Run("files that pass the memory limit", func(t *testing.T) {
+		held := heldTask(t, jobs.Job{Limits: jobs.Limits{MemoryMB: 128}})
 		session := open(t, shared.base, held)
-		session.checkStep(t, example{bash("head -c 300M /dev/zero >big", ``), want{"status": "memory_limit", "message": has("The sandbox is gone")}})
+		session.checkStep(t, example{bash("head -c 450M /dev/zero >big", ``), want{"status": "memory_limit", "message": has("The sandbox is gone")}})
 		checkClose(t, session.Session, session.Err(), want{"status": "memory_limit"})
 	})
-	t.Run("the idle time", func(t *testing.T) {
-		inVirtualTime(t, func(t *testing.T, r *runner.Runner) {
-			session := open(t, r, heldTask(t, jobs.Job{IdleSeconds: 100}))
-			idle, cancel := session.UntilIdle(t.Context())
-			defer cancel()
-			<-idle.Done()
-			checkClose(t, session.Session, context.Cause(idle), want{"status": "timeout", "message": has("idle_seconds"), "usage.wall_ms": 100_000})
-		})
-	})
 	t.Run("the longest life", func(t *testing.T) {
-		inVirtualTime(t, func(t *testing.T, r *runner.Runner) {
-			session := open(t, r, heldTask(t, jobs.Job{Limits: jobs.Limits{TotalSeconds: 100}}))
-			expired := want{"status": "timeout", "message": has("longest life")}
-			session.checkStep(t, example{bash(advance(101)+"; sleep 1000", ``), expired})
-			checkClose(t, session.Session, session.Err(), expired)
-		})
+		session := open(t, shared.base, heldTask(t, jobs.Job{}))
+		ctx, expire := context.WithCancelCause(t.Context())
+		step := task(t, bash("echo begun; sleep 1000", ``))
+		step.Follow = func(sandbox.Stream, []byte) { expire(runner.Expired()) }
+		run, err := session.Step(ctx, step)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expired := want{"status": "timeout", "message": has("longest life")}
+		expired.check(t, run.Outcome)
+		checkClose(t, session.Session, context.Cause(ctx), expired)
 	})
 }
 

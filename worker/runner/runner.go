@@ -23,6 +23,8 @@ type Config struct {
 	Egress egress.Config
 	// Setups keeps what set-up commands wrote. If it is nil, they run for every job.
 	Setups *setupcache.Cache
+	// PauseDir is a directory on disk for the files of paused sessions. If it is empty, none can be paused.
+	PauseDir string
 	// Log defaults to slog.Default.
 	Log *slog.Logger
 }

@@ -53,26 +53,25 @@ func (s *Session) Open(ctx context.Context) error {
 	if err := held.openLive(ctx); err != nil {
 		return asJobFault(err)
 	}
+	held.setBackground(true)
 	s.held, s.opened = held, time.Now()
 	return nil
 }
 
 // Step runs one step in the open sandbox, and returns what Runner.Run would for a job.
 // The task's job must have been through jobs.Rules.ResolveStep. Check Err before each step.
+// The sandbox has the usual share of the CPUs only during a step, so the caller needs a slot only for that.
 func (s *Session) Step(ctx context.Context, task Task) (Run, error) {
-	ctx, cancel := context.WithDeadlineCause(ctx, s.deadline(), s.expired())
-	defer cancel()
-	s.held.auditBackground()
+	earlier := s.Events()
+	s.held.setBackground(false)
 	run, err := s.held.runStep(ctx, task)
+	s.held.setBackground(true)
 
-	// The events of Open are recorded with the first step, so that they outlast a worker that dies.
-	total := &s.attempt.run
-	run.Events = slices.Concat(total.Events, run.Events)
-	total.Events = nil
+	run.Events = slices.Concat(earlier, run.Events)
 	if note := s.attempt.note; note != "" {
 		run.Outcome.Message, s.attempt.note = joinSentences(run.Outcome.Message, note), ""
 	}
-	usage := &total.Outcome.Usage
+	usage := &s.attempt.run.Outcome.Usage
 	usage.CPUMS += run.Outcome.Usage.CPUMS
 	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, run.Outcome.Usage.PeakMemoryBytes)
 	return run, err
@@ -80,28 +79,29 @@ func (s *Session) Step(ctx context.Context, task Task) (Run, error) {
 
 // Err returns nil while an open session can run another step, and afterwards the cause to pass to Close.
 func (s *Session) Err() error {
-	if !time.Now().Before(s.deadline()) {
-		return s.expired()
+	h := s.held
+	if h.lost == nil && h.checkpoint == "" && !h.base.box.Alive() {
+		h.noteLoss(h.base.box.RanOutOfMemory())
 	}
-	return s.held.lost
+	return h.lost
 }
 
-// UntilIdle returns the context in which to wait for an open session's next step. It ends when
-// the sandbox has been idle for too long or has reached its longest life, with a cause to pass to Close.
-func (s *Session) UntilIdle(ctx context.Context) (context.Context, context.CancelFunc) {
-	idle := s.attempt.job.IdleSeconds
-	if time.Until(s.deadline()) <= idle.Duration() {
-		return context.WithDeadlineCause(ctx, s.deadline(), s.expired())
+// Died returns a channel that is closed when an open session's sandbox dies. It is nil while the session is paused.
+func (s *Session) Died() <-chan struct{} {
+	if s.held.checkpoint != "" {
+		return nil
 	}
-	return context.WithTimeoutCause(ctx, idle.Duration(), endWith(jobs.StatusTimeout, "The sandbox was idle for %g s (idle_seconds).", idle))
+	return s.held.base.box.Done()
 }
 
-func (s *Session) deadline() time.Time {
-	return s.opened.Add(s.attempt.job.Limits.TotalSeconds.Duration())
+// Idled returns the cause to pass to Close for a held sandbox that has not been used for its idle_seconds.
+func Idled(job *jobs.Job) error {
+	return endWith(jobs.StatusTimeout, "The sandbox was idle for %g s (idle_seconds).", job.IdleSeconds)
 }
 
-func (s *Session) expired() error {
-	return endWith(jobs.StatusTimeout, "The sandbox reached its longest life of %g s (limits.total_seconds).", s.attempt.job.Limits.TotalSeconds)
+// Expired returns the cause with which to end a held sandbox's context, and to close it, when its life is over.
+func Expired() error {
+	return endWith(jobs.StatusTimeout, "The sandbox reached its longest life (limits.total_seconds, or the lifetime that was set later).")
 }
 
 // Close destroys the session's sandboxes and returns the job's outcome. cause says why the session ends.
@@ -111,8 +111,12 @@ func (s *Session) Close(cause error) (Run, error) {
 	if !s.opened.IsZero() {
 		s.attempt.run.Outcome.Usage.WallMS = time.Since(s.opened).Milliseconds()
 	}
+	if s.held != nil {
+		s.held.setBackground(false) // Even killed processes need CPU time to end.
+	}
 	s.attempt.cleanUp()
 	if s.held != nil {
+		s.held.removeCheckpoint()
 		s.held.auditBackground()
 	}
 	return s.attempt.finish(cause)

@@ -26,6 +26,8 @@ type Task struct {
 	Origin func(ctx context.Context) (Origin, error)
 	// TakeSnapshot is set for a step that takes a snapshot.
 	TakeSnapshot *SnapshotTask
+	// Interrupt, once it is closed, stops a step of a held sandbox and keeps the sandbox. The step ends as cancelled.
+	Interrupt <-chan struct{}
 	// Submitted is when the job was admitted. A cached set-up that has failed since then is not run again for it.
 	Submitted time.Time
 	// SetupBegan, if set, is called when the job begins a cached set-up, and the function that it returns is called at its end.

@@ -216,7 +216,7 @@ def test_the_next_call_says_why_a_sandbox_ended(client):
             sandbox.run("true")
 
     with client.sandbox(limits={"memory_mb": 128, **GENEROUS}) as sandbox:
-        assert sandbox.run_code("x = b'x' * (400 << 20)").status == "memory_limit"
+        assert sandbox.run("head -c 450M /dev/zero >large").status == "memory_limit"
         with pytest.raises(kiln.SandboxGoneError, match="128 MB"):
             sandbox.run("true")
 

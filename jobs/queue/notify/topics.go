@@ -25,6 +25,8 @@ const (
 	Opened Topic = "opened"
 	// Stepped names held sandboxes that have been sent a step.
 	Stepped Topic = "stepped"
+	// SandboxChanged names held sandboxes whose running step has been cancelled, or whose lifetime has been set.
+	SandboxChanged Topic = "sandbox-changed"
 	// Outbox says that there are webhooks to send.
 	Outbox Topic = "outbox"
 )

@@ -22,6 +22,7 @@ type Ticket struct {
 	CPUs        float64 `json:"cpus"`
 	MemoryBytes int64   `json:"memory_bytes"`
 	GPUs        int     `json:"gpus,omitzero"`
+	DiskBytes   int64   `json:"disk_bytes,omitzero"`
 	// Alone asks for the whole worker.
 	Alone bool `json:"alone,omitzero"`
 }

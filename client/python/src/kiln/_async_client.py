@@ -12,8 +12,8 @@ from . import _calls
 from ._encode import encode_text
 from ._errors import APIError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Delivery, DeliveryState, Event, Result, Snapshot
-from ._sandbox import AsyncSandbox
+from ._result import Batch, Delivery, DeliveryState, Event, Result, SandboxInfo, Snapshot, State
+from ._sandbox import AsyncSandbox, spec_of
 from ._transport import AsyncTransport, Server
 
 if TYPE_CHECKING:
@@ -103,6 +103,15 @@ class AsyncClient:
     ) -> AsyncSandbox:
         """Opens a held sandbox for several steps. Describe it as a job without a program."""
         return AsyncSandbox(self._transport, {**(job or {}), **fields}, idempotency_key)
+
+    async def join_sandbox(self, id: str) -> AsyncSandbox:
+        """Returns a held sandbox that was opened earlier, by any client of the tenant. Leaving its `with` closes it."""
+        info = await self._transport.call(_calls.sandbox(id))
+        return AsyncSandbox(self._transport, spec_of(info), None, info.id)
+
+    def sandboxes(self, *, state: State | None = None) -> AsyncGenerator[SandboxInfo, None]:
+        """Yields the tenant's held sandboxes, newest first. Those that are open have the state "running"."""
+        return self._transport.each(_calls.sandboxes(state))
 
     def snapshots(self, *, sandbox_id: str | None = None) -> AsyncGenerator[Snapshot, None]:
         """Yields the tenant's snapshots, newest first."""

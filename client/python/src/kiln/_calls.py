@@ -16,7 +16,7 @@ from ._decode import decode
 from ._encode import encode
 from ._errors import UnreachableError, WaitTimeoutError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Delivery, Event, Result, Snapshot, parse
+from ._result import Batch, Delivery, Event, Result, SandboxInfo, Snapshot, parse
 
 T = TypeVar("T")
 
@@ -119,6 +119,23 @@ def exec_step(sandbox: str, step: Job, idempotency_key: str | None) -> Call[Resu
     return Call(_create(_path("sandboxes", sandbox, "exec"), step, idempotency_key, LONG_POLL_SECONDS), _result)
 
 
+def start_step(sandbox: str, step: Job, idempotency_key: str | None) -> Call[Result]:
+    request = _create(_path("sandboxes", sandbox, "exec"), step, idempotency_key)
+    return Call(replace(request, query={"wait": "0"}), _result)
+
+
+def sandbox(id: str) -> Call[SandboxInfo]:
+    return Call(Request("GET", _path("sandboxes", id)), lambda body: parse(SandboxInfo, decode(body)))
+
+
+def set_lifetime(sandbox: str, seconds: float) -> Call[datetime]:
+    def read(body: bytes) -> datetime:
+        whole, _, fraction = decode(body)["expires_at"].removesuffix("Z").partition(".")
+        return datetime.fromisoformat(f"{whole}.{fraction:0<6.6}+00:00")
+
+    return Call(Request("POST", _path("sandboxes", sandbox, "lifetime"), {"seconds": str(seconds)}), read)
+
+
 def close_sandbox(sandbox: str) -> Call[Result]:
     return Call(Request("DELETE", _path("sandboxes", sandbox)), _result)
 
@@ -177,6 +194,11 @@ def _given(**filters: str | None) -> dict[str, str]:
 def deliveries(job_id: str | None, batch_id: str | None, type: str | None, state: str | None) -> Call[Page[Delivery]]:
     query = _given(job_id=job_id, batch_id=batch_id, type=type, state=state)
     return _listing(Request("GET", _path("deliveries"), query), "deliveries", lambda raw: parse(Delivery, raw))
+
+
+def sandboxes(state: str | None) -> Call[Page[SandboxInfo]]:
+    request = Request("GET", _path("sandboxes"), _given(state=state))
+    return _listing(request, "sandboxes", lambda raw: parse(SandboxInfo, raw))
 
 
 def _parse_snapshot(raw: dict[str, Any]) -> Snapshot:

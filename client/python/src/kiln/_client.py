@@ -12,8 +12,8 @@ from . import _calls
 from ._encode import encode_text
 from ._errors import APIError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Delivery, DeliveryState, Event, Result, Snapshot
-from ._sandbox import Sandbox
+from ._result import Batch, Delivery, DeliveryState, Event, Result, SandboxInfo, Snapshot, State
+from ._sandbox import Sandbox, spec_of
 from ._transport import Server, Transport
 
 if TYPE_CHECKING:
@@ -108,6 +108,15 @@ class Client:
     ) -> Sandbox:
         """Opens a held sandbox for several steps. Describe it as a job without a program."""
         return Sandbox(self._transport, {**(job or {}), **fields}, idempotency_key)
+
+    def join_sandbox(self, id: str) -> Sandbox:
+        """Returns a held sandbox that was opened earlier, by any client of the tenant. Leaving its `with` closes it."""
+        info = self._transport.call(_calls.sandbox(id))
+        return Sandbox(self._transport, spec_of(info), None, info.id)
+
+    def sandboxes(self, *, state: State | None = None) -> Generator[SandboxInfo, None, None]:
+        """Yields the tenant's held sandboxes, newest first. Those that are open have the state "running"."""
+        return self._transport.each(_calls.sandboxes(state))
 
     def snapshots(self, *, sandbox_id: str | None = None) -> Generator[Snapshot, None, None]:
         """Yields the tenant's snapshots, newest first."""

@@ -121,3 +121,4 @@ class Job(TypedDict, total=False):
 
     idle_seconds: float
     file: FileOperation
+    shell: str

@@ -131,6 +131,28 @@ class Result(Execution):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SandboxInfo(Record):
+    id: str
+    state: State
+    """It is "running" while the sandbox is open, whether it is busy, idle or paused."""
+    name: str = ""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    paused: bool = False
+    created_at: str = ""
+    expires_at: str | None = None
+    status: str | None = None
+    """How it ended, once it is done."""
+    message: str = ""
+    worker: str | None = None
+    language: str | None = None
+    image: str = ""
+    user: str | None = None
+    workdir: str | None = None
+    limits: dict[str, float] = field(default_factory=dict)
+    idle_seconds: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Batch(Record):
     id: str
     state: State

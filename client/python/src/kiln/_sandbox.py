@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from . import _calls, _files
 from ._job import Content, Job
-from ._result import Result, Snapshot
+from ._result import Result, SandboxInfo, Snapshot
 from ._transport import AsyncTransport, Transport
 
 if TYPE_CHECKING:
@@ -18,6 +19,11 @@ def _code_step(spec: Job, code: Content, fields: Job) -> Job:
     return {"language": spec.get("language", "python"), **fields, "code": code}
 
 
+def spec_of(info: SandboxInfo) -> Job:
+    """The part of a joined sandbox's job that its steps depend on."""
+    return {"language": info.language} if info.language else {}
+
+
 def _command_step(command: str | Sequence[str], fields: Job) -> Job:
     return {**fields, "command": ["bash", "-c", command] if isinstance(command, str) else command}
 
@@ -26,12 +32,12 @@ class Sandbox:
     """Keeps its files, Python variables and background processes until it is closed.
 
     Steps run one at a time, in order, and never twice. Once the sandbox has ended, by
-    idling, age, want of memory or the loss of its worker, a step raises SandboxGoneError.
+    idling, age or the loss of its worker, a step raises SandboxGoneError.
     """
 
-    def __init__(self, transport: Transport, spec: Job, idempotency_key: str | None) -> None:
+    def __init__(self, transport: Transport, spec: Job, idempotency_key: str | None, id: str | None = None) -> None:
         self._transport, self._spec = transport, spec
-        self.id = transport.call(_calls.open_sandbox(spec, idempotency_key)).id
+        self.id = id or transport.call(_calls.open_sandbox(spec, idempotency_key)).id
 
     def __enter__(self) -> Self:
         return self
@@ -57,6 +63,22 @@ class Sandbox:
     def run(self, command: str | Sequence[str], /, **fields: Unpack[Job]) -> Result:
         """Runs an argv list, or a line of bash."""
         return self.exec(_command_step(command, fields))
+
+    def info(self) -> SandboxInfo:
+        """Describes the sandbox as it is now."""
+        return self._transport.call(_calls.sandbox(self.id))
+
+    def set_lifetime(self, seconds: float) -> datetime:
+        """Makes the sandbox end so long from now, whether that is later or sooner, and returns when that is."""
+        return self._transport.call(_calls.set_lifetime(self.id, seconds))
+
+    def start(self, job: Job | None = None, /, *, idempotency_key: str | None = None, **fields: Unpack[Job]) -> Result:
+        """Queues a step and returns at once. Pass its id to the client's `wait`, `events` or `cancel`."""
+        return self._transport.call(_calls.start_step(self.id, {**(job or {}), **fields}, idempotency_key))
+
+    def shell(self, text: str, /, **fields: Unpack[Job]) -> Result:
+        """Runs bash with the directory, variables and functions that earlier calls of `shell` left."""
+        return self.exec({**fields, "shell": text})
 
     def snapshot(
         self,
@@ -87,17 +109,16 @@ class Sandbox:
 class AsyncSandbox:
     """Sandbox, for asyncio. It opens when it is entered or awaited."""
 
-    id: str
-
-    def __init__(self, transport: AsyncTransport, spec: Job, idempotency_key: str | None) -> None:
+    def __init__(self, transport: AsyncTransport, spec: Job, idempotency_key: str | None, id: str = "") -> None:
         self._transport, self._spec = transport, spec
+        self.id = id
         self._open = _calls.open_sandbox(spec, idempotency_key)
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
 
     async def __aenter__(self) -> Self:
-        self.id = (await self._transport.call(self._open)).id
+        self.id = self.id or (await self._transport.call(self._open)).id
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -123,6 +144,24 @@ class AsyncSandbox:
     async def run(self, command: str | Sequence[str], /, **fields: Unpack[Job]) -> Result:
         """Runs an argv list, or a line of bash."""
         return await self.exec(_command_step(command, fields))
+
+    async def info(self) -> SandboxInfo:
+        """Describes the sandbox as it is now."""
+        return await self._transport.call(_calls.sandbox(self.id))
+
+    async def set_lifetime(self, seconds: float) -> datetime:
+        """Makes the sandbox end so long from now, whether that is later or sooner, and returns when that is."""
+        return await self._transport.call(_calls.set_lifetime(self.id, seconds))
+
+    async def start(
+        self, job: Job | None = None, /, *, idempotency_key: str | None = None, **fields: Unpack[Job]
+    ) -> Result:
+        """Queues a step and returns at once. Pass its id to the client's `wait`, `events` or `cancel`."""
+        return await self._transport.call(_calls.start_step(self.id, {**(job or {}), **fields}, idempotency_key))
+
+    async def shell(self, text: str, /, **fields: Unpack[Job]) -> Result:
+        """Runs bash with the directory, variables and functions that earlier calls of `shell` left."""
+        return await self.exec({**fields, "shell": text})
 
     async def snapshot(
         self,

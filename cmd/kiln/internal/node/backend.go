@@ -27,6 +27,7 @@ type BackendFlags struct {
 	name         jobs.Isolation
 	Agent        string
 	ImageDir     string
+	diskDir      string
 	trialTimeout time.Duration
 
 	gvisor      gvisor.Config
@@ -40,6 +41,7 @@ func (f *BackendFlags) AddFlags(flags *pflag.FlagSet, initial jobs.Isolation) {
 		"gvisor, firecracker, docker, or auto for the strongest that works")
 	flags.StringVar(&f.Agent, "agent", "", "the `PATH` of kiln-agent (default beside kiln)")
 	flags.StringVar(&f.ImageDir, "image-dir", image.DefaultDir, "the `DIR` that holds images")
+	flags.StringVar(&f.diskDir, "disk-dir", gvisor.DefaultDiskDir, "the `DIR`, not in memory, for the disks of sandboxes and for paused sandboxes")
 	flags.DurationVar(&f.trialTimeout, "trial-timeout", 2*time.Minute, "how long auto and doctor give each backend to prove itself")
 
 	flags.StringVar(&f.gvisor.Runsc, "runsc", "", "the `PATH` of gVisor's runsc (default the one that was installed with kiln, or in PATH)")
@@ -62,6 +64,7 @@ func (f *BackendFlags) AddFlags(flags *pflag.FlagSet, initial jobs.Isolation) {
 func (f *BackendFlags) Candidates(log *slog.Logger) []doctor.Candidate {
 	f.firecracker.Agent, f.gvisor.Agent, f.docker.Agent = f.Agent, f.Agent, f.Agent
 	f.firecracker.Log, f.gvisor.Log, f.docker.Log = log, log, log
+	f.gvisor.DiskDir = f.diskDir
 	return slices.DeleteFunc([]doctor.Candidate{
 		{Name: jobs.IsolationFirecracker, Open: func(context.Context) (sandbox.Backend, error) { return firecracker.New(f.firecracker) }},
 		{Name: jobs.IsolationGVisor, Open: func(context.Context) (sandbox.Backend, error) { return gvisor.New(f.gvisor) }},

@@ -19,6 +19,7 @@ import (
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/image"
 	"example.com/kiln/store"
+	"example.com/kiln/worker"
 	"example.com/kiln/worker/host"
 	"example.com/kiln/worker/runner/setupcache"
 	"example.com/kiln/worker/snapshotdir"
@@ -30,6 +31,8 @@ type workerFlags struct {
 	slots          int
 	cpus           float64
 	memoryMB       int64
+	diskMB         int64
+	overcommit     float64
 	gpus           int
 	drain          time.Duration
 	retention      store.Retention
@@ -49,6 +52,9 @@ func (f *workerFlags) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&f.slots, "slots", runtime.GOMAXPROCS(0), "run at most `N` jobs at a time")
 	flags.Float64Var(&f.cpus, "worker-cpus", 0, "the cores, `N`, that running jobs may use in all (default the host's, or --slots if more)")
 	flags.Int64Var(&f.memoryMB, "worker-memory-mb", 0, "the memory, `N` MiB, that running jobs may use in all (default most of the host's)")
+	flags.Int64Var(&f.diskMB, "worker-disk-mb", 0, "the disk, `N` MiB, that running jobs may use in all (default most of what is free in --disk-dir)")
+	flags.Float64Var(&f.overcommit, "memory-overcommit", worker.DefaultOvercommit,
+		"place a held sandbox as its memory limit divided by `N`, and pause idle ones when memory is short; 1 turns that off")
 	flags.IntVar(&f.gpus, "worker-gpus", 0, "the GPUs, `N`, that the docker backend may hand out")
 	flags.Var(cliflag.Ranges(&f.egress.Addresses.Private), "egress-allow", "the loopback and private ranges that jobs may reach, if their allowlists name them")
 	flags.Float64Var(&f.egress.RequestsPerSecond, "egress-requests-per-second", egress.DefaultRequestsPerSecond, "the `N` requests a second above which a job's proxy makes it wait")
@@ -74,6 +80,10 @@ func (f *workerFlags) check() error {
 		return exit.BadInput(fmt.Errorf("--slots is %d; a worker needs at least 1", f.slots))
 	case f.cpus < 0 || f.memoryMB < 0 || f.gpus < 0:
 		return exit.BadInput(errors.New("--worker-cpus, --worker-memory-mb and --worker-gpus cannot be below 0"))
+	case f.diskMB < 0:
+		return exit.BadInput(errors.New("--worker-disk-mb cannot be below 0"))
+	case !(f.overcommit >= 1):
+		return exit.BadInput(fmt.Errorf("--memory-overcommit is %g; it must be at least 1", f.overcommit))
 	case f.egress.RequestsPerSecond <= 0 || f.egressMB <= 0 || f.setupCacheMB <= 0:
 		return exit.BadInput(errors.New("--egress-requests-per-second, --egress-mb and --setup-cache-mb must be above 0"))
 	case os.Geteuid() != 0:
@@ -89,6 +99,10 @@ func (f *workerFlags) openHost(ctx context.Context, terminal *term.Terminal, lan
 	if err := f.check(); err != nil {
 		return nil, err
 	}
+	resources, err := f.resources()
+	if err != nil {
+		return nil, err
+	}
 	images, err := image.Open(f.backend.ImageDir, logging.ProgressLogger(terminal))
 	if err != nil {
 		return nil, err
@@ -101,13 +115,20 @@ func (f *workerFlags) openHost(ctx context.Context, terminal *term.Terminal, lan
 	proxy := f.egress
 	proxy.MaxBytes = f.egressMB << 20
 	return &host.Host{
-		Backend: backend, Images: images, Languages: languages, Slots: f.slots, Resources: f.resources(),
+		Backend: backend, Images: images, Languages: languages, Slots: f.slots, Resources: resources,
+		Overcommit: f.overcommit, DiskDir: f.backend.diskDir,
 		Drain: f.drain, Retention: f.retention, MetricsAddress: f.metricsAddress, SnapshotDir: cmp.Or(f.snapshotDir, snapshotdir.Default),
 		Egress: proxy, SetupCache: setupcache.New(f.setupCacheDir, f.setupCacheMB<<20), Log: log,
 	}, nil
 }
 
-func (f *workerFlags) resources() store.Resources {
+func (f *workerFlags) resources() (resources store.Resources, err error) {
 	capacity := host.Capacity(f.slots)
-	return store.Resources{CPUs: cmp.Or(f.cpus, capacity.CPUs), MemoryBytes: cmp.Or(f.memoryMB<<20, capacity.MemoryBytes), GPUs: f.gpus}
+	resources = store.Resources{
+		CPUs: cmp.Or(f.cpus, capacity.CPUs), MemoryBytes: cmp.Or(f.memoryMB<<20, capacity.MemoryBytes), GPUs: f.gpus, DiskBytes: f.diskMB << 20,
+	}
+	if f.diskMB == 0 {
+		resources.DiskBytes, err = host.DiskCapacity(f.backend.diskDir)
+	}
+	return resources, err
 }

@@ -1,0 +1,125 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/kiln/client"
+	"example.com/kiln/cmd/kiln/kilntest"
+	"example.com/kiln/internal/sleep"
+	"example.com/kiln/jobs"
+)
+
+// Each worker has workerMemoryMB, which is enough to place all the held sandboxes and a job.
+// The two workers together have too little for what the sandboxes really use, so some are always paused.
+const (
+	workerMemoryMB = 640
+	jobMemoryMB    = 256
+	heldMemoryMB   = 180
+	heldSandboxes  = 6
+)
+
+// agent works in one held sandbox at a time, and opens another when a fault has ended it.
+type agent struct {
+	t   *testing.T
+	api *client.Client
+	// disk says whether its sandboxes have root and a disk.
+	disk    bool
+	sandbox string
+	steps   int
+}
+
+// work runs one step, which must find the memory and the file that all earlier steps of its sandbox left.
+// It reports whether the step ran to its end.
+func (a *agent) work(ctx context.Context) bool {
+	if a.sandbox == "" {
+		spec := jobs.Job{Language: "python", IdleSeconds: 3600, Limits: jobs.Limits{MemoryMB: jobMemoryMB, DiskMB: 64, WallSeconds: 120}}
+		if a.disk {
+			spec.User, spec.Writable = jobs.UserRoot, []string{"/"}
+		}
+		opened, err := a.api.OpenSandbox(ctx, spec)
+		if err != nil {
+			a.t.Errorf("open a sandbox: %v", err)
+			return false
+		}
+		a.sandbox, a.steps = opened.ID, 0
+	}
+	code := "count += 1; open('log', 'a').write('x'); print(count, len(open('log').read()), len(large) >> 20)"
+	if a.steps == 0 {
+		code = fmt.Sprintf("count, large = 0, b'x' * (%d << 20); %s", heldMemoryMB, code)
+	}
+	a.steps++
+	result, err := a.api.Exec(ctx, a.sandbox, jobs.Job{Code: jobs.Text(code)})
+	if client.IsGone(err) || err == nil && result.Status == jobs.StatusInfraError {
+		a.close(ctx)
+		return false
+	}
+	if want := fmt.Sprintln(a.steps, a.steps, heldMemoryMB); err != nil || result.Stdout != want {
+		a.t.Errorf("a step came to %+v, %v; want %q", result, err, want)
+	}
+	return true
+}
+
+func (a *agent) close(ctx context.Context) {
+	if a.sandbox == "" {
+		return
+	}
+	result, err := a.api.CloseSandbox(ctx, a.sandbox)
+	if err == nil {
+		result, err = a.api.Wait(ctx, a.sandbox)
+	}
+	// The sandbox of a worker that is lost while it closes ends as cancelled.
+	lost := result.Status == jobs.StatusInfraError && strings.Contains(result.Message, "worker") || result.Status == jobs.StatusCancelled
+	if err != nil || result.Status != jobs.StatusOK && !lost {
+		a.t.Errorf("a sandbox came to %+v, %v", result, err)
+	}
+	a.sandbox = ""
+}
+
+// keepAgentsWorking has agents take steps in turn until finish is closed. It then waits for one of
+// their sandboxes to be paused, takes a last step in each, and closes them.
+func keepAgentsWorking(ctx context.Context, t *testing.T, api *client.Client, finish <-chan struct{}) {
+	agents := make([]*agent, heldSandboxes)
+	for i := range agents {
+		agents[i] = &agent{t: t, api: api, disk: i%2 == 1}
+	}
+	round := func() {
+		for _, a := range agents {
+			for ctx.Err() == nil && !t.Failed() {
+				finished := a.work(ctx)
+				if finished {
+					break
+				}
+			}
+		}
+	}
+	for last := false; !last && ctx.Err() == nil; {
+		select {
+		case <-finish:
+			last = true
+		case <-time.After(2 * time.Second):
+		}
+		round()
+	}
+	awaitPause(ctx, t, api)
+	round()
+	for _, a := range agents {
+		a.close(ctx)
+	}
+}
+
+func awaitPause(ctx context.Context, t *testing.T, api *client.Client) {
+	ctx, cancel := context.WithTimeout(ctx, kilntest.Timeout)
+	defer cancel()
+	for sleep.For(ctx, 200*time.Millisecond) {
+		for sandbox, err := range api.Sandboxes(ctx, client.SandboxFilter{State: jobs.StateRunning}) {
+			if err == nil && sandbox.Paused {
+				return
+			}
+		}
+	}
+	t.Error("no sandbox was paused")
+}
