@@ -70,6 +70,22 @@ var routes = map[string]store.Scope{
 	"GET /metrics":                       public,
 	"GET /healthz":                       public,
 	"GET /readyz":                        public,
+
+	"POST /v1/sandboxes/{id}/processes":              store.ScopeSubmit,
+	"GET /v1/sandboxes/{id}/processes":               store.ScopeSubmit,
+	"GET /v1/sandboxes/{id}/processes/{pid}":         store.ScopeSubmit,
+	"GET /v1/sandboxes/{id}/processes/{pid}/events":  store.ScopeSubmit,
+	"POST /v1/sandboxes/{id}/processes/{pid}/stdin":  store.ScopeSubmit,
+	"POST /v1/sandboxes/{id}/processes/{pid}/signal": store.ScopeSubmit,
+	"POST /v1/sandboxes/{id}/processes/{pid}/resize": store.ScopeSubmit,
+	"PUT /v1/sandboxes/{id}/files":                   store.ScopeSubmit,
+	"GET /v1/sandboxes/{id}/files":                   store.ScopeSubmit,
+	"DELETE /v1/sandboxes/{id}/files":                store.ScopeSubmit,
+	"GET /v1/sandboxes/{id}/files/stat":              store.ScopeSubmit,
+	"GET /v1/sandboxes/{id}/files/list":              store.ScopeSubmit,
+	"POST /v1/sandboxes/{id}/files/mkdir":            store.ScopeSubmit,
+	"POST /v1/sandboxes/{id}/files/move":             store.ScopeSubmit,
+	"GET /v1/sandboxes/{id}/ports/{port}/{path}":     store.ScopeSubmit,
 }
 
 func TestEveryRouteIsInTheDocumentAndInTheseTests(t *testing.T) {
@@ -100,6 +116,9 @@ type filler struct {
 
 // Replace opens a sandbox for each route that needs one, since a call may close it.
 func (f filler) Replace(route string) string {
+	if isLiveRoute(route) {
+		route = f.fillLive(route)
+	}
 	if strings.Contains(route, "sandboxes/{id}") {
 		route = strings.Replace(route, "{id}", f.site.call(f.token, "POST /v1/sandboxes", "{}").id(), 1)
 		if strings.HasSuffix(route, "/exec") || strings.HasSuffix(route, "/snapshots") {
@@ -145,7 +164,7 @@ func (s *site) seed() (fill filler, job string) {
 var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1)}
 
 func bodyFor(route string) string {
-	return bodies[route] + map[string]string{"POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial}[route]
+	return bodies[route] + liveBodies[route] + map[string]string{"POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial}[route]
 }
 
 func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
@@ -162,7 +181,7 @@ func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
 		for scope, token := range tokens {
 			want := http.StatusForbidden
 			if needed == public || needed == anyKey || needed == scope || scope == store.ScopeAdmin {
-				want = http.StatusOK
+				want = statusWhenAllowed(route)
 			}
 			if got := s.call(token, fill.Replace(route), bodyFor(route)); got.status != want {
 				t.Errorf("%s with %s: got %d, want %d: %s", route, scope, got.status, want, got.body)
@@ -190,7 +209,9 @@ func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 		if !strings.Contains(route, "{") {
 			continue
 		}
-		s.ok(fill.Replace(route), bodyFor(route))
+		if got := s.call(s.Token, fill.Replace(route), bodyFor(route)); got.status != statusWhenAllowed(route) {
+			t.Errorf("%s of the owner: got %d %s", route, got.status, got.body)
+		}
 		if got := s.call(other, fill.Replace(route), bodyFor(route)); got.status != http.StatusNotFound {
 			t.Errorf("%s: got %d %s", route, got.status, got.body)
 		}

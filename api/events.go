@@ -22,15 +22,15 @@ const eventsType = "text/event-stream"
 func (s *Server) addEventRoutes() {
 	handle(s, route{
 		id: "get-events", method: http.MethodGet, path: "/v1/jobs/{id}/events", scope: store.ScopeRead,
-		summary: "Follow a job's output as server-sent events", gives: &media{eventsType, eventSchema},
+		summary: "Follow a job's output as server-sent events", gives: &media{eventsType, eventSchema[jobs.Event]},
 	}, s.getEvents)
 	s.huma.OpenAPI().Paths["/v1/jobs/{id}/events"].Get.Responses["204"] = &huma.Response{Description: "The cursor is that of the last event."}
 }
 
-// eventSchema describes one server-sent event, whose data is the JSON of a jobs.Event.
-func eventSchema(registry huma.Registry) *huma.Schema {
+// eventSchema describes one server-sent event, whose data is the JSON of a T.
+func eventSchema[T any](registry huma.Registry) *huma.Schema {
 	data := &huma.Schema{Type: huma.TypeString, Extensions: map[string]any{
-		"contentMediaType": "application/json", "contentSchema": schemaOf[jobs.Event](registry),
+		"contentMediaType": "application/json", "contentSchema": schemaOf[T](registry),
 	}}
 	return &huma.Schema{
 		Type: huma.TypeObject, Required: []string{"id", "event", "data"},
@@ -79,7 +79,7 @@ func (s *Server) sendEvents(w http.ResponseWriter, r *request, events iter.Seq2[
 			_, _ = io.WriteString(w, ":\n\n") // A failure comes back from the flush too.
 		}
 		if event.Type != "" {
-			if err := writeEvent(w, event); err != nil {
+			if err := writeEvent(w, event.Cursor, event.Type, event); err != nil {
 				return err
 			}
 		}
@@ -90,8 +90,8 @@ func (s *Server) sendEvents(w http.ResponseWriter, r *request, events iter.Seq2[
 	return nil
 }
 
-func writeEvent(w io.Writer, event jobs.Event) error {
-	if _, err := fmt.Fprintf(w, "id: %s\nevent: %s\ndata: ", event.Cursor, event.Type); err != nil {
+func writeEvent(w io.Writer, cursor string, kind jobs.EventType, event any) error {
+	if _, err := fmt.Fprintf(w, "id: %s\nevent: %s\ndata: ", cursor, kind); err != nil {
 		return err
 	}
 	// JSON has no bare line break, so what a job prints cannot pass for an event.

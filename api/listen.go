@@ -84,6 +84,7 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 		MaxHeaderBytes:    64 << 10,
 	}
 	defer s.stop()
+	defer s.live.Close()
 
 	failed := make(chan error, 1)
 	go func() {

@@ -17,6 +17,7 @@ import (
 
 	"example.com/kiln/api/admit"
 	"example.com/kiln/api/dashboard"
+	"example.com/kiln/api/live"
 	"example.com/kiln/api/watch"
 	"example.com/kiln/internal/budget"
 	"example.com/kiln/internal/jsonstream"
@@ -44,6 +45,7 @@ type Server struct {
 	gate       *admit.Gate
 	store      *store.Store
 	watcher    *watch.Watcher
+	live       *live.Client
 	maxStall   time.Duration
 	log        *slog.Logger
 	budget     *budget.Budget
@@ -63,6 +65,7 @@ func New(config Config) *Server {
 		maxStall: cmp.Or(config.MaxStall, defaultMaxStall), log: cmp.Or(config.Log, slog.Default()),
 		budget: budget.New(readBudgetBytes), spoolQuota: spool.NewQuota(maxTenantSpoolBytes, maxSpoolBytes),
 	}
+	s.live = live.New(s.gate, s.log)
 	s.serving, s.stop = context.WithCancel(context.Background())
 	s.huma = humago.New(wildcardMux{s.mux}, humaConfig(cmp.Or(config.Version, "(devel)")))
 
@@ -74,6 +77,9 @@ func New(config Config) *Server {
 	s.addEventRoutes()
 	s.addSandboxRoutes()
 	s.addSnapshotRoutes()
+	s.addProcessRoutes()
+	s.addFileRoutes()
+	s.addPortRoute()
 	s.addInputRoutes()
 	s.addRerunRoutes()
 	s.addGridRoutes()

@@ -1,8 +1,8 @@
 // Package client is the Go client of kiln's HTTP API.
 //
-// Every call is safe to repeat. The client retries it while the server cannot be reached or reports a transient
-// failure, such as 429 or 503. When the server refuses a call, the error is a *jobs.Problem. A program that fails
-// is no error: its result says what happened.
+// Every call but an upload from a reader is safe to repeat. The client retries it while the server cannot be reached
+// or reports a transient failure, such as 429 or 503. When the server refuses a call, the error is a *jobs.Problem.
+// A program that fails is no error: its result says what happened.
 package client
 
 import (

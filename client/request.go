@@ -24,6 +24,8 @@ type request struct {
 	body           *io.SectionReader
 	contentType    string
 	idempotencyKey string
+	// content takes the place of body in an upload, which can be sent only once.
+	content io.Reader
 }
 
 func get(path string, query url.Values) request {
@@ -111,6 +113,10 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 			// A refusal then arrives as itself, not as a broken connection.
 			sent.Header.Set("Expect", "100-continue")
 		}
+	}
+	if r.content != nil {
+		sent.Body = io.NopCloser(r.content)
+		sent.Header.Set("Content-Type", r.contentType)
 	}
 	if r.idempotencyKey != "" {
 		sent.Header.Set("Idempotency-Key", r.idempotencyKey)

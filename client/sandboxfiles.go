@@ -39,19 +39,19 @@ func (c *Client) useFile(ctx context.Context, sandbox string, file jobs.FileOper
 	case result.File == nil:
 		err = errors.New(cmp.Or(result.Message, "the worker is too old to read or write a file; upgrade it"))
 	case result.File.Errno != "":
-		err = fileError(result)
+		err = errnoError(result.File.Errno, result.Message)
 	default:
 		return result, nil
 	}
 	return result, &fs.PathError{Op: file.Op, Path: file.Path, Err: err}
 }
 
-// fileError returns the system's own error where that says it all, so that os.IsNotExist knows it too.
-func fileError(result jobs.Result) error {
-	if errno, ok := plainErrnos[result.File.Errno]; ok {
+// errnoError returns the system's own error where that says it all, so that os.IsNotExist knows it too.
+func errnoError(name, message string) error {
+	if errno, ok := plainErrnos[name]; ok {
 		return errno
 	}
-	return &explainedError{message: result.Message, cause: cmp.Or(explainedErrnos[result.File.Errno], syscall.EIO)}
+	return &explainedError{message: message, cause: cmp.Or(explainedErrnos[name], syscall.EIO)}
 }
 
 // Errors travel by name, since their numbers differ from system to system.
@@ -59,9 +59,11 @@ var (
 	plainErrnos = map[string]syscall.Errno{
 		"ENOENT": syscall.ENOENT, "EEXIST": syscall.EEXIST, "EISDIR": syscall.EISDIR, "ENOTDIR": syscall.ENOTDIR,
 		"EACCES": syscall.EACCES, "EPERM": syscall.EPERM, "ELOOP": syscall.ELOOP, "ENAMETOOLONG": syscall.ENAMETOOLONG,
-		"ETXTBSY": syscall.ETXTBSY,
+		"ETXTBSY": syscall.ETXTBSY, "ENOTEMPTY": syscall.ENOTEMPTY, "EBUSY": syscall.EBUSY, "EINVAL": syscall.EINVAL,
 	}
-	explainedErrnos = map[string]syscall.Errno{"EROFS": syscall.EROFS, "ENOSPC": syscall.ENOSPC, "EFBIG": syscall.EFBIG, "ENXIO": syscall.ENXIO}
+	explainedErrnos = map[string]syscall.Errno{
+		"EROFS": syscall.EROFS, "ENOSPC": syscall.ENOSPC, "EFBIG": syscall.EFBIG, "ENXIO": syscall.ENXIO, "EXDEV": syscall.EXDEV,
+	}
 )
 
 // explainedError has the server's words, which name a limit or a remedy.

@@ -6,15 +6,11 @@ import (
 	"os"
 	"syscall"
 	"testing"
-
-	"example.com/kiln/jobs"
 )
 
 func TestFileErrorsAreTheSystemsOwn(t *testing.T) {
 	failed := func(errno string) error {
-		var result jobs.Result
-		result.File, result.Message = &jobs.FileResult{Errno: errno}, "The server's words."
-		return &fs.PathError{Op: "read", Path: "a", Err: fileError(result)}
+		return &fs.PathError{Op: "read", Path: "a", Err: errnoError(errno, "The server's words.")}
 	}
 	for errno, want := range map[string]error{
 		"ENOENT": fs.ErrNotExist, "EACCES": fs.ErrPermission, "EISDIR": syscall.EISDIR, "EROFS": syscall.EROFS, "ELATER": syscall.EIO,

@@ -54,6 +54,9 @@ const (
 	AuditSnapshotDeleted AuditKind = "snapshot_deleted"
 )
 
+// AuditFile records that the owner of a held sandbox reads or changes one of its files, apart from any step.
+const AuditFile AuditKind = "file"
+
 // The audit events of webhooks and alerts.
 const (
 	AuditRedelivery    AuditKind = "redelivery_requested"

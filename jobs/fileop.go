@@ -1,7 +1,5 @@
 package jobs
 
-import "strings"
-
 // FileOperation is a step that reads or writes one file of a held sandbox, as a program's own open would.
 type FileOperation struct {
 	Op      string   `json:"op" enum:"read,write"`
@@ -25,15 +23,13 @@ type FileResult struct {
 const maxFilePathBytes = 4095
 
 func (f *FileOperation) check() error {
-	switch {
-	case f.Op != FileRead && f.Op != FileWrite:
+	if f.Op != FileRead && f.Op != FileWrite {
 		return fieldError("file.op", "must be read or write")
-	case f.Path == "":
-		return fieldError("file.path", "is missing")
-	case strings.Contains(f.Path, "\x00"):
-		return fieldError("file.path", "cannot hold a NUL character")
-	case len(f.Path) > maxFilePathBytes:
-		return fieldError("file.path", "is longer than the maximum of %d bytes", maxFilePathBytes)
+	}
+	if err := CheckFilePath("file.path", f.Path); err != nil {
+		return err
+	}
+	switch {
 	case f.Op == FileWrite && f.Content == nil:
 		return fieldError("file.content", `is missing; give "" for an empty file`)
 	case f.Op == FileRead && f.Content != nil:

@@ -10,6 +10,8 @@ type Problem struct {
 	Detail string `json:"detail"`
 	// Field is the path of the field at fault, such as jobs[3].limits.memory_mb.
 	Field string `json:"field,omitzero"`
+	// Errno names the system's error, such as ENOENT, if a held sandbox refused a call to a process, a file or a port.
+	Errno string `json:"errno,omitzero"`
 	// RetryAfterSeconds is set when the same request may succeed later.
 	RetryAfterSeconds int `json:"retry_after_seconds,omitzero"`
 }

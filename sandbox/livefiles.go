@@ -8,7 +8,8 @@ import (
 	"example.com/kiln/sandbox/wire"
 )
 
-// Files reaches a sandbox's files as a program of one user would. Paths are absolute. A *RefusedError has the Errno.
+// Files reaches a sandbox's files as a program of one user would. A path is absolute, or starts with ~/ for that user's home.
+// A *RefusedError has the Errno.
 type Files struct {
 	live *Live
 	user string

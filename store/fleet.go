@@ -52,6 +52,8 @@ type Profile struct {
 	Reservation *Reservation `json:"reservation,omitzero"`
 	// Setups names the cached set-ups that it is running, sorted.
 	Setups []string `json:"setups,omitzero"`
+	// RelayKey lets API nodes reach its held sandboxes. It is a secret, and no route shows it.
+	RelayKey []byte `json:"relay_key,omitzero"`
 }
 
 // Route names the queue of the workers that can serve the same jobs as this one.

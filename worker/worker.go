@@ -33,6 +33,7 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/jobs/queue/notify"
+	"example.com/kiln/jobs/queue/relay"
 	"example.com/kiln/jobs/queue/tickets"
 	"example.com/kiln/store"
 	"example.com/kiln/store/maintenance"
@@ -89,6 +90,8 @@ type Worker struct {
 	Config
 	id   string
 	tick time.Duration
+	// relayKey protects the calls that API nodes make to held sandboxes.
+	relayKey relay.Key
 
 	consumer  *consumer
 	claimer   *claimer
@@ -122,7 +125,7 @@ func New(config Config) *Worker {
 	beatNow := make(chan struct{}, 1)
 	wakeHeartbeat := func() { sleep.Wake(beatNow) }
 
-	w := &Worker{Config: config, id: id, tick: tick, retrier: retrier{postgres}}
+	w := &Worker{Config: config, id: id, tick: tick, relayKey: relay.NewKey(), retrier: retrier{postgres}}
 	w.leases = newLeases(wakeHeartbeat)
 	w.held = newHeldSandboxes()
 	w.workload = &workload{changed: wakeHeartbeat}
@@ -197,6 +200,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	background.Go(func() { w.liveOutputs.run(recording) })
 	background.Go(func() { w.watchHeldSandboxes(recording) })
 	background.Go(func() { w.relievePressure(recording) })
+	background.Go(func() { w.serveLiveCalls(recording) })
 
 	err := w.images.preload(taking, w.Preload)
 	if err == nil {
@@ -227,6 +231,7 @@ func (w *Worker) Run(ctx context.Context) error {
 // profile describes the worker as it is now, for the dispatcher and the API nodes.
 func (w *Worker) profile(life phases) store.Profile {
 	profile := store.Profile{Backend: w.Backend, Slots: w.Slots, Resources: w.Resources, Draining: life.taking.Err() != nil}
+	profile.RelayKey = w.relayKey
 	w.images.describe(&profile)
 	w.snapshots.describe(&profile)
 	w.workload.describe(&profile)

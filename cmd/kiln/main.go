@@ -93,7 +93,7 @@ func newRootCommand(terminal *term.Terminal) *cobra.Command {
 	root.SetVersionTemplate("kiln {{.Version}}\n")
 	root.SetUsageTemplate(root.UsageTemplate() + "\nEvery flag has a variable: --data-dir is KILN_DATA_DIR. The flag wins.\n")
 
-	addGroup(root, "Run code:", newRunCommand(terminal), newExecCommand(terminal), newEvalCommand(terminal), newTestCommand(terminal), newMCPCommand(terminal))
+	addGroup(root, "Run code:", newRunCommand(terminal), newExecCommand(terminal), newEvalCommand(terminal), newTestCommand(terminal), newShellCommand(terminal), newMCPCommand(terminal))
 	addGroup(root, "Work with a server:", newSubmitCommand(terminal), newStatusCommand(terminal), newResultsCommand(terminal),
 		newLogsCommand(terminal), newCancelCommand(terminal), newAuditCommand(terminal), newSnapshotCommand(terminal), newWebhookCommand(terminal))
 	addGroup(root, "Run a server:", newUpCommand(terminal), newServeCommand(terminal), newWorkerCommand(terminal), newMigrateCommand(terminal))

@@ -1,8 +1,9 @@
 // Package queue connects kiln to Redis. It and the packages beneath it are the only code that knows Redis and asynq.
 //
 // Redis carries tickets to workers (tickets), submissions from producers (inbox), live output (output),
-// the leader's lease (leader) and notifications that spare everyone from polling (notify). Postgres holds
-// the truth: all that kiln puts in Redis may be lost or repeated, at no cost but a short delay.
+// calls to held sandboxes (relay, livecall), the leader's lease (leader) and notifications that spare everyone
+// from polling (notify). Postgres holds the truth: all that kiln puts in Redis may be lost or repeated,
+// at no cost but a short delay.
 package queue
 
 import (

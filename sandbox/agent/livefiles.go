@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +22,7 @@ func (s *liveServer) answerFileCall(c call) (answer wire.Answer, err error) {
 	if err != nil {
 		return answer, err
 	}
-	name := string(c.Path)
+	name, to := owner.expandHome(string(c.Path)), owner.expandHome(string(c.To))
 	var file *os.File
 	// A transfer happens after this, so that a slow host does not keep a thread locked.
 	err = owner.do(func() (err error) {
@@ -40,8 +41,8 @@ func (s *liveServer) answerFileCall(c call) (answer wire.Answer, err error) {
 		case wire.OpMakeDir:
 			err = os.MkdirAll(name, 0o777)
 		case wire.OpMove:
-			err = move(name, string(c.To))
-			name = string(c.To)
+			err = move(name, to)
+			name = to
 		}
 		if err != nil {
 			return err
@@ -60,6 +61,17 @@ func (s *liveServer) answerFileCall(c call) (answer wire.Answer, err error) {
 		defer file.Close()
 		return answer, download(c, file)
 	}
+}
+
+// expandHome replaces the ~ at the start of a path with the directory that the user's commands have as HOME.
+func (u user) expandHome(name string) string {
+	if name != "~" && !strings.HasPrefix(name, "~/") {
+		return name
+	}
+	if u.name == jobUser.name {
+		return u.home + name[1:]
+	}
+	return u.writableHome() + name[1:]
 }
 
 func download(c call, file *os.File) error {

@@ -39,6 +39,7 @@ func (s *liveServer) spawnLive(request wire.Call) (wire.Answer, error) {
 	if err != nil {
 		return wire.Answer{}, err
 	}
+	spawn.Dir = owner.expandHome(spawn.Dir)
 	var pipes *process
 	var theirs []int
 	if spawn.Terminal != nil {

@@ -66,7 +66,7 @@ type Call struct {
 	// MinBytes spares a process that has less resident memory from OpKillLargest.
 	MinBytes int64 `json:",omitempty"`
 
-	// Path is absolute, as is To. They are bytes, since a name need not be UTF-8.
+	// Path is absolute or starts with ~/, as does To. They are bytes, since a name need not be UTF-8.
 	Path []byte      `json:",omitempty"`
 	To   []byte      `json:",omitempty"`
 	Mode fs.FileMode `json:",omitempty"`

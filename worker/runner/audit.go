@@ -66,7 +66,7 @@ func (a *attempt) auditSandbox(purpose purpose, box *sandbox.Sandbox, pooled boo
 
 // auditCommand records a command. The runs of one command for many cases share an event.
 func (a *attempt) auditCommand(purpose purpose, user string, command sandbox.Command) {
-	argv := abridged(command.Argv)
+	argv := Abridged(command.Argv)
 	last := a.audited.lastCommand[purpose]
 	if lastArgv, ok := last["argv"].([]string); ok && slices.Equal(lastArgv, argv) {
 		runs, _ := last["runs"].(int)
@@ -111,8 +111,8 @@ func (a *attempt) auditConnections(purpose purpose, decision egress.Decision) {
 	a.auditAt(decision.First, kind, detail)
 }
 
-// abridged shortens a long argv, and then appends the digest of all of it.
-func abridged(argv []string) []string {
+// Abridged shortens a long argv, and then appends the digest of all of it.
+func Abridged(argv []string) []string {
 	const maxBytes, itemBytes = 2048, 16
 	bytesLeft := maxBytes
 	for i, argument := range argv {

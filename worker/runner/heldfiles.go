@@ -52,7 +52,7 @@ func (a *attempt) transferFile(ctx context.Context, box *sandbox.Sandbox) (size 
 		if err != nil {
 			return 0, err
 		}
-		return len(data), box.WriteFile(ctx, name, modeFor(data), data)
+		return len(data), box.WriteFile(ctx, name, ModeFor(data), data)
 	}
 	data, err := box.ReadFile(ctx, name, maxArtifactBytes)
 	if err != nil {

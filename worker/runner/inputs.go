@@ -108,7 +108,7 @@ func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
 		if bytesLeft < 0 {
 			return nil, endWith(jobs.StatusSetupError, "With %.200q, the job's files are more than %s.", name, limit)
 		}
-		files = append(files, sandbox.File{Path: name, Mode: modeFor(data), Data: data})
+		files = append(files, sandbox.File{Path: name, Mode: ModeFor(data), Data: data})
 	}
 	return files, nil
 }
@@ -126,8 +126,8 @@ func maxFilesMB(job *jobs.Job) (jobs.Count, string) {
 	return job.Limits.DiskMB, "its limits.disk_mb"
 }
 
-// modeFor makes scripts and programs executable, since a job has no way to give a mode.
-func modeFor(data []byte) fs.FileMode {
+// ModeFor makes scripts and programs executable, since a job has no way to give a mode.
+func ModeFor(data []byte) fs.FileMode {
 	if bytes.HasPrefix(data, []byte("#!")) || bytes.HasPrefix(data, []byte("\x7fELF")) {
 		return 0o755
 	}

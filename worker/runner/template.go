@@ -81,7 +81,7 @@ func (s *scope) supportFiles() []sandbox.File {
 	var files []sandbox.File
 	for _, name := range slices.Sorted(maps.Keys(s.language.Support)) {
 		data := s.language.Support[name]
-		files = append(files, sandbox.File{Path: path.Join(s.language.Name, name), Mode: modeFor(data), Data: data})
+		files = append(files, sandbox.File{Path: path.Join(s.language.Name, name), Mode: ModeFor(data), Data: data})
 	}
 	return files
 }

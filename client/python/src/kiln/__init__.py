@@ -7,7 +7,10 @@ with kiln.Client() as client:  # reads KILN_URL and KILN_TOKEN
 from ._async_client import AsyncClient
 from ._client import Client
 from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError, WaitTimeoutError
+from ._filesystem import AsyncFiles, Files
 from ._job import Blob, Case, Checker, Content, Job, Limits, Network, Setup, Webhook
+from ._live import FileInfo, ProcessEvent, ProcessInfo, ProcessOptions
+from ._process import AsyncProcess, Process
 from ._result import (
     Artifact,
     Batch,
@@ -28,6 +31,8 @@ __all__ = [
     "APIError",
     "Artifact",
     "AsyncClient",
+    "AsyncFiles",
+    "AsyncProcess",
     "AsyncSandbox",
     "Batch",
     "Blob",
@@ -39,10 +44,16 @@ __all__ = [
     "Delivery",
     "DeliveryTry",
     "Event",
+    "FileInfo",
+    "Files",
     "Job",
     "KilnError",
     "Limits",
     "Network",
+    "Process",
+    "ProcessEvent",
+    "ProcessInfo",
+    "ProcessOptions",
     "Report",
     "Result",
     "Sandbox",

@@ -91,7 +91,7 @@ class AsyncClient:
 
     def events(self, id: str, *, follow: bool = True) -> AsyncGenerator[Event, None]:
         """Yields a job's output as it comes, and then its result. Without follow, it does not wait for more."""
-        return self._transport.follow(_calls.EventStream(id, follow))
+        return self._transport.follow(_calls.events(id, follow))
 
     def sandbox(
         self,

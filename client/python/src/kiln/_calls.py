@@ -16,7 +16,7 @@ from ._decode import decode
 from ._encode import encode
 from ._errors import UnreachableError, WaitTimeoutError
 from ._job import Blob, Job, Webhook
-from ._result import Batch, Delivery, Event, Result, SandboxInfo, Snapshot, parse
+from ._result import Batch, Delivery, Event, R, Result, SandboxInfo, Snapshot, parse
 
 T = TypeVar("T")
 
@@ -290,12 +290,18 @@ class ResultStream:
             raise UnreachableError("the stream of results ended in the middle of one")
 
 
-class EventStream:
-    """A job's server-sent events. As a Stream, it keeps its place across connections."""
+def events(id: str, follow: bool) -> EventStream[Event]:
+    return EventStream(_path("jobs", id, "events"), Event, follow)
 
-    def __init__(self, id: str, follow: bool) -> None:
-        self._path = _path("jobs", id, "events")
+
+class EventStream(Generic[R]):
+    """The server-sent events of a job or a process. As a Stream, it keeps its place across connections."""
+
+    def __init__(self, path: str, kind: type[R], follow: bool, cursor: str = "") -> None:
+        self._path, self._kind = path, kind
         self._query = {"follow": "true" if follow else "false"}
+        if cursor:
+            self._query["cursor"] = cursor
         self._may_end = not follow
         self._partial = bytearray()
 
@@ -303,19 +309,19 @@ class EventStream:
         self._partial.clear()
         return Request("GET", self._path, dict(self._query))
 
-    def feed(self, chunk: bytes) -> Iterator[Event]:
+    def feed(self, chunk: bytes) -> Iterator[R]:
         *lines, rest = chunk.split(b"\n")
         for end in lines:
             line = bytes(self._partial) + end
             self._partial.clear()
             # An event's data line repeats its id and type, so the other lines can be skipped.
             if line.startswith(b"data:"):
-                event = parse(Event, decode(line.removeprefix(b"data:")))
+                event = parse(self._kind, decode(line.removeprefix(b"data:")))
                 self._query["cursor"] = event.raw["cursor"]
-                self._may_end = self._may_end or event.type == "done"
+                self._may_end = self._may_end or event.raw["type"] == "done"
                 yield event
         self._partial += rest
 
     def end(self) -> None:
         if not self._may_end:
-            raise UnreachableError("the stream of events ended before the job did")
+            raise UnreachableError("the stream of events ended too early")

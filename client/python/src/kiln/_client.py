@@ -96,7 +96,7 @@ class Client:
 
     def events(self, id: str, *, follow: bool = True) -> Generator[Event, None, None]:
         """Yields a job's output as it comes, and then its result. Without follow, it does not wait for more."""
-        return self._transport.follow(_calls.EventStream(id, follow))
+        return self._transport.follow(_calls.events(id, follow))
 
     def sandbox(
         self,

@@ -21,6 +21,8 @@ class APIError(KilnError):
         self.retry_after = retry_after
         self.type = type
         """The problem's type, where the status alone does not say what to do."""
+        self.errno: str | None = None
+        """The name of the system's error, such as EPIPE, if a sandbox refused a call to a process or a file."""
 
     def __str__(self) -> str:
         return f"{self.detail} (HTTP {self.status})"

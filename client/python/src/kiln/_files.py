@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from . import _calls
-from ._errors import KilnError
+from ._errors import APIError, KilnError
 from ._job import Content, Job
 from ._result import Result
 
@@ -60,7 +62,22 @@ def check(result: Result, path: str) -> None:
         raise KilnError(f"{path}: {result.message or 'the worker is too old to read or write a file; upgrade it'}")
     name = file.get("errno")
     if name:
-        raise _ERRORS.get(name, FileError)(getattr(errno, name, errno.EIO), result.message, path)
+        raise _error(name, result.message, path)
+
+
+def _error(name: str, message: str | None, path: object) -> FileError:
+    return _ERRORS.get(name, FileError)(getattr(errno, name, errno.EIO), message, path)
+
+
+@contextmanager
+def as_file_errors(path: object) -> Iterator[None]:
+    """Raises a refusal that has an errno as the system's own error."""
+    try:
+        yield
+    except APIError as refusal:
+        if refusal.errno is None:
+            raise
+        raise _error(refusal.errno, refusal.detail, path) from None
 
 
 def fetch(result: Result, path: str) -> _calls.Call[bytes]:

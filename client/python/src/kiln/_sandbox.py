@@ -6,12 +6,16 @@ from collections.abc import Generator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from . import _calls, _files
+from . import _calls, _files, _live
+from ._filesystem import AsyncFiles, Files
 from ._job import Content, Job
+from ._live import ProcessInfo, ProcessOptions
+from ._process import AsyncProcess, Process
 from ._result import Result, SandboxInfo, Snapshot
 from ._transport import AsyncTransport, Transport
 
 if TYPE_CHECKING:
+    import httpx
     from typing_extensions import Self, Unpack
 
 
@@ -105,6 +109,34 @@ class Sandbox:
         """Returns a file, or raises what `open` would, such as FileNotFoundError."""
         return self._transport.call(_files.fetch(self.exec(_files.read_step(path)), path))
 
+    @property
+    def files(self) -> Files:
+        """Uploads, downloads, lists, moves and removes files, at any size and while a step runs."""
+        return Files(self._transport, self.id)
+
+    def spawn(
+        self, command: str | Sequence[str], /, *, idempotency_key: str | None = None, **options: Unpack[ProcessOptions]
+    ) -> Process:
+        """Starts an argv list or a line of bash beside the steps, and returns at once."""
+        info = self._transport.call(_live.start(self.id, command, options, idempotency_key))
+        return self.process(info.pid)
+
+    def process(self, pid: int) -> Process:
+        """Returns a process that was started before, by this client or another."""
+        return Process(self._transport, self.id, pid)
+
+    def processes(self) -> list[ProcessInfo]:
+        """Lists the processes from `spawn` that run, and those that ended last."""
+        return self._transport.call(_live.processes(self.id))
+
+    def port_url(self, port: int, target: str = "/") -> str:
+        """Returns the URL of a path and query on a server in the sandbox. A request to it needs the API key."""
+        return self._transport.url(_live.port_path(self.id, port, target))
+
+    def request(self, method: str, port: int, target: str = "/", **options: Any) -> httpx.Response:
+        """Sends one request to an HTTP server in the sandbox. The options are those of httpx."""
+        return self._transport.http.request(method, self.port_url(port, target), **options)
+
 
 class AsyncSandbox:
     """Sandbox, for asyncio. It opens when it is entered or awaited."""
@@ -187,3 +219,31 @@ class AsyncSandbox:
     async def read_file(self, path: str) -> bytes:
         """Returns a file, or raises what `open` would, such as FileNotFoundError."""
         return await self._transport.call(_files.fetch(await self.exec(_files.read_step(path)), path))
+
+    @property
+    def files(self) -> AsyncFiles:
+        """Uploads, downloads, lists, moves and removes files, at any size and while a step runs."""
+        return AsyncFiles(self._transport, self.id)
+
+    async def spawn(
+        self, command: str | Sequence[str], /, *, idempotency_key: str | None = None, **options: Unpack[ProcessOptions]
+    ) -> AsyncProcess:
+        """Starts an argv list or a line of bash beside the steps, and returns at once."""
+        info = await self._transport.call(_live.start(self.id, command, options, idempotency_key))
+        return self.process(info.pid)
+
+    def process(self, pid: int) -> AsyncProcess:
+        """Returns a process that was started before, by this client or another."""
+        return AsyncProcess(self._transport, self.id, pid)
+
+    async def processes(self) -> list[ProcessInfo]:
+        """Lists the processes from `spawn` that run, and those that ended last."""
+        return await self._transport.call(_live.processes(self.id))
+
+    def port_url(self, port: int, target: str = "/") -> str:
+        """Returns the URL of a path and query on a server in the sandbox. A request to it needs the API key."""
+        return self._transport.url(_live.port_path(self.id, port, target))
+
+    async def request(self, method: str, port: int, target: str = "/", **options: Any) -> httpx.Response:
+        """Sends one request to an HTTP server in the sandbox. The options are those of httpx."""
+        return await self._transport.http.request(method, self.port_url(port, target), **options)

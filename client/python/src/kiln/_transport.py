@@ -6,7 +6,7 @@ import asyncio
 import os
 import random
 import time
-from collections.abc import AsyncGenerator, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Iterator
 from contextlib import aclosing, closing
 from typing import Any, Protocol, TypeVar
 
@@ -63,10 +63,16 @@ class Server:
             "limits": httpx.Limits(max_connections=256, max_keepalive_connections=32),
         }
 
-    def build(self, http: httpx.Client | httpx.AsyncClient, request: Request) -> httpx.Request:
-        return http.build_request(
-            request.method, self.url + request.path, params=request.query, headers=request.headers, content=request.body
-        )
+    def build(
+        self,
+        http: httpx.Client | httpx.AsyncClient,
+        request: Request,
+        chunks: Iterable[bytes] | AsyncIterable[bytes] | None = None,
+    ) -> httpx.Request:
+        # Even empty parameters would replace a query that is in the path.
+        query, content = request.query or None, request.body if chunks is None else chunks
+        url = self.url + request.path
+        return http.build_request(request.method, url, params=query, headers=request.headers, content=content)
 
     def check(self, response: httpx.Response) -> None:
         """Raises a refusal, whose body has been read."""
@@ -81,7 +87,9 @@ class Server:
         retry_after = response.headers.get("Retry-After", "")
         kind = SandboxGoneError if response.status_code == 410 else APIError
         seconds = int(retry_after) if retry_after.isdecimal() else 0
-        raise kind(response.status_code, detail, problem.get("field"), seconds, problem.get("type"))
+        refusal = kind(response.status_code, detail, problem.get("field"), seconds, problem.get("type"))
+        refusal.errno = problem.get("errno")
+        raise refusal
 
     def read(self, call: Call[T], response: httpx.Response) -> T:
         self.check(response)
@@ -135,6 +143,16 @@ class Transport:
                 pause = backoff.pause(error)
             time.sleep(pause)
 
+    def upload(self, call: Call[T], chunks: Iterable[bytes]) -> T:
+        """Sends a call once, since its content cannot be read again."""
+        try:
+            return self._server.read(call, self.http.send(self._server.build(self.http, call.request, chunks)))
+        except httpx.RequestError as error:
+            raise UnreachableError(f"the upload broke off: {error!r}") from error
+
+    def url(self, path: str) -> str:
+        return self._server.url + path
+
     def each(self, call: Call[Page[T]] | None) -> Generator[T, None, None]:
         while call:
             page = self.call(call)
@@ -173,6 +191,16 @@ class AsyncTransport:
             except _FAILURES as error:
                 pause = backoff.pause(error)
             await asyncio.sleep(pause)
+
+    async def upload(self, call: Call[T], chunks: AsyncIterable[bytes]) -> T:
+        """Sends a call once, since its content cannot be read again."""
+        try:
+            return self._server.read(call, await self.http.send(self._server.build(self.http, call.request, chunks)))
+        except httpx.RequestError as error:
+            raise UnreachableError(f"the upload broke off: {error!r}") from error
+
+    def url(self, path: str) -> str:
+        return self._server.url + path
 
     async def each(self, call: Call[Page[T]] | None) -> AsyncGenerator[T, None]:
         while call:
