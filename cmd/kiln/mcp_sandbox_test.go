@@ -1,11 +1,16 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/kiln/cmd/kiln/kilntest"
 )
@@ -79,6 +84,25 @@ func (c *mcpClient) checkAnImagesOwnFiles() {
 		"workdir": testbed, "writable": []string{testbed}, "patch": patch, "user": "root",
 		"command": "id -u; ls app.py; python3 -c 'import sortedcontainers as s; print(s.__title__)'",
 	}, "status: ok", "No such file", "0\nnew sortedcontainers")
+}
+
+// checkSteps keeps a shell's state, and gives up on a call, whose command must stop while the sandbox goes on.
+func (c *mcpClient) checkSteps() {
+	id := c.call("sandbox_open", arguments{})
+	c.call("sandbox_run", arguments{"sandbox": id, "keep_shell": true, "command": "cd /tmp; word=hello"}, "status: ok")
+	c.call("sandbox_run", arguments{"sandbox": id, "keep_shell": true, "command": "echo $word $PWD"}, "hello /tmp")
+
+	hang := &sdk.CallToolParams{Name: "sandbox_run", Arguments: arguments{"sandbox": id, "command": "echo kept >note; sleep 999", "timeout_seconds": 1000}}
+	// On a busy host the call may be given up before its command starts.
+	kilntest.Eventually(c.t, "a running command is cancelled", func() bool {
+		ctx, cancel := context.WithTimeout(c.t.Context(), time.Second)
+		defer cancel()
+		if _, err := c.session.CallTool(ctx, hang); !errors.Is(err, context.DeadlineExceeded) {
+			c.t.Fatalf("the call ended with %v", err)
+		}
+		return strings.Contains(c.call("sandbox_run", arguments{"sandbox": id, "command": "cat note; ! pgrep -x sleep"}, "status: ok"), "kept")
+	})
+	c.call("sandbox_close", arguments{"sandbox": id}, "Closed")
 }
 
 // checkSnapshots starts a sandbox and tests from a snapshot.

@@ -104,6 +104,7 @@ func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
 	call("sandbox_run", arguments{"sandbox": id, "command": "true"}, "error: ")
 	model.checkChanges(root)
 	model.checkAnImagesOwnFiles()
+	model.checkSteps()
 	model.checkSnapshots(stack)
 	if len(model.unused) > 0 {
 		t.Errorf("never called: %v", model.unused)

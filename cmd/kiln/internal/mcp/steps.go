@@ -12,10 +12,10 @@ type stepInput struct {
 	Seconds float64 `json:"timeout_seconds,omitempty" jsonschema:"30 if left out"`
 }
 
-// step runs a step.
+// step runs a step. If the call is cancelled, the step is stopped and the sandbox stays.
 func (s *server) step(ctx context.Context, input stepInput, step jobs.Job) (string, error) {
 	step.Limits.WallSeconds = jobs.Amount(input.Seconds)
-	return s.answer(s.Client.Exec(ctx, input.Sandbox, step))
+	return s.answer(s.await(ctx, func(ctx context.Context) (jobs.Result, error) { return s.Client.StartStep(ctx, input.Sandbox, step) }))
 }
 
 type codeInput struct {
@@ -30,9 +30,13 @@ func (s *server) runCodeIn(ctx context.Context, input codeInput) (string, error)
 
 type commandInput struct {
 	stepInput
-	Command string `json:"command"`
+	Command   string `json:"command"`
+	KeepShell bool   `json:"keep_shell,omitempty" jsonschema:"share the directory and variables with other calls that set this"`
 }
 
 func (s *server) runIn(ctx context.Context, input commandInput) (string, error) {
+	if input.KeepShell {
+		return s.step(ctx, input.stepInput, jobs.Job{Shell: input.Command})
+	}
 	return s.step(ctx, input.stepInput, jobs.Job{Command: shell.Command(input.Command)})
 }
