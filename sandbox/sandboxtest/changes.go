@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,10 +20,24 @@ const changesScript = `set -e
 	echo more >>/etc/debian_version; rm /etc/issue; rm -r /etc/apt/apt.conf.d; rm -r /etc/skel; echo file >/etc/skel
 	rm /etc/issue.net; mkdir /etc/issue.net; chmod 600 /etc/profile; echo deep >>/etc/dpkg/origins/debian`
 
-// describeFiles prints all that should be the same after changes are applied.
+// describeFiles prints all that should be the same after changes are applied. Docker makes /etc/mtab as root
+// just before the agent starts, so it may count as a change, and then comes back as the job's.
 var describeFiles = bash(`dirs="/work /home/sandbox /tmp /dev/shm /etc"
-	find $dirs ! -type d -printf '%p %y %m %U:%G %n %s %l\n' | sort; find $dirs -type d -printf '%p %m %U:%G\n' | sort
+	find $dirs ! -type d ! -path /etc/mtab -printf '%p %y %m %U:%G %n %s %l\n' | sort; find $dirs -type d -printf '%p %m %U:%G\n' | sort
 	find /work /tmp -printf '%p %T@\n' | sort; cat hard /etc/debian_version /etc/dpkg/origins/debian; cksum /home/sandbox/large`)
+
+// expectFiles reports the lines in which describeFiles differs from want.
+func (b box) expectFiles(want string) {
+	b.t.Helper()
+	got, wanted := strings.Split(b.output(describeFiles), "\n"), strings.Split(want, "\n")
+	if slices.Equal(got, wanted) {
+		return
+	}
+	without := func(lines, others []string) []string {
+		return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
+	}
+	b.t.Errorf("the files differ:\n got: %q\nwant: %q", without(got, wanted), without(wanted, got))
+}
 
 func (b box) saveChanges(without ...string) *bytes.Buffer {
 	b.t.Helper()
@@ -65,11 +80,11 @@ func (s suite) checkChanges(t *testing.T, spec sandbox.Spec) {
 
 	// What was applied counts as changed, so a copy of a copy is whole.
 	second := s.startFrom(t, spec, saved)
-	second.expect(describeFiles, want)
+	second.expectFiles(want)
 	saved = second.saveChanges()
 	second.destroy()
 	third := s.startFrom(t, spec, saved)
-	third.expect(describeFiles, want)
+	third.expectFiles(want)
 	third.expect(bash("chmod 400 locked/file; cat locked/file"), "hidden")
 	third.destroy()
 
