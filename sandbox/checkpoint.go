@@ -30,6 +30,8 @@ func (s *Sandbox) Checkpoint(ctx context.Context, dir string) error {
 	if !ok {
 		return errors.ErrUnsupported
 	}
+	// A save that is broken off may leave the sandbox stopped, so that its agent would never answer.
+	defer context.AfterFunc(ctx, s.abandon)()
 	if s.live != nil {
 		// The guard could kill nothing while the agent is stopped, and would end the whole sandbox.
 		s.live.guard.mu.Lock()
