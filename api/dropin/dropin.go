@@ -51,7 +51,7 @@ func PlainRust(job *jobs.Job) {
 	Variable("RUSTFLAGS", "-C opt-level=0")(job)
 }
 
-//go:embed sitecustomize.py
+//go:embed site_hook.py
 var siteCustomize []byte
 
 const siteDir = ".kiln"
