@@ -160,7 +160,7 @@ func TestListingsPageThroughEveryMatch(t *testing.T) {
 			size := 0
 			for _, result := range results {
 				ids = append(ids, result.ID)
-				size = size + len(result.Stdout)
+				size += len(result.Stdout)
 			}
 			if size > 8<<20 {
 				t.Errorf("%+v: a page of %d bytes", filter, size)

@@ -20,7 +20,10 @@ func TestJudge0sWays(t *testing.T) {
 	send := func(method, path, body string, header http.Header) (http.Header, string) {
 		request := must(http.NewRequestWithContext(t.Context(), method, stack.Vars["KILN_URL"]+path, strings.NewReader(body)))
 		request.Close, request.Header = true, header
-		answer := must(http.DefaultClient.Do(request))
+		answer, err := http.DefaultClient.Do(request)
+		if err != nil {
+			panic(err)
+		}
 		defer answer.Body.Close()
 		return answer.Header, answer.Status[:4] + string(must(io.ReadAll(answer.Body)))
 	}

@@ -151,7 +151,7 @@ func (p *Problem) isStrayCloser(before, rest, blanked string) bool {
 // looksLikeCode tells a program or a function's body from the prose that leads up to a block.
 func (p *Problem) looksLikeCode(text string) bool {
 	code := strings.TrimSpace(blankOutText(p.language, text))
-	if code == "" || strings.Contains(":.!?", code[len(code)-1:]) {
+	if code == "" || strings.ContainsAny(code[len(code)-1:], ":.!?") {
 		return false
 	}
 	return indented.MatchString(text) || strings.HasPrefix(code, "return") || strings.ContainsAny(code, "(=;}")

@@ -81,7 +81,7 @@ func (s *literalScanner) endOfSlash(at int) int {
 	}
 	// Where no operand comes before it, a slash starts a regular expression.
 	before := strings.TrimRight(s.text[:at], " \t")
-	if before == "" || strings.Contains("(,=:!&|?\n", before[len(before)-1:]) || lastWord(before) == "return" {
+	if before == "" || strings.ContainsAny(before[len(before)-1:], "(,=:!&|?\n") || lastWord(before) == "return" {
 		return s.find(at, 1, delimiter{closer: "/", escapes: true})
 	}
 	return 0

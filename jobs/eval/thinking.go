@@ -102,7 +102,7 @@ func findThinking(language, response string, open bool) thinking {
 		afterSpace, quoted := len(lead) < len(before), blanked[start] == ' '
 		switch {
 		case !closes:
-			if !quoted && (startsLine || afterSpace && strings.Contains(".!?:", lead[len(lead)-1:])) {
+			if !quoted && (startsLine || afterSpace && strings.ContainsAny(lead[len(lead)-1:], ".!?:")) {
 				found.unfinished = true
 			}
 		case quoted && (!found.unfinished || !startsLine && !endsLine):

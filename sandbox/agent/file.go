@@ -56,7 +56,9 @@ func (a *agent) writeFile(frame wire.Frame) error {
 	}
 	return a.user.do(func() error {
 		file, failure := createPlain(request.Path, request.Mode)
-		defer file.Close() // A tmpfs fails in write or not at all.
+		if failure == nil {
+			defer file.Close() // A tmpfs fails in write or not at all.
+		}
 		for frame := range a.frames {
 			switch {
 			case frame.Kind == wire.KindEnd:

@@ -66,7 +66,7 @@ func (s suite) oneFile(t *testing.T) {
 	// These would be the agent's own streams.
 	for _, path := range []string{"/dev/stdout", "/proc/self/fd/0"} {
 		if err := b.WriteFile(t.Context(), path, 0o644, big); err != nil {
-			errnoOf(t, err)
+			_ = errnoOf(t, err) // Any refusal will do.
 		}
 	}
 	if got := errnoOf(t, b.WriteFile(t.Context(), "/tmp/huge", 0o644, make([]byte, diskBytes+1))); got != syscall.ENOSPC {
@@ -79,6 +79,6 @@ func (s suite) mergeTree(t *testing.T) {
 	b := s.start(t)
 	b.expect(bash("mkdir -p pkg/a; echo 1 >pkg/a/f; echo old >file"), "")
 	tree := sandbox.TreeOf([]sandbox.File{{Path: "file", Mode: 0o644, Data: []byte("new\n")}, {Path: "pkg", Mode: 0o644}})
-	errnoOf(t, b.MergeTree(t.Context(), wire.WorkDir, tree))
+	_ = errnoOf(t, b.MergeTree(t.Context(), wire.WorkDir, tree)) // Any refusal will do.
 	b.expect(bash("cat file pkg/a/f"), "new\n1")
 }

@@ -135,7 +135,7 @@ func TestTheSubmissionOfANodeThatDiedKeepsNoSecrets(t *testing.T) {
 	q, ctx := queuetest.Open(t, queuetest.PlainRedis(t)), t.Context()
 	enqueueSubmission(q, "lost", secretPayload, asynq.MaxRetry(0))
 	// This is what a node leaves that took the task long ago.
-	queuetest.Check(q.Redis.RPopLPush(ctx, submitPrefix+"pending", submitPrefix+"active").Err())
+	queuetest.Check(q.Redis.LMove(ctx, submitPrefix+"pending", submitPrefix+"active", "RIGHT", "LEFT").Err())
 	queuetest.Check(q.Redis.ZAdd(ctx, submitPrefix+"lease", redis.Z{Score: 1, Member: "lost"}).Err())
 	defer serveSubmissions(t, q, admitByID)()
 	queuetest.Eventually(t, func() error {
