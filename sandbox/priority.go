@@ -15,3 +15,9 @@ func (s *Sandbox) SetBackground(background bool) error {
 	}
 	return nil
 }
+
+// Pinner is an Instance that runs a command faster on a core of its own.
+type Pinner interface {
+	// Pin keeps the instance on one core until unpin is called. It does nothing if that would not help, or if no core is free.
+	Pin() (unpin func())
+}

@@ -91,6 +91,10 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 		return Result{}, fmt.Errorf("measure sandbox: %w", err)
 	}
 	defer context.AfterFunc(ctx, s.abandon)()
+	if instance, ok := s.instance.(Pinner); ok {
+		unpin := instance.Pin()
+		defer unpin()
+	}
 
 	run := &execution{box: s, command: command, before: before, stdin: command.Stdin}
 	timer := time.AfterFunc(requestTimeout, s.abandon)

@@ -93,8 +93,8 @@ func (r root) bare(source, stdin string) *exec.Cmd {
 	}
 }
 
-// startDocker returns a function that gives `docker run --runtime=runsc` with the hardening that kiln has.
-func (r root) startDocker() func(source, stdin string) *exec.Cmd {
+// importIntoDocker starts a daemon that has the root as the image base, and returns its address.
+func (r root) importIntoDocker() (host string) {
 	runsc, err := gvisor.FindRunsc("")
 	if err != nil {
 		r.b.Fatal(err)
@@ -105,7 +105,12 @@ func (r root) startDocker() func(source, stdin string) *exec.Cmd {
 	}
 	r.b.Cleanup(func() { daemon.Stop() })
 	r.must(exec.CommandContext(r.b.Context(), "sh", "-c", `tar -C "$1" -c . | docker --host "$2" import - base`, "sh", r.dir, daemon.Host))
+	return daemon.Host
+}
 
+// startDocker returns a function that gives `docker run --runtime=runsc` with the hardening that kiln has.
+func (r root) startDocker() func(source, stdin string) *exec.Cmd {
+	host := r.importIntoDocker()
 	args := strings.Fields(`run --rm -i --runtime=runsc --network=none --read-only --cap-drop=ALL --security-opt=no-new-privileges
 		--user=1000:1000 --memory=2g --memory-swap=2g --cpus=1 --ulimit=nproc=256 --log-driver=none
 		--tmpfs=/work:exec,size=500m --tmpfs=/tmp:exec,size=500m --workdir=/work`)
@@ -113,7 +118,7 @@ func (r root) startDocker() func(source, stdin string) *exec.Cmd {
 		args = append(args, "--env="+setting)
 	}
 	return func(source, _ string) *exec.Cmd {
-		cmd := exec.CommandContext(r.b.Context(), "docker", slices.Concat([]string{"--host", daemon.Host}, args, []string{"base", "python3", "-"})...)
+		cmd := exec.CommandContext(r.b.Context(), "docker", slices.Concat([]string{"--host", host}, args, []string{"base", "python3", "-"})...)
 		cmd.Stdin = strings.NewReader(source)
 		return cmd
 	}

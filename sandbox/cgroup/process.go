@@ -82,8 +82,18 @@ func offMainThread(work func() error) error {
 // Processes lists the ids of the processes in the group itself.
 func (g *Group) Processes() ([]int, error) { return processesIn(g.Dirs[pids]) }
 
-func processesIn(dir string) ([]int, error) {
-	words, err := readWords(filepath.Join(dir, "cgroup.procs"))
+// Threads lists the ids of the threads in the group itself.
+func (g *Group) Threads() ([]int, error) {
+	if g.Unified {
+		return readIDs(filepath.Join(g.Dirs[pids], "cgroup.threads"))
+	}
+	return readIDs(filepath.Join(g.Dirs[pids], "tasks"))
+}
+
+func processesIn(dir string) ([]int, error) { return readIDs(filepath.Join(dir, "cgroup.procs")) }
+
+func readIDs(file string) ([]int, error) {
+	words, err := readWords(file)
 	ids := make([]int, 0, len(words))
 	for _, word := range words {
 		// Zero stands for a process in another pid namespace.

@@ -11,13 +11,14 @@ func (in *instance) flags() []string {
 		"--ignore-cgroups",
 		"--host-settings=ignore",
 	}
-	if in.spec.Workload == sandbox.WorkloadSnippet {
-		flags = append(flags,
-			// Its spinning would be paid from the job's own CPU quota.
-			"--systrap-disable-fast-path",
-			// Patching copies pages of the program's code, which a short job never earns back.
-			"--systrap-disable-syscall-patching",
-		)
+	snippet := in.spec.Workload == sandbox.WorkloadSnippet
+	if snippet {
+		// Patching copies pages of the program's code, which a short job never earns back.
+		flags = append(flags, "--systrap-disable-syscall-patching")
+	}
+	if snippet || wantsPinning(in.spec) {
+		// The fast path spins on a second core, at the expense of the job's own CPU quota.
+		flags = append(flags, "--systrap-disable-fast-path")
 	}
 	if in.spec.Root {
 		flags = append(flags, "--allow-suid")

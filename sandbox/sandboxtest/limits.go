@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/kiln/sandbox/agent"
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -62,8 +63,8 @@ print(processes)
 `))
 	allowed, err := strconv.Atoi(counted)
 	check(t, err)
-	// gVisor counts the agent's threads as root's, and their number varies a little.
-	if allowed != pids && (!s.asRoot || allowed < pids-2 || allowed > pids+2) {
+	// gVisor counts the agent's threads as root's, and the agent may have started more since it set the limit.
+	if allowed != pids && (!s.asRoot || allowed < pids-agent.Threads || allowed > pids) {
 		t.Fatalf("the kernel allowed %s processes, want %d", counted, pids)
 	}
 

@@ -1,0 +1,82 @@
+package bench
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox/gvisor"
+)
+
+// realWork does what an agent's tools do, and prints each row's name and microseconds.
+const realWork = `set -e; cd /work; export HOME=/work PATH=/usr/bin:/bin LANG=C.UTF-8
+row() { local began=${EPOCHREALTIME/./}; eval "$2" >/work/log; echo "$1 $((${EPOCHREALTIME/./} - began))"; }
+mkdir tests; for f in $(seq 20); do for n in $(seq 25); do echo "def test_$n(): assert $n + 1 > $n"; done >tests/test_$f.py; done
+row pytest 'python3 -m pytest -q tests'
+row cp 'cp -r /usr/lib/python3.* tree'
+row git 'git -C tree init -q; git -C tree add .; git -C tree -c user.name=a -c user.email=a@example.com commit -qm all'
+row grep 'grep -r import /usr/lib/python3*'
+row venv 'python3 -m venv venv'
+row pipelines 'for i in $(seq 100); do echo $i | sort | wc -l; done'
+row prints 'python3 -u -c "for i in range(20000): print(i)"'
+`
+
+// BenchmarkRealWork compares the time of each row in kiln with its time under runsc with no limits and no flags of kiln's.
+func BenchmarkRealWork(b *testing.B) {
+	base, kiln := unpackBase(b), startService(b)
+	runsc, err := gvisor.FindRunsc("")
+	if err != nil {
+		b.Fatal(err)
+	}
+	inKiln := func(cpus jobs.Amount) func() string {
+		return func() string {
+			result, err := kiln.Client.Run(b.Context(), jobs.Job{Command: []string{"bash", "-c", realWork}, Limits: jobs.Limits{CPUs: cpus, WallSeconds: 300}})
+			if err != nil || result.Status != jobs.StatusOK {
+				b.Fatalf("%v: %s %s", err, result.Message, result.Stderr)
+			}
+			return result.Stdout
+		}
+	}
+	ways := []struct {
+		name string
+		run  func() string
+	}{
+		{"runsc", func() string {
+			stock := exec.CommandContext(b.Context(), runsc, "--root="+b.TempDir(), "--network=none", "--ignore-cgroups", "do", "--root="+base.dir, "--cwd=/", "/bin/bash", "-c", realWork)
+			output, err := stock.CombinedOutput()
+			if err != nil {
+				b.Fatalf("%v: %s", err, output)
+			}
+			return string(output)
+		}},
+		{"1cpu", inKiln(1)},
+		{"2cpus", inKiln(2)},
+	}
+
+	times := map[[2]string][]float64{} // By way and row.
+	for range *rounds {
+		for _, w := range ways {
+			var all float64
+			for line := range strings.Lines(w.run()) {
+				var row string
+				var micros float64
+				if _, err := fmt.Sscan(line, &row, &micros); err == nil {
+					times[[2]string{w.name, row}] = append(times[[2]string{w.name, row}], micros)
+					all += micros
+				}
+			}
+			times[[2]string{w.name, "all"}] = append(times[[2]string{w.name, "all"}], all)
+		}
+	}
+	for key, measured := range times {
+		way, row := key[0], key[1]
+		if way == "runsc" {
+			b.ReportMetric(quantile(measured, 0.5)/1000, row+"-runsc-ms")
+		} else {
+			reportRatio(b, row+"-"+way, "runsc", quantile(measured, 0.5)/quantile(times[[2]string{"runsc", row}], 0.5))
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+}

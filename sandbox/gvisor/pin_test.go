@@ -1,0 +1,70 @@
+package gvisor
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/kiln/sandbox"
+)
+
+func TestNoCoreIsClaimedTwice(t *testing.T) {
+	var allowed unix.CPUSet
+	allowed.Set(2)
+	allowed.Set(70)
+	path := filepath.Join(t.TempDir(), coreLocks)
+	claim := func() (*os.File, int) {
+		locks, err := os.Create(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { locks.Close() })
+		core, claimed := claimCore(locks, &allowed)
+		if !claimed {
+			return locks, -1
+		}
+		return locks, core
+	}
+	firstLocks, first := claim()
+	_, second := claim()
+	_, third := claim()
+	firstLocks.Close()
+	_, fourth := claim()
+	if got := []int{first, second, third, fourth}; !slices.Equal(got, []int{2, 70, -1, 2}) {
+		t.Errorf("the claims gave %v", got)
+	}
+}
+
+func TestPinningMovesEveryThreadAndMovesItBack(t *testing.T) {
+	b, spec := newBackend(t, Config{}), smallSpec(t)
+	spec.Workload = sandbox.WorkloadTools
+	started, err := b.launch(spec, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	box, err := sandbox.Attach(t.Context(), started, spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer box.Destroy()
+	coresInUse := func() (counts []int) {
+		threads, _ := started.cgroup.Threads()
+		for _, thread := range threads {
+			var cores unix.CPUSet
+			if err := unix.SchedGetaffinity(thread, &cores); err == nil {
+				counts = append(counts, cores.Count())
+			}
+		}
+		return slices.Compact(counts)
+	}
+	before := coresInUse()
+	unpin := started.pinNow()
+	pinned := coresInUse()
+	unpin()
+	if after := coresInUse(); !slices.Equal(pinned, []int{1}) || !slices.Equal(after, before) {
+		t.Errorf("the threads had %v cores, then %v, then %v", before, pinned, after)
+	}
+}
