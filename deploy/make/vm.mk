@@ -9,7 +9,7 @@ kernel:
 	@$(AS_ROOT) $(call passed,KERNEL_SOURCE KERNEL_BUILD_DIR) deploy/kernel/install.sh
 
 firecracker:
-	@deploy/setup apt curl ca-certificates
+	@deploy/setup apt curl ca-certificates e2fsprogs
 	@$(AS_ROOT) $(call passed,FIRECRACKER_VERSION FIRECRACKER_SHA256 FIRECRACKER_RELEASES) deploy/firecracker/install.sh
 
 # The tests boot the guest kernel under QEMU. It is built for x86-64 only.

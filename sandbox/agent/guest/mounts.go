@@ -73,8 +73,9 @@ func coverWithDisk(image string) error {
 	if err := os.Chown(upper, int(root.Uid), int(root.Gid)); err != nil {
 		return err
 	}
-	// Without redirect_dir, renaming a directory of the image would fail with EXDEV.
-	return mount("overlay", image, unix.MS_NODEV, "lowerdir="+image+",upperdir="+upper+",workdir="+work+",redirect_dir=on")
+	// Renaming a directory of the image fails with EXDEV, as under Docker, and mv then copies it.
+	// With redirect_dir its files would keep their times, and a snapshot would miss them.
+	return mount("overlay", image, unix.MS_NODEV, "lowerdir="+image+",upperdir="+upper+",workdir="+work)
 }
 
 func mountKernelDirs() error {
