@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"syscall"
 	"time"
 
 	"example.com/kiln/sandbox/wire"
@@ -71,6 +72,10 @@ func (l *Live) begin(ctx context.Context, request wire.Call) (*liveCall, wire.An
 	case l.calls <- struct{}{}:
 	case <-ctx.Done():
 		return nil, wire.Answer{}, context.Cause(ctx)
+	}
+	if l.tunnel.Crowded() {
+		<-l.calls
+		return nil, wire.Answer{}, &RefusedError{Reason: "too many earlier connections to the sandbox are still open; try again", Errno: syscall.EAGAIN}
 	}
 	return l.beginNow(ctx, request, func() { <-l.calls })
 }

@@ -38,6 +38,8 @@ type Command struct {
 	// KeepOthers keeps the processes that outlive the main one. If the command
 	// passes a limit, those that it started are killed, and those of earlier commands live on.
 	KeepOthers bool
+	// Delegates says that the command hands its work to a persistent interpreter, so that it fails if that is killed for memory.
+	Delegates bool
 	// Interrupt, once it is closed, kills the command as a limit would. The sandbox lives on, unlike when the context ends.
 	Interrupt <-chan struct{}
 	// Follow, if set, sees the kept output as it comes. It must not block.

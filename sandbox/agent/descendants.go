@@ -34,6 +34,8 @@ type children struct {
 	// tagged counts the commands that have had a tag. stepTag is that of the host's last Run.
 	tagged  uint64
 	stepTag uint64
+	// stepOwnsAll says that the last Run was a plain job, to which every process counts. stepDelegates is its Delegates.
+	stepOwnsAll, stepDelegates bool
 	// live lists the live processes, oldest first.
 	live []*liveProcess
 }

@@ -29,7 +29,7 @@ func (c *children) killLargest(minBytes int64) (wire.Answer, error) {
 	tag := tagOf(victim)
 	c.mu.Lock()
 	// The steps of a Python session have tags below firstTag.
-	ofStep := tag == c.stepTag || tag < firstTag
+	ofStep := c.stepOwnsAll || tag == c.stepTag || c.stepDelegates && tag < firstTag
 	for _, p := range c.live {
 		if p.tag == tag {
 			p.limit = wire.LimitMemory

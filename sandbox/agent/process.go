@@ -101,6 +101,7 @@ func (a *agent) spawn(p *process, theirs []int, run wire.Run) (err error) {
 	}
 	a.children.mu.Lock()
 	defer a.children.mu.Unlock()
+	a.children.stepOwnsAll, a.children.stepDelegates = !run.KeepOthers, run.Delegates
 	if run.KeepOthers {
 		if a.children.stepTag, err = a.children.tagNextCommand(); err != nil {
 			return err

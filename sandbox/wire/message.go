@@ -135,6 +135,8 @@ type Run struct {
 	Grace time.Duration `json:",omitempty"`
 	// KeepOthers keeps the processes that outlive the main one.
 	KeepOthers bool `json:",omitempty"`
+	// Delegates says that the command hands its work to an interpreter which an earlier command started.
+	Delegates bool `json:",omitempty"`
 	// PipeStdin makes stdin a pipe, fed on request. Otherwise all of it follows at once, and is a file.
 	PipeStdin bool `json:",omitempty"`
 	// Proxy opens a Tunnel for as long as the command runs.

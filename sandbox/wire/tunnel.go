@@ -55,6 +55,10 @@ func (t *Tunnel) Deliver(payload []byte) {
 	}
 }
 
+// Crowded says whether so many connections are open that a few more could break the tunnel. That happens
+// when the host has given many up, and the sandbox's servers have not closed their ends.
+func (t *Tunnel) Crowded() bool { return t.session.NumStreams() >= maxStreams-2*acceptBacklog }
+
 // Open starts a connection. Closing it ends only what it sends.
 func (t *Tunnel) Open() (net.Conn, error) { return t.session.Open() }
 

@@ -39,6 +39,7 @@ const borrowTimeout = 20 * time.Second
 type Handler struct {
 	borrow Borrow
 	log    *slog.Logger
+	calls  callLimiter
 
 	mu sync.Mutex
 	// histories has the history of each open sandbox that has one, by its Ended.
@@ -96,11 +97,20 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *Handler) answer(ctx context.Context, request livecall.Call, body *bufio.Reader, out *response) (answer livecall.Answer, err error) {
-	opening, cancel := context.WithTimeoutCause(ctx, borrowTimeout, ErrAbsent)
-	box, release, err := h.borrow(opening, request.Tenant, request.Sandbox)
-	cancel()
+	endCall, err := h.calls.begin(request.Tenant)
 	if err != nil {
 		return answer, err
+	}
+	opening, cancel := context.WithTimeoutCause(ctx, borrowTimeout, ErrAbsent)
+	box, giveBack, err := h.borrow(opening, request.Tenant, request.Sandbox)
+	cancel()
+	if err != nil {
+		endCall()
+		return answer, err
+	}
+	release := func() {
+		giveBack()
+		endCall()
 	}
 	c := call{Call: request, box: box}
 	if change := c.change(); change != nil {

@@ -193,6 +193,7 @@ func (h *heldSandbox) run(ctx context.Context, s *stage, command sandbox.Command
 	default:
 	}
 	command.KeepOthers, command.Interrupt = true, s.task.Interrupt
+	command.Delegates = s.interpreter != nil
 	result, err := s.runAudited(ctx, command)
 	if err != nil {
 		return result, h.explainLoss(err)
