@@ -105,7 +105,7 @@ print(b" ".join(heard).decode(), end="")`
 		spec.Warm = &sandbox.Warm{Argv: []string{"/usr/bin/python3", "-c", interpreter, paused}, Dir: "/"}
 		pool := sandbox.NewPool(backend, 1, slog.Default())
 		var heard []byte
-		for range sandbox.SnapshotAfter + 2 {
+		for range sandbox.BootSnapshotAfter + 2 {
 			pool.Settle()
 			box, _, err := pool.Take(t.Context(), spec)
 			if err != nil {
@@ -126,9 +126,9 @@ print(b" ".join(heard).decode(), end="")`
 
 func TestSnapshotsStayWhileInUse(t *testing.T) {
 	made := 0
-	set := sandbox.NewSnapshots(t.TempDir(), func(context.Context, sandbox.Spec, string) error { made++; return nil }, slog.Default())
-	demand := func(pids int) (snapshot *sandbox.Snapshot) {
-		for range sandbox.SnapshotAfter {
+	set := sandbox.NewBootSnapshots(t.TempDir(), func(context.Context, sandbox.Spec, string) error { made++; return nil }, slog.Default())
+	demand := func(pids int) (snapshot *sandbox.BootSnapshot) {
+		for range sandbox.BootSnapshotAfter {
 			snapshot = set.Acquire(t.Context(), sandbox.Spec{Pids: pids})
 		}
 		return snapshot

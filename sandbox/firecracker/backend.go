@@ -31,7 +31,7 @@ type Backend struct {
 	groups    *cgroup.Group
 	uids      uids
 	linker    linker
-	snapshots *sandbox.Snapshots
+	snapshots *sandbox.BootSnapshots
 	launches  atomic.Uint64
 }
 
@@ -50,7 +50,7 @@ func New(config Config) (*Backend, error) {
 		config: config, dir: dir, private: private, linker: linker{dir: private},
 		uids: uids{lockPath: filepath.Join(config.StateDir, "uids.lock"), first: config.FirstUID, count: uidCount},
 	}
-	b.snapshots = sandbox.NewSnapshots(filepath.Join(private, "snapshots"), b.makeSnapshot, config.Log)
+	b.snapshots = sandbox.NewBootSnapshots(filepath.Join(private, "snapshots"), b.makeSnapshot, config.Log)
 	if err := b.prepare(); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}

@@ -68,7 +68,7 @@ func snapshotDir(ctx context.Context, backend *Backend, spec sandbox.Spec) (stri
 	if err != nil {
 		return "", err
 	}
-	for range sandbox.SnapshotAfter {
+	for range sandbox.BootSnapshotAfter {
 		if snapshot := backend.snapshots.Acquire(ctx, template); snapshot != nil {
 			snapshot.Release()
 			return snapshot.Dir, nil
@@ -242,9 +242,9 @@ func TestNewKernelMakesSnapshotsStale(t *testing.T) {
 	awaitSnapshot(t, backend, spec)
 
 	must(t, os.WriteFile(config.Kernel, bytes.ReplaceAll(kernel, []byte("kiln@kiln"), []byte("next@kiln")), 0o600))
-	for count := 1; count <= sandbox.SnapshotAfter; count++ {
+	for count := 1; count <= sandbox.BootSnapshotAfter; count++ {
 		box, m := start(t, backend, spec)
-		if version := shell(t, box, "cat /proc/version"); !strings.Contains(version, "next@kiln") || restored(m) != (count == sandbox.SnapshotAfter) {
+		if version := shell(t, box, "cat /proc/version"); !strings.Contains(version, "next@kiln") || restored(m) != (count == sandbox.BootSnapshotAfter) {
 			t.Errorf("start %d: got %q, restored: %t", count, version, restored(m))
 		}
 	}

@@ -54,7 +54,7 @@ type Backend struct {
 	agent  *os.File
 	// build identifies the agent and gVisor, both of which a checkpoint depends on.
 	build     string
-	snapshots *sandbox.Snapshots
+	snapshots *sandbox.BootSnapshots
 	started   atomic.Int64
 }
 
@@ -78,7 +78,7 @@ func New(config Config) (_ *Backend, err error) {
 	if b.dir, err = rundir.Claim(config.StateDir); err != nil {
 		return nil, fmt.Errorf("make gVisor state directory: %w", err)
 	}
-	b.snapshots = sandbox.NewSnapshots(b.path("snapshots"), b.makeSnapshot, config.Log)
+	b.snapshots = sandbox.NewBootSnapshots(b.path("snapshots"), b.makeSnapshot, config.Log)
 	if b.cgroup, err = cgroup.NewParent("kiln-"+b.dir.ID, b.path(cgroupRecord)); err != nil {
 		return nil, errors.Join(err, b.dir.Release())
 	}

@@ -28,7 +28,7 @@ type instance struct {
 	spec     sandbox.Spec
 	id       string
 	dir      string
-	snapshot *sandbox.Snapshot // Nil after a cold start.
+	snapshot *sandbox.BootSnapshot // Nil after a cold start.
 
 	cgroup *cgroup.Group
 	runsc  *exec.Cmd
@@ -47,7 +47,7 @@ type instance struct {
 }
 
 // launch starts runsc, restoring snapshot if it is not nil. The instance releases the snapshot.
-func (b *Backend) launch(spec sandbox.Spec, snapshot *sandbox.Snapshot) (*instance, error) {
+func (b *Backend) launch(spec sandbox.Spec, snapshot *sandbox.BootSnapshot) (*instance, error) {
 	id := b.nextID()
 	in := &instance{backend: b, spec: spec, id: id, dir: b.path(id), snapshot: snapshot}
 	if err := in.start(spec); err != nil {

@@ -23,7 +23,7 @@ func runOnWarmRunner(t *testing.T, job jobs.Job) runner.Run {
 // runWarm repeats a job until it is given a restored interpreter.
 func runWarm(t *testing.T, job jobs.Job) jobs.Outcome {
 	t.Helper()
-	for range 20 * sandbox.SnapshotAfter {
+	for range 20 * sandbox.BootSnapshotAfter {
 		if got := runOnWarmRunner(t, job); startedWarm(got) {
 			return got.Outcome
 		}
@@ -141,7 +141,7 @@ func TestAJobWithASharedSettingStartsWarm(t *testing.T) {
 
 func TestAJobWithItsOwnEnvironmentStartsCold(t *testing.T) {
 	runWarm(t, python("", ``))
-	for range sandbox.SnapshotAfter + 1 {
+	for range sandbox.BootSnapshotAfter + 1 {
 		got := runOnWarmRunner(t, python("import sys, time; print(sys.flags.hash_randomization, time.tzname[0])", `"env": {"PYTHONHASHSEED": "7", "TZ": "XYZ+3"}`))
 		if startedWarm(got) || got.Outcome.Stdout != "1 XYZ\n" {
 			t.Fatalf("warm: %t, stdout: %q", startedWarm(got), got.Outcome.Stdout)

@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// SnapshotAfter is how many starts a spec needs before it gets a snapshot. Fewer starts would not repay its cost.
-const SnapshotAfter = 3
+// BootSnapshotAfter is how many starts a spec needs before it gets a snapshot. Fewer starts would not repay its cost.
+const BootSnapshotAfter = 3
 
 const (
 	maxSnapshots = 8
@@ -23,16 +23,16 @@ const (
 	snapshotRetry = time.Minute
 )
 
-// Snapshots keeps a backend's snapshots for the few specs that are in demand.
+// BootSnapshots keeps snapshots of new sandboxes, which have seen no job, for the few specs that are in demand.
 // They live no longer than the process, so none can be stale.
-type Snapshots struct {
+type BootSnapshots struct {
 	dir  string
 	make func(ctx context.Context, spec Spec, dir string) error
 	log  *slog.Logger
 
 	mu     sync.Mutex
 	demand *simplelru.LRU[string, *demand]
-	kept   *simplelru.LRU[string, *Snapshot]
+	kept   *simplelru.LRU[string, *BootSnapshot]
 	made   int
 }
 
@@ -42,26 +42,26 @@ type demand struct {
 	notBefore time.Time
 }
 
-// Snapshot is a directory that stays until its last user releases it.
-type Snapshot struct {
+// BootSnapshot is a directory that stays until its last user releases it.
+type BootSnapshot struct {
 	Dir string
 
-	set   *Snapshots
+	set   *BootSnapshots
 	key   string
 	users int // The set counts as one user while it keeps the snapshot.
 }
 
-// NewSnapshots keeps beneath dir the snapshots that makeOne writes.
-func NewSnapshots(dir string, makeOne func(ctx context.Context, spec Spec, dir string) error, log *slog.Logger) *Snapshots {
-	s := &Snapshots{dir: dir, make: makeOne, log: log}
+// NewBootSnapshots keeps beneath dir the snapshots that makeOne writes.
+func NewBootSnapshots(dir string, makeOne func(ctx context.Context, spec Spec, dir string) error, log *slog.Logger) *BootSnapshots {
+	s := &BootSnapshots{dir: dir, make: makeOne, log: log}
 	// These fail only for a size below one.
 	s.demand, _ = simplelru.NewLRU[string, *demand](maxShapes, nil)
-	s.kept, _ = simplelru.NewLRU(maxSnapshots, func(_ string, snapshot *Snapshot) { snapshot.release() })
+	s.kept, _ = simplelru.NewLRU(maxSnapshots, func(_ string, snapshot *BootSnapshot) { snapshot.release() })
 	return s
 }
 
 // Acquire returns spec's snapshot, making it if the spec has been started often enough, or nil if spec must start cold.
-func (s *Snapshots) Acquire(ctx context.Context, spec Spec) *Snapshot {
+func (s *BootSnapshots) Acquire(ctx context.Context, spec Spec) *BootSnapshot {
 	key := spec.Key()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,12 +71,12 @@ func (s *Snapshots) Acquire(ctx context.Context, spec Spec) *Snapshot {
 	}
 	wanted := s.demandFor(key)
 	wanted.starts++
-	if wanted.starts < SnapshotAfter || wanted.making || time.Now().Before(wanted.notBefore) {
+	if wanted.starts < BootSnapshotAfter || wanted.making || time.Now().Before(wanted.notBefore) {
 		return nil
 	}
 
 	s.made++
-	snapshot := &Snapshot{Dir: filepath.Join(s.dir, strconv.Itoa(s.made)), set: s, key: key, users: 1}
+	snapshot := &BootSnapshot{Dir: filepath.Join(s.dir, strconv.Itoa(s.made)), set: s, key: key, users: 1}
 	wanted.making = true
 	s.mu.Unlock()
 	err := os.MkdirAll(snapshot.Dir, 0o711)
@@ -85,7 +85,7 @@ func (s *Snapshots) Acquire(ctx context.Context, spec Spec) *Snapshot {
 	}
 	s.mu.Lock()
 	// An evicted spec needs many more starts to get a snapshot again, so that many shapes do not thrash.
-	*wanted = demand{starts: -10 * SnapshotAfter}
+	*wanted = demand{starts: -10 * BootSnapshotAfter}
 	if err != nil {
 		if ctx.Err() == nil {
 			s.log.Warn("no snapshot, starting cold", "image", spec.Image.Name, "error", err)
@@ -100,7 +100,7 @@ func (s *Snapshots) Acquire(ctx context.Context, spec Spec) *Snapshot {
 	return snapshot
 }
 
-func (s *Snapshots) demandFor(key string) *demand {
+func (s *BootSnapshots) demandFor(key string) *demand {
 	wanted, ok := s.demand.Get(key)
 	if !ok {
 		wanted = &demand{}
@@ -110,13 +110,13 @@ func (s *Snapshots) demandFor(key string) *demand {
 }
 
 // Release ends one use of the snapshot.
-func (s *Snapshot) Release() {
+func (s *BootSnapshot) Release() {
 	s.set.mu.Lock()
 	defer s.set.mu.Unlock()
 	s.release()
 }
 
-func (s *Snapshot) release() {
+func (s *BootSnapshot) release() {
 	s.users--
 	if s.users > 0 {
 		return
@@ -127,7 +127,7 @@ func (s *Snapshot) release() {
 }
 
 // Discard stops a snapshot that failed to restore from being handed out again. It is not a Release.
-func (s *Snapshot) Discard() {
+func (s *BootSnapshot) Discard() {
 	s.set.mu.Lock()
 	defer s.set.mu.Unlock()
 	if kept, _ := s.set.kept.Peek(s.key); kept == s {
