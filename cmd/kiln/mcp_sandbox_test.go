@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -105,14 +106,38 @@ func (c *mcpClient) checkSteps() {
 	c.call("sandbox_close", arguments{"sandbox": id}, "Closed")
 }
 
-// checkSnapshots starts a sandbox and tests from a snapshot.
-func (c *mcpClient) checkSnapshots(stack *kilntest.Stack) {
+// checkProcessesAndSnapshots starts a server, talks to it, and finds it again in a sandbox from a snapshot.
+func (c *mcpClient) checkProcessesAndSnapshots(stack *kilntest.Stack) {
 	id := c.call("sandbox_open", arguments{})
 	c.call("sandbox_write_file", arguments{"sandbox": id, "path": "site/page", "text": "hello\n"})
+
+	start := func(given arguments) (pid int) {
+		given["sandbox"] = id
+		if _, err := fmt.Sscanf(c.call("sandbox_process", given), "pid %d is running", &pid); err != nil {
+			c.t.Fatal(err)
+		}
+		return pid
+	}
+	pid := start(arguments{"command": "read name; test -t 0 && echo hi $name; exit 3", "terminal": true, "wait_seconds": 0.01})
+	c.call("sandbox_process", arguments{"sandbox": id, "pid": pid, "input": "you\n", "wait_seconds": 60}, "exited with code 3", "hi you")
+	if again := c.call("sandbox_process", arguments{"sandbox": id, "pid": pid}, "exited with code 3"); strings.Contains(again, "hi") {
+		c.t.Errorf("output came twice: %s", again)
+	}
+
+	pid = start(arguments{"command": "python3 -m http.server 8000", "wait_seconds": 0.01})
+	c.call("sandbox_process", arguments{"sandbox": id}, `is running: "python3 -m http.server 8000"`)
+	page := arguments{"sandbox": id, "port": 8000, "path": "/site/page"}
+	kilntest.Eventually(c.t, "the server answers", func() bool { return strings.HasSuffix(c.call("sandbox_request", page), "\n\nhello\n") })
+	c.call("sandbox_request", arguments{"sandbox": id, "port": 8000, "path": "/site"}, "301", "Location")
+	c.call("sandbox_request", arguments{"sandbox": id, "port": 8000, "path": "/%2e%2e/x"}, "error: ", `".."`)
+
 	snapshot := c.call("sandbox_snapshot", arguments{"sandbox": id})
+	c.call("sandbox_process", arguments{"sandbox": id, "pid": pid, "signal": "SIGKILL", "wait_seconds": 60}, "ended by SIGKILL", "GET /site/page")
 	c.call("sandbox_close", arguments{"sandbox": id}, "Closed")
 
 	fork := c.call("sandbox_open", arguments{"snapshot": snapshot})
+	page["sandbox"] = fork
+	c.call("sandbox_request", page, "200 OK", "hello")
 	c.call("sandbox_diff", arguments{"sandbox": fork}, "new file", "+hello")
 	c.call("sandbox_close", arguments{"sandbox": fork}, "Closed")
 	const patch = "--- a/site/page\n+++ b/site/page\n@@ -1 +1 @@\n-hello\n+patched\n"

@@ -105,7 +105,7 @@ func TestTheOfficialMCPClientUsesEveryTool(t *testing.T) {
 	model.checkChanges(root)
 	model.checkAnImagesOwnFiles()
 	model.checkSteps()
-	model.checkSnapshots(stack)
+	model.checkProcessesAndSnapshots(stack)
 	if len(model.unused) > 0 {
 		t.Errorf("never called: %v", model.unused)
 	}

@@ -25,6 +25,8 @@ func (s *server) addSandboxTools(tools *sdk.Server) {
 	addTool(tools, "sandbox_read_file", "Read a text file of a sandbox, or a range of its lines.", s.readFile)
 	addTool(tools, "sandbox_edit_file", "Replace old_text, which must occur exactly once, in a file of a sandbox.", s.editFile)
 	addTool(tools, "sandbox_diff", "Get the changes in a sandbox's working directory as a patch for git apply.", s.diff)
+	addTool(tools, "sandbox_process", "Start a background process (command), or type into or signal one (pid). Returns its new output. With neither, lists them.", s.process)
+	addTool(tools, "sandbox_request", "Send an HTTP request to a port of a sandbox.", s.request)
 	addTool(tools, "sandbox_snapshot", "Save a sandbox's files and processes for a day. Returns an id for sandbox_open and run_tests.", s.snapshot)
 	addTool(tools, "sandbox_close", "Close a sandbox.", s.closeSandbox)
 }
@@ -36,6 +38,8 @@ type openSandbox struct {
 	noBaseline error
 	// files is locked while a file is changed, since a model may make several edits at once.
 	files sync.Mutex
+	// cursors maps the pid of each background process to the end of the output that the model has had.
+	cursors sync.Map
 }
 
 // release removes a sandbox's baseline, unless a snapshot shares it.
