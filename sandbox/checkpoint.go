@@ -39,6 +39,8 @@ func (s *Sandbox) Checkpoint(ctx context.Context, dir string) error {
 		s.live.tunnel.Suspend()
 		defer s.live.tunnel.Resume()
 	}
+	lower := s.raisePriority()
+	defer lower()
 	if err := s.probe(ctx, wire.KindSuspend); err != nil {
 		return err
 	}

@@ -59,6 +59,8 @@ func (l *Live) guardMemory(ctx context.Context, meter MemoryMeter) {
 func (l *Live) freeMemory(ctx context.Context, meter MemoryMeter) {
 	l.guard.mu.Lock()
 	defer l.guard.mu.Unlock()
+	lower := l.box.raisePriority()
+	defer lower()
 	ctx, cancel := context.WithTimeout(ctx, killTimeout)
 	defer cancel()
 	// Memory that a process has just given up is still counted for a moment, so each round looks again first.

@@ -10,8 +10,26 @@ type Prioritizer interface {
 func (s *Sandbox) SetBackground(background bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.background = background
+	return s.applyPriority()
+}
+
+// raisePriority takes the sandbox out of the background until lower is called, for work of kiln's that has a deadline.
+// A failure only makes that work slower.
+func (s *Sandbox) raisePriority() (lower func()) {
+	set := func(urgent bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.urgent = urgent
+		_ = s.applyPriority()
+	}
+	set(true)
+	return func() { set(false) }
+}
+
+func (s *Sandbox) applyPriority() error {
 	if instance, ok := s.instance.(Prioritizer); ok && !s.destroyed {
-		return instance.SetBackground(background)
+		return instance.SetBackground(s.background && !s.urgent)
 	}
 	return nil
 }

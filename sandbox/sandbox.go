@@ -49,6 +49,8 @@ type Sandbox struct {
 
 	mu        sync.Mutex
 	destroyed bool
+	// background is what SetBackground was last told. urgent overrides it.
+	background, urgent bool
 	// last is the final measurement, kept because Destroy removes the counters.
 	last    Measurement
 	lastErr error

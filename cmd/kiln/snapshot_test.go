@@ -42,6 +42,7 @@ func TestSnapshots(t *testing.T) {
 		Secrets: map[string]string{"KEY": "hunter2"}, Limits: jobs.Limits{MemoryMB: 256},
 	})
 	r.expectStep(t, r.sandbox, installCompiler+countingServer+askServer, "1 ***\n")
+	r.shell(t, r.sandbox, "kept=yes")
 	snapshot := r.take(t, r.sandbox, jobs.SnapshotRequest{Name: "ready"}, client.WithIdempotencyKey("once"))
 	if !snapshot.Processes || snapshot.Bytes == 0 || snapshot.Name != "ready" || snapshot.SandboxID != r.sandbox {
 		t.Fatalf("the snapshot is %+v", snapshot)
@@ -54,6 +55,13 @@ func TestSnapshots(t *testing.T) {
 	t.Run("patches", func(t *testing.T) { r.patches(t, snapshot.ID) })
 	t.Run("cases and compilers", func(t *testing.T) { r.cases(t, snapshot.ID) })
 	t.Run("held fork", func(t *testing.T) { r.heldFork(t, snapshot.ID) })
+	t.Run("a fork's shell", func(t *testing.T) {
+		fork := r.open(t, jobs.Job{Snapshot: snapshot.ID, Env: map[string]string{"COLOUR": "blue"}})
+		defer r.close(t, fork)
+		if got := r.shell(t, fork, `echo "$kept $COLOUR ${KEY-unset}"`); got != "yes blue unset\n" {
+			t.Errorf("it printed %q", got)
+		}
+	})
 	t.Run("limits", func(t *testing.T) { r.limits(t, snapshot.ID) })
 	t.Run("network", r.network)
 	t.Run("refusals", func(t *testing.T) { r.refusals(t, snapshot.ID) })
@@ -69,6 +77,15 @@ func (r *snapshotRig) open(t *testing.T, spec jobs.Job) string {
 		t.Fatal(err)
 	}
 	return opened.ID
+}
+
+func (r *snapshotRig) shell(t *testing.T, sandbox, text string) (stdout string) {
+	t.Helper()
+	result, err := r.Client.Exec(r.ctx, sandbox, jobs.Job{Shell: text})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result.Stdout
 }
 
 func (r *snapshotRig) close(t *testing.T, sandbox string) {

@@ -3,6 +3,7 @@ package runner
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -25,7 +26,9 @@ type heldSandbox struct {
 	checkpoint string
 	// support has the support files that the sandbox has already, by path.
 	support map[string][]byte
-	// shellSettings belong to the latest shell step. It is nil before the first.
+	// id tells the shell's state of this sandbox from one that a snapshot brought.
+	id string
+	// shellSettings belong to the latest shell step.
 	shellSettings []string
 	// lost says why the sandbox died, once it has.
 	lost error
@@ -43,7 +46,7 @@ type heldSandbox struct {
 const maxHeldSecretBytes = 1 << 20
 
 func newHeldSandbox(base *stage) *heldSandbox {
-	h := &heldSandbox{base: base, secrets: base.secrets, interpreters: map[string]bool{}, support: map[string][]byte{}}
+	h := &heldSandbox{id: rand.Text(), base: base, secrets: base.secrets, interpreters: map[string]bool{}, support: map[string][]byte{}}
 	h.masks.Store(h.secrets.set)
 	return h
 }

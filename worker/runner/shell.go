@@ -23,7 +23,7 @@ const (
 	shellDriver = `{ . ` + wire.SupportDir + `/` + shellScriptFile + `; } 2>/dev/null; eval "$__kiln_line"; { __kiln_end; } 2>/dev/null`
 )
 
-// settingsForShell returns the arguments that tell shell.sh which directory and variables the step sets itself.
+// settingsForShell returns the arguments of shell.sh that follow the step's text.
 // The job must not have been given the sandbox's variables yet.
 func (h *heldSandbox) settingsForShell(step *jobs.Job) []string {
 	opener := h.base.job
@@ -31,18 +31,19 @@ func (h *heldSandbox) settingsForShell(step *jobs.Job) []string {
 	if workdirOf(step) != workdirOf(opener) {
 		dir = workdirOf(step)
 	}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(step.Env)), maps.Keys(step.Secrets))
-	if h.shellSettings == nil {
-		// A sandbox that starts from a snapshot may find a saved shell, which knows nothing of its variables or its proxy.
-		own := environment{}.with(opener.Env, opener.Secrets)
-		for name := range h.base.env {
-			if _, given := own[name]; given || strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
-				names = append(names, name)
-			}
+	// A sandbox that starts from a snapshot may find a saved shell, which knows nothing of its variables or its proxy.
+	own := environment{}.with(opener.Env, opener.Secrets)
+	for name, value := range h.base.env {
+		if strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
+			own[name] = value
 		}
 	}
-	slices.Sort(names)
-	return []string{dir, "=" + strings.Join(names, "=") + "="}
+	return []string{dir, shellNames(step.Env, step.Secrets), h.id, shellNames(own), shellNames(opener.Secrets, step.Secrets)}
+}
+
+// shellNames lists the names of variables for shell.sh, each between two "=".
+func shellNames(variables ...map[string]string) string {
+	return "=" + strings.Join(slices.Sorted(maps.Keys(environment{}.with(variables...))), "=") + "="
 }
 
 // sendToShell makes the stage run its job's shell text with the state of the shell steps before it.

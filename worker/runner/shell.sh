@@ -1,10 +1,12 @@
 # shellcheck shell=bash disable=SC1090,SC1091,SC2034,SC2154
-# Sourced before a shell step, with the arguments LINE DIR NAMES [ARG...].
+# Sourced before a shell step, with the arguments LINE DIR NAMES ID BASE SECRETS [ARG...].
 # DIR is the step's own directory, or empty. NAMES are its own variables, each between two "=".
+# ID names the sandbox, BASE lists the sandbox's own variables, and SECRETS the secrets among both.
 # It loads the state that the user's last shell step saved, and saves it again when this one ends.
 
 __kiln_line=$1 __kiln_dir=$2 __kiln_own=$3 __kiln_state=/dev/shm/.kiln-shell-$EUID
-shift 3
+__kiln_id=$4 __kiln_base=$5 __kiln_new_secrets=$6 __kiln_secrets=
+shift 6
 shopt -s expand_aliases
 
 # Sets __kiln_names to the variables that are the user's, and not bash's or this script's.
@@ -35,6 +37,7 @@ __kiln_print() {
 	done
 	__kiln_list
 	builtin declare -p "${__kiln_names[@]}"
+	builtin printf '__kiln_saved_by=%q __kiln_secrets=%q\n' "$__kiln_id" "$__kiln_secrets"
 	builtin printf '__kiln_options=%q __kiln_umask=' "$__kiln_options"
 	builtin umask
 	builtin alias -p
@@ -64,12 +67,22 @@ __kiln_end() {
 
 if [[ -f $__kiln_state/saved ]]; then
 	__kiln_list
-	__kiln_given=()
+	__kiln_given=() __kiln_fresh=()
 	for __kiln_name in "${__kiln_names[@]}"; do
 		[[ $__kiln_own != *="$__kiln_name"=* ]] || __kiln_given+=("$__kiln_name=${!__kiln_name}")
+		[[ $__kiln_base != *="$__kiln_name"=* ]] || __kiln_fresh+=("$__kiln_name=${!__kiln_name}")
 	done
 	unset -v "${__kiln_names[@]}"
 	. "$__kiln_state/saved"
+	if [[ $__kiln_saved_by != "$__kiln_id" ]]; then
+		# The state came with a snapshot. The original's secrets go, and this sandbox's variables replace its.
+		IFS='=' builtin read -ra __kiln_old_secrets <<<"$__kiln_secrets"
+		for __kiln_name in "${__kiln_old_secrets[@]}"; do
+			[[ -z $__kiln_name ]] || builtin unset -v "$__kiln_name"
+		done
+		__kiln_secrets=
+		((${#__kiln_fresh[@]} == 0)) || builtin export "${__kiln_fresh[@]}"
+	fi
 	((${#__kiln_given[@]} == 0)) || builtin export "${__kiln_given[@]}"
 	[[ -z $__kiln_dir ]] || builtin cd -- "$__kiln_dir" || builtin exit
 	builtin umask "$__kiln_umask"
@@ -78,4 +91,5 @@ if [[ -f $__kiln_state/saved ]]; then
 		builtin set -o "$__kiln_name"
 	done
 fi
+[[ $__kiln_secrets == *"$__kiln_new_secrets"* ]] || __kiln_secrets+=$__kiln_new_secrets
 builtin trap '{ __kiln_save; } 2>/dev/null' EXIT
