@@ -141,6 +141,8 @@ class Sandbox:
 class AsyncSandbox:
     """Sandbox, for asyncio. It opens when it is entered or awaited."""
 
+    id = ""
+
     def __init__(self, transport: AsyncTransport, spec: Job, idempotency_key: str | None, id: str = "") -> None:
         self._transport, self._spec = transport, spec
         self.id = id
