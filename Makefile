@@ -2,7 +2,7 @@
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build setup demo test test-go test-python lint lint-go lint-python lint-shell clean
+.PHONY: build setup demo test test-go test-costs test-python lint lint-go lint-python lint-shell clean
 
 TOOLS := $(CURDIR)/bin/tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
@@ -39,11 +39,18 @@ demo:
 	@echo
 	@$(AS_ROOT) bin/kiln run --table examples/demo.jsonl
 
-test: test-go test-python
+test: test-go test-costs test-python
 
 test-go: setup
 	@deploy/setup test
 	go test -race -count=1 -timeout=30m $(if $(AS_ROOT),-exec '$(AS_ROOT)') $(TEST_FLAGS) $(PACKAGES)
+
+# The tests that cap memory skip under the race detector. This runs the tests of their files without it.
+COST_TESTS = $(shell grep -l 'internal/costtest"' $(filter %_test.go,$(FILES)))
+test-costs: setup
+	@deploy/setup test
+	CGO_ENABLED=0 go test -count=1 -vet=off $(if $(AS_ROOT),-exec '$(AS_ROOT)') $(TEST_FLAGS) $(addprefix ./,$(sort $(dir $(COST_TESTS)))) \
+		-run '^($(shell grep -ho '^func Test[[:alnum:]_]*' $(COST_TESTS) | cut -c6- | grep -vx TestMain | paste -sd'|'))$$'
 
 test-python: setup
 	@deploy/setup test

@@ -67,6 +67,7 @@ func (s *site) skim(body io.ReadCloser, atLeast int) {
 }
 
 func TestALargeResultCostsItsReaderASmallMultipleOfItsBytes(t *testing.T) {
+	costtest.Require(t)
 	const size = 640 << 10 // It is above what a read may take with no reservation.
 	s := newLoneSite(t)
 	for _, c := range []struct {
@@ -96,6 +97,7 @@ func TestALargeResultCostsItsReaderASmallMultipleOfItsBytes(t *testing.T) {
 }
 
 func TestStoringALargeResultCostsASmallMultipleOfItsBytes(t *testing.T) {
+	costtest.Require(t)
 	const size = 1600 << 10 // Ten times that is two streams at their default limit.
 	s := newLoneSite(t)
 	for _, build := range []func(int) store.Completion{withStreams, withCases(1), withArtifact} {
@@ -116,6 +118,7 @@ func liveHeap() int64 {
 }
 
 func TestReadersThatStallHoldNoMemoryAndBlockNobody(t *testing.T) {
+	costtest.Require(t)
 	const size, readers = 16 << 20, 6
 	s := newLoneSite(t)
 	ids := s.finishAs(withStreams(size))

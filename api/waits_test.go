@@ -19,6 +19,7 @@ import (
 )
 
 func TestCallersWhoWaitCostNoQueries(t *testing.T) {
+	costtest.Require(t)
 	const each, window = 20, 2 * time.Second
 	s, ctx := newLoneSite(t), t.Context()
 	batch, sandbox := s.ok("POST /v1/batches", batchOf(1)).id(), s.ok("POST /v1/sandboxes", "").id()
@@ -55,6 +56,7 @@ func TestCallersWhoWaitCostNoQueries(t *testing.T) {
 }
 
 func TestTenTimesTheCallersWhoWaitForSandboxesCostNoMoreQueries(t *testing.T) {
+	costtest.Require(t)
 	const window = 2 * time.Second
 	s, ctx := newLoneSite(t), t.Context()
 	queued := func() []jobs.Result {
@@ -106,6 +108,7 @@ func TestAFollowerLearnsOfAClaimWithoutANotification(t *testing.T) {
 }
 
 func TestConcurrentStepsDoNotPassTheCap(t *testing.T) {
+	costtest.Require(t)
 	s, ctx := newLoneSite(t), t.Context()
 	step := jobs.Job{Command: []string{"true"}}
 	costtest.Linear(t, 100, 16*costtest.MiB, func(callers int) func() {

@@ -40,6 +40,7 @@ func archiveOf(name string, size int64) []byte {
 }
 
 func TestABatchOfEmptyCasesIsRefusedInASmallMultipleOfItsSize(t *testing.T) {
+	costtest.Require(t)
 	gate, env := newGate(t)
 	for _, c := range []struct{ head, tail, field string }{
 		{`{"jobs":[{"cases":[`, "]}]}", "jobs[0].cases"},
@@ -59,6 +60,7 @@ func TestABatchOfEmptyCasesIsRefusedInASmallMultipleOfItsSize(t *testing.T) {
 }
 
 func TestDefaultsThatWouldBeCopiedTooOftenAreRefusedAtOnce(t *testing.T) {
+	costtest.Require(t)
 	gate, env := newGate(t)
 	for _, defaults := range []string{`"args":[` + repeated(`""`, 200) + "]", `"metadata":{"a":"` + strings.Repeat("x", 60_000) + `"}`} {
 		body := `{"defaults":{"command":["true"],` + defaults + `},"jobs":[` + repeated("{}", jobs.MaxBatchJobs) + "]}"
@@ -75,6 +77,7 @@ func TestDefaultsThatWouldBeCopiedTooOftenAreRefusedAtOnce(t *testing.T) {
 }
 
 func TestBlobsThatManyJobsNameAreReadOnce(t *testing.T) {
+	costtest.Require(t)
 	gate, env := newGate(t)
 	const size = 8 << 20
 	upload := func(data []byte) string {
@@ -161,6 +164,7 @@ func TestOddValuesAreStoredAsTheyWereSent(t *testing.T) {
 }
 
 func TestConcurrentLargeBatchesShareBoundedMemory(t *testing.T) {
+	costtest.Require(t)
 	gate, env := newGate(t)
 	body := `{"jobs":[{"language":"none","code":"` + strings.Repeat("x", 8<<20) + `"}]}`
 	costtest.Within(t, 320*costtest.MiB, func() {

@@ -1,7 +1,8 @@
 // Package costtest measures what an input costs in memory, without a clock.
 //
 // The figures are those of the whole process, so a test that uses this package
-// must not run in parallel with others.
+// must not run in parallel with others. It is skipped under the race detector,
+// and `make test-costs` runs it without.
 package costtest
 
 import (
@@ -39,6 +40,15 @@ type Cost struct {
 	Allocated int64
 }
 
+// Require skips the test under the race detector, which makes code allocate more, and run ten times slower.
+// Within and Linear call it. A test with costly preparations should call it before them.
+func Require(t testing.TB) {
+	t.Helper()
+	if raceDetector {
+		t.Skip("the race detector changes what code allocates; `make test-costs` runs this test")
+	}
+}
+
 // Measure runs work and returns its cost. Build the input beforehand, so that it does not count.
 func Measure(work func()) Cost {
 	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
@@ -74,6 +84,7 @@ func Measure(work func()) Cost {
 // Within runs work, and fails the test if its peak is above limit bytes.
 func Within(t testing.TB, limit int64, work func()) Cost {
 	t.Helper()
+	Require(t)
 	cost := Measure(work)
 	t.Logf("peak %.1f MiB, allocated %.1f MiB", float64(cost.Peak)/MiB, float64(cost.Allocated)/MiB)
 	if cost.Peak > limit {
@@ -87,6 +98,7 @@ func Within(t testing.TB, limit int64, work func()) Cost {
 // the second within ten times that and allocates at most about ten times as much.
 func Linear(t testing.TB, size int, limit int64, prepare func(size int) (work func())) {
 	t.Helper()
+	Require(t)
 	small := Within(t, limit, prepare(size))
 	large := Within(t, 10*limit, prepare(10*size))
 	if large.Allocated > maxGrowth*small.Allocated+noiseBytes {
