@@ -1,8 +1,10 @@
 package gvisor
 
 import (
-	"os"
-	"path/filepath"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,13 +16,8 @@ import (
 // a sleeping core, which costs several times more than the call. So a sandbox that may use only one core's time
 // anyway is kept on one core while it runs a command.
 
-const (
-	// coreLocks is a file in the state directory. A lock on its byte n is a claim on core n, so that
-	// no two sandboxes of this host are pinned to one core, and the claims of a dead worker lapse.
-	coreLocks = "cores.lock"
-	// pinDelay spares a short command the cost of moving the sandbox's threads twice.
-	pinDelay = 20 * time.Millisecond
-)
+// pinDelay spares a short command the cost of moving the sandbox's threads twice.
+const pinDelay = 20 * time.Millisecond
 
 func wantsPinning(spec sandbox.Spec) bool {
 	return spec.Workload == sandbox.WorkloadTools && spec.CPUs <= 1
@@ -46,13 +43,8 @@ func (in *instance) pinNow() (unpin func()) {
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		return func() {}
 	}
-	locks, err := os.OpenFile(filepath.Join(in.backend.config.StateDir, coreLocks), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return func() {}
-	}
-	core, claimed := claimCore(locks, &allowed)
-	if !claimed {
-		_ = locks.Close()
+	core, claim := claimCore(in.backend.config.StateDir, &allowed)
+	if claim == nil {
 		return func() {}
 	}
 	var one unix.CPUSet
@@ -60,23 +52,25 @@ func (in *instance) pinNow() (unpin func()) {
 	in.setAffinity(&one)
 	return func() {
 		in.setAffinity(&allowed)
-		_ = locks.Close()
+		_ = claim.Close()
 	}
 }
 
-// claimCore locks the first of the allowed cores that is free, until locks is closed.
-func claimCore(locks *os.File, allowed *unix.CPUSet) (core int, claimed bool) {
+// claimCore claims the first allowed core that no worker with this state directory has claimed, or returns nil.
+// A claim is a name among the abstract sockets, so it leaves no file, and lapses when its worker dies.
+func claimCore(stateDir string, allowed *unix.CPUSet) (core int, claim io.Closer) {
 	for left := allowed.Count(); left > 0; core++ {
 		if !allowed.IsSet(core) {
 			continue
 		}
-		err := unix.FcntlFlock(locks.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: int64(core), Len: 1})
+		name := fmt.Sprintf("@kiln-core-%.8x-%d", sha256.Sum256([]byte(stateDir)), core)
+		socket, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: name})
 		if err == nil {
-			return core, true
+			return core, socket
 		}
 		left--
 	}
-	return 0, false
+	return 0, nil
 }
 
 // setAffinity moves every thread of the sandbox. A new thread inherits its parent's cores, so a

@@ -1,8 +1,7 @@
 package gvisor
 
 import (
-	"os"
-	"path/filepath"
+	"io"
 	"slices"
 	"testing"
 
@@ -15,23 +14,19 @@ func TestNoCoreIsClaimedTwice(t *testing.T) {
 	var allowed unix.CPUSet
 	allowed.Set(2)
 	allowed.Set(70)
-	path := filepath.Join(t.TempDir(), coreLocks)
-	claim := func() (*os.File, int) {
-		locks, err := os.Create(path)
-		if err != nil {
-			t.Fatal(err)
+	dir := t.TempDir()
+	claim := func() (io.Closer, int) {
+		core, claim := claimCore(dir, &allowed)
+		if claim == nil {
+			return nil, -1
 		}
-		t.Cleanup(func() { locks.Close() })
-		core, claimed := claimCore(locks, &allowed)
-		if !claimed {
-			return locks, -1
-		}
-		return locks, core
+		t.Cleanup(func() { claim.Close() })
+		return claim, core
 	}
-	firstLocks, first := claim()
+	firstClaim, first := claim()
 	_, second := claim()
 	_, third := claim()
-	firstLocks.Close()
+	firstClaim.Close()
 	_, fourth := claim()
 	if got := []int{first, second, third, fourth}; !slices.Equal(got, []int{2, 70, -1, 2}) {
 		t.Errorf("the claims gave %v", got)
