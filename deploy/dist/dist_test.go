@@ -82,7 +82,8 @@ func TestAnotherModuleImportsTheClientWithoutTheServer(t *testing.T) {
 		"github.com/agnivade/levenshtein",
 		"github.com/bmatcuk/doublestar/v4",
 		"github.com/go-json-experiment/json",
-		"go.yaml.in/yaml/v3", "golang.org/x/text",
+		"go.yaml.in/yaml/v3",
+		"golang.org/x/text",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the client brings %q, want %q", got, want)

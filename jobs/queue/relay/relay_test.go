@@ -83,7 +83,7 @@ func (r *rig) echo(data []byte) error {
 }
 
 func (r *rig) flood(t *testing.T) io.Reader {
-	response, err := r.client.Do("w", r.key, r.request("/flood", nil)) //nolint:bodyclose // The end of the test closes it.
+	response, err := r.client.Do("w", r.key, r.request("/flood", nil))
 	queuetest.Check(err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	return response.Body
