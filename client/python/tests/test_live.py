@@ -216,9 +216,10 @@ def test_the_next_call_says_why_a_sandbox_ended(client):
             sandbox.run("true")
 
     with client.sandbox(limits={"memory_mb": 128, **GENEROUS}) as sandbox:
-        assert sandbox.run("head -c 450M /dev/zero >large").status == "memory_limit"
+        # The first kill may come soon enough to save the sandbox. The file grows until none can.
         with pytest.raises(kiln.SandboxGoneError, match="128 MB"):
-            sandbox.run("true")
+            for _ in range(20):
+                assert sandbox.run("head -c 450M /dev/zero >>large").status == "memory_limit"
 
 
 def test_async(server):
