@@ -32,8 +32,22 @@ func newLineReader(text io.Reader) *lineReader {
 	return &lineReader{text: bufio.NewReaderSize(text, 64<<10), last: '\n', line: 1}
 }
 
-// Read returns at most one line.
+// Read returns at most one line. It fills as much of buffer as it can, because the decoder
+// goes over all that it has of a record each time that it asks for more.
 func (r *lineReader) Read(buffer []byte) (int, error) {
+	total := 0
+	for total < len(buffer) {
+		n, err := r.readBuffered(buffer[total:])
+		total += n
+		if err != nil || r.last == '\n' || r.last == '\r' {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+// readBuffered returns what is buffered of the current line.
+func (r *lineReader) readBuffered(buffer []byte) (int, error) {
 	if _, err := r.text.Peek(1); err != nil {
 		return 0, err
 	}

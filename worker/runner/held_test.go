@@ -39,7 +39,7 @@ func open(t *testing.T, r *runner.Runner, held runner.Task) openSession {
 	return openSession{session, held.Job}
 }
 
-func (s openSession) checkStep(t *testing.T, step example) {
+func (s openSession) checkStep(t *testing.T, step example) jobs.Outcome {
 	t.Helper()
 	if err := s.Err(); err != nil {
 		t.Fatalf("the session has ended: %v", err)
@@ -53,6 +53,7 @@ func (s openSession) checkStep(t *testing.T, step example) {
 		t.Fatal(err)
 	}
 	step.want.check(t, run.Outcome)
+	return run.Outcome
 }
 
 func checkClose(t *testing.T, session *runner.Session, cause error, w want) {
@@ -86,7 +87,12 @@ func TestASessionEndsWithTheStatusOfWhatEndedIt(t *testing.T) {
 	t.Run("files that pass the memory limit", func(t *testing.T) {
 		held := heldTask(t, jobs.Job{Limits: jobs.Limits{MemoryMB: 128}})
 		session := open(t, shared.base, held)
-		session.checkStep(t, example{bash("head -c 450M /dev/zero >big", ``), want{"status": "memory_limit", "message": has("The sandbox is gone")}})
+		// The first kill may come soon enough to save the sandbox. The file grows until none can.
+		var last jobs.Outcome
+		for i := 0; i < 20 && session.Err() == nil; i++ {
+			last = session.checkStep(t, example{bash("head -c 450M /dev/zero >>big", ``), want{"status": "memory_limit"}})
+		}
+		want{"message": has("The sandbox is gone")}.check(t, last)
 		checkClose(t, session.Session, session.Err(), want{"status": "memory_limit"})
 	})
 	t.Run("the longest life", func(t *testing.T) {

@@ -95,7 +95,8 @@ os.system('env | sort')`, ``),
 			for path, content := range job.Files {
 				files[path] = content
 			}
-			cold := run(t, jobs.Job{Language: "python", Command: []string{"python3", "main.py"}, Files: files, Stdin: job.Stdin}).Outcome
+			// Only a command gets NODE_OPTIONS, since it may start Node.
+			cold := run(t, jobs.Job{Language: "python", Command: []string{"env", "-u", "NODE_OPTIONS", "python3", "main.py"}, Files: files, Stdin: job.Stdin}).Outcome
 			if cold.Stdout+cold.Stderr == "" {
 				t.Fatal("nothing to compare")
 			}
