@@ -24,6 +24,8 @@ type lineReader struct {
 	lineStart, lastStart int64
 	// lengths holds those of the lines between, as varints, so that it never outgrows their text.
 	lengths []byte
+	// failure is the error that ended the text. The decoder ignores one that comes with bytes, so it is repeated.
+	failure error
 }
 
 var errPastEnd = errors.New("read past the end")
@@ -48,8 +50,11 @@ func (r *lineReader) Read(buffer []byte) (int, error) {
 
 // readBuffered returns what is buffered of the current line.
 func (r *lineReader) readBuffered(buffer []byte) (int, error) {
-	if _, err := r.text.Peek(1); err != nil {
-		return 0, err
+	if r.failure == nil {
+		_, r.failure = r.text.Peek(1)
+	}
+	if r.failure != nil {
+		return 0, r.failure
 	}
 	if r.offset >= r.end {
 		return 0, errPastEnd
