@@ -215,11 +215,13 @@ def test_the_next_call_says_why_a_sandbox_ended(client):
         with pytest.raises(kiln.SandboxGoneError, match=reason):
             sandbox.run("true")
 
-    with client.sandbox(limits={"memory_mb": 128, **GENEROUS}) as sandbox:
-        # The first kill may come soon enough to save the sandbox. The file grows until none can.
-        with pytest.raises(kiln.SandboxGoneError, match="128 MB"):
-            for _ in range(20):
-                assert sandbox.run("head -c 450M /dev/zero >>large").status == "memory_limit"
+    # The first kill may come soon enough to save the sandbox. The file grows until none can.
+    with (
+        client.sandbox(limits={"memory_mb": 128, **GENEROUS}) as sandbox,
+        pytest.raises(kiln.SandboxGoneError, match="128 MB"),
+    ):
+        for _ in range(20):
+            assert sandbox.run("head -c 450M /dev/zero >>large").status == "memory_limit"
 
 
 def test_async(server):
