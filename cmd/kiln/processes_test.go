@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
@@ -25,7 +24,7 @@ type machine struct {
 }
 
 func openMachine(t *testing.T, stack *kilntest.Stack, job jobs.Job) *machine {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), kilntest.Timeout)
 	t.Cleanup(cancel)
 	m := &machine{t: t, ctx: ctx, stack: stack, kiln: stack.Client}
 	opened, err := m.kiln.OpenSandbox(ctx, job)
@@ -106,17 +105,13 @@ func (m *machine) audited(kind jobs.AuditKind) (details []string) {
 	return details
 }
 
-func TestLiveCalls(t *testing.T) {
-	t.Parallel()
-	stack := kilntest.Up(t, "--slots", "2")
-	for name, test := range map[string]func(*machine){
+// TestAnAgentsWork runs each of the liveTests in a liveTestSandbox.
+var (
+	liveTests = map[string]func(*machine){
 		"processes": testProcesses, "resuming": testResuming, "files": testFiles, "ports": testPorts, "shell": testShell,
-	} {
-		t.Run(name, func(t *testing.T) {
-			test(openMachine(t, stack, jobs.Job{Secrets: map[string]string{"KEY": "hunter2"}, Limits: jobs.Limits{DiskMB: 32}}))
-		})
 	}
-}
+	liveTestSandbox = jobs.Job{Secrets: map[string]string{"KEY": "hunter2"}, Limits: jobs.Limits{DiskMB: 32}}
+)
 
 func testProcesses(m *machine) {
 	t, ctx, kiln := m.t, m.ctx, m.kiln

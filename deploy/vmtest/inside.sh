@@ -4,7 +4,7 @@ set -uo pipefail
 
 # How much longer than on real hardware a program may take here.
 export KILN_TEST_TIME_SCALE=20
-export CI=true PATH=$PWD/bin:$PATH KILN_AGENT=$PWD/bin/kiln-agent
+export CI=true PATH=$PWD/bin:$PATH KILN_AGENT=$PWD/bin/kiln-agent KILN_TEST_BINARY=$PWD/bin/kiln
 export KILN_FIRECRACKER_START_TIMEOUT=5m KILN_TRIAL_TIMEOUT=20m
 mkdir -p /usr/local/lib/kiln
 ln -s "$PWD/gvisor" /usr/local/lib/kiln/gvisor
@@ -12,14 +12,16 @@ ln -s "$PWD/gvisor" /usr/local/lib/kiln/gvisor
 go_test() {
 	local flags
 	read -ra flags <<<"${TEST_FLAGS:-}"
-	(cd "sandbox/$1" && "$1.test" -test.v -test.parallel=2 "${@:2}" "${flags[@]}")
+	(cd "$1" && "${1##*/}.test" -test.v -test.parallel=2 "${@:2}" "${flags[@]}")
 }
 
-step_cgroup() { go_test cgroup; }
+step_cgroup() { go_test sandbox/cgroup; }
 
-step_gvisor() { go_test gvisor; }
+step_gvisor() { go_test sandbox/gvisor; }
 
-step_firecracker() { go_test firecracker -test.skip=QEMU; }
+step_firecracker() { go_test sandbox/firecracker -test.skip=QEMU; }
+
+step_agent() { go_test cmd/kiln -test.run=TestAnAgentsWork/firecracker; }
 
 step_batch() {
 	kiln doctor --backend firecracker && kiln run --backend firecracker --check deploy/vmtest/batch.jsonl
@@ -35,7 +37,7 @@ step_cases() {
 }
 
 echo "Linux $(uname -r), $(stat -f -c %T /sys/fs/cgroup), in $(cut -d: -f3 /proc/self/cgroup), $(firecracker --version | head -n 1)"
-[ $# -gt 0 ] || set -- cgroup firecracker gvisor batch cases
+[ $# -gt 0 ] || set -- cgroup firecracker agent gvisor batch cases
 failed=()
 for step in "$@"; do
 	echo "test-vm: $step"

@@ -31,7 +31,7 @@ mkdir -p "$payload"/{bin,gvisor} "$cache"/{images/names,images/roots,kernel}
 git -c safe.directory="$PWD" ls-files -z --cached --others --exclude-standard |
 	tar --create --null --files-from=- --ignore-failed-read | tar --extract --directory="$payload"
 CGO_ENABLED=0 go build -o "$payload/bin/" ./cmd/kiln ./cmd/kiln-agent
-CGO_ENABLED=0 go test -c -o "$payload/bin/" ./sandbox/{firecracker,gvisor,cgroup}
+CGO_ENABLED=0 go test -c -o "$payload/bin/" ./sandbox/{firecracker,gvisor,cgroup} ./cmd/kiln
 cp "$firecracker" "$payload/bin/firecracker"
 cp "$jailer" "$payload/bin/jailer"
 cp -r /usr/local/lib/kiln/gvisor/. "$payload/gvisor"
@@ -46,7 +46,9 @@ chmod +x "$payload/run"
 images=${KILN_IMAGE_DIR:-/var/cache/kiln/images}
 digest=$(grep -oP '"digest":"sha256:\K[0-9a-f]+' "$images/names/base.json")
 cp "$images/names/base.json" "$cache/images/names/"
-cp "$images/roots/$digest.erofs" "$cache/images/roots/"
+# The first job with root prepares the image for root, which is far too slow under emulation.
+[ -f "$images/roots/$digest.erofs.owned" ] || "$payload/bin/kiln" exec --user root --language bash - <<<true
+cp "$images/roots/$digest.erofs"{,.owned} "$cache/images/roots/"
 cp "${KILN_GUEST_KERNEL:-/var/cache/kiln/kernel/vmlinux}" "$cache/kernel/vmlinux"
 for drive in "$payload" "$cache"; do
 	mkfs.ext4 -q -d "$drive" "$drive.ext4" 16G >/dev/null

@@ -14,14 +14,19 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 // Timeout bounds every wait. It is reached only when a test fails.
-const Timeout = 3 * time.Minute
+var Timeout = sandboxtest.Scaled(3 * time.Minute)
 
-// Binary returns the path of a kiln built from this tree, with kiln-agent beside it.
+// Binary returns the path of a kiln with kiln-agent beside it: $KILN_TEST_BINARY, or one built from this tree.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if path := os.Getenv("KILN_TEST_BINARY"); path != "" {
+		return path
+	}
 	dir, err := build()
 	if err != nil {
 		t.Fatal(err)
