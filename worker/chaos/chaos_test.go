@@ -1,6 +1,6 @@
 // Package chaos is the fault test: it runs real kiln processes and sandboxes,
 // breaks them, their servers and their links, and checks that every job still gets one right result.
-// Held sandboxes take steps, and are paused and resumed, all the while.
+// Held sandboxes take steps, and are paused, resumed and forked, all the while.
 package chaos
 
 import (
@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -219,6 +220,15 @@ func checkRecords(t *testing.T, c *cluster) (repeated, mostAttempts int) {
 }
 
 func checkNothingIsLeft(t *testing.T, c *cluster) {
+	// A fault can lose the answer about a snapshot that was taken, so that its agent does not delete it.
+	api := c.client()
+	for snapshot, err := range api.Snapshots(t.Context(), "") {
+		check(err)
+		must(api.DeleteSnapshot(t.Context(), snapshot.ID))
+	}
+	kilntest.Eventually(t, "the files of all snapshots are gone", func() bool {
+		return len(must(filepath.Glob(filepath.Join(c.snapshotDir, "*", "*-*")))) == 0
+	})
 	for _, n := range append(c.workers, c.api) {
 		if n.Exited() {
 			t.Errorf("kiln %s ended by itself", n.command.Args[0])

@@ -28,8 +28,8 @@ type cluster struct {
 	url, token string
 	// sandboxDir is where the workers keep their sandboxes, and diskDir their disks and paused sandboxes.
 	// traces are those of the workers that were killed or stopped.
-	sandboxDir, diskDir string
-	traces              []kilntest.Traces
+	sandboxDir, diskDir, snapshotDir string
+	traces                           []kilntest.Traces
 }
 
 type node struct {
@@ -48,7 +48,7 @@ func newCluster(t testing.TB, workerFlags ...string) *cluster {
 	kilntest.NeedSandboxes(t)
 	ctx, dir := t.Context(), kilntest.TempDir(t)
 	c := &cluster{t: t, stack: must(local.Start(ctx, filepath.Join(dir, "data"))), sandboxDir: filepath.Join(dir, "sandboxes")}
-	c.diskDir = filepath.Join(dir, "disks")
+	c.diskDir, c.snapshotDir = filepath.Join(dir, "disks"), filepath.Join(dir, "snapshots")
 	t.Cleanup(func() { check(c.stack.Close()) })
 	check(store.Migrate(ctx, c.stack.Postgres.OwnerURL(), store.MigrateOptions{Role: local.Role}))
 	db := must(store.Open(ctx, c.stack.Postgres.URL()))
@@ -70,7 +70,7 @@ func newCluster(t testing.TB, workerFlags ...string) *cluster {
 	address := fmt.Sprint("127.0.0.1:", porttest.Reserve(t))
 	c.api, c.url, c.token = newNode("serve", "--listen", address), "http://"+address, token
 	for range 2 {
-		args := []string{"worker", "--slots", "2", "--drain", "200ms", "--gvisor-dir", c.sandboxDir, "--disk-dir", c.diskDir}
+		args := []string{"worker", "--slots", "2", "--drain", "200ms", "--gvisor-dir", c.sandboxDir, "--disk-dir", c.diskDir, "--snapshot-dir", c.snapshotDir}
 		c.workers = append(c.workers, newNode(append(args, workerFlags...)...))
 	}
 	return c

@@ -2,7 +2,9 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -30,6 +32,8 @@ type agent struct {
 	disk    bool
 	sandbox string
 	steps   int
+	// forks counts the times that it has gone on in a fork of its sandbox.
+	forks int
 }
 
 // work runs one step, which must find the memory and the file that all earlier steps of its sandbox left.
@@ -63,6 +67,36 @@ func (a *agent) work(ctx context.Context) bool {
 	return true
 }
 
+// fork moves the agent to a fork of its sandbox, and takes a step there. It reports whether no fault came between.
+func (a *agent) fork(ctx context.Context) bool {
+	snapshot, err := a.api.TakeSnapshot(ctx, a.sandbox, jobs.SnapshotRequest{})
+	a.close(ctx)
+	if err != nil {
+		if !client.IsGone(err) && !strings.Contains(err.Error(), "worker") {
+			a.t.Errorf("take a snapshot: %v", err)
+		}
+		return false
+	}
+	defer func() {
+		// A repeat of a request whose answer was lost finds no snapshot.
+		_, err := a.api.DeleteSnapshot(ctx, snapshot.ID)
+		if problem, ok := errors.AsType[*jobs.Problem](err); err != nil && (!ok || problem.Status != http.StatusNotFound) {
+			a.t.Errorf("delete a snapshot: %v", err)
+		}
+	}()
+	opened, err := a.api.OpenSandbox(ctx, jobs.Job{Snapshot: snapshot.ID, IdleSeconds: 3600, Limits: jobs.Limits{WallSeconds: 120}})
+	if err != nil {
+		a.t.Errorf("open a fork: %v", err)
+		return false
+	}
+	a.sandbox = opened.ID
+	finished := a.work(ctx)
+	if finished {
+		a.forks++
+	}
+	return finished
+}
+
 func (a *agent) close(ctx context.Context) {
 	if a.sandbox == "" {
 		return
@@ -79,17 +113,22 @@ func (a *agent) close(ctx context.Context) {
 	a.sandbox = ""
 }
 
-// keepAgentsWorking has agents take steps in turn until finish is closed. It then waits for one of
-// their sandboxes to be paused, takes a last step in each, and closes them.
+// keepAgentsWorking has agents take steps in turn until finish is closed, and one of them fork in each round.
+// It then waits for one of their sandboxes to be paused, takes a last step in each, and closes them.
 func keepAgentsWorking(ctx context.Context, t *testing.T, api *client.Client, finish <-chan struct{}) {
 	agents := make([]*agent, heldSandboxes)
 	for i := range agents {
 		agents[i] = &agent{t: t, api: api, disk: i%2 == 1}
 	}
+	rounds := 0
 	round := func() {
-		for _, a := range agents {
+		rounds++
+		for i, a := range agents {
 			for ctx.Err() == nil && !t.Failed() {
 				finished := a.work(ctx)
+				if finished && i == rounds%len(agents) {
+					finished = a.fork(ctx)
+				}
 				if finished {
 					break
 				}
@@ -106,9 +145,12 @@ func keepAgentsWorking(ctx context.Context, t *testing.T, api *client.Client, fi
 	}
 	awaitPause(ctx, t, api)
 	round()
+	forks := 0
 	for _, a := range agents {
 		a.close(ctx)
+		forks += a.forks
 	}
+	t.Logf("%d held sandboxes took %d rounds of steps, and went on in %d forks", len(agents), rounds, forks)
 }
 
 func awaitPause(ctx context.Context, t *testing.T, api *client.Client) {
