@@ -28,6 +28,11 @@ type Backend interface {
 	Close() error
 }
 
+// LayerMounter is a Backend that takes Spec.Layer.
+type LayerMounter interface {
+	MountsLayers()
+}
+
 // Instance is one container, gVisor sandbox or microVM. Reads and writes reach the agent in it.
 type Instance interface {
 	io.ReadWriter
@@ -88,6 +93,9 @@ type Spec struct {
 	// Checkpoint, if set, is a directory that Sandbox.Checkpoint wrote for an otherwise equal spec.
 	// The sandbox starts with the files and processes that are saved there.
 	Checkpoint string
+	// Layer, if set, is a file that image.WriteLayer wrote. The sandbox starts with those changes, which count
+	// against none of its limits. It needs a LayerMounter. SaveChanges would leave the layer's files out.
+	Layer string
 	// Warm is an interpreter to start ahead of the job. A backend that cannot
 	// restore it from a snapshot ignores it.
 	Warm *Warm
@@ -123,7 +131,7 @@ func (s Spec) StackBytes() int64 { return min(s.MemoryBytes/2, maxStackBytes) }
 func (s Spec) Key() string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%s %d %g %d %d %q %d", s.Image.Digest, s.MemoryBytes, s.CPUs, s.Pids, s.DiskBytes, s.Writable, s.GPUs)
-	fmt.Fprintf(hash, " %t %t %t %d %q", s.Disk, s.Root, s.LongLived, s.Workload, s.Checkpoint)
+	fmt.Fprintf(hash, " %t %t %t %d %q %q", s.Disk, s.Root, s.LongLived, s.Workload, s.Checkpoint, s.Layer)
 	if s.Warm != nil {
 		fmt.Fprintf(hash, " %q %q %q", s.Warm.Argv, s.Warm.Env, s.Warm.Dir)
 		for _, file := range s.Warm.Support {

@@ -50,6 +50,8 @@ const (
 	idleAfter = 40 * time.Millisecond
 	// pingAfter is how long a spare may wait before Take checks that it is still alive.
 	pingAfter = time.Second
+	// layerSpareLife is how long a spare with a layer waits. It keeps the layer's bytes on disk even after they are deleted.
+	layerSpareLife = 30 * time.Second
 )
 
 // waited is how long the spare has been started, or zero.
@@ -141,6 +143,9 @@ func (p *Pool) add(key string, spec Spec, delay time.Duration) {
 	}
 	next := &spare{key: key, wanted: make(chan struct{}), ready: make(chan struct{})}
 	p.spares = append(p.spares, next)
+	if spec.Layer != "" {
+		p.work.Go(func() { p.expire(next, layerSpareLife) })
+	}
 	p.work.Go(func() {
 		defer close(next.ready)
 		next.staysFor(delay)
@@ -156,6 +161,19 @@ func (p *Pool) add(key string, spec Spec, delay time.Duration) {
 			next.err = next.box.warmUp(p.ctx)
 		}
 	})
+}
+
+// expire destroys a spare that nobody has taken after life.
+func (p *Pool) expire(s *spare, life time.Duration) {
+	if !s.staysFor(life) {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.Index(p.spares, s); i >= 0 {
+		p.remove(i)
+		p.work.Go(func() { p.drop(s) })
+	}
 }
 
 func (p *Pool) drop(s *spare) {

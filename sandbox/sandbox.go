@@ -90,13 +90,18 @@ func (s *Sandbox) greet(ctx context.Context) error {
 		DiskBytes:   s.spec.DiskBytes,
 		Writable:    s.spec.Writable,
 		Disk:        s.spec.Disk,
+		Layer:       s.spec.Layer != "",
 		Root:        s.spec.Root,
 		LongLived:   s.spec.LongLived,
 		Seed:        make([]byte, 64),
 		Now:         time.Now(),
 	}
 	_, _ = rand.Read(hello.Seed) // It never fails.
-	done, err := s.request(ctx, func() error { return s.conn.Send(wire.KindHello, hello) }, nil)
+	timeout := requestTimeout
+	if s.spec.Checkpoint != "" {
+		timeout = s.spec.changesTimeout() // The agent answers once its disk is restored.
+	}
+	done, err := s.requestWithin(ctx, timeout, func() error { return s.conn.Send(wire.KindHello, hello) }, nil)
 	s.warm = done.Warm
 	return err
 }
@@ -113,6 +118,12 @@ func (s *Sandbox) probe(ctx context.Context, kind wire.Kind) error {
 	s.warm = done.Warm
 	s.warmedUp = s.warmedUp || done.WarmedUp
 	return err
+}
+
+// HasProcesses says whether any process but the agent is running.
+func (s *Sandbox) HasProcesses(ctx context.Context) (bool, error) {
+	done, err := s.request(ctx, func() error { return s.conn.Write(wire.KindCountProcesses, nil) }, nil)
+	return done.Processes > 0, err
 }
 
 // Spec returns what the sandbox was started with.

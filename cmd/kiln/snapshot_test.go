@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,6 +67,7 @@ func TestSnapshots(t *testing.T) {
 	t.Run("network", r.network)
 	t.Run("refusals", func(t *testing.T) { r.refusals(t, snapshot.ID) })
 	t.Run("root and a disk", r.rootAndDisk)
+	t.Run("layers", r.layers)
 	t.Run("quota and expiry", r.quotaAndExpiry)
 	r.restartAndDelete(t, snapshot.ID)
 }
@@ -272,6 +274,25 @@ func (r *snapshotRig) rootAndDisk(t *testing.T) {
 	for _, processes := range []bool{true, false} {
 		snapshot := r.take(t, sandbox, jobs.SnapshotRequest{Processes: &processes})
 		r.expectJob(t, fromSnapshot(snapshot.ID, "id -u; cat /etc/setting; stat -c %u /etc/setting /etc/passwd; test ! -e /etc/issue"), "0\nset\n7\n0\n")
+		if _, err := r.Client.DeleteSnapshot(r.ctx, snapshot.ID); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// layers shows that a job mounts the snapshot's files unless it would miss a process.
+func (r *snapshotRig) layers(t *testing.T) {
+	sandbox := r.open(t, jobs.Job{Writable: []string{"/"}, Limits: jobs.Limits{MemoryMB: 256, DiskMB: 400}})
+	defer r.close(t, sandbox)
+	for _, test := range []struct{ before, how string }{{"head -c 30M /dev/zero | tr '\\0' x >/opt/large", "layer"}, {"sleep 600 >/dev/null 2>&1 &", "restored"}} {
+		r.expectStep(t, sandbox, test.before, "")
+		snapshot := r.take(t, sandbox, jobs.SnapshotRequest{})
+		job := fromSnapshot(snapshot.ID, "tail -c 3 /opt/large; rm /opt/large")
+		r.expectJob(t, job, "xxx")
+		trail, err := r.Client.Audit(r.ctx, r.expectJob(t, job, "xxx").ID)
+		if !slices.ContainsFunc(trail, func(event jobs.AuditEvent) bool { return event.Detail[test.how] == true }) {
+			t.Errorf("the trail lacks %q: %+v, %v", test.how, trail, err)
+		}
 		if _, err := r.Client.DeleteSnapshot(r.ctx, snapshot.ID); err != nil {
 			t.Fatal(err)
 		}

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,24 +102,32 @@ func familyMegabytes(pid string) (total float64) {
 	return total
 }
 
-// BenchmarkHeldSnapshot compares a job from a snapshot with a plain one, for an empty disk and for one with 300 MB in 3,000 files.
+// BenchmarkHeldSnapshot compares jobs from snapshots with plain ones. The snapshots are of an
+// empty disk, of one with 300 MB in 3,000 files, and of that with a process running.
 func BenchmarkHeldSnapshot(b *testing.B) {
+	const count = 20
 	kiln := startService(b)
 	sandbox := kiln.open(jobs.Job{Writable: []string{"/"}, Limits: jobs.Limits{DiskMB: 1000}})
 	from := func(name, snapshot string) way {
-		job := jobs.Job{Snapshot: snapshot, Command: []string{"true"}, ExpectedStdout: jobs.Text("")}
-		return way{name, 10, func() int { return kiln.run(slices.Repeat([]jobs.Job{job}, 10)...) }}
+		batch := slices.Repeat([]jobs.Job{{Snapshot: snapshot, Command: []string{"true"}, ExpectedStdout: jobs.Text("")}}, count)
+		return way{name, count, func() int { return kiln.run(batch...) }}
 	}
-	take := func() string {
+	after := func(line string) (snapshotID string) {
+		kiln.step(sandbox, "bash", "-c", line)
 		snapshot, err := kiln.Client.TakeSnapshot(b.Context(), sandbox, jobs.SnapshotRequest{})
 		if err != nil {
 			b.Fatal(err)
 		}
 		return snapshot.ID
 	}
-	empty := take()
-	kiln.step(sandbox, "bash", "-c", fmt.Sprintf("head -c %d /dev/urandom | split --bytes=100000 --suffix-length=3", 300_000_000))
-	rates := race(b, from("plain", ""), from("empty", empty), from("300MB", take()))
-	reportRatio(b, "empty-time", "plain", rates[0]/rates[1])
-	reportRatio(b, "300MB-time", "plain", rates[0]/rates[2])
+	ways := []way{
+		from("plain", ""),
+		from("empty", after("true")),
+		from("300MB", after("head -c 300000000 /dev/urandom | split --bytes=100000 --suffix-length=3")),
+		from("300MB-and-process", after("sleep infinity >/dev/null 2>&1 &")),
+	}
+	rates := race(b, ways...)
+	for i, w := range ways[1:] {
+		reportRatio(b, w.name+"-time", "plain", rates[0]/rates[i+1])
+	}
 }

@@ -148,6 +148,11 @@ func (a *agent) answer(frame wire.Frame) error {
 	case wire.KindSetUser:
 		failure = a.setUser(frame)
 		done.Home = a.user.writableHome()
+	case wire.KindCountProcesses:
+		a.reap(nil)
+		var pids []int
+		pids, failure = otherProcesses()
+		done.Processes = len(pids)
 	case wire.KindSaveChanges:
 		failure = a.saveChanges(frame)
 	case wire.KindApplyChanges:

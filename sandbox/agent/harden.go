@@ -20,12 +20,7 @@ const Threads = 16
 // harden gives up, for the agent and all that it starts, whatever a job must not have.
 func harden(hello wire.Hello, options Options) error {
 	unix.Umask(0o022)
-	if hello.Disk {
-		if err := prepareDisk(); err != nil {
-			return err
-		}
-	}
-	if err := mountWritable(hello); err != nil {
+	if err := mountAll(hello); err != nil {
 		return err
 	}
 	for _, device := range []string{"/dev/fuse", "/dev/net", "/dev/char"} {
@@ -54,6 +49,22 @@ func harden(hello wire.Hello, options Options) error {
 		return reserveThreads()
 	}
 	return nil
+}
+
+// mountAll prepares the places that the job can write.
+func mountAll(hello wire.Hello) (err error) {
+	switch {
+	case hello.Disk && hello.Layer:
+		err = mountLayeredRoot()
+	case hello.Disk:
+		err = prepareDisk()
+	default:
+		err = mountWritable(hello)
+	}
+	if err != nil || !hello.Layer {
+		return err
+	}
+	return mountLayerOnScratch(hello)
 }
 
 // denyNamespaces stops the job from making a user namespace, in which it would

@@ -28,7 +28,10 @@ type changeScope struct {
 
 func changeScopeOf(hello wire.Hello) changeScope {
 	// A file's times come from a coarse clock, which may be a little behind.
-	scope := changeScope{dirs: slices.Concat(wire.ScratchDirs, hello.Writable), since: time.Now().Add(-time.Second)}
+	scope := changeScope{dirs: slices.Clone(wire.ScratchDirs), since: time.Now().Add(-time.Second)}
+	for _, dir := range hello.Writable {
+		scope.dirs = append(scope.dirs, resolved(dir))
+	}
 	if hello.Disk {
 		scope.dirs = []string{"/", wire.ShmDir}
 	}

@@ -30,7 +30,7 @@ func mountWritable(hello wire.Hello) error {
 		covering[name], _ = os.ReadFile(name) // Every image has them.
 	}
 	for i, dir := range hello.Writable {
-		if err := mountOverlay(dir, filepath.Join(layers, strconv.Itoa(i))); err != nil {
+		if err := makeWritable(dir, filepath.Join(layers, strconv.Itoa(i)), hello.Layer); err != nil {
 			return fmt.Errorf("%s%s: %w", wire.WritableRefusal, dir, err)
 		}
 	}
@@ -49,24 +49,39 @@ func mountWritable(hello wire.Hello) error {
 	return nil
 }
 
-func mountOverlay(dir, layer string) error {
-	var root, lower unix.Stat_t
+func makeWritable(dir, scratch string, withLayer bool) error {
+	var root, stat unix.Stat_t
 	if err := unix.Stat("/", &root); err != nil {
 		return err
 	}
-	if unix.Stat(dir, &lower) != nil || lower.Mode&unix.S_IFMT != unix.S_IFDIR || lower.Dev != root.Dev {
+	if unix.Stat(dir, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR || stat.Dev != root.Dev {
 		return errors.New("the image has no such directory")
 	}
-	upper, work, link := filepath.Join(layer, "upper"), filepath.Join(layer, "work"), filepath.Join(layer, "lower")
-	if err := errors.Join(
-		os.MkdirAll(upper, 0o700),
-		os.Mkdir(work, 0o700),
-		// The link keeps the caller's path, with its commas and colons, out of the mount options.
-		os.Symlink(dir, link),
-		os.Chown(upper, int(lower.Uid), int(lower.Gid)),
-		unix.Chmod(upper, lower.Mode&0o777|0o700),
-	); err != nil {
+	sources := []string{dir}
+	if withLayer {
+		sources = []string{wire.LayerDir + resolved(dir), dir}
+	}
+	if err := os.Mkdir(scratch, 0o700); err != nil {
 		return err
 	}
-	return unix.Mount("overlay", dir, "overlay", unix.MS_NOSUID|unix.MS_NODEV, "lowerdir="+link+",upperdir="+upper+",workdir="+work)
+	// Links keep the caller's path, with its commas and colons, out of the mount options.
+	links := make([]string, len(sources))
+	for i, source := range sources {
+		links[i] = filepath.Join(scratch, "lower"+strconv.Itoa(i))
+		if err := os.Symlink(source, links[i]); err != nil {
+			return err
+		}
+	}
+	if err := mountOverlay(dir, scratch, unix.MS_NOSUID, links...); err != nil || withLayer {
+		return err
+	}
+	return unix.Chmod(dir, stat.Mode&0o777|0o700)
+}
+
+// resolved returns a path without symbolic links, or as it is if it does not exist.
+func resolved(name string) string {
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		return target
+	}
+	return name
 }

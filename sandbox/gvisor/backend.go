@@ -38,8 +38,7 @@ type Config struct {
 	Agent string
 	// StateDir holds bundles and snapshots while the backend lives. The default is DefaultStateDir.
 	StateDir string
-	// DiskDir holds the disks of sandboxes, and must not be in memory. Their files have no names, so
-	// nothing is left of them after a crash. The default is DefaultDiskDir.
+	// DiskDir holds the disks of sandboxes, and must not be in memory. The default is DefaultDiskDir.
 	DiskDir string
 	// Platform is how gVisor intercepts system calls: "systrap", the default, or "kvm".
 	Platform string
@@ -134,13 +133,16 @@ func (b *Backend) packAgent() error {
 // Name returns "gvisor".
 func (*Backend) Name() string { return "gvisor" }
 
+// MountsLayers implements sandbox.LayerMounter.
+func (*Backend) MountsLayers() {}
+
 // Start restores a sandbox if its spec is in enough demand to have a snapshot, and boots one otherwise.
 func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
 	if spec.GPUs > 0 {
 		return nil, errors.New("the gvisor backend has no GPUs")
 	}
 	if spec.Disk {
-		if err := os.MkdirAll(b.config.DiskDir, 0o711); err != nil {
+		if err := errors.Join(os.MkdirAll(b.config.DiskDir, 0o711), os.MkdirAll(b.namedDiskDir(), 0o700)); err != nil {
 			return nil, err
 		}
 	}
@@ -194,7 +196,7 @@ func (b *Backend) makeSnapshot(ctx context.Context, spec sandbox.Spec, dir strin
 // Sweep ends the sandboxes of dead processes and removes their cgroups and files.
 func (b *Backend) Sweep(context.Context) error {
 	return rundir.Sweep(b.config.StateDir, func(dir *rundir.Dir) error {
-		return cgroup.DestroyRecorded(filepath.Join(dir.Path, cgroupRecord))
+		return errors.Join(cgroup.DestroyRecorded(filepath.Join(dir.Path, cgroupRecord)), b.sweepDisks(dir.ID))
 	})
 }
 

@@ -2,6 +2,7 @@ package gvisor
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"strconv"
 
@@ -14,7 +15,7 @@ import (
 
 // ociSpec describes a sandbox to runsc. It is the same for a template and its clones.
 func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
-	capabilities := agent.Capabilities(len(spec.Writable) > 0 || spec.Disk, spec.Root)
+	capabilities := agent.Capabilities(len(spec.Writable) > 0 || spec.Disk || spec.Layer != "", spec.Root)
 	nobody := []specs.LinuxIDMapping{{ContainerID: 0, HostID: 65534, Size: 1}}
 	mounts := []specs.Mount{
 		{Destination: wire.AgentDir, Type: "erofs", Source: pathForOthers(b.agent), Options: []string{"ro"}},
@@ -27,12 +28,12 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 	scratchDirs := wire.ScratchDirs
 	if spec.Disk {
 		scratchDirs = []string{wire.ShmDir}
-		annotations["dev.gvisor.spec.rootfs.overlay"] = "dir=" + b.config.DiskDir
-		annotations["dev.gvisor.spec.rootfs.options"] = fmt.Sprintf("size=%d", spec.DiskBytes)
-		// runsc makes the disk's file only if it starts a gofer, and starts one only for a bind mount. This one is empty.
-		mounts = append(mounts, specs.Mount{
-			Destination: wire.SupportDir + "/.gofer", Type: "bind", Source: b.path(emptyShare), Options: []string{"bind", "ro", "nosuid", "nodev", "noexec"},
-		})
+		diskMounts, diskAnnotations := b.describeDisk(spec)
+		mounts = append(mounts, diskMounts...)
+		maps.Copy(annotations, diskAnnotations)
+	}
+	if spec.Layer != "" {
+		mounts = append(mounts, specs.Mount{Destination: wire.LayerDir, Type: "erofs", Source: spec.Layer, Options: []string{"ro"}})
 	}
 	for _, dir := range scratchDirs {
 		mode := "mode=0755"
@@ -44,7 +45,7 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 	return &specs.Spec{
 		Version:  specs.Version,
 		Hostname: wire.Hostname,
-		Root:     &specs.Root{Path: b.path(emptyRoot), Readonly: !spec.Disk},
+		Root:     &specs.Root{Path: b.path(emptyRoot), Readonly: !spec.Disk || spec.Layer != ""},
 		Mounts:   mounts,
 		Process: &specs.Process{
 			Args:            []string{wire.AgentPath},

@@ -75,7 +75,8 @@ func (in *instance) start(spec sandbox.Spec) error {
 	if in.snapshot != nil {
 		verb = []string{"restore", "-image-path", in.snapshot.Dir}
 	} else if spec.Checkpoint != "" {
-		verb = []string{"restore", "-image-path", spec.Checkpoint}
+		// In the background, reading the files and memory back would count against the job's time.
+		verb = []string{"restore", "-background=false", "-image-path", spec.Checkpoint}
 	}
 	runsc := exec.Command(in.backend.config.Runsc, append(append(in.flags(), verb...), "-bundle", in.dir, in.id)...) //nolint:noctx // Destroy ends it.
 	runsc.SysProcAttr = ownSession()
@@ -140,7 +141,7 @@ func (in *instance) Read(buffer []byte) (int, error) {
 	n, err := in.fromAgent.Read(buffer)
 	if n > 0 && !in.settled {
 		in.settled = true
-		if err := in.settle(); err != nil {
+		if err := errors.Join(in.settle(), in.unlinkDisk()); err != nil {
 			return 0, err
 		}
 	}
@@ -182,5 +183,5 @@ func (in *instance) Destroy() (err error) {
 	if in.cgroup != nil {
 		err = in.cgroup.Destroy()
 	}
-	return errors.Join(err, os.RemoveAll(in.dir))
+	return errors.Join(err, in.unlinkDisk(), os.RemoveAll(in.dir))
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,21 +44,37 @@ type erofs struct {
 
 var le = binary.LittleEndian
 
+// Parts of the format.
+const (
+	superblockOffset, erofsMagic = 1024, 0xe0f5e1e2
+	// An inode is compact or extended. Its id counts in the size of a compact one.
+	compactSize, extendedSize = 32, 64
+	// entrySize is that of a directory's entry, without its name.
+	entrySize = 12
+)
+
 func walkRoot(rootFS string, visit visitor) error {
 	file, err := os.Open(rootFS)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-
-	const superblockOffset, magic = 1024, 0xe0f5e1e2
-	var super [48]byte
-	if _, err := file.ReadAt(super[:], superblockOffset); err != nil || le.Uint32(super[0:]) != magic || super[12] < 9 || super[12] > 16 {
-		return fmt.Errorf("%s is not an EROFS image", rootFS)
+	image, root, err := openEROFS(file)
+	if err != nil {
+		return err
 	}
-	image := erofs{file: file, blockSize: 1 << super[12], epoch: int64(le.Uint64(super[24:])), seen: map[uint64]string{}}
+	return image.walk(".", root, visit)
+}
+
+// openEROFS also returns the id of the root directory.
+func openEROFS(file *os.File) (image *erofs, root uint64, err error) {
+	var super [48]byte
+	if _, err := file.ReadAt(super[:], superblockOffset); err != nil || le.Uint32(super[0:]) != erofsMagic || super[12] < 9 || super[12] > 16 {
+		return nil, 0, fmt.Errorf("%s is not an EROFS image", file.Name())
+	}
+	image = &erofs{file: file, blockSize: 1 << super[12], epoch: int64(le.Uint64(super[24:])), seen: map[uint64]string{}}
 	image.inodes = int64(le.Uint32(super[40:])) * image.blockSize
-	return image.walk(".", uint64(le.Uint16(super[14:])), visit)
+	return image, uint64(le.Uint16(super[14:])), nil
 }
 
 func (e *erofs) walk(name string, id uint64, visit visitor) error {
@@ -89,21 +106,41 @@ func (e *erofs) walk(name string, id uint64, visit visitor) error {
 	if err := visit(header, bytes.NewReader(nil)); err != nil {
 		return err
 	}
-	for len(data) > 0 {
-		size := min(int64(len(data)), e.blockSize)
-		if err := e.walkBlock(name, data[:size], visit); err != nil {
+	return e.eachEntry(data, func(entry string, id uint64) error { return e.walk(path.Join(name, entry), id, visit) })
+}
+
+// readDir returns the ids of a directory's files by their names, and none if id is not a directory.
+func (e *erofs) readDir(id uint64) (map[string]uint64, error) {
+	node, err := e.inode(id)
+	if err != nil || node.mode&unix.S_IFMT != unix.S_IFDIR {
+		return nil, err
+	}
+	data, err := io.ReadAll(node.data)
+	if err != nil {
+		return nil, err
+	}
+	entries := map[string]uint64{}
+	return entries, e.eachEntry(data, func(name string, id uint64) error {
+		entries[name] = id
+		return nil
+	})
+}
+
+// eachEntry visits the entries in a directory's data, but for "." and "..".
+func (e *erofs) eachEntry(data []byte, visit func(name string, id uint64) error) error {
+	for block := range slices.Chunk(data, int(e.blockSize)) {
+		if err := eachEntryInBlock(block, visit); err != nil {
 			return err
 		}
-		data = data[size:]
 	}
 	return nil
 }
 
 var errDamaged = errors.New("the image is damaged: remove it and add it again")
 
-// walkBlock visits one block of a directory: a table of entries, then their names.
-func (e *erofs) walkBlock(dir string, block []byte, visit visitor) error {
-	const entrySize, nameField = 12, 8
+// eachEntryInBlock reads one block of a directory: a table of entries, then their names.
+func eachEntryInBlock(block []byte, visit func(name string, id uint64) error) error {
+	const nameField = 8
 	if len(block) < entrySize {
 		return errDamaged
 	}
@@ -123,7 +160,7 @@ func (e *erofs) walkBlock(dir string, block []byte, visit visitor) error {
 		if string(name) == "." || string(name) == ".." {
 			continue
 		}
-		if err := e.walk(path.Join(dir, string(name)), le.Uint64(block[at:]), visit); err != nil {
+		if err := visit(string(name), le.Uint64(block[at:])); err != nil {
 			return err
 		}
 	}
@@ -138,7 +175,6 @@ type inode struct {
 }
 
 func (e *erofs) inode(id uint64) (inode, error) {
-	const compactSize, extendedSize = 32, 64
 	offset := e.inodes + int64(id)*compactSize
 	var raw [extendedSize]byte
 	if n, err := e.file.ReadAt(raw[:], offset); n < compactSize {

@@ -29,6 +29,7 @@ func (s suite) rootAndDisk(t *testing.T) {
 	t.Run("WithoutDisk", s.rootWithoutDisk)
 	t.Run("Administration", s.administration)
 	t.Run("Changes", s.changes)
+	t.Run("Layer", s.layer)
 	t.Run("ChangesOfOwners", s.changesAsRoot)
 	t.Run("Privileges", s.rootPrivileges)
 	t.Run("DiskIsNotMemory", s.diskIsNotMemory)

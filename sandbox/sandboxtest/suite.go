@@ -42,6 +42,7 @@ func Run(t *testing.T, subject Subject) {
 		{"FileSystem", s.fileSystem},
 		{"Writable", s.writable},
 		{"Changes", s.changes},
+		{"Layer", s.layer},
 		{"ChangesThatFail", s.changesThatFail},
 		{"HostIsOutOfReach", s.hostIsOutOfReach},
 		{"Proxy", s.proxy},

@@ -76,6 +76,7 @@ const (
 	KindApplyChanges
 	// KindExpire says that the running command is out of time. Unlike KindKill, it leaves the command its Run.Grace.
 	KindExpire
+	KindCountProcesses
 	kindLimit
 )
 

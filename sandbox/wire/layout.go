@@ -30,6 +30,10 @@ const (
 
 	// ReplyPath is a FIFO on which a job answers apart from its stdout.
 	ReplyPath = SupportDir + "/reply"
+
+	// LayerDir and DiskDir are mounted only until the agent has made its overlays: see Hello.Layer.
+	LayerDir = SupportDir + "/.layer"
+	DiskDir  = SupportDir + "/.disk"
 )
 
 // ScratchDirs are the places that a job can always write to. Each is a tmpfs of the job's disk limit,

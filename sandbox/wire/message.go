@@ -17,6 +17,8 @@ type Hello struct {
 	Writable []string `json:",omitempty"`
 	// Disk says that the backend has made the whole root writable.
 	Disk bool `json:",omitempty"`
+	// Layer says that the backend has mounted a layer at LayerDir. With Disk, the root is then read-only, and the disk is at DiskDir.
+	Layer bool `json:",omitempty"`
 	// Root lets commands run as any user, and lets set-id programs work.
 	Root bool `json:",omitempty"`
 	// LongLived says that one process may be killed for memory while the others go on.
@@ -40,6 +42,8 @@ type Done struct {
 	Warm bool `json:",omitempty"`
 	// WarmedUp, after WarmUp, says that the waiting process could warm up and has done so.
 	WarmedUp bool `json:",omitempty"`
+	// Processes, after CountProcesses, is how many there are besides the agent.
+	Processes int `json:",omitempty"`
 	// Wiped, after Reset, says that a marked file had changed, so all are gone.
 	Wiped bool `json:",omitempty"`
 	// Truncated, after Get, says that files were left out for the caps.

@@ -55,6 +55,9 @@ func (a *attempt) auditSandbox(purpose purpose, box *sandbox.Sandbox, pooled boo
 	if spec.Checkpoint != "" {
 		detail["restored"] = true
 	}
+	if spec.Layer != "" {
+		detail["layer"] = true
+	}
 	if spec.Root {
 		detail["root"] = true
 	}

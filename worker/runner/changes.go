@@ -35,8 +35,8 @@ func (s *stage) saveChanges(ctx context.Context, w io.Writer) error {
 
 // applyChanges gives a new sandbox the work that was done before the stage.
 func (s *stage) applyChanges(ctx context.Context) error {
-	if s.box.Spec().Checkpoint != "" {
-		return nil // The checkpoint has them.
+	if spec := s.box.Spec(); spec.Checkpoint != "" || spec.Layer != "" {
+		return nil // It started with them.
 	}
 	for _, open := range s.changes {
 		err := s.box.ApplyChanges(ctx, open())

@@ -78,12 +78,18 @@ func (a *attempt) closeOrigin() {
 // forks says whether the stage's sandboxes start from a snapshot.
 func (s *stage) forks() bool { return s.origin != nil && len(s.changes) > 0 }
 
-// takeFork restores the snapshot's checkpoint if it can. Otherwise it returns a new sandbox, for applyChanges to fill.
+// takeFork mounts the snapshot's layer if it can, or else restores its checkpoint.
+// Otherwise it returns a new sandbox, for applyChanges to fill.
 func (s *stage) takeFork(ctx context.Context) (box *sandbox.Sandbox, pooled bool, err error) {
 	// A compiler asks for more than the job's limits, but a checkpoint fixes them.
 	limits := s.job.Limits
 	s.spec.MemoryBytes, s.spec.DiskBytes, s.spec.Pids = limits.MemoryMB.Bytes(), limits.DiskMB.Bytes(), int(limits.Pids)
 
+	if layer := s.usableLayer(); layer != "" {
+		spec := s.spec
+		spec.Layer = layer
+		return s.pool.Take(ctx, spec)
+	}
 	box, err = s.restoreCheckpoint(ctx)
 	if errors.Is(err, sandbox.ErrIncompatibleCheckpoint) {
 		s.note = processesLostNote
@@ -91,6 +97,17 @@ func (s *stage) takeFork(ctx context.Context) (box *sandbox.Sandbox, pooled bool
 		return box, false, err
 	}
 	return s.pool.Take(ctx, s.spec)
+}
+
+// usableLayer returns the path of the snapshot's layer, or "". A held sandbox mounts none: it may
+// outlive the snapshot, and its own snapshots must have all its files.
+func (s *stage) usableLayer() string {
+	layer := filepath.Join(s.origin.Dir, snapshotLayer)
+	_, mounts := s.config.Backend.(sandbox.LayerMounter)
+	if _, err := os.Stat(layer); err != nil || !mounts || s.job.Held() {
+		return ""
+	}
+	return layer
 }
 
 // restoreCheckpoint returns no sandbox and no error if the snapshot has only files.

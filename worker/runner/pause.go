@@ -92,7 +92,7 @@ func (h *heldSandbox) setBackground(background bool) {
 }
 
 func sizeOfFiles(dir string) (bytes int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // The size is only for the audit log.
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // What cannot be read counts as empty.
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/image"
 )
 
 // The parts of a snapshot's directory. Every later release must be able to open them.
@@ -20,6 +21,8 @@ const (
 	// snapshotCheckpoint is the directory that Sandbox.Checkpoint wrote, and snapshotWorkload has its spec's Workload.
 	snapshotCheckpoint = "checkpoint"
 	snapshotWorkload   = "workload"
+	// snapshotLayer has snapshotFiles as a layer. It is there only if a job that mounts it misses no process.
+	snapshotLayer = "layer"
 )
 
 // SnapshotTask makes a step take a snapshot of its sandbox, in place of running a program.
@@ -52,11 +55,7 @@ func (h *heldSandbox) runSnapshotStep(ctx context.Context, step *attempt) error 
 	outcome.Image, outcome.Status = saved.Image.String(), jobs.StatusOK
 
 	bytes, err := task.Store(ctx, func(dir string, checkSize func(int64) error) (SavedSnapshot, error) {
-		err := saveFiles(ctx, h.base.box, dir, checkSize)
-		if err == nil && saved.Processes {
-			err = saveCheckpoint(ctx, h.base.box, dir)
-		}
-		return saved, err
+		return saved, h.save(ctx, dir, saved.Processes, checkSize)
 	})
 	err = h.explainLoss(err)
 	if _, refused := errors.AsType[*sandbox.RefusedError](err); refused || errors.Is(err, sandbox.ErrTooManyChanges) {
@@ -67,6 +66,45 @@ func (h *heldSandbox) runSnapshotStep(ctx context.Context, step *attempt) error 
 	}
 	step.audit(jobs.AuditSnapshotTaken, map[string]any{"snapshot": task.ID, "processes": saved.Processes, "bytes": bytes})
 	return nil
+}
+
+// save writes the parts of a snapshot.
+func (h *heldSandbox) save(ctx context.Context, dir string, withProcesses bool, checkSize func(int64) error) error {
+	box := h.base.box
+	running, err := box.HasProcesses(ctx)
+	if err != nil {
+		return err
+	}
+	if err := saveFiles(ctx, box, dir, checkSize); err != nil {
+		return err
+	}
+	if withProcesses {
+		if err := saveCheckpoint(ctx, box, dir); err != nil {
+			return err
+		}
+	}
+	if _, mounts := h.base.config.Backend.(sandbox.LayerMounter); !mounts || withProcesses && running {
+		return nil
+	}
+	return saveLayer(box.Spec().Image, dir, checkSize)
+}
+
+// saveLayer adds a layer, unless the files cannot be one or the quota has no room for it. A layer only saves time.
+func saveLayer(base sandbox.Image, dir string, checkSize func(int64) error) error {
+	changes, err := os.Open(filepath.Join(dir, snapshotFiles))
+	if err != nil {
+		return err
+	}
+	defer changes.Close()
+	layer, err := os.OpenFile(filepath.Join(dir, snapshotLayer), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(image.WriteLayer(layer, bufio.NewReader(changes), base.RootFS), layer.Close())
+	if errors.Is(err, image.ErrNoLayer) || err == nil && checkSize(sizeOfFiles(dir)) != nil {
+		return os.Remove(layer.Name())
+	}
+	return err
 }
 
 func saveFiles(ctx context.Context, box *sandbox.Sandbox, dir string, checkSize func(int64) error) error {

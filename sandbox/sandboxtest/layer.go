@@ -1,0 +1,53 @@
+package sandboxtest
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/wire"
+)
+
+// layer checks that a sandbox with a layer has the files of the sandbox that the layer was made of, and the same bounds.
+func (s suite) layer(t *testing.T) {
+	if _, mounts := s.Backend.(sandbox.LayerMounter); !mounts {
+		t.Skip("the backend mounts no layers")
+	}
+	spec := s.spec()
+	if !spec.Disk {
+		spec.Writable = []string{"/etc", "/sbin"} // The second is a symbolic link.
+	}
+	first := s.startWith(t, spec)
+	first.output(bash(changesScript + `
+		rm fifo /sbin/ldconfig; mkdir many; touch many/{1..600} many/'#' empty; cp /usr/bin/id tool`))
+	if s.asRoot {
+		first.output(bash("chown 7:8 deep/er; chown 7 tool; chmod 4755 tool"))
+	}
+	layer, err := os.Create(filepath.Join(t.TempDir(), "layer"))
+	check(t, err)
+	check(t, errors.Join(image.WriteLayer(layer, first.saveChanges(), s.image.RootFS), layer.Close()))
+	const probe = "./tool -u; ls /sbin/ | cksum; grep ^Cap /proc/self/status; touch /usr/x " + wire.AgentDir + "/x 2>&1; ls -A " + wire.SupportDir + "/.{layer,disk}/* 2>&1; true"
+	want, probed := first.output(describeFiles), first.output(bash(probe))
+	first.destroy()
+
+	// The last of these starts from a boot snapshot. None sees what an earlier one changed.
+	spec.Layer = layer.Name()
+	for range sandbox.BootSnapshotAfter {
+		b := s.startWith(t, spec)
+		b.expectFiles(want)
+		b.expect(bash(probe), probed)
+		b.expect(bash("set -e; mv deep moved; echo more >>moved/er/file; rm -r many /tmp/old; echo x >/etc/issue; echo x >>/dev/shm/shared; cat moved/er/file"), "text\nmore")
+		if full := b.run(bash("head -c " + strconv.Itoa(diskBytes+1) + " /dev/zero >full")); !strings.Contains(string(full.Stderr), "No space left") {
+			t.Errorf("past the disk limit: %s", summary(full))
+		}
+		b.destroy()
+	}
+	if left := s.Traces(t); len(left) > 0 {
+		t.Errorf("left on the host: %q", left)
+	}
+}
