@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,4 +80,20 @@ func BenchmarkRealWork(b *testing.B) {
 		}
 	}
 	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkRealWorkOnEveryCore compares the settings for tools with those for snippets when no core is idle.
+// A job's form chooses between them: see docs/gvisor.md.
+func BenchmarkRealWorkOnEveryCore(b *testing.B) {
+	kiln := startService(b)
+	as := func(name string, job jobs.Job) way {
+		job.Limits.WallSeconds = 300
+		return way{name, *parallel, func() int { return kiln.run(slices.Repeat([]jobs.Job{job}, *parallel)...) }}
+	}
+	const quietly = "(" + realWork + ") >/dev/null; echo $?"
+	rates := race(b,
+		as("tools", jobs.Job{Command: []string{"bash", "-c", quietly}, ExpectedStdout: jobs.Text("0")}),
+		as("snippets", jobs.Job{Language: "bash", Code: jobs.Text(quietly), ExpectedStdout: jobs.Text("0")}),
+	)
+	reportRatio(b, "tools", "snippets", rates[0]/rates[1])
 }
