@@ -43,6 +43,7 @@ ARG FIRECRACKER_RELEASES
 RUN /src/deploy/firecracker/install.sh /out/bin
 
 FROM image-tools AS firecracker
+RUN /src/deploy/setup apt e2fsprogs && rm -rf /var/lib/apt/lists/*
 COPY --from=microvm /out/ /usr/local/
 COPY --from=build /out/ /usr/local/bin/
 # The usual place is beneath a volume, where a new image could not replace it.
