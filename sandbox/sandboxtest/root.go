@@ -96,16 +96,8 @@ func (s suite) rootPrivileges(t *testing.T) {
 	b := s.start(t)
 	b.expect(bash(`try() { "$@" 2>/dev/null && echo "allowed: $*"; }
 		try mount -t tmpfs none /mnt; try umount /proc; try mknod /disk b 254 0; try unshare --user true; try unshare --mount true
-		try ulimit -Hu 99999; try touch `+wire.AgentDir+`/x; true`), b.allowedToRoot())
+		(ulimit -u 9 || echo not lowered; try ulimit -Hu 10); try touch `+wire.AgentDir+`/x; true`), "")
 	b.expect(python("import ctypes; print(ctypes.CDLL(None).ptrace(16, 1, 0, 0))"), "-1")
-}
-
-// allowedToRoot is what rootPrivileges may succeed in. A guest bounds its processes with a cgroup, and sets no limit to raise.
-func (b box) allowedToRoot() string {
-	if b.output(bash("ulimit -Hu")) == "unlimited" {
-		return "allowed: ulimit -Hu 99999"
-	}
-	return ""
 }
 
 func (s suite) diskIsNotMemory(t *testing.T) {
