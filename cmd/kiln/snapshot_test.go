@@ -284,10 +284,11 @@ func (r *snapshotRig) rootAndDisk(t *testing.T) {
 func (r *snapshotRig) layers(t *testing.T) {
 	sandbox := r.open(t, jobs.Job{Writable: []string{"/"}, Limits: jobs.Limits{MemoryMB: 256, DiskMB: 400}})
 	defer r.close(t, sandbox)
+	r.expectStep(t, sandbox, "echo a >f; touch -d @1000000000 f; git init -q; git add f", "")
 	for _, test := range []struct{ before, how string }{{"head -c 30M /dev/zero | tr '\\0' x >/opt/large", "layer"}, {"sleep 600 >/dev/null 2>&1 &", "restored"}} {
 		r.expectStep(t, sandbox, test.before, "")
 		snapshot := r.take(t, sandbox, jobs.SnapshotRequest{})
-		job := fromSnapshot(snapshot.ID, "tail -c 3 /opt/large; rm /opt/large")
+		job := fromSnapshot(snapshot.ID, "git diff-files --quiet && tail -c 3 /opt/large && rm /opt/large")
 		r.expectJob(t, job, "xxx")
 		trail, err := r.Client.Audit(r.ctx, r.expectJob(t, job, "xxx").ID)
 		if !slices.ContainsFunc(trail, func(event jobs.AuditEvent) bool { return event.Detail[test.how] == true }) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,8 +30,15 @@ type changeScope struct {
 func changeScopeOf(hello wire.Hello) changeScope {
 	// A file's times come from a coarse clock, which may be a little behind.
 	scope := changeScope{dirs: slices.Clone(wire.ScratchDirs), since: time.Now().Add(-time.Second)}
+	// Links can make one writable directory lie in another, with which it is then saved.
+	var writable []string
 	for _, dir := range hello.Writable {
-		scope.dirs = append(scope.dirs, resolved(dir))
+		writable = append(writable, resolved(dir))
+	}
+	for _, dir := range slices.Sorted(slices.Values(writable)) {
+		if !slices.ContainsFunc(scope.dirs, func(outer string) bool { return strings.HasPrefix(dir+"/", outer+"/") }) {
+			scope.dirs = append(scope.dirs, dir)
+		}
 	}
 	if hello.Disk {
 		scope.dirs = []string{"/", wire.ShmDir}

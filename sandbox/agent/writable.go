@@ -58,8 +58,10 @@ func makeWritable(dir, scratch string, withLayer bool) error {
 		return errors.New("the image has no such directory")
 	}
 	sources := []string{dir}
+	saved := wire.LayerDir + resolved(dir)
+	withLayer = withLayer && unix.Access(saved, unix.F_OK) == nil
 	if withLayer {
-		sources = []string{wire.LayerDir + resolved(dir), dir}
+		sources = []string{saved, dir}
 	}
 	if err := os.Mkdir(scratch, 0o700); err != nil {
 		return err

@@ -172,6 +172,10 @@ func (l *layerWriter) link(dir *node, name string, file *node) error {
 	if l.entries > maxLayerFiles {
 		return fmt.Errorf("%w: they have more than %d files", ErrNoLayer, maxLayerFiles)
 	}
+	// A directory that came and went again and again would take memory each time.
+	if old := dir.children[name]; old != nil && old.isDir() {
+		return fmt.Errorf("%w: they replace a directory of their own", ErrNoLayer)
+	}
 	if name == "" || len(name) > unix.NAME_MAX || strings.Contains(name, "\x00") {
 		return fmt.Errorf("%w: %w", ErrNoLayer, fs.ErrInvalid)
 	}

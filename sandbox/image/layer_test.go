@@ -116,6 +116,7 @@ func TestChangesThatCannotBeALayer(t *testing.T) {
 		"a FIFO":                packChanges(t, change{tar.TypeFifo, "/fifo", ""}),
 		"a link to nothing":     packChanges(t, change{tar.TypeLink, "/a", "/b"}),
 		"a link to a directory": packChanges(t, change{tar.TypeDir, "/a", ""}, change{tar.TypeLink, "/a/b", "/a"}),
+		"a directory replaced":  packChanges(t, change{tar.TypeDir, "/etc", ""}, change{tar.TypeReg, "/etc", ""}),
 		"a file as the root":    packChanges(t, change{tar.TypeReg, "..", ""}),
 		"a long name":           packChanges(t, change{tar.TypeReg, strings.Repeat("x", 256), ""}),
 		"a deep path":           packChanges(t, change{tar.TypeDir, strings.Repeat("/x", 3000), ""}),

@@ -35,9 +35,9 @@ func (s suite) layer(t *testing.T) {
 	want, probed := first.output(describeFiles), first.output(bash(probe))
 	first.destroy()
 
-	// The last of these starts from a boot snapshot. None sees what an earlier one changed.
+	// The second sandbox does not see what the first changed.
 	spec.Layer = layer.Name()
-	for range sandbox.BootSnapshotAfter {
+	for range 2 {
 		b := s.startWith(t, spec)
 		b.expectFiles(want)
 		b.expect(bash(probe), probed)

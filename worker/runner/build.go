@@ -118,6 +118,7 @@ func (a *attempt) newStage(purpose purpose, job *jobs.Job, spec sandbox.Spec, va
 		support: limited.supportFiles(),
 	}
 	s.limitNode(job, env)
+	s.keepGitIndexValid(job)
 	s.env = s.env.with(job.Env, job.Secrets)
 	if job == a.job {
 		s.changes, s.layers = a.changes, a.layers

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
@@ -77,6 +78,15 @@ func (a *attempt) closeOrigin() {
 
 // forks says whether the stage's sandboxes start from a snapshot.
 func (s *stage) forks() bool { return s.origin != nil && len(s.changes) > 0 }
+
+// keepGitIndexValid has git ignore inode numbers and ctimes, which a fork's files may not have kept.
+// Otherwise git would take every file for changed, and `git apply --index` would refuse every patch.
+func (s *stage) keepGitIndexValid(job *jobs.Job) {
+	if job.Snapshot != "" {
+		const name, settings = "GIT_CONFIG_PARAMETERS", "'core.checkstat=minimal' 'core.trustctime=false' "
+		s.env[name] = strings.TrimSpace(settings + s.env[name])
+	}
+}
 
 // takeFork mounts the snapshot's layer if it can, or else restores its checkpoint.
 // Otherwise it returns a new sandbox, for applyChanges to fill.

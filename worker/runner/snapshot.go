@@ -82,16 +82,29 @@ func (h *heldSandbox) save(ctx context.Context, dir string, withProcesses bool, 
 		if err := saveCheckpoint(ctx, box, dir); err != nil {
 			return err
 		}
+		// A live call may have started one meanwhile.
+		started, err := box.HasProcesses(ctx)
+		if err != nil || running || started {
+			return err
+		}
 	}
-	if _, mounts := h.base.config.Backend.(sandbox.LayerMounter); !mounts || withProcesses && running {
+	if _, mounts := h.base.config.Backend.(sandbox.LayerMounter); !mounts {
 		return nil
 	}
-	return saveLayer(box.Spec().Image, dir, checkSize)
+	// A layer only saves time, so the snapshot does without one that cannot be written.
+	if err := saveLayer(box.Spec().Image, dir, checkSize); err != nil {
+		h.base.config.Log.Info("a snapshot has no layer", "snapshot", filepath.Base(dir), "reason", err)
+		return os.RemoveAll(filepath.Join(dir, snapshotLayer))
+	}
+	return nil
 }
 
-// saveLayer adds a layer, unless the files cannot be one or the quota has no room for it. A layer only saves time.
 func saveLayer(base sandbox.Image, dir string, checkSize func(int64) error) error {
-	changes, err := os.Open(filepath.Join(dir, snapshotFiles))
+	name := filepath.Join(dir, snapshotFiles)
+	if err := checkSize(sizeOfFiles(dir) + sizeOfFiles(name)); err != nil {
+		return err
+	}
+	changes, err := os.Open(name)
 	if err != nil {
 		return err
 	}
@@ -100,11 +113,10 @@ func saveLayer(base sandbox.Image, dir string, checkSize func(int64) error) erro
 	if err != nil {
 		return err
 	}
-	err = errors.Join(image.WriteLayer(layer, bufio.NewReader(changes), base.RootFS), layer.Close())
-	if errors.Is(err, image.ErrNoLayer) || err == nil && checkSize(sizeOfFiles(dir)) != nil {
-		return os.Remove(layer.Name())
+	if err := errors.Join(image.WriteLayer(layer, bufio.NewReader(changes), base.RootFS), layer.Close()); err != nil {
+		return err
 	}
-	return err
+	return checkSize(sizeOfFiles(dir))
 }
 
 func saveFiles(ctx context.Context, box *sandbox.Sandbox, dir string, checkSize func(int64) error) error {
