@@ -130,7 +130,9 @@ func (s Spec) StackBytes() int64 { return min(s.MemoryBytes/2, maxStackBytes) }
 // Key is equal for specs that give interchangeable sandboxes.
 func (s Spec) Key() string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%s %d %g %d %d %q %d", s.Image.Digest, s.MemoryBytes, s.CPUs, s.Pids, s.DiskBytes, s.Writable, s.GPUs)
+	// An image and its copy with real owners have one digest, but different bytes.
+	fmt.Fprintf(hash, "%s %q", s.Image.Digest, s.Image.RootFS)
+	fmt.Fprintf(hash, " %d %g %d %d %q %d", s.MemoryBytes, s.CPUs, s.Pids, s.DiskBytes, s.Writable, s.GPUs)
 	fmt.Fprintf(hash, " %t %t %t %d %q %q", s.Disk, s.Root, s.LongLived, s.Workload, s.Checkpoint, s.Layer)
 	if s.Warm != nil {
 		fmt.Fprintf(hash, " %q %q %q", s.Warm.Argv, s.Warm.Env, s.Warm.Dir)

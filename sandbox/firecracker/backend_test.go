@@ -100,17 +100,18 @@ func traces(backend *Backend) []string {
 	return found
 }
 
-// oneWay is a backend whose VMs must all be clones, or all boot cold.
+// oneWay is a backend whose VMs must all be clones, or all boot cold. One with a disk always boots cold.
 type oneWay struct{ *Backend }
 
 func (b oneWay) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
-	if !b.config.NoSnapshots {
+	cold := b.config.NoSnapshots || spec.Disk
+	if !cold {
 		if _, err := snapshotDir(ctx, b.Backend, spec); err != nil {
 			return nil, err
 		}
 	}
 	instance, err := b.Backend.Start(ctx, spec)
-	if err == nil && restored(instance.(*machine)) == b.config.NoSnapshots {
+	if err == nil && restored(instance.(*machine)) == cold {
 		return nil, errors.Join(errors.New("the VM started the other way"), instance.Destroy())
 	}
 	return instance, err

@@ -131,3 +131,17 @@ func TestNewNamesWhatIsMissing(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A clone's kernel has cached what it read of its template's drive.
+func TestAnImageWithItsOwnersHasABootSnapshotOfItsOwn(t *testing.T) {
+	backend := &Backend{config: Config{Firecracker: os.DevNull, Kernel: os.DevNull}}
+	keys := map[string]bool{}
+	for _, rootFS := range []string{"root.erofs", "root.erofs.owned", "root.erofs"} {
+		template, err := backend.templateFor(sandbox.Spec{Image: sandbox.Image{Digest: "sha256:same", RootFS: rootFS}})
+		must(t, err)
+		keys[template.Key()] = true
+	}
+	if len(keys) != 2 {
+		t.Errorf("two roots have %d boot snapshots", len(keys))
+	}
+}
