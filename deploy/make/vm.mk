@@ -1,6 +1,6 @@
 # Firecracker: see docs/firecracker.md.
 
-.PHONY: kernel firecracker test-vm
+.PHONY: kernel firecracker test-guest test-vm
 
 # $(call passed,NAMES) hands those variables on through sudo, where they are set.
 passed = env $(foreach name,$(1),$(if $($(name)),'$(name)=$($(name))'))
@@ -12,10 +12,9 @@ firecracker:
 	@deploy/setup apt curl ca-certificates e2fsprogs
 	@$(AS_ROOT) $(call passed,FIRECRACKER_VERSION FIRECRACKER_SHA256 FIRECRACKER_RELEASES) deploy/firecracker/install.sh
 
-# The tests boot the guest kernel under QEMU. It is built for x86-64 only.
-ifeq ($(shell uname -m),x86_64)
-test-go: kernel
-endif
+# These tests boot the guest kernel under QEMU. `make test` runs them only if it is built, which takes several minutes.
+test-guest: kernel
+	$(MAKE) --no-print-directory test-go PACKAGES=./sandbox/firecracker
 
 # For example: make test-vm FIRECRACKER=~/firecracker JAILER=~/jailer STEPS='cgroup batch'
 test-vm: setup kernel

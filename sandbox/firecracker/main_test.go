@@ -22,7 +22,7 @@ func testKernel(t *testing.T) string {
 	t.Helper()
 	path := cmp.Or(os.Getenv("KILN_GUEST_KERNEL"), DefaultKernel)
 	if _, err := os.Stat(path); err != nil {
-		sandboxtest.Missing(t, "there is no guest kernel: run `make kernel`")
+		t.Skip("there is no guest kernel: `make test-guest` builds it and runs this")
 	}
 	return path
 }
