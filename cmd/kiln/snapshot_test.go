@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
@@ -35,7 +34,7 @@ const (
 
 func TestSnapshots(t *testing.T) {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), 170*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*kilntest.Timeout)
 	defer cancel()
 	r := &snapshotRig{Stack: kilntest.Up(t, "--slots", "3", "--drain", "1s", "--egress-allow", "127.0.0.1"), ctx: ctx}
 	r.sandbox = r.open(t, jobs.Job{
