@@ -46,11 +46,7 @@ func mountLayeredRoot() error {
 
 // mountLayerOnScratch lays the layer beneath each scratch directory that is a tmpfs, and then puts it out of sight.
 func mountLayerOnScratch(hello wire.Hello) error {
-	dirs := wire.ScratchDirs
-	if hello.Disk {
-		dirs = []string{wire.ShmDir}
-	}
-	for _, dir := range dirs {
+	for _, dir := range wire.TmpfsDirs(hello.Disk) {
 		saved := wire.LayerDir + dir
 		empty, err := isEmptyDir(saved)
 		if err != nil {

@@ -58,10 +58,11 @@ func makeWritable(dir, scratch string, withLayer bool) error {
 		return errors.New("the image has no such directory")
 	}
 	sources := []string{dir}
-	saved := wire.LayerDir + resolved(dir)
-	withLayer = withLayer && unix.Access(saved, unix.F_OK) == nil
 	if withLayer {
-		sources = []string{saved, dir}
+		saved := wire.LayerDir + resolved(dir)
+		if unix.Access(saved, unix.F_OK) == nil {
+			sources = []string{saved, dir}
+		}
 	}
 	if err := os.Mkdir(scratch, 0o700); err != nil {
 		return err
@@ -74,8 +75,11 @@ func makeWritable(dir, scratch string, withLayer bool) error {
 			return err
 		}
 	}
-	if err := mountOverlay(dir, scratch, unix.MS_NOSUID, links...); err != nil || withLayer {
+	if err := mountOverlay(dir, scratch, unix.MS_NOSUID, links...); err != nil {
 		return err
+	}
+	if sources[0] != dir {
+		return nil // The layer gave it its mode.
 	}
 	return unix.Chmod(dir, stat.Mode&0o777|0o700)
 }

@@ -25,9 +25,7 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 		"dev.gvisor.spec.rootfs.type":   "erofs",
 		"dev.gvisor.spec.rootfs.source": spec.Image.RootFS,
 	}
-	scratchDirs := wire.ScratchDirs
 	if spec.Disk {
-		scratchDirs = []string{wire.ShmDir}
 		diskMounts, diskAnnotations := b.describeDisk(spec)
 		mounts = append(mounts, diskMounts...)
 		maps.Copy(annotations, diskAnnotations)
@@ -35,7 +33,7 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 	if spec.Layer != "" {
 		mounts = append(mounts, specs.Mount{Destination: wire.LayerDir, Type: "erofs", Source: spec.Layer, Options: []string{"ro"}})
 	}
-	for _, dir := range scratchDirs {
+	for _, dir := range wire.TmpfsDirs(spec.Disk) {
 		mode := "mode=0755"
 		if dir == wire.TempDir || dir == wire.ShmDir {
 			mode = "mode=1777"

@@ -39,3 +39,11 @@ const (
 // ScratchDirs are the places that a job can always write to. Each is a tmpfs of the job's disk limit,
 // owned by the job's user and allowing execution. In a sandbox with a disk, only ShmDir is a tmpfs.
 var ScratchDirs = []string{WorkDir, HomeDir, TempDir, ShmDir}
+
+// TmpfsDirs returns those of the ScratchDirs that are a tmpfs in a sandbox with or without a disk.
+func TmpfsDirs(disk bool) []string {
+	if disk {
+		return []string{ShmDir}
+	}
+	return ScratchDirs
+}

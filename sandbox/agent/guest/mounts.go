@@ -112,12 +112,8 @@ func makeDevices() error {
 }
 
 func mountScratch(hello wire.Hello) error {
-	dirs := wire.ScratchDirs
-	if hello.Disk {
-		dirs = []string{wire.ShmDir}
-	}
 	var errs []error
-	for _, dir := range dirs {
+	for _, dir := range wire.TmpfsDirs(hello.Disk) {
 		mode := "0755"
 		if dir == wire.TempDir || dir == wire.ShmDir {
 			mode = "1777"
