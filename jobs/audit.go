@@ -46,12 +46,21 @@ const (
 	AuditPaused      AuditKind = "paused"
 	AuditResumed     AuditKind = "resumed"
 	AuditLifetimeSet AuditKind = "lifetime_set"
+	AuditHandedOver  AuditKind = "handed_over"
 )
 
 // The audit events of snapshots.
 const (
 	AuditSnapshotTaken   AuditKind = "snapshot_taken"
 	AuditSnapshotDeleted AuditKind = "snapshot_deleted"
+)
+
+// The audit events of images and registries.
+const (
+	AuditImageAdded   AuditKind = "image_added"
+	AuditImageRemoved AuditKind = "image_removed"
+	AuditLoginSet     AuditKind = "registry_login_set"
+	AuditLoginDeleted AuditKind = "registry_login_deleted"
 )
 
 // AuditFile records that the owner of a held sandbox reads or changes one of its files, apart from any step.

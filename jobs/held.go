@@ -128,7 +128,7 @@ func (r Rules) resolveWithoutProgram(job Job) (Job, error) {
 // firstChanged returns the first field in which the step asks for another shape than its sandbox has.
 func firstChanged(sandbox, step *Job) string {
 	switch {
-	case differs(step.Image, sandbox.Image):
+	case !sameImage(step.Image, sandbox.Image):
 		return "image"
 	case differs(step.Limits.CPUs, sandbox.Limits.CPUs):
 		return "limits.cpus"

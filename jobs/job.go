@@ -17,7 +17,7 @@ type Job struct {
 	Language string   `json:"language,omitzero" doc:"A name or alias from /v1/languages, in any letter case."`
 	Code     *Content `json:"code,omitzero" doc:"The program's source."`
 	Command  []string `json:"command,omitzero" doc:"An argv list, in place of code."`
-	Image    string   `json:"image,omitzero" doc:"A registered image, in place of the language's."`
+	Image    string   `json:"image,omitzero" doc:"A registered image or an OCI reference, in place of the language's image."`
 	Snapshot string   `json:"snapshot,omitzero" doc:"A snapshot to start from, in place of an image."`
 	User     string   `json:"user,omitzero" doc:"Whom the job runs as: job (the default), root, or a name or uid of the image."`
 

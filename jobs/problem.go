@@ -20,4 +20,7 @@ type Problem struct {
 // helps only once the operator has raised the tenant's cap.
 const ProblemBatchOverCap = "urn:kiln:problem:batch-over-cap"
 
+// ProblemNoBucket is the Type of a 409 for a build on a fleet that has no object storage.
+const ProblemNoBucket = "urn:kiln:problem:no-bucket"
+
 func (p *Problem) Error() string { return p.Detail }

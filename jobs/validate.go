@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -217,11 +216,6 @@ func checkSetup(job *Job) error {
 	return checkEnv("setup.secrets", setup.Secrets)
 }
 
-var imageNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,127}$`)
-
-// IsImageName says whether name can be the name of an image.
-func IsImageName(name string) bool { return imageNamePattern.MatchString(name) }
-
 func (r Rules) resolvePlacement(job *Job) (err error) {
 	if err := oneOf("isolation", job.Isolation, Isolations...); err != nil {
 		return err
@@ -235,9 +229,10 @@ func (r Rules) resolvePlacement(job *Job) (err error) {
 	if err := raiseIsolation(job); err != nil {
 		return err
 	}
+	if err := CheckImage(job.Image); err != nil {
+		return err
+	}
 	switch {
-	case !IsImageName(job.Image):
-		return fieldError("image", "%s is not the name of an image; register one with `kiln image add`", quote(job.Image))
 	case job.GPUs < 0 || job.GPUs > maxGPUs:
 		return fieldError("gpus", "must be between 0 and %d", maxGPUs)
 	case job.GPUs > 0 && job.Isolation.Meets(IsolationGVisor):

@@ -17,6 +17,8 @@ const (
 	Vacancy Topic = "vacancy"
 	// Images names images that waiting jobs need. With no names, it asks workers to list theirs again.
 	Images Topic = "images"
+	// Pulls names, as WORKER=ID, what workers should pull or keep. It is repeated for as long as jobs wait for that.
+	Pulls Topic = "pulls"
 	// Followed names jobs that someone follows. It is repeated for as long as they do.
 	Followed Topic = "followed"
 	// Printed names followed jobs whose output in Redis has been brought up to date.
