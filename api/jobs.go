@@ -85,28 +85,36 @@ func admitted(receipt admit.Receipt, job jobs.Job) jobs.Result {
 
 // readJob reads the job in a request's body. Unless it fails, release must be called once the job is admitted or refused.
 func readJob(ctx context.Context, r *request) (job jobs.Job, release func(), err error) {
-	refusal := tooLarge("job", jobs.MaxJobBytes, "upload its large contents as blobs")
-	if r.ContentLength > jobs.MaxJobBytes {
-		return job, nil, refusal
+	release, err = readBody(ctx, r, "job", jobs.MaxJobBytes, "upload its large contents as blobs", func(body []byte) (err error) {
+		job, err = jobs.Parse(body)
+		return err
+	})
+	return job, release, err
+}
+
+// readBody has decode read a request's body. Unless it fails, release must be called once the value is used.
+func readBody(ctx context.Context, r *request, what string, maxBytes int, remedy string, decode func([]byte) error) (release func(), err error) {
+	if r.ContentLength > int64(maxBytes) {
+		return nil, tooLarge(what, maxBytes, remedy)
 	}
-	body, release, err := admit.ReadBody(ctx, r.tenant(), asUTF8(r.Body), jobs.MaxJobBytes)
+	body, release, err := admit.ReadBody(ctx, r.tenant(), asUTF8(r.Body), int64(maxBytes))
 	if err != nil {
-		return job, nil, err
+		return nil, err
 	}
 	// The end of the request releases the memory too, so that a panic does not leak it.
 	context.AfterFunc(ctx, release)
 	switch {
-	case len(body) > jobs.MaxJobBytes:
-		err = refusal
+	case len(body) > maxBytes:
+		err = tooLarge(what, maxBytes, remedy)
 	case len(bytes.TrimSpace(body)) == 0:
-		err = fieldProblem("", "the body is empty; send a job as JSON")
+		err = fieldProblem("", "the body is empty; send a "+what+" as JSON")
 	default:
-		job, err = jobs.Parse(body)
+		err = decode(body)
 	}
 	if err != nil {
 		release()
 	}
-	return job, release, err
+	return release, err
 }
 
 // asUTF8 decodes a body as its byte order mark says, which some editors put before JSON. Invalid UTF-8 is left for the parser to refuse.

@@ -18,6 +18,7 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
 	"example.com/kiln/store/announce"
+	"example.com/kiln/store/registries"
 	"example.com/kiln/store/storetest"
 )
 
@@ -54,7 +55,7 @@ func newLoneSite(t *testing.T, changes ...func(*api.Config)) *site {
 	s.config = api.Config{
 		Gate: &admit.Gate{
 			Store: s.Store, Redis: s.Conn, Bus: s.Bus, Languages: must(jobs.LoadLanguages("")),
-			Demand: func(*jobs.Job) (float64, int64) { return 1, 1 << 20 },
+			Demand: func(*jobs.Job) (float64, int64) { return 1, 1 << 20 }, Registries: &registries.Access{Store: s.Store},
 		},
 		Watcher: watch.New(s.Store, s.Conn, s.Bus), Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}

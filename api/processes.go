@@ -11,7 +11,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"example.com/kiln/api/admit"
 	"example.com/kiln/api/live"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
@@ -53,17 +52,12 @@ type ProcessParams struct {
 // maxProcessBodyBytes has space for the longest command and variables.
 const maxProcessBodyBytes = 1 << 20
 
-// readObject decodes the JSON body of a call to a process.
+// readObject decodes a small JSON body, such as that of a call to a process.
 func readObject[T any](ctx context.Context, r *request) (value T, err error) {
-	body, release, err := admit.ReadBody(ctx, r.tenant(), asUTF8(r.Body), maxProcessBodyBytes)
-	if err != nil {
-		return value, err
+	release, err := readBody(ctx, r, "request", maxProcessBodyBytes, "pass large inputs in files", func(body []byte) error { return jobs.Decode(body, &value) })
+	if err == nil {
+		release()
 	}
-	defer release()
-	if len(body) > maxProcessBodyBytes {
-		return value, tooLarge("body", maxProcessBodyBytes, "pass large inputs in files")
-	}
-	err = jobs.Decode(body, &value)
 	return value, err
 }
 

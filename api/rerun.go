@@ -44,6 +44,9 @@ func (s *Server) rerunJob(ctx context.Context, r *request, in *rerunJobInput) (*
 	if err != nil {
 		return nil, err
 	}
+	if kind == store.KindBuild {
+		return nil, problem(http.StatusConflict, "a build cannot be rerun; post it to /v1/images again")
+	}
 	if kind != store.KindJob {
 		return nil, problem(http.StatusConflict, "a held sandbox or one of its steps cannot be rerun; open a new sandbox")
 	}

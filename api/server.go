@@ -77,6 +77,8 @@ func New(config Config) *Server {
 	s.addEventRoutes()
 	s.addSandboxRoutes()
 	s.addSnapshotRoutes()
+	s.addImageRoutes()
+	s.addRegistryRoutes()
 	s.addProcessRoutes()
 	s.addFileRoutes()
 	s.addPortRoute()

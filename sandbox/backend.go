@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -21,6 +22,8 @@ type Backend interface {
 	// Start creates a new instance and starts the agent in it. A limit that
 	// cannot be applied is an error. The instance outlives ctx, but not this process.
 	Start(ctx context.Context, spec Spec) (Instance, error)
+	// MaxLayers is the most shared layers that an Image may have.
+	MaxLayers() int
 	// Sweep removes all that the backends of dead processes left on this host,
 	// and nothing of a live one.
 	Sweep(ctx context.Context) error
@@ -28,7 +31,7 @@ type Backend interface {
 	Close() error
 }
 
-// LayerMounter is a Backend that takes Spec.Layer.
+// LayerMounter is a Backend that takes Spec.Layers, up to two.
 type LayerMounter interface {
 	MountsLayers()
 }
@@ -41,6 +44,11 @@ type Instance interface {
 	// Destroy kills every process, removes every trace and unblocks reads and
 	// writes. It tries each step whatever fails, and can be repeated.
 	Destroy() error
+}
+
+// Stacked is an Instance whose backend has stacked the image's layers itself, so that the agent finds none.
+type Stacked interface {
+	LayersAreStacked()
 }
 
 // Measurement holds counters that only grow over an instance's life. A backend
@@ -59,8 +67,16 @@ type Image struct {
 	Digest string
 	// RootFS is the path of an uncompressed EROFS file on the host.
 	RootFS string
+	// Layers has the paths of the shared layers that lie beneath RootFS, lowest first: see package layer.
+	Layers []string
 	// Env holds the image's own NAME=value settings.
 	Env []string
+	// LayerDigests names all the shared layers that the image was made of, mounted or not. A host's own image has none.
+	LayerDigests []string
+	// ScratchFiles says that it has files in wire.ScratchDirs, which only a LayerMounter shows.
+	ScratchFiles bool
+	// Recipe identifies the recipe of a built-in image. It is equal on hosts that have each built their own.
+	Recipe string
 }
 
 // String gives the name with the digest.
@@ -93,9 +109,9 @@ type Spec struct {
 	// Checkpoint, if set, is a directory that Sandbox.Checkpoint wrote for an otherwise equal spec.
 	// The sandbox starts with the files and processes that are saved there.
 	Checkpoint string
-	// Layer, if set, is a file that image.WriteLayer wrote. The sandbox starts with those changes, which count
-	// against none of its limits. It needs a LayerMounter. SaveChanges would leave the layer's files out.
-	Layer string
+	// Layers has files that layer.WriteChanges wrote, oldest first. The sandbox starts with those changes, which count
+	// against none of its limits. They need a LayerMounter. SaveChanges leaves their files out.
+	Layers []string
 	// Warm is an interpreter to start ahead of the job. A backend that cannot
 	// restore it from a snapshot ignores it.
 	Warm *Warm
@@ -127,13 +143,19 @@ const maxStackBytes = 128 << 20
 // memory, so that endless recursion ends in SIGSEGV.
 func (s Spec) StackBytes() int64 { return min(s.MemoryBytes/2, maxStackBytes) }
 
+// AllLayers returns the image's shared layers, and then the layers of changes.
+func (s Spec) AllLayers() []string { return slices.Concat(s.Image.Layers, s.Layers) }
+
+// Layered says whether the agent has to stack layers.
+func (s Spec) Layered() bool { return len(s.Image.Layers)+len(s.Layers) > 0 }
+
 // Key is equal for specs that give interchangeable sandboxes.
 func (s Spec) Key() string {
 	hash := sha256.New()
 	// An image and its copy with real owners have one digest, but different bytes.
 	fmt.Fprintf(hash, "%s %q", s.Image.Digest, s.Image.RootFS)
 	fmt.Fprintf(hash, " %d %g %d %d %q %d", s.MemoryBytes, s.CPUs, s.Pids, s.DiskBytes, s.Writable, s.GPUs)
-	fmt.Fprintf(hash, " %t %t %t %d %q %q", s.Disk, s.Root, s.LongLived, s.Workload, s.Checkpoint, s.Layer)
+	fmt.Fprintf(hash, " %t %t %t %d %q %q", s.Disk, s.Root, s.LongLived, s.Workload, s.Checkpoint, s.AllLayers())
 	if s.Warm != nil {
 		fmt.Fprintf(hash, " %q %q %q", s.Warm.Argv, s.Warm.Env, s.Warm.Dir)
 		for _, file := range s.Warm.Support {

@@ -62,8 +62,8 @@ func NewBootSnapshots(dir string, makeOne func(ctx context.Context, spec Spec, d
 
 // Acquire returns spec's snapshot, making it if the spec has been started often enough, or nil if spec must start cold.
 func (s *BootSnapshots) Acquire(ctx context.Context, spec Spec) *BootSnapshot {
-	if spec.Layer != "" {
-		return nil // Layers are many and short-lived, and would push out the snapshots that all jobs use.
+	if len(spec.Layers) > 0 {
+		return nil // Layers of changes are many and short-lived, and would push out the snapshots that all jobs use.
 	}
 	key := spec.Key()
 	s.mu.Lock()

@@ -19,7 +19,7 @@ var ErrTooManyChanges = errors.New("the changed files are larger than the sandbo
 // write, but for the directories in without. It keeps owners, modes, set-id bits, modification times, links, FIFOs and
 // deletions. It leaves out sockets and extended attributes. Processes go on meanwhile.
 //
-// The bytes come from the sandbox, so they are good only for ApplyChanges and image.WriteLayer. Never unpack them on the host.
+// The bytes come from the sandbox, so they are good only for ApplyChanges and package layer. Never unpack them on the host.
 // The sandbox survives an error of w, ErrTooManyChanges, and a *RefusedError for a file that cannot be read.
 func (s *Sandbox) SaveChanges(ctx context.Context, w io.Writer, without ...string) error {
 	bytesLeft := s.spec.maxChangesBytes()

@@ -153,7 +153,7 @@ func (r *treeReceiver) receive(frame wire.Frame) error {
 	if err := r.admit(entry); err != nil {
 		return fmt.Errorf("%w: %s", wire.ErrProtocol, err.Error())
 	}
-	entry.Mode &= fs.ModeType | fs.ModePerm
+	entry.Mode &= fs.ModePerm
 	r.left = entry.Size
 	if err := r.visit(entry, r); err != nil {
 		return err
@@ -164,14 +164,13 @@ func (r *treeReceiver) receive(frame wire.Frame) error {
 
 func (r *treeReceiver) admit(entry Entry) error {
 	const maxPathBytes = 4096
-	kind := entry.Mode.Type()
 	switch {
 	case r.allowed.MaxFiles <= 0 || entry.Size < 0 || entry.Size > r.allowed.MaxBytes:
 		return errors.New("more than was asked for")
-	case len(entry.Path) > maxPathBytes || len(entry.Link) > maxPathBytes || r.seen[entry.Path],
-		!filepath.IsLocal(entry.Path) || filepath.Clean(entry.Path) != entry.Path || entry.Path == "." && kind != fs.ModeDir:
+	case len(entry.Path) > maxPathBytes || r.seen[entry.Path],
+		!filepath.IsLocal(entry.Path) || filepath.Clean(entry.Path) != entry.Path || entry.Path == ".":
 		return errors.New("bad path")
-	case kind != 0 && (!r.allowed.Tree || kind != fs.ModeDir && kind != fs.ModeSymlink), (kind == fs.ModeSymlink) != (entry.Link != ""):
+	case !entry.Mode.IsRegular() || entry.Link != "":
 		return errors.New("bad file type")
 	}
 	r.allowed.MaxFiles--

@@ -50,7 +50,7 @@ const (
 	idleAfter = 40 * time.Millisecond
 	// pingAfter is how long a spare may wait before Take checks that it is still alive.
 	pingAfter = time.Second
-	// layerSpareLife is how long a spare with a layer waits. It keeps the layer's bytes on disk even after they are deleted.
+	// layerSpareLife is how long a spare with layers waits. It keeps their bytes on disk even after they are deleted.
 	layerSpareLife = 30 * time.Second
 )
 
@@ -143,7 +143,7 @@ func (p *Pool) add(key string, spec Spec, delay time.Duration) {
 	}
 	next := &spare{key: key, wanted: make(chan struct{}), ready: make(chan struct{})}
 	p.spares = append(p.spares, next)
-	if spec.Layer != "" {
+	if spec.Layered() {
 		p.work.Go(func() { p.expire(next, layerSpareLife) })
 	}
 	p.work.Go(func() {

@@ -90,11 +90,13 @@ func (s *Sandbox) greet(ctx context.Context) error {
 		DiskBytes:   s.spec.DiskBytes,
 		Writable:    s.spec.Writable,
 		Disk:        s.spec.Disk,
-		Layer:       s.spec.Layer != "",
 		Root:        s.spec.Root,
 		LongLived:   s.spec.LongLived,
 		Seed:        make([]byte, 64),
 		Now:         time.Now(),
+	}
+	if _, stacked := s.instance.(Stacked); !stacked {
+		hello.Layers, hello.SharedLayers = len(s.spec.AllLayers()), len(s.spec.Image.Layers)
 	}
 	_, _ = rand.Read(hello.Seed) // It never fails.
 	timeout := requestTimeout
@@ -160,6 +162,11 @@ func (s *Sandbox) SetUser(ctx context.Context, user string) error {
 // SetUserWithWorkDir is like SetUser, and also gives wire.WorkDir to the user, with mode. It needs Spec.Root.
 func (s *Sandbox) SetUserWithWorkDir(ctx context.Context, user string, mode fs.FileMode) error {
 	return s.setUser(ctx, wire.SetUser{User: user, WorkDirMode: mode})
+}
+
+// SetUserIDs is like SetUser, for a user who need have no account. It needs Spec.Root.
+func (s *Sandbox) SetUserIDs(ctx context.Context, ids wire.IDs) error {
+	return s.setUser(ctx, wire.SetUser{IDs: &ids})
 }
 
 func (s *Sandbox) setUser(ctx context.Context, request wire.SetUser) error {

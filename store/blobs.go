@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -18,12 +19,19 @@ const (
 		insert into blobs (tenant_id, digest, size) values ($1, $2, $3)
 		on conflict (tenant_id, digest) do nothing returning id`
 	insertChunk = "insert into blob_chunks (blob_id, position, data) values ($1, $2, $3)"
+	// A blob that the bucket has lost counts as missing, so that its owner uploads it again.
+	isWhole = "(object is null or not (select damaged from objects where objects.digest = object))"
 )
 
 // PutBlob stores size bytes from data under digest, unless the tenant has that blob already. The caller must have computed the digest.
 func (s *Store) PutBlob(ctx context.Context, tenant int32, digest string, size int64, data io.Reader) error {
 	if missing, err := s.TouchBlobs(ctx, tenant, []string{digest}); err != nil || len(missing) == 0 {
 		return err
+	}
+	if size >= ObjectBytes {
+		if err := s.putBlobInBucket(ctx, tenant, digest, size, data); !errors.Is(err, ErrNoBucket) {
+			return err
+		}
 	}
 	return s.transactUpload(ctx, tenant, false, func(tx pgx.Tx) error {
 		ids, err := collect(ctx, tx, pgx.RowTo[int64], insertBlob, tenant, digest, size)
@@ -45,6 +53,14 @@ func (s *Store) PutBlob(ctx context.Context, tenant int32, digest string, size i
 	})
 }
 
+func (s *Store) putBlobInBucket(ctx context.Context, tenant int32, digest string, size int64, data io.Reader) error {
+	if err := s.PutObject(ctx, digest, size, data); err != nil {
+		return err
+	}
+	_, err := s.pool.Exec(ctx, "insert into blobs (tenant_id, digest, size, object) values ($1, $2, $3, $2) on conflict do nothing", tenant, digest, size)
+	return err
+}
+
 // PutBlobs is like PutBlob, for several blobs that are in memory. The keys of blobs are their digests.
 func (s *Store) PutBlobs(ctx context.Context, tenant int32, blobs map[string][]byte) error {
 	missing, err := s.TouchBlobs(ctx, tenant, slices.Collect(maps.Keys(blobs)))
@@ -56,7 +72,7 @@ func (s *Store) PutBlobs(ctx context.Context, tenant int32, blobs map[string][]b
 	batch := &pgx.Batch{}
 	for _, digest := range missing {
 		data := blobs[digest]
-		if len(data) <= chunkBytes {
+		if len(data) < ObjectBytes {
 			batch.Queue("with blob as ("+insertBlob+") insert into blob_chunks select id, 0, $4 from blob", tenant, digest, len(data), data)
 		} else if err := s.PutBlob(ctx, tenant, digest, int64(len(data)), bytes.NewReader(data)); err != nil {
 			return err
@@ -78,7 +94,7 @@ func (s *Store) TouchBlobs(ctx context.Context, tenant int32, digests []string) 
 			order by digest for no key update))`, tenant, digests)
 	batch.Queue(`
 		select wanted from unnest($2::text[]) wanted
-		where (select size from blobs where tenant_id = $1 and digest = wanted) is null`, tenant, digests,
+		where (select size from blobs where tenant_id = $1 and digest = wanted and `+isWhole+`) is null`, tenant, digests,
 	).Query(func(rows pgx.Rows) (err error) {
 		missing, err = pgx.CollectRows(rows, pgx.RowTo[string])
 		return err
@@ -93,16 +109,17 @@ func (s *Store) BlobSize(ctx context.Context, tenant int32, digest string) (int6
 	if _, err := s.TouchBlobs(ctx, tenant, []string{digest}); err != nil {
 		return 0, err
 	}
-	return first(collect(ctx, s.pool, pgx.RowTo[int64], "select size from blobs where tenant_id = $1 and digest = $2", tenant, digest))
+	return first(collect(ctx, s.pool, pgx.RowTo[int64], "select size from blobs where tenant_id = $1 and digest = $2 and "+isWhole, tenant, digest))
 }
 
 // Blob returns the bytes of one of the tenant's blobs.
 func (s *Store) Blob(ctx context.Context, tenant int32, digest string) ([]byte, error) {
 	var data []byte
+	var inBucket bool
 	scan := func(row pgx.CollectableRow) (size int64, err error) {
 		var chunk []byte
-		if err := row.Scan(&size, &chunk); err != nil {
-			return 0, err
+		if err := row.Scan(&size, &inBucket, &chunk); err != nil || inBucket {
+			return size, err
 		}
 		if data == nil {
 			data = make([]byte, 0, size)
@@ -110,8 +127,11 @@ func (s *Store) Blob(ctx context.Context, tenant int32, digest string) ([]byte, 
 		data = append(data, chunk...)
 		return size, nil
 	}
-	_, err := first(collect(ctx, s.pool, scan, `
-		select b.size, c.data from blobs b left join blob_chunks c on c.blob_id = b.id
+	size, err := first(collect(ctx, s.pool, scan, `
+		select b.size, b.object is not null, c.data from blobs b left join blob_chunks c on c.blob_id = b.id
 		where b.tenant_id = $1 and b.digest = $2 order by c.position`, tenant, toText(digest)))
+	if inBucket {
+		return s.objectBytes(ctx, digest, size)
+	}
 	return data, err
 }

@@ -14,12 +14,3 @@ func (s *Store) Output(ctx context.Context, tenant int32, job string, stream job
 	}
 	return s.readBytes(ctx, tenant, "select "+column+" as data from results where job_id = $3 and (select tenant_id from jobs where id = $3) = $1", toUUID(job))
 }
-
-// Artifact returns the bytes of a file that one of the tenant's jobs collected.
-func (s *Store) Artifact(ctx context.Context, tenant int32, job, path string) ([]byte, error) {
-	return s.readBytes(ctx, tenant, "select data from artifacts where job_id = $3 and path_hash = $4 and (select tenant_id from jobs where id = $3) = $1",
-		toUUID(job), artifactKey(path))
-}
-
-// artifactKey hashes a path as a result's JSON shows it, with U+FFFD for each byte that is not UTF-8.
-func artifactKey(path string) []byte { return hashOf(string([]rune(path))) }

@@ -19,6 +19,9 @@ type Completion struct {
 	Artifacts [][]byte
 	// Events come before the finished event in the audit log.
 	Events []jobs.AuditEvent
+
+	// objects has the digests of the artifacts that MoveArtifacts has put in the bucket, by their index.
+	objects map[int]string
 }
 
 // FinishedJob names a job whose result was written.
@@ -86,9 +89,9 @@ const finishSQL = `
 		order by n
 	),
 	kept as (
-		insert into artifacts (job_id, path_hash, data)
-		select job_id, path_hash, data
-		from unnest($17::integer[], $18::bytea[], $19::bytea[]) as a (place, path_hash, data) join finished using (place)
+		insert into artifacts (job_id, path_hash, data, object)
+		select job_id, path_hash, data, nullif(object, '')
+		from unnest($17::integer[], $18::bytea[], $19::bytea[], $24::text[]) as a (place, path_hash, data, object) join finished using (place)
 		on conflict do nothing
 	),
 	posted as (
@@ -130,11 +133,11 @@ type finishedDetail struct {
 func finish(ctx context.Context, db querier, actor string, completions []Completion) ([]FinishedJob, error) {
 	var (
 		ids                               []pgtype.UUID
-		fences, fileOwners                []int32
+		fences                            []int32
 		statuses, verdicts                []string
 		wall, cpu, sizes                  []int64
 		outcomes, stdouts, stderrs, cases [][]byte
-		paths, files                      [][]byte
+		artifacts                         artifactColumns
 		events                            eventColumns
 		counts                            countColumns
 	)
@@ -155,11 +158,7 @@ func finish(ctx context.Context, db querier, actor string, completions []Complet
 		cases = append(cases, stored.cases)
 		stdouts = append(stdouts, notNull(stored.stdout))
 		stderrs = append(stderrs, notNull(stored.stderr))
-		for j, data := range completion.Artifacts {
-			fileOwners = append(fileOwners, int32(place))
-			paths = append(paths, artifactKey(outcome.Artifacts[j].Path))
-			files = append(files, notNull(data))
-		}
+		artifacts.add(place, completion)
 		counts.add(place, metrics.OfJob(&outcome, completion.Events))
 		if err := events.addAll(place, completion.Events); err != nil {
 			return nil, err
@@ -175,8 +174,8 @@ func finish(ctx context.Context, db querier, actor string, completions []Complet
 		job.BatchID = batch.String()
 		return job, err
 	}, finishSQL, actor, ids, fences, statuses, verdicts, wall, cpu, sizes, outcomes, stdouts, stderrs, cases,
-		events.owners, events.times, events.kinds, events.details, fileOwners, paths, files,
-		counts.tallies, counts.owners, counts.causes, counts.incidents)
+		events.owners, events.times, events.kinds, events.details, artifacts.places, artifacts.paths, artifacts.files,
+		counts.tallies, counts.owners, counts.causes, counts.incidents, artifacts.objects)
 }
 
 // countColumns holds what jobs add to the metrics and toward alerts, for one statement to insert.

@@ -21,8 +21,10 @@ type Resources struct {
 // Need is what a job requires of a worker.
 type Need struct {
 	Isolation jobs.Isolation
-	Images    []string
-	Snapshot  SnapshotRef
+	// Images are the worker's own. FleetImage is the id of an Image, or empty.
+	Images     []string
+	FleetImage string
+	Snapshot   SnapshotRef
 	Resources
 	// Alone says that the job must have a worker to itself, because of its failed attempts.
 	Alone bool
@@ -44,6 +46,7 @@ type Profile struct {
 	Hopeless []string `json:"hopeless,omitzero"`
 	// SnapshotStore identifies the directory that has its snapshots. It is empty until that has had one.
 	SnapshotStore string `json:"snapshot_store,omitzero"`
+	Pulls
 	// Draining says that it takes no more jobs.
 	Draining bool `json:"draining,omitzero"`
 	// Held is what its open held sandboxes keep between their steps.
@@ -59,7 +62,7 @@ type Profile struct {
 // Route names the queue of the workers that can serve the same jobs as this one.
 func (p Profile) Route() string {
 	p = p.Offered()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %v %q%s", p.Slots, p.Resources, p.Ready, p.SnapshotStore))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %v %q%s%s", p.Slots, p.Resources, p.Ready, p.SnapshotStore, p.Puller))
 	if p.Backfilling() {
 		return fmt.Sprintf("%s-%x-backfill", p.Backend, sum[:6])
 	}
@@ -67,7 +70,12 @@ func (p Profile) Route() string {
 }
 
 // CanRun says whether the worker could start such a job now, if it were idle.
-func (p Profile) CanRun(need Need) bool { return p.fits(need) && lacking(p.Ready, need.Images) == "" }
+func (p Profile) CanRun(need Need) bool { return p.HasPulled(need.Pull()) && p.CanRunOncePulled(need) }
+
+// CanRunOncePulled is like CanRun, whether or not the worker has pulled what the job needs.
+func (p Profile) CanRunOncePulled(need Need) bool {
+	return p.fits(need) && lacking(p.Ready, need.Images) == ""
+}
 
 // CouldRun is like CanRun, but also counts images that the worker has yet to prepare.
 func (p Profile) CouldRun(need Need) bool {
@@ -121,6 +129,11 @@ func (f Fleet) Active() Fleet {
 
 func (f Fleet) where(keep func(Worker) bool) Fleet {
 	return slices.DeleteFunc(slices.Clone(f), func(w Worker) bool { return !keep(w) })
+}
+
+// MayHave says whether an image of that name is some worker's own. With no workers, nobody can tell, so it may be.
+func (f Fleet) MayHave(image string) bool {
+	return len(f) == 0 || slices.ContainsFunc(f, func(w Worker) bool { return w.missing([]string{image}) == "" })
 }
 
 // Obstacle says why none of the workers could ever run such a job. It is nil if one could, or if there are none.

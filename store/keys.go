@@ -46,6 +46,9 @@ type Caller struct {
 	Key Key
 }
 
+// IsOperator says whether the key is an admin key of the default tenant, as that of `kiln up` is.
+func (c Caller) IsOperator() bool { return c.Tenant.Name == DefaultTenant && c.Key.Allows(ScopeAdmin) }
+
 // Actor names the caller in the audit log.
 func (c Caller) Actor() string {
 	if c.Key.ID == "" {

@@ -17,6 +17,8 @@ const (
 	KindSandbox Kind = "sandbox"
 	// KindStep is a step of a held sandbox. It waits in the table steps, and has no row in the queue.
 	KindStep Kind = "step"
+	// KindBuild builds an image. It is queued and claimed like a job.
+	KindBuild Kind = "build"
 )
 
 // Kind returns the kind of one of the tenant's jobs.

@@ -15,10 +15,16 @@ type Retention struct {
 	Artifacts time.Duration
 	// Blobs counts from their last use. One that an unfinished job may need is kept.
 	Blobs time.Duration
+	// Layers counts from the last use of a layer or a set-up that workers share, or of an image that has no name.
+	Layers time.Duration
+	// Orphans is how long bytes stay in the bucket once nothing refers to them.
+	Orphans time.Duration
 }
 
 // DefaultRetention is what applies unless the operator says otherwise.
-var DefaultRetention = Retention{Results: 30 * 24 * time.Hour, Artifacts: 7 * 24 * time.Hour, Blobs: 30 * 24 * time.Hour}
+var DefaultRetention = Retention{
+	Results: 30 * 24 * time.Hour, Artifacts: 7 * 24 * time.Hour, Blobs: 30 * 24 * time.Hour, Layers: 7 * 24 * time.Hour, Orphans: time.Hour,
+}
 
 // The most rows that one step deletes from a table of small rows, and of large ones.
 const (
@@ -80,15 +86,31 @@ const (
 			returning 1)
 		select count(*) from purged`
 
-	// A job touches its blobs shortly before it is admitted, so one last used
-	// well before the oldest unfinished job was admitted is needed by none.
+	// A job touches its blobs and its image shortly before it is admitted, so one last
+	// used well before the oldest unfinished job was admitted is needed by none.
+	isUnneeded = `used_at < least(
+		now() - $1::interval,
+		(select created_at from jobs where id = (select job_id from queue order by job_id limit 1)) - interval '1 hour')`
+
 	purgeBlobs = `
 		with purged as (
 			delete from blobs where id = any (array(
-				select id from blobs where used_at < least(
-					now() - $1::interval,
-					(select created_at from jobs where id = (select job_id from queue order by job_id limit 1)) - interval '1 hour')
+				select id from blobs where ` + isUnneeded + ` order by used_at limit $2 for update skip locked))
+			returning 1)
+		select count(*) from purged`
+
+	purgeImages = `
+		with purged as (
+			delete from images where id = any (array(
+				select id from images where ` + isUnneeded + ` and not exists (select from image_names where image_id = id)
 				order by used_at limit $2 for update skip locked))
+			returning 1)
+		select count(*) from purged`
+
+	purgeSharedFiles = `
+		with purged as (
+			delete from shared_files where key = any (array(
+				select key from shared_files where used_at < now() - $1::interval order by used_at limit $2 for update skip locked))
 			returning 1)
 		select count(*) from purged`
 )
@@ -111,6 +133,8 @@ func (s *Store) Purge(ctx context.Context, keep Retention) (int64, error) {
 		{purgeIncidents, MaxAlertWindow, purgeRows},
 		{purgeArtifacts, keep.Artifacts, purgeLargeRows},
 		{purgeBlobs, keep.Blobs, purgeLargeRows},
+		{purgeImages, keep.Layers, purgeLargeRows},
+		{purgeSharedFiles, keep.Layers, purgeRows},
 	} {
 		if step.age <= 0 {
 			continue

@@ -18,7 +18,7 @@ import (
 type SnapshotStep struct {
 	// Request is resolved.
 	Request   jobs.SnapshotRequest `json:"take_snapshot"`
-	Inherited jobs.Job             `json:",inline"`
+	Inherited jobs.Job             `json:"Inherited"`
 }
 
 // Snapshot returns the step's spec if it takes a snapshot, and otherwise nil.
@@ -68,7 +68,7 @@ func (s *Store) SnapshotQuota(ctx context.Context, tenant int32) (SnapshotQuota,
 func snapshotQuota(ctx context.Context, db querier, tenant int32) (SnapshotQuota, error) {
 	quota, err := first(collect(ctx, db, pgx.RowToStructByPos[SnapshotQuota], `
 		select used.count, max_snapshots, used.bytes, max_snapshot_mb::bigint << 20 from tenants, (
-			select count(*), coalesce(sum(bytes), 0)::bigint as bytes from snapshots where tenant_id = $1 and expires_at > now()) used
+			select count(*), coalesce(sum(bytes), 0)::bigint as bytes from snapshots where tenant_id = $1 and `+isListed+`) used
 		where id = $1`, tenant))
 	quota.MaxCount, quota.MaxBytes = cmp.Or(quota.MaxCount, DefaultMaxSnapshots), cmp.Or(quota.MaxBytes, DefaultMaxSnapshotMB<<20)
 	return quota, err
@@ -85,6 +85,8 @@ type NewSnapshot struct {
 	Backend, Image string
 	// Secrets has sealed values.
 	Secrets map[string]string
+	// Manifest is set if it is in the bucket.
+	Manifest *SnapshotManifest
 }
 
 // AddSnapshot makes a snapshot exist. It can be repeated. Its error may be a *SnapshotQuotaError,
@@ -112,11 +114,19 @@ func (s *Store) AddSnapshot(ctx context.Context, snapshot NewSnapshot) error {
 		}
 		request := snapshot.Step.Request
 		_, err = first(collect(ctx, tx, pgx.RowTo[string], `
-			insert into snapshots (id, tenant_id, sandbox_id, name, store, bytes, processes, backend, image, inherited, secrets, expires_at)
-			select job_id, tenant_id, sandbox_id, $2, $3, $4, $5, $6, $7, $8, coalesce($9::jsonb, '{}'), now() + $10::interval
+			insert into snapshots (id, tenant_id, sandbox_id, name, store, bytes, processes, backend, image, inherited, secrets, expires_at, manifest)
+			select job_id, tenant_id, sandbox_id, $2, $3, $4, $5, $6, $7, $8, coalesce($9::jsonb, '{}'), now() + $10::interval, $11
 			from (select * from steps where job_id = $1 for share) step returning id`,
 			toUUID(snapshot.ID), toBytes(request.Name), snapshot.Store, snapshot.Bytes, snapshot.Processes, snapshot.Backend, snapshot.Image,
-			inherited, snapshot.Secrets, request.KeepSeconds.Duration()))
-		return err
+			inherited, snapshot.Secrets, request.KeepSeconds.Duration(), snapshot.Manifest))
+		if err != nil {
+			return err
+		}
+		return snapshot.referToObjects(ctx, tx)
 	})
+}
+
+func (s NewSnapshot) referToObjects(ctx context.Context, tx pgx.Tx) error {
+	_, err := tx.Exec(ctx, "insert into snapshot_objects select $1, unnest($2::text[]) on conflict do nothing", toUUID(s.ID), s.Manifest.objects())
+	return err
 }

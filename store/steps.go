@@ -132,8 +132,8 @@ const finishStepSQL = `
 		insert into incidents (tenant_id, job_id, cause, count)
 		select tenant_id, job_id, cause, least(count, 2147483647) from gone, unnest($17::text[], $18::bigint[]) as i (cause, count)
 	)
-	insert into artifacts (job_id, path_hash, data)
-	select job_id, a.* from gone, unnest($14::bytea[], $15::bytea[]) as a on conflict do nothing`
+	insert into artifacts (job_id, path_hash, data, object)
+	select job_id, path_hash, data, nullif(object, '') from gone, unnest($14::bytea[], $15::bytea[], $19::text[]) as a (path_hash, data, object) on conflict do nothing`
 
 // FinishStep writes the result of a step, unless it has one. It ignores the completion's fence.
 func (s *Store) FinishStep(ctx context.Context, worker string, completion Completion) error {
@@ -148,16 +148,14 @@ func finishStep(ctx context.Context, db querier, actor string, completion Comple
 	if err := errors.Join(err, events.addAll(1, completion.Events), events.add(1, time.Time{}, jobs.AuditFinished, detail)); err != nil {
 		return err
 	}
-	var paths, files [][]byte
-	for i, data := range completion.Artifacts {
-		paths = append(paths, artifactKey(outcome.Artifacts[i].Path))
-		files = append(files, notNull(data))
-	}
+	var artifacts artifactColumns
+	artifacts.add(1, completion)
 	var counts countColumns
 	counts.add(1, metrics.OfRun(&outcome, completion.Events))
 	_, err = db.Exec(ctx, finishStepSQL, actor, toUUID(completion.JobID), outcome.Status, outcome.Verdict,
 		stored.size, stored.outcome, notNull(stored.stdout), notNull(stored.stderr), stored.cases,
-		events.times, events.kinds, events.details, jobs.AuditFinished, paths, files, counts.tallies[0], counts.causes, counts.incidents)
+		events.times, events.kinds, events.details, jobs.AuditFinished, artifacts.paths, artifacts.files,
+		counts.tallies[0], counts.causes, counts.incidents, artifacts.objects)
 	return err
 }
 

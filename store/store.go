@@ -43,6 +43,7 @@ const plannerSettings = `set plan_cache_mode = force_generic_plan; set enable_se
 type Store struct {
 	pool    *pgxpool.Pool
 	uploads *uploadLimiter
+	objects *fleetBucket
 	fleet   atomic.Pointer[cachedFleet]
 }
 
@@ -78,7 +79,7 @@ func newStore(ctx context.Context, config *pgxpool.Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{pool: pool, uploads: newUploadLimiter(config.MaxConns)}, nil
+	return &Store{pool: pool, uploads: newUploadLimiter(config.MaxConns), objects: &fleetBucket{}}, nil
 }
 
 func parseURL(url string) (*pgxpool.Config, error) {

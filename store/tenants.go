@@ -13,6 +13,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/egress"
+	"example.com/kiln/sandbox/image/registry"
 )
 
 // DefaultTenant is the name of the tenant that every database starts with.
@@ -37,17 +38,19 @@ type Tenant struct {
 	// DenyRoot refuses its jobs that name any user but the default one.
 	DenyRoot bool `json:"deny_root"`
 	// NetworkAllow bounds the allowlists of its jobs.
-	NetworkAllow []string  `json:"network_allow"`
-	CreatedAt    time.Time `json:"created_at"`
+	NetworkAllow []string `json:"network_allow"`
+	// RegistryAllow narrows the registries that the operator allows. Nil leaves all of them.
+	RegistryAllow []string  `json:"registry_allow,omitzero"`
+	CreatedAt     time.Time `json:"created_at"`
 }
 
 const tenantColumns = "t.id, t.name, t.isolation, t.max_limits, t.max_queued, t.max_running, t.allow_redis, t.deny_root, t.network_allow, t.created_at, " +
-	"t.max_snapshots, t.max_snapshot_mb"
+	"t.max_snapshots, t.max_snapshot_mb, t.registry_allow"
 
 func (t *Tenant) fields() []any {
 	return []any{
 		&t.ID, &t.Name, &t.Isolation, &t.MaxLimits, &t.MaxQueued, &t.MaxRunning, &t.AllowRedis, &t.DenyRoot, &t.NetworkAllow, &t.CreatedAt,
-		&t.MaxSnapshots, &t.MaxSnapshotMB,
+		&t.MaxSnapshots, &t.MaxSnapshotMB, &t.RegistryAllow,
 	}
 }
 
@@ -77,6 +80,9 @@ func (t *Tenant) check() error {
 	if _, err := egress.ParseAllowlist(t.NetworkAllow); err != nil {
 		return &jobs.FieldError{Field: "network_allow", Problem: err.Error()}
 	}
+	if _, err := registry.ParseAllowlist(t.RegistryAllow); err != nil {
+		return &jobs.FieldError{Field: "registry_allow", Problem: err.Error()}
+	}
 	t.NetworkAllow = append([]string{}, t.NetworkAllow...) // Never null.
 	_, err := t.MaxLimits.Resolve(t.MaxLimits)
 	return err
@@ -88,9 +94,9 @@ func (s *Store) CreateTenant(ctx context.Context, t Tenant) (Tenant, error) {
 		return Tenant{}, err
 	}
 	created, err := first(collect(ctx, s.pool, scanTenant, `
-		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis, network_allow, deny_root, max_snapshots, max_snapshot_mb)
-		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) returning `+tenantColumns,
-		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot, t.MaxSnapshots, t.MaxSnapshotMB))
+		insert into tenants as t (name, isolation, max_limits, max_queued, max_running, allow_redis, network_allow, deny_root, max_snapshots, max_snapshot_mb, registry_allow)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) returning `+tenantColumns,
+		t.Name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot, t.MaxSnapshots, t.MaxSnapshotMB, t.RegistryAllow))
 	if errorCode(err) == uniqueViolation {
 		return Tenant{}, fmt.Errorf("tenant %q %w", t.Name, ErrExists)
 	}
@@ -110,9 +116,9 @@ func (s *Store) ChangeTenant(ctx context.Context, name string, change func(*Tena
 		}
 		t, err = first(collect(ctx, tx, scanTenant, `
 			update tenants t set isolation = $2, max_limits = $3, max_queued = $4, max_running = $5, allow_redis = $6, network_allow = $7, deny_root = $8,
-				max_snapshots = $9, max_snapshot_mb = $10
+				max_snapshots = $9, max_snapshot_mb = $10, registry_allow = $11
 			where name = $1 returning `+tenantColumns,
-			name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot, t.MaxSnapshots, t.MaxSnapshotMB))
+			name, t.Isolation, t.MaxLimits, t.MaxQueued, t.MaxRunning, t.AllowRedis, t.NetworkAllow, t.DenyRoot, t.MaxSnapshots, t.MaxSnapshotMB, t.RegistryAllow))
 		return err
 	})
 	return t, err
@@ -121,6 +127,11 @@ func (s *Store) ChangeTenant(ctx context.Context, name string, change func(*Tena
 // Tenant returns the tenant of that name.
 func (s *Store) Tenant(ctx context.Context, name string) (Tenant, error) {
 	return first(collect(ctx, s.pool, scanTenant, "select "+tenantColumns+" from tenants t where name = $1", toText(name)))
+}
+
+// TenantByID returns the tenant with that id.
+func (s *Store) TenantByID(ctx context.Context, id int32) (Tenant, error) {
+	return first(collect(ctx, s.pool, scanTenant, "select "+tenantColumns+" from tenants t where id = $1", id))
 }
 
 // Tenants returns all tenants, by name.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"example.com/kiln/store/bucket"
 )
 
 // transientCodes are the SQLSTATE codes and classes of faults that may pass, so that the same statement could work later.
@@ -33,6 +35,7 @@ var transientCodes = []string{
 var transientCauses = []error{
 	context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded,
 	io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, pgconn.ErrConnClosed,
+	bucket.ErrUnavailable,
 	syscall.ENOSPC, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE,
 }
 

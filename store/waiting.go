@@ -18,6 +18,9 @@ func (f Fleet) waiting(need Need) string {
 	if able := f.where(func(w Worker) bool { return w.CanRun(need) }); len(able) > 0 {
 		return able.delay(need)
 	}
+	if able := f.where(func(w Worker) bool { return w.CanRunOncePulled(need) }); len(able) > 0 {
+		return able.pullDelay(need.Pull())
+	}
 	if obstacle := f.Obstacle(need); obstacle != nil {
 		return obstacle.Problem
 	}

@@ -12,7 +12,10 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/jobs/queue/output"
+	"example.com/kiln/sandbox"
 	"example.com/kiln/store"
+	"example.com/kiln/worker/build"
+	"example.com/kiln/worker/pull"
 	"example.com/kiln/worker/runner"
 )
 
@@ -48,7 +51,7 @@ func (w *Worker) attempt(life phases, request store.ClaimRequest, share *allocat
 	if share.need != wholeWorker {
 		releaseShare()
 	}
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, errHandedOver) {
 		err = context.Cause(ctx)
 	}
 
@@ -81,8 +84,17 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 		return run, err
 	}
 	task.Submitted = claimed.Add(-claim.Queued)
+	resumeHandover(claim, &task.Job)
 	task.Origin = func(ctx context.Context) (runner.Origin, error) {
-		return w.snapshots.open(ctx, claim, task.Job.Snapshot)
+		return w.snapshots.open(ctx, claim, task.Submitted, task.Job.NeedsRoot())
+	}
+	if claim.Need.FleetImage != "" {
+		task.Image = func(ctx context.Context) (sandbox.Image, func(), error) {
+			return w.openImage(ctx, claim.Need.Pull(), task.Submitted, &task.Job)
+		}
+	}
+	if claim.Kind == store.KindBuild {
+		task.Build = build.Task{Claim: claim, Worker: w.id, Layers: w.Layers}.Run
 	}
 	task.SetupBegan = w.workload.noteSetup
 	defer func() {
@@ -106,11 +118,14 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	if err == nil && run.Outcome.Status == jobs.StatusSandboxCrash && life.taking.Err() != nil {
 		return run, errStopping // The signal that stops the worker may have reached its sandbox too.
 	}
-	if ctx.Err() == nil && awaitedSetup(err) == "" {
+	if ctx.Err() == nil && !mustWait(err) {
 		w.images.noteRun(task.Job.Image, err)
 	}
 	return run, err
 }
+
+// mustWait says whether an attempt has run nothing, because its job has to wait for a set-up or a pull.
+func mustWait(err error) bool { return awaitedSetup(err) != "" || errors.Is(err, pull.ErrNotPulled) }
 
 // awaitedSetup returns the id of the cached set-up that a job has to wait for, if err says so, and otherwise "".
 func awaitedSetup(err error) string {
@@ -141,17 +156,20 @@ func (w *Worker) record(life phases, claim *store.Claim, run runner.Run, failure
 		outcome.Status, outcome.Message, outcome.Verdict = cancelled.Status, cancelled.Message, ""
 		fallthrough
 	case failure == nil:
-		w.recorder.finish(completion)
+		w.recorder.finish(life.recording, completion)
 		w.Log.Info("job finished", "job", claim.JobID, "tenant", claim.Tenant, "attempt", claim.Attempt,
 			"status", outcome.Status, "verdict", outcome.Verdict, "wall_ms", outcome.Usage.WallMS)
 		return false
+	case errors.Is(failure, errHandedOver):
+		w.Log.Info("a held sandbox was handed on", "job", claim.JobID)
+		return true
 	case errors.Is(failure, errLeaseLost):
 		w.Log.Warn("a job was taken back, so its attempt here was stopped", "job", claim.JobID)
 		return false
 	}
 
 	// No failure counts while the worker stops, because whatever stops it may have hit its sandboxes too.
-	free := errors.Is(failure, errNoSlot) || awaitedSetup(failure) != "" || life.taking.Err() != nil
+	free := errors.Is(failure, errNoSlot) || mustWait(failure) || life.taking.Err() != nil
 	if !free {
 		w.Log.Warn("an attempt failed", "job", claim.JobID, "attempt", claim.Attempt, "error", failure)
 		failure = fmt.Errorf("its worker failed: %w", failure)

@@ -27,7 +27,7 @@ func (w *Worker) runHeldSandbox(ctx context.Context, life phases, claim *store.C
 	w.Bus.Publish(notify.Opened, claim.JobID)
 	releaseMemory := func() {}
 	defer func() {
-		if err != nil && ctx.Err() != nil {
+		if err != nil && ctx.Err() != nil && !errors.Is(err, errHandedOver) {
 			err = context.Cause(ctx)
 		}
 		run, err = h.session.Close(err)
@@ -67,6 +67,7 @@ func (h *heldSandbox) serve(ctx context.Context) (err error) {
 	defer stopWaiting()
 	audits := time.NewTicker(auditInterval)
 	defer audits.Stop()
+	draining := h.life.taking.Done()
 
 	for err == nil {
 		if ctx.Err() != nil {
@@ -100,6 +101,10 @@ func (h *heldSandbox) serve(ctx context.Context) (err error) {
 		case done := <-h.pauseRequests:
 			err = h.pause(ctx)
 			close(done)
+		case <-draining:
+			draining, h.drainBegan = nil, time.Now()
+		case <-h.handOverDue(demand.borrowed):
+			err = h.handOver(ctx)
 		case <-audits.C:
 			err = h.storeEvents()
 		case <-idled:

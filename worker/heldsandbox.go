@@ -28,8 +28,10 @@ type heldSandbox struct {
 	ended chan struct{}
 	// used says that Postgres knows the sandbox to have state.
 	used atomic.Bool
-	// paused belongs to the attempt's goroutine.
-	paused bool
+	// These belong to the attempt's goroutine. drainBegan is zero until the worker drains, and
+	// staying says that the sandbox could not be handed on.
+	paused, staying bool
+	drainBegan      time.Time
 
 	mu sync.Mutex
 	// ready is closed while access is valid.

@@ -27,6 +27,7 @@ func newLeaderDuties(worker string, config Config, contact *maintenance.Contact)
 			maintenance.Rescuer{Store: db, Bus: bus, Log: log, Lease: config.Lease, Worker: worker, Contact: contact},
 			maintenance.Cleaner{Store: db, Log: log, Retention: config.Retention, Interval: cleanTicks * tick},
 			maintenance.SnapshotExpirer{Store: db, Bus: bus, Log: log, Worker: worker, Interval: snapshotTicks * tick, Absence: maintenance.DefaultSnapshotAbsence},
+			maintenance.ObjectSweeper{Store: db, Log: log, Keep: config.Retention.Orphans},
 			// API nodes fold tallies more often, but a fleet may have none.
 			maintenance.TallyFolder{Store: db, Log: log, Interval: cleanTicks * tick},
 		},

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 
@@ -65,7 +66,7 @@ func (s *meteredSession) Close(cause error) (runner.Run, error) {
 
 func (m *Meter) count(run runner.Run, err error) {
 	switch {
-	case awaitedSetup(err) != "": // The job has run nothing, and will be tried again.
+	case mustWait(err), errors.Is(err, errHandedOver): // The job goes on elsewhere.
 	case err != nil:
 		m.update(func() { m.failed++ })
 	default:

@@ -34,7 +34,17 @@ func newRecorder(worker string, db *store.Store, bus *notify.Bus, retrier retrie
 func (r *recorder) run(ctx context.Context) { r.batcher.run(ctx) }
 
 // finish stores a job's result, in one transaction with others that come at the same time.
-func (r *recorder) finish(completion store.Completion) { r.batcher.do(completion) }
+func (r *recorder) finish(ctx context.Context, completion store.Completion) {
+	r.moveArtifacts(ctx, &completion)
+	r.batcher.do(completion)
+}
+
+// moveArtifacts puts large artifacts in the bucket. A result does not wait for one that is away.
+func (r *recorder) moveArtifacts(ctx context.Context, completion *store.Completion) {
+	if err := r.store.MoveArtifacts(ctx, completion); err != nil {
+		r.log.Warn("cannot put artifacts in the bucket, so they go to Postgres", "job", completion.JobID, "error", err)
+	}
+}
 
 // finishAll stores results. If Postgres refuses the transaction, it tries each result alone, so that one cannot fail the others.
 func (r *recorder) finishAll(ctx context.Context, completions []store.Completion) {
@@ -62,6 +72,7 @@ func (r *recorder) finishAll(ctx context.Context, completions []store.Completion
 
 // finishStep stores the result of a held sandbox's step.
 func (r *recorder) finishStep(ctx context.Context, completion store.Completion) error {
+	r.moveArtifacts(ctx, &completion)
 	write := func(ctx context.Context) error { return r.store.FinishStep(ctx, r.worker, completion) }
 	err := r.retrier.do(ctx, write)
 	if store.IsPermanent(err) {

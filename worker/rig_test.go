@@ -16,6 +16,7 @@ import (
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
+	"example.com/kiln/store/registries"
 	"example.com/kiln/store/storetest"
 	"example.com/kiln/worker"
 	"example.com/kiln/worker/runner"
@@ -54,7 +55,7 @@ func newRig(t testing.TB) *rig { return rigOn(t, storetest.New(t)) }
 func rigOn(t testing.TB, env *storetest.Env) *rig {
 	r := &rig{Env: env, t: t, watch: watch.New(env.Store, env.Conn, env.Bus)}
 	t.Cleanup(r.watch.Close)
-	r.gate = &admit.Gate{Store: env.Store, Redis: env.Conn, Bus: env.Bus, Languages: must(jobs.LoadLanguages("")), Demand: runner.Demand}
+	r.gate = &admit.Gate{Store: env.Store, Redis: env.Conn, Bus: env.Bus, Languages: must(jobs.LoadLanguages("")), Demand: runner.Demand, Registries: &registries.Access{Store: env.Store}}
 	return r
 }
 

@@ -8,7 +8,7 @@
 //	recorder  stores the result, or puts the job back in the queue
 //
 // A held sandbox's attempt (held.go) gives up its slot once the sandbox is open. Each of its steps then takes
-// one (stepslots.go), and overcommit.go pauses idle sandboxes when memory is short.
+// one (stepslots.go), and overcommit.go pauses idle sandboxes when memory is short. handover.go moves them to other workers.
 //
 // The elector makes one worker at a time the leader, which also runs package dispatch and
 // the services of store/maintenance. Their writes are guarded in Postgres, so two leaders at once do no harm.
@@ -38,6 +38,8 @@ import (
 	"example.com/kiln/store"
 	"example.com/kiln/store/maintenance"
 	"example.com/kiln/store/secrets"
+	"example.com/kiln/worker/layercache"
+	"example.com/kiln/worker/pull"
 )
 
 // Config sets up a worker.
@@ -63,6 +65,8 @@ type Config struct {
 	// Preload names the images to prepare at once. If one of them fails, so does Run.
 	Preload []string
 
+	// Layers has the layers of the images that are not the worker's own.
+	Layers    *layercache.Cache
 	Snapshots SnapshotConfig
 
 	// Drain is how long running jobs get to finish once Run's context has ended.
@@ -102,12 +106,15 @@ type Worker struct {
 	retrier     retrier
 	leases      *leases
 	images      *images
+	pulls       *pull.Puller
 	snapshots   *snapshots
 	workload    *workload
 	held        *heldSandboxes
 	stepSlots   *stepSlots
 	blobs       *blobCache
 	liveOutputs *liveOutputs
+	// handovers bounds the held sandboxes that are saved at once while the worker drains.
+	handovers *semaphore.Weighted
 	// claimed limits the jobs that the worker has claimed, and running limits those of them that run.
 	// While jobs are short, claimed admits more than running, so that the next job is at hand when one finishes.
 	claimed, running *capacity
@@ -130,7 +137,10 @@ func New(config Config) *Worker {
 	w.held = newHeldSandboxes()
 	w.workload = &workload{changed: wakeHeartbeat}
 	w.images = newImages(imagesConfig{list: config.Images, prepare: config.Prepare, bus: bus, log: log, tick: tick, changed: wakeHeartbeat})
+	w.pulls = pull.New(pull.Config{Worker: id, Fetch: w.fetch, Changed: wakeHeartbeat, Tick: tick, Log: log})
+	w.handovers = semaphore.NewWeighted(int64(config.Slots))
 	w.snapshots = &snapshots{
+		layers: config.Layers, pulls: w.pulls,
 		SnapshotConfig: config.Snapshots, store: db, keyring: config.Secrets, backend: config.Backend, retrier: w.retrier, log: log, changed: wakeHeartbeat,
 	}
 	w.blobs = newBlobCache(db, w.retrier)
@@ -196,6 +206,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	background.Go(func() { w.recorder.run(recording) })
 	background.Go(func() { w.heartbeat.run(recording, func() store.Profile { return w.profile(life) }) })
 	background.Go(func() { w.snapshots.run(recording, snapshotTicks*w.tick) })
+	background.Go(func() { w.runPulls(taking) })
 	background.Go(func() { w.elector.run(recording) })
 	background.Go(func() { w.liveOutputs.run(recording) })
 	background.Go(func() { w.watchHeldSandboxes(recording) })
@@ -231,7 +242,7 @@ func (w *Worker) Run(ctx context.Context) error {
 // profile describes the worker as it is now, for the dispatcher and the API nodes.
 func (w *Worker) profile(life phases) store.Profile {
 	profile := store.Profile{Backend: w.Backend, Slots: w.Slots, Resources: w.Resources, Draining: life.taking.Err() != nil}
-	profile.RelayKey = w.relayKey
+	profile.RelayKey, profile.Pulls = w.relayKey, w.pulls.Describe()
 	w.images.describe(&profile)
 	w.snapshots.describe(&profile)
 	w.workload.describe(&profile)

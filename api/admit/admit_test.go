@@ -16,6 +16,7 @@ import (
 	"example.com/kiln/api/admit"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
+	"example.com/kiln/store/registries"
 	"example.com/kiln/store/storetest"
 )
 
@@ -32,7 +33,7 @@ func must[T any](value T, err error) T {
 func newGate(t *testing.T) (*admit.Gate, *storetest.Env) {
 	env := storetest.New(t)
 	demand := func(job *jobs.Job) (float64, int64) { return float64(job.Limits.CPUs), job.Limits.MemoryMB.Bytes() }
-	return &admit.Gate{Store: env.Store, Redis: env.Conn, Bus: env.Bus, Languages: must(jobs.LoadLanguages("")), Demand: demand}, env
+	return &admit.Gate{Store: env.Store, Redis: env.Conn, Bus: env.Bus, Languages: must(jobs.LoadLanguages("")), Demand: demand, Registries: &registries.Access{Store: env.Store}}, env
 }
 
 const goodJob = `{"language":"python","code":"print(1)"}`

@@ -105,6 +105,7 @@ func (p *preparer) addBatch(ctx context.Context, header batchHeader, batch *rawB
 	if err != nil {
 		return jobs.Within("defaults", err)
 	}
+	p.images.all = batch.images
 	reader := spanReader{body: batch.body.reader()}
 	for i, part := range batch.jobs {
 		if err := ctx.Err(); err != nil {

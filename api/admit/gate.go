@@ -16,6 +16,7 @@ import (
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
+	"example.com/kiln/store/registries"
 	"example.com/kiln/store/secrets"
 )
 
@@ -37,6 +38,8 @@ type Gate struct {
 	Maximums jobs.Limits
 	// Secrets seals the secrets of jobs. Without a key, those that have any are refused.
 	Secrets secrets.Keyring
+	// Registries resolves the images that are OCI references.
+	Registries *registries.Access
 	// CheckWebhook, if set, returns a *jobs.FieldError for a URL that could never be reached.
 	CheckWebhook func(ctx context.Context, url string) error
 	// Demand returns how much of a worker's capacity a resolved job needs.

@@ -1,8 +1,10 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/kiln/internal/sleep"
@@ -22,38 +24,56 @@ const (
 
 // placement is all that decides where and when a job runs.
 type placement struct {
-	priority            jobs.Priority
-	isolation           jobs.Isolation
-	image, checkerImage string
-	snapshot            store.SnapshotRef
+	priority  jobs.Priority
+	isolation jobs.Isolation
+	// image and otherImages, which are separated by spaces, are the worker's own. fleetImage is the id of a store.Image.
+	image, otherImages, fleetImage string
+	snapshot                       store.SnapshotRef
 	store.Resources
 }
 
 func (p placement) need() store.Need {
-	need := store.Need{Isolation: p.isolation, Images: []string{p.image}, Snapshot: p.snapshot, Resources: p.Resources}
-	if p.checkerImage != "" && p.checkerImage != p.image {
-		need.Images = append(need.Images, p.checkerImage)
+	need := store.Need{Isolation: p.isolation, Images: []string{p.image}, FleetImage: p.fleetImage, Snapshot: p.snapshot, Resources: p.Resources}
+	for image := range strings.FieldsSeq(p.otherImages) {
+		if image != p.image {
+			need.Images = append(need.Images, image)
+		}
 	}
 	return need
 }
 
-// place returns the index of the job's placement, and refuses one that no worker could serve.
-func (p *preparer) place(ctx context.Context, job *jobs.Job) (int, error) {
-	place := placement{priority: job.Priority, isolation: job.Isolation, image: job.Image, Resources: store.Resources{GPUs: job.GPUs}}
+// findImage pins the job's image, and returns as much of its placement as says where that comes from.
+func (p *preparer) findImage(ctx context.Context, job *jobs.Job) (placement, error) {
+	if job.Snapshot != "" {
+		// A snapshot keeps its own image, whatever becomes of that image's name.
+		origin := p.origins[job.Snapshot]
+		if origin.Store == store.BucketStore && !job.Isolation.Meets(origin.Isolation()) {
+			job.Isolation = origin.Isolation()
+		}
+		return placement{snapshot: origin.SnapshotRef}, nil
+	}
+	image, err := p.images.resolve(ctx, job.Image)
+	job.Image = image.name
+	if image.ID == "" {
+		return placement{image: image.name}, err
+	}
+	return placement{fleetImage: image.ID}, err
+}
+
+// place completes the job's placement and returns its index. It refuses one that no worker could serve.
+func (p *preparer) place(ctx context.Context, job *jobs.Job, place placement) (int, error) {
+	// A job that needs none of a worker's own images goes to any on which the default one works.
+	place.priority, place.isolation, place.image, place.GPUs = job.Priority, job.Isolation, cmp.Or(place.image, jobs.DefaultImage), job.GPUs
 	place.CPUs, place.MemoryBytes = p.gate.Demand(job)
 	if job.HasDisk() {
 		place.DiskBytes = job.Limits.DiskMB.Bytes()
-	}
-	if job.Snapshot != "" {
-		// A snapshot keeps its own image, whatever becomes of that image's name, so any working worker with the snapshot will do.
-		place.snapshot, place.image = p.origins[job.Snapshot].SnapshotRef, jobs.DefaultImage
 	}
 	if job.Checker != nil {
 		language, err := p.gate.Languages.Find(job.Checker.Language)
 		if err != nil {
 			return 0, err
 		}
-		place.checkerImage = language.Image
+		place.otherImages = language.Image
 	}
 	if _, known := p.places[place]; !known {
 		if err := p.checkServable(ctx, place.need()); err != nil {

@@ -23,6 +23,7 @@ type preparer struct {
 	caller         store.Caller
 	rules          jobs.Rules
 	blobs          *blobs
+	images         *images
 	defaultsDigest string
 
 	prepared requestSpool
@@ -54,7 +55,8 @@ type submittedDetail struct {
 func newPreparer(gate *Gate, caller store.Caller) *preparer {
 	tenant := caller.Tenant
 	return &preparer{
-		gate: gate, caller: caller, blobs: newBlobs(gate.Store, tenant.ID), places: map[placement]int{}, unverified: map[string]bool{},
+		gate: gate, caller: caller, blobs: newBlobs(gate.Store, tenant.ID), images: newImages(gate, tenant),
+		places: map[placement]int{}, unverified: map[string]bool{},
 		prepared: requestSpool{tenant: tenant.ID}, origins: map[string]store.SnapshotOrigin{},
 		rules: jobs.Rules{Languages: gate.Languages, Maximums: tenant.MaxLimits.Over(gate.Maximums), Floor: tenant.Isolation},
 	}
@@ -74,7 +76,11 @@ func (p *preparer) resolveAndAdd(ctx context.Context, field string, job jobs.Job
 
 // add prepares one resolved job, whose contents it may rewrite. field is its place in the request.
 func (p *preparer) add(ctx context.Context, field string, job jobs.Job, hash []byte) error {
-	if err := p.prepare(ctx, field, job, hash); err != nil {
+	place, err := p.findImage(ctx, &job)
+	if err == nil {
+		err = p.prepare(ctx, field, job, hash, place, plainSpec)
+	}
+	if err != nil {
 		return within(field, err)
 	}
 	p.count++
@@ -84,7 +90,10 @@ func (p *preparer) add(ctx context.Context, field string, job jobs.Job, hash []b
 	return nil
 }
 
-func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash []byte) error {
+func plainSpec(job *jobs.Job) any { return job }
+
+// prepare checks a job, completes its placement, and writes the spec that specOf makes of it.
+func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash []byte, start placement, specOf func(*jobs.Job) any) error {
 	if err := p.gate.checkWebhook(ctx, job.Webhook); err != nil {
 		return err
 	}
@@ -97,7 +106,7 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 	if err := p.seal(&job); err != nil {
 		return err
 	}
-	place, err := p.place(ctx, &job)
+	place, err := p.place(ctx, &job, start)
 	if err != nil {
 		return explainIsolation(&job, err)
 	}
@@ -110,7 +119,7 @@ func (p *preparer) prepare(ctx context.Context, field string, job jobs.Job, hash
 
 	name, metadata := jobs.AsText([]byte(job.Name)), job.Metadata
 	job.Name, job.Metadata = "", nil
-	spec, err := json.Marshal(&job, storedForm)
+	spec, err := json.Marshal(specOf(&job), storedForm)
 	if err != nil {
 		return unencodable(err)
 	}

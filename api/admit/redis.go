@@ -28,6 +28,9 @@ func (g *Gate) ServeRedis(ctx context.Context) error {
 		if isOverQuota(err) {
 			return batch, err // The inbox tries again.
 		}
+		if refusal, ok := errors.AsType[*jobs.Problem](err); ok && refusal.Status == http.StatusServiceUnavailable {
+			return batch, errors.New(refusal.Detail) // A registry is away, so the inbox tries again.
+		}
 		return batch, refusalOf(ctx, asProblem(err))
 	})
 }

@@ -93,7 +93,9 @@ func (s *HeldSandbox) Step(ctx context.Context, idempotencyKey string, step jobs
 		if err != nil {
 			return err
 		}
-		return p.add(ctx, "", resolved, hash)
+		// A step runs on what its sandbox has, so its image is not looked up.
+		p.count++
+		return p.prepare(ctx, "", resolved, hash, placement{}, plainSpec)
 	})
 	if err == nil && !receipt.Repeat {
 		s.gate.Bus.Publish(notify.Stepped, s.id)

@@ -21,6 +21,7 @@ import (
 	"example.com/kiln/jobs/queue"
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
+	"example.com/kiln/store/registries"
 	"example.com/kiln/store/storetest"
 )
 
@@ -70,7 +71,7 @@ func shortTimeoutServer(t *testing.T, stack *kilntest.Stack) string {
 	t.Cleanup(func() { bus.Close() })
 	watcher := watch.New(db, redis, bus)
 	t.Cleanup(watcher.Close)
-	gate := &admit.Gate{Store: db, Redis: redis, Bus: bus, Languages: must(jobs.LoadLanguages("")), Demand: func(*jobs.Job) (float64, int64) { return 1, 1 << 30 }}
+	gate := &admit.Gate{Store: db, Registries: &registries.Access{Store: db}, Redis: redis, Bus: bus, Languages: must(jobs.LoadLanguages("")), Demand: func(*jobs.Job) (float64, int64) { return 1, 1 << 30 }}
 	server := httptest.NewServer(newHandler(Config{Gate: gate, Watcher: watcher}, time.Second))
 	t.Cleanup(server.Close)
 	return server.URL + "/sandboxfusion/" + stack.Vars["KILN_TOKEN"] + "/run_code"

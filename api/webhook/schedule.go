@@ -1,12 +1,10 @@
 package webhook
 
 import (
-	"errors"
 	"math/rand/v2"
-	"net/http"
-	"strconv"
-	"strings"
 	"time"
+
+	"example.com/kiln/internal/retryafter"
 )
 
 // Schedule says when an event is tried again.
@@ -35,13 +33,7 @@ func (s Schedule) pause(earlierFailures int, retryAfter time.Duration) time.Dura
 	return max(pause*3/4+rand.N(pause/2+1), retryAfter+rand.N(retryAfter/10+1))
 }
 
-// parseRetryAfter reads seconds or a date. Anything else asks for no pause.
+// parseRetryAfter bounds what a receiver asks for.
 func parseRetryAfter(header string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(strings.TrimSpace(header), 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
-	}
-	if date, err := http.ParseTime(header); err == nil {
-		return min(max(date.Sub(now), 0), maxRetryAfter)
-	}
-	return 0
+	return min(retryafter.Parse(header, now), maxRetryAfter)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -28,19 +27,7 @@ type agentBackend struct {
 var agentBackends = []agentBackend{
 	{name: "gvisor", root: true, processes: true, flags: func(*testing.T) []string { return nil }},
 	{name: "docker", flags: func(t *testing.T) []string {
-		daemon, err := dockertest.Start(t.Context(), "")
-		if errors.Is(err, dockertest.ErrUnavailable) {
-			sandboxtest.Missing(t, "%v", err)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() {
-			if err := daemon.Stop(); err != nil {
-				t.Error(err)
-			}
-		})
-		return []string{"--docker-host", daemon.Host}
+		return []string{"--docker-host", dockertest.StartFor(t).Host}
 	}},
 	{name: "firecracker", root: true, flags: func(t *testing.T) []string {
 		if _, err := exec.LookPath("firecracker"); err != nil {

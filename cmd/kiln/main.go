@@ -97,7 +97,7 @@ func newRootCommand(terminal *term.Terminal) *cobra.Command {
 	addGroup(root, "Work with a server:", newSubmitCommand(terminal), newStatusCommand(terminal), newResultsCommand(terminal),
 		newLogsCommand(terminal), newCancelCommand(terminal), newAuditCommand(terminal), newSnapshotCommand(terminal), newWebhookCommand(terminal))
 	addGroup(root, "Run a server:", newUpCommand(terminal), newServeCommand(terminal), newWorkerCommand(terminal), newMigrateCommand(terminal))
-	addGroup(root, "Administer:", newDoctorCommand(terminal), newImageCommand(terminal), newTenantCommand(terminal), newKeyCommand(terminal))
+	addGroup(root, "Administer:", newDoctorCommand(terminal), newImageCommand(terminal), newRegistryCommand(terminal), newTenantCommand(terminal), newKeyCommand(terminal))
 	root.AddCommand(newVersionCommand(terminal))
 	complete.Add(root, terminal)
 	cliflag.GuardRepeats(root)

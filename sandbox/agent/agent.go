@@ -201,10 +201,11 @@ func (a *agent) greet(frame wire.Frame) error {
 		a.closeLive()
 		return nil
 	}
-	a.root, a.changes = hello.Root, changeScopeOf(hello)
+	began := time.Now().Add(-clockLag)
 	if err := harden(hello, a.options); err != nil {
 		return err
 	}
+	a.root, a.changes = hello.Root, changeScopeOf(hello, began)
 	var err error
 	a.reply, err = openReply()
 	return err

@@ -1,14 +1,10 @@
 package agent
 
 import (
-	"bytes"
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"slices"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -50,10 +46,6 @@ func (s *treeSender) walk(dir *os.Root, prefix string) error {
 	entries, err := fs.ReadDir(dir.FS(), ".")
 	if err != nil {
 		s.truncated = true
-	} else if !s.request.Since.IsZero() {
-		if err := s.sendListing(dir, path.Clean(prefix), entries); err != nil {
-			return err
-		}
 	}
 	for _, entry := range entries {
 		if s.globs.spent > maxMatching || s.truncated && s.request.MaxFiles == 0 {
@@ -89,55 +81,24 @@ func (s *treeSender) descend(dir *os.Root, name, prefix string) error {
 	return s.walk(child, prefix)
 }
 
-func (s *treeSender) changed(info fs.FileInfo) bool {
-	status, ok := info.Sys().(*syscall.Stat_t)
-	return !ok || !time.Unix(status.Ctim.Unix()).Before(s.request.Since)
-}
-
-// sendListing sends a directory that has changed, with the names that it has now.
-func (s *treeSender) sendListing(dir *os.Root, name string, entries []fs.DirEntry) error {
-	info, err := dir.Stat(".")
-	if err != nil || !s.changed(info) {
-		return nil
-	}
-	listing := []byte{0} // Never empty, which would mean no listing.
-	for _, entry := range entries {
-		listing = append(append(listing, entry.Name()...), 0)
-	}
-	return s.sendEntry(wire.Entry{Path: []byte(name), Mode: info.Mode(), Size: int64(len(listing))}, bytes.NewReader(listing))
-}
-
 func (s *treeSender) send(dir *os.Root, base, name string) error {
 	info, err := dir.Lstat(base)
 	if err != nil {
 		s.truncated = true
 		return nil
 	}
-	entry := wire.Entry{Path: []byte(name), Mode: info.Mode(), ModTime: info.ModTime()}
-	switch {
-	case !s.changed(info):
+	if !info.Mode().IsRegular() {
 		return nil
-	case info.Mode().IsRegular():
-		// A process that is still running may have swapped the file for a FIFO.
-		file, err := dir.OpenFile(base, os.O_RDONLY|unix.O_NONBLOCK, 0)
-		if err != nil {
-			s.truncated = true
-			return nil
-		}
-		defer file.Close()
-		entry.Size = info.Size()
-		return s.sendEntry(entry, io.NewSectionReader(file, 0, entry.Size))
-	case s.request.Tree && info.IsDir() && s.request.Since.IsZero():
-		return s.sendEntry(entry, nil)
-	case s.request.Tree && info.Mode().Type() == fs.ModeSymlink:
-		link, err := dir.Readlink(base)
-		if err == nil {
-			entry.Link = []byte(link)
-			return s.sendEntry(entry, nil)
-		}
-		s.truncated = true
 	}
-	return nil
+	// A process that is still running may have swapped the file for a FIFO.
+	file, err := dir.OpenFile(base, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		s.truncated = true
+		return nil
+	}
+	defer file.Close()
+	entry := wire.Entry{Path: []byte(name), Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime()}
+	return s.sendEntry(entry, io.NewSectionReader(file, 0, entry.Size))
 }
 
 // sendEntry sends exactly entry.Size bytes, with zeros for any that content no longer has.

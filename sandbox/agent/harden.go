@@ -52,19 +52,16 @@ func harden(hello wire.Hello, options Options) error {
 }
 
 // mountAll prepares the places that the job can write.
-func mountAll(hello wire.Hello) (err error) {
+func mountAll(hello wire.Hello) error {
 	switch {
-	case hello.Disk && hello.Layer:
-		err = mountLayeredRoot()
+	case hello.Layers > 0:
+		if err := mountLayers(hello); err != nil {
+			return err
+		}
 	case hello.Disk:
-		err = prepareDisk()
-	default:
-		err = mountWritable(hello)
+		return prepareDisk()
 	}
-	if err != nil || !hello.Layer {
-		return err
-	}
-	return mountLayerOnScratch(hello)
+	return mountWritable(hello)
 }
 
 // denyNamespaces stops the job from making a user namespace, in which it would

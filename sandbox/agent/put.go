@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -48,10 +46,9 @@ type treeWriter struct {
 	parent     *os.Root
 	parentName string
 
-	// entry is being written: to file if it is a regular one, or to listing.
-	entry   wire.Entry
-	file    *os.File
-	listing []byte
+	// entry is being written, to file if it is a regular one.
+	entry wire.Entry
+	file  *os.File
 }
 
 func (w *treeWriter) open(dir string) (err error) {
@@ -79,8 +76,6 @@ func (w *treeWriter) write(frame wire.Frame) (err error) {
 	switch {
 	case frame.Kind == wire.KindData && w.file != nil:
 		_, err = w.file.Write(frame.Payload)
-	case frame.Kind == wire.KindData:
-		w.listing = append(w.listing, frame.Payload...)
 	case frame.Kind == wire.KindEnd:
 		err = w.finishEntry()
 	case frame.Kind == wire.KindEntry:
@@ -105,27 +100,15 @@ func (w *treeWriter) write(frame wire.Frame) (err error) {
 }
 
 func (w *treeWriter) finishEntry() error {
-	name := string(w.entry.Path)
-	if w.file != nil {
-		_ = w.file.Close()
-		w.file = nil
-		if !w.entry.ModTime.IsZero() {
-			return w.parent.Chtimes(path.Base(name), w.entry.ModTime, w.entry.ModTime)
-		}
-	}
-	if w.listing == nil {
+	if w.file == nil {
 		return nil
 	}
-	kept := strings.Split(string(w.listing), "\x00")
-	slices.Sort(kept)
-	w.listing = nil
-	entries, err := fs.ReadDir(w.root.FS(), name)
-	for _, entry := range entries {
-		if _, keep := slices.BinarySearch(kept, entry.Name()); !keep {
-			err = errors.Join(err, w.root.RemoveAll(path.Join(name, entry.Name())))
-		}
+	_ = w.file.Close()
+	w.file = nil
+	if w.entry.ModTime.IsZero() {
+		return nil
 	}
-	return err
+	return w.parent.Chtimes(path.Base(string(w.entry.Path)), w.entry.ModTime, w.entry.ModTime)
 }
 
 func (w *treeWriter) enter(dir string) (err error) {

@@ -27,9 +27,12 @@ type changeScope struct {
 	since time.Time
 }
 
-func changeScopeOf(hello wire.Hello) changeScope {
-	// A file's times come from a coarse clock, which may be a little behind.
-	scope := changeScope{dirs: slices.Clone(wire.ScratchDirs), since: time.Now().Add(-time.Second)}
+// clockLag is the most by which the coarse clock of files' times is behind. A layer's files have their
+// modification times as ctimes, so a longer lag would count the last files of a new layer as changes.
+const clockLag = 50 * time.Millisecond
+
+func changeScopeOf(hello wire.Hello, since time.Time) changeScope {
+	scope := changeScope{dirs: slices.Clone(wire.ScratchDirs), since: since}
 	// Links can make one writable directory lie in another, with which it is then saved.
 	var writable []string
 	for _, dir := range hello.Writable {
@@ -46,9 +49,6 @@ func changeScopeOf(hello wire.Hello) changeScope {
 	return scope
 }
 
-// systemDirs are mounted in every sandbox, and are no part of its changes.
-var systemDirs = []string{"/proc", "/sys", "/dev", wire.SupportDir, wire.AgentDir}
-
 // asOwner runs work with rights over every file that the sandbox can change.
 func (a *agent) asOwner(work func() error) error {
 	if a.root {
@@ -64,7 +64,7 @@ func (a *agent) saveChanges(frame wire.Frame) error {
 	}
 	buffer := bufio.NewWriterSize(&dataWriter{conn: a.conn, left: request.MaxBytes}, wire.ChunkBytes)
 	saver := changeSaver{
-		tar: tar.NewWriter(buffer), since: a.changes.since, without: slices.Concat(systemDirs, request.Without),
+		tar: tar.NewWriter(buffer), since: a.changes.since, without: slices.Concat(wire.SystemDirs, request.Without),
 		maxBytes: request.MaxBytes, links: map[fileID]string{}, buffer: make([]byte, wire.ChunkBytes),
 	}
 	return a.asOwner(func() error {

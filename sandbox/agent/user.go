@@ -18,6 +18,7 @@ import (
 
 // user is an account that commands run as, and that files are read and written as.
 type user struct {
+	// name is empty for a user who was given by ids alone.
 	name, home string
 	uid, gid   uint32
 	groups     []uint32
@@ -29,6 +30,10 @@ func (a *agent) setUser(frame wire.Frame) error {
 	var request wire.SetUser
 	if err := frame.Decode(&request); err != nil {
 		return err
+	}
+	if ids := request.IDs; ids != nil && a.root {
+		a.user = user{uid: ids.UID, gid: ids.GID, groups: ids.Groups}
+		return nil
 	}
 	found, err := a.findUser(request.User)
 	if err != nil {
@@ -114,7 +119,7 @@ func (u user) credential() *syscall.Credential {
 // environment returns env with the variables that name the user. The host sets them for the
 // default user, so they are replaced only where they still have that user's values.
 func (u user) environment(env []string) []string {
-	if u.name == jobUser.name {
+	if u.name == jobUser.name || u.name == "" {
 		return env
 	}
 	env = slices.Clone(env)

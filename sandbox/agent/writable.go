@@ -17,7 +17,7 @@ func mountWritable(hello wire.Hello) error {
 	if len(hello.Writable) == 0 {
 		return nil
 	}
-	layers := filepath.Join(wire.SupportDir, ".layers")
+	layers := filepath.Join(wire.SupportDir, ".writable")
 	if err := os.Mkdir(layers, 0o700); err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func mountWritable(hello wire.Hello) error {
 		covering[name], _ = os.ReadFile(name) // Every image has them.
 	}
 	for i, dir := range hello.Writable {
-		if err := makeWritable(dir, filepath.Join(layers, strconv.Itoa(i)), hello.Layer); err != nil {
+		if err := makeWritable(dir, filepath.Join(layers, strconv.Itoa(i))); err != nil {
 			return fmt.Errorf("%s%s: %w", wire.WritableRefusal, dir, err)
 		}
 	}
@@ -49,7 +49,7 @@ func mountWritable(hello wire.Hello) error {
 	return nil
 }
 
-func makeWritable(dir, scratch string, withLayer bool) error {
+func makeWritable(dir, scratch string) error {
 	var root, stat unix.Stat_t
 	if err := unix.Stat("/", &root); err != nil {
 		return err
@@ -57,29 +57,16 @@ func makeWritable(dir, scratch string, withLayer bool) error {
 	if unix.Stat(dir, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR || stat.Dev != root.Dev {
 		return errors.New("the image has no such directory")
 	}
-	sources := []string{dir}
-	if withLayer {
-		saved := wire.LayerDir + resolved(dir)
-		if unix.Access(saved, unix.F_OK) == nil {
-			sources = []string{saved, dir}
-		}
-	}
-	if err := os.Mkdir(scratch, 0o700); err != nil {
+	// The link keeps the caller's path, with its commas and colons, out of the mount options.
+	link := filepath.Join(scratch, "lower")
+	if err := errors.Join(os.Mkdir(scratch, 0o700), os.Symlink(dir, link)); err != nil {
 		return err
 	}
-	// Links keep the caller's path, with its commas and colons, out of the mount options.
-	links := make([]string, len(sources))
-	for i, source := range sources {
-		links[i] = filepath.Join(scratch, "lower"+strconv.Itoa(i))
-		if err := os.Symlink(source, links[i]); err != nil {
-			return err
-		}
-	}
-	if err := mountOverlay(dir, scratch, unix.MS_NOSUID, links...); err != nil {
+	if err := mountOverlay(dir, scratch, unix.MS_NOSUID, link); err != nil {
 		return err
 	}
-	if sources[0] != dir {
-		return nil // The layer gave it its mode.
+	if stat.Mode&0o700 == 0o700 {
+		return nil
 	}
 	return unix.Chmod(dir, stat.Mode&0o777|0o700)
 }

@@ -144,6 +144,9 @@ func chooseRuntime(info system.Info, name string) (runtime, error) {
 // Name implements sandbox.Backend. It is the same under every runtime.
 func (b *Backend) Name() string { return "docker" }
 
+// MaxLayers implements sandbox.Backend. Docker stacks at most 125.
+func (*Backend) MaxLayers() int { return 100 }
+
 // Sweep removes the containers of dead backends, and old images that no container uses.
 func (b *Backend) Sweep(ctx context.Context) error {
 	// A directory goes with its owner, or with a reboot. Containers outlast both.

@@ -1,11 +1,8 @@
 package docker
 
 import (
-	"archive/tar"
-	"bufio"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,14 +11,11 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/filters"
-	dockerimage "github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/pkg/jsonmessage"
 	"golang.org/x/sync/singleflight"
 
 	"example.com/kiln/sandbox"
-	"example.com/kiln/sandbox/image"
-	"example.com/kiln/sandbox/wire"
 )
 
 // imageLabel is on every imported image.
@@ -31,7 +25,7 @@ const imageLabel = "kiln.image"
 const imageLifetime = 7 * 24 * time.Hour
 
 // importer gives the daemon its own copy of an image, with the agent in it, so
-// that a container needs no mount from the host.
+// that a container needs no mount from the host. The daemon keeps once each layer that images share.
 type importer struct {
 	client    *client.Client
 	agent     []byte
@@ -90,29 +84,15 @@ func (m *importer) upload(source sandbox.Image, tag string) error {
 	var writing sync.WaitGroup
 	defer writing.Wait()
 	defer reader.Close()
-	writing.Go(func() { writer.CloseWithError(m.writeTar(writer, source)) })
+	writing.Go(func() { writer.CloseWithError(writeSavedImage(writer, source, tag, m.agent)) })
 
-	progress, err := m.client.ImageImport(m.ctx, dockerimage.ImportSource{Source: reader, SourceName: "-"}, tag,
-		dockerimage.ImportOptions{Message: source.String(), Changes: []string{"LABEL " + imageLabel + "=true"}})
+	progress, err := m.client.ImageLoad(m.ctx, reader, client.ImageLoadWithQuiet(true))
 	if err != nil {
 		return err
 	}
-	defer progress.Close()
+	defer progress.Body.Close()
 	// The daemon reports a late failure in the stream.
-	return jsonmessage.DisplayJSONMessagesStream(progress, io.Discard, 0, false, nil)
-}
-
-func (m *importer) writeTar(out io.Writer, source sandbox.Image) error {
-	buffer := bufio.NewWriterSize(out, 1<<20)
-	archive := tar.NewWriter(buffer)
-	if err := image.Export(source.RootFS, archive); err != nil {
-		return err
-	}
-	if err := archive.WriteHeader(&tar.Header{Name: wire.AgentPath[1:], Mode: 0o755, Size: int64(len(m.agent))}); err != nil {
-		return err
-	}
-	_, err := archive.Write(m.agent)
-	return errors.Join(err, archive.Close(), buffer.Flush())
+	return jsonmessage.DisplayJSONMessagesStream(progress.Body, io.Discard, 0, false, nil)
 }
 
 // prune removes old copies. One that is wanted again is imported again.

@@ -177,3 +177,6 @@ func awaitContainer(ctx context.Context, daemon *client.Client, name string, con
 		return err
 	}
 }
+
+// LayersAreStacked implements sandbox.Stacked.
+func (*instance) LayersAreStacked() {}

@@ -41,6 +41,15 @@ func (p *Proxy) route(ctx context.Context, destination string, loopback wire.Dia
 	return p.dial(ctx, destination)
 }
 
+// Dial connects to what the allowlist names, for the host to fetch something on the job's behalf. It counts as the job's own connections do.
+func (p *Proxy) Dial(ctx context.Context, _, destination string) (net.Conn, error) {
+	if !p.allow.Allows(splitDestination(destination)) {
+		p.ledger.note(printable(destination), errUnlisted.Error())
+		return nil, errUnlisted
+	}
+	return p.dial(ctx, destination)
+}
+
 // closeWrite ends what is sent on a connection that route made.
 func closeWrite(conn net.Conn) {
 	if metered, ok := conn.(*meteredConn); ok {

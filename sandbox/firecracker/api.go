@@ -24,7 +24,7 @@ func (a api) close() { a.client.CloseIdleConnections() }
 
 type object = map[string]any
 
-// boot starts a machine with a read-only drive, a writable one if its spec has a disk, a vsock device
+// boot starts a machine with read-only drives, a writable one if its spec has a disk, a vsock device
 // and no network card. Only a template, whose written pages are tracked, can be saved.
 func (a api) boot(ctx context.Context, l launch, commandLine string) error {
 	size := sizeFor(l.spec)
@@ -38,6 +38,10 @@ func (a api) boot(ctx context.Context, l launch, commandLine string) error {
 		{"/boot-source", object{"kernel_image_path": kernelFile, "initrd_path": initramfsFile, "boot_args": commandLine}},
 		{"/drives/root", object{"drive_id": "root", "path_on_host": driveFile, "is_root_device": false, "is_read_only": true}},
 		{"/vsock", object{"guest_cid": guestCID, "uds_path": vsockFile}},
+	}
+	for i := range l.spec.AllLayers() {
+		id := layerFile(i)
+		requests = append(requests, put{"/drives/" + id, object{"drive_id": id, "path_on_host": id, "is_root_device": false, "is_read_only": true}})
 	}
 	if l.spec.Disk {
 		requests = append(requests, put{"/drives/disk", object{"drive_id": "disk", "path_on_host": diskFile, "is_root_device": false, "is_read_only": false}})

@@ -1,5 +1,5 @@
 // Package firecracker runs each sandbox in a new Firecracker microVM, under the
-// jailer. A VM has a read-only root drive, perhaps a disk, a vsock to the agent that is its
+// jailer. A VM has read-only drives for its root and its layers, perhaps a disk, a vsock to the agent that is its
 // init, and no network card. VMs of the shapes in demand start from snapshots.
 package firecracker
 
@@ -74,6 +74,12 @@ func (b *Backend) prepare() (err error) {
 // Name is "firecracker".
 func (b *Backend) Name() string { return "firecracker" }
 
+// MaxLayers implements sandbox.Backend. Each layer is a drive, and a VM has interrupts for only 19 devices of all kinds.
+func (*Backend) MaxLayers() int { return 10 }
+
+// MountsLayers implements sandbox.LayerMounter.
+func (*Backend) MountsLayers() {}
+
 // Start restores a VM if its shape has a snapshot, and boots one otherwise.
 func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
 	err := checkSpec(spec)
@@ -133,8 +139,10 @@ func commandLine(console bool, extra ...string) string {
 	return strings.Join(append(words, extra...), " ") + " -- " + guest.Flag
 }
 
-// Sweep ends the VMs of dead processes, and removes their cgroups, jails and snapshots.
-func (b *Backend) Sweep(context.Context) error { return rundir.Sweep(b.config.StateDir, destroyGroups) }
+// Sweep ends the VMs of dead processes, and removes their cgroups, jails and snapshots. It also removes stale copies of files.
+func (b *Backend) Sweep(context.Context) error {
+	return errors.Join(rundir.Sweep(b.config.StateDir, destroyGroups), b.linker.prune())
+}
 
 // Close ends any VM that is left, and removes the snapshots.
 func (b *Backend) Close() error {

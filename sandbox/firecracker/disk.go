@@ -20,7 +20,8 @@ func makeDisk(path string, bytes int64, owner int) error {
 		return err
 	}
 	// The disk ends with its VM, so it needs no journal. Repositories have many small files, and so need many inodes.
-	mkfs := exec.Command("mkfs.ext4", "-q", "-F", "-m0", "-b4096", "-i8192", "-O^has_journal,^resize_inode", "-Elazy_itable_init=1,nodiscard", path) //nolint:noctx // It takes milliseconds.
+	// Smaller inodes would have times in whole seconds, by which the agent could not tell what has changed.
+	mkfs := exec.Command("mkfs.ext4", "-q", "-F", "-m0", "-b4096", "-i8192", "-I256", "-O^has_journal,^resize_inode", "-Elazy_itable_init=1,nodiscard", path) //nolint:noctx // It takes milliseconds.
 	if output, err := mkfs.CombinedOutput(); err != nil {
 		return fmt.Errorf("mkfs.ext4, from the package e2fsprogs: %w: %s", err, output)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"syscall"
 )
@@ -21,6 +22,8 @@ const (
 	stateFile     = "snapshot.state"
 	memoryFile    = "snapshot.memory"
 )
+
+func layerFile(index int) string { return "layer" + strconv.Itoa(index) }
 
 // sharedMode lets every VM's user read a file of root's, and none change it.
 const sharedMode = 0o444
@@ -44,8 +47,13 @@ func versionOf(path string) (fileVersion, error) {
 type linker struct {
 	// dir holds one copy of each file that cannot be linked as it is.
 	dir string
-	// copies maps a fileVersion to a func() (string, error) that gives its copy's path.
+	// copies maps a fileVersion to its *fileCopy.
 	copies sync.Map
+}
+
+type fileCopy struct {
+	source string
+	path   func() (string, error)
 }
 
 func (l *linker) link(source, target string) error {
@@ -68,19 +76,34 @@ func (l *linker) link(source, target string) error {
 	if err != nil {
 		return err
 	}
-	once, _ := l.copies.LoadOrStore(key, sync.OnceValues(func() (string, error) {
+	copied, _ := l.copies.LoadOrStore(key, &fileCopy{source: source, path: sync.OnceValues(func() (string, error) {
 		path, err := l.copy(source)
 		if err != nil {
 			l.copies.Delete(key) // A full disk may not stay full.
 			return "", fmt.Errorf("copy %s: %w", source, err)
 		}
 		return path, nil
-	}))
-	path, err := once.(func() (string, error))()
+	})})
+	path, err := copied.(*fileCopy).path()
 	if err != nil {
 		return err
 	}
 	return os.Link(path, target)
+}
+
+// prune removes the copies of files that are gone, such as evicted layers.
+func (l *linker) prune() (err error) {
+	for key, value := range l.copies.Range {
+		copied := value.(*fileCopy)
+		if version, statErr := versionOf(copied.source); statErr == nil && version == key {
+			continue
+		}
+		l.copies.Delete(key)
+		if path, copyErr := copied.path(); copyErr == nil {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
 }
 
 func (l *linker) copy(source string) (string, error) {

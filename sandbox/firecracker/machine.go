@@ -41,7 +41,7 @@ type machine struct {
 // launch says how to start a machine.
 type launch struct {
 	spec sandbox.Spec
-	// files maps names in the jail to files on the host. The root drive need not be named.
+	// files maps names in the jail to files on the host. The drives need not be named.
 	files map[string]string
 	// template says that the machine is to be saved.
 	template bool
@@ -86,6 +86,9 @@ func (b *Backend) launch(l launch) (_ *machine, err error) {
 		return nil, err
 	}
 	l.files[driveFile] = l.spec.Image.RootFS
+	for i, layer := range l.spec.AllLayers() {
+		l.files[layerFile(i)] = layer
+	}
 	for name, source := range l.files {
 		if err := b.linker.link(source, filepath.Join(m.root, name)); err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -51,6 +52,9 @@ func emulate(t *testing.T, spec sandbox.Spec) emulated {
 		"-append", commandLine(true, "tsc_early_khz=2000000", "no_timer_check", guest.DeviceVariable+"=/dev/vport0p1"),
 		"-chardev", "stdio,id=agent,signal=off", "-device", "virtio-serial-device", "-device", "virtserialport,chardev=agent",
 		"-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file="+spec.Image.RootFS, "-device", "virtio-blk-device,drive=root")
+	for i, layer := range spec.AllLayers() {
+		qemu.Args = append(qemu.Args, "-drive", "id="+layerFile(i)+",if=none,format=raw,readonly=on,file="+layer, "-device", "virtio-blk-device,drive="+layerFile(i))
+	}
 	if spec.Disk {
 		disk := filepath.Join(t.TempDir(), diskFile)
 		must(t, makeDisk(disk, spec.DiskBytes, 0))
@@ -111,6 +115,24 @@ func TestGuestUnderQEMUWithRootAndADisk(t *testing.T) {
 	} {
 		if got := shell(t, box, check.script); got != check.want {
 			t.Errorf("%s: got %q, want %q", check.name, got, check.want)
+		}
+	}
+}
+
+func TestGuestUnderQEMUStacksLayers(t *testing.T) {
+	for _, root := range []bool{false, true} {
+		spec := testSpec(t)
+		spec.Image, spec.Root, spec.Disk = sandboxtest.LayeredImage(t, root, 4), root, root // QEMU's microvm has room for 8 devices.
+		machine := emulate(t, spec)
+		must(t, readGreeting(machine))
+		box, err := sandbox.Attach(t.Context(), machine, spec)
+		must(t, err)
+		if root {
+			must(t, box.SetUser(t.Context(), "root"))
+		}
+		script, want := sandboxtest.CheckLayeredImage(root)
+		if got := shell(t, box, script+"; echo more >>/work/brought; cat /work/brought"); !slices.Equal(strings.Fields(got), strings.Fields(want+" broughtmore")) {
+			t.Errorf("with root %t, got %q", root, got)
 		}
 	}
 }

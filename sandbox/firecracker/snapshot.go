@@ -18,7 +18,7 @@ import (
 func (b *Backend) templateFor(spec sandbox.Spec) (sandbox.Spec, error) {
 	firecracker, firecrackerErr := versionOf(b.config.Firecracker)
 	kernel, kernelErr := versionOf(b.config.Kernel)
-	template := sandbox.Spec{Image: spec.Image, MemoryBytes: spec.MemoryBytes, DiskBytes: spec.DiskBytes, CPUs: math.Ceil(spec.CPUs)}
+	template := sandbox.Spec{Image: spec.Image, Layers: spec.Layers, MemoryBytes: spec.MemoryBytes, DiskBytes: spec.DiskBytes, CPUs: math.Ceil(spec.CPUs)}
 	template.Image.Digest += fmt.Sprint(firecracker, kernel)
 	return template, errors.Join(firecrackerErr, kernelErr)
 }

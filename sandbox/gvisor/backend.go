@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"example.com/kiln/sandbox"
@@ -51,8 +52,8 @@ type Backend struct {
 	dir    *rundir.Dir
 	cgroup *cgroup.Group
 	agent  *os.File
-	// build identifies the agent and gVisor, both of which a checkpoint depends on.
-	build     string
+	// build identifies all that a checkpoint depends on. It reads the sentry, so it waits until one needs it.
+	build     func() ([]string, error)
 	snapshots *sandbox.BootSnapshots
 	started   atomic.Int64
 }
@@ -122,9 +123,7 @@ func (b *Backend) packAgent() error {
 	if output, err := exec.Command("mkfs.erofs", "--all-root", "-T0", "-U00000000-0000-0000-0000-000000000000", b.path(agentImage), tree).CombinedOutput(); err != nil { //nolint:noctx // It takes milliseconds.
 		return fmt.Errorf("mkfs.erofs, from the package erofs-utils: %w: %s", err, output)
 	}
-	if b.build, err = identifyBuild(program, b.config.Runsc); err != nil {
-		return err
-	}
+	b.build = sync.OnceValues(func() ([]string, error) { return identifyBuild(program, b.config.Runsc) })
 	// The sentry maps it to run it, which fails where StateDir is mounted noexec, as /run usually is.
 	b.agent, err = moveToMemory(b.path(agentImage))
 	return err
@@ -132,6 +131,9 @@ func (b *Backend) packAgent() error {
 
 // Name returns "gvisor".
 func (*Backend) Name() string { return "gvisor" }
+
+// MaxLayers implements sandbox.Backend. Each layer adds to the start, and to every look-up of a file that is beneath it.
+func (*Backend) MaxLayers() int { return 32 }
 
 // MountsLayers implements sandbox.LayerMounter.
 func (*Backend) MountsLayers() {}

@@ -15,7 +15,7 @@ import (
 
 // ociSpec describes a sandbox to runsc. It is the same for a template and its clones.
 func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
-	capabilities := agent.Capabilities(len(spec.Writable) > 0 || spec.Disk || spec.Layer != "", spec.Root)
+	capabilities := agent.Capabilities(len(spec.Writable) > 0 || spec.Disk || spec.Layered(), spec.Root)
 	nobody := []specs.LinuxIDMapping{{ContainerID: 0, HostID: 65534, Size: 1}}
 	mounts := []specs.Mount{
 		{Destination: wire.AgentDir, Type: "erofs", Source: pathForOthers(b.agent), Options: []string{"ro"}},
@@ -30,8 +30,8 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 		mounts = append(mounts, diskMounts...)
 		maps.Copy(annotations, diskAnnotations)
 	}
-	if spec.Layer != "" {
-		mounts = append(mounts, specs.Mount{Destination: wire.LayerDir, Type: "erofs", Source: spec.Layer, Options: []string{"ro"}})
+	for i, layer := range spec.AllLayers() {
+		mounts = append(mounts, specs.Mount{Destination: wire.LayerDir(i), Type: "erofs", Source: layer, Options: []string{"ro"}})
 	}
 	for _, dir := range wire.TmpfsDirs(spec.Disk) {
 		mode := "mode=0755"
@@ -43,7 +43,7 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 	return &specs.Spec{
 		Version:  specs.Version,
 		Hostname: wire.Hostname,
-		Root:     &specs.Root{Path: b.path(emptyRoot), Readonly: !spec.Disk || spec.Layer != ""},
+		Root:     &specs.Root{Path: b.path(emptyRoot), Readonly: !spec.Disk || spec.Layered()},
 		Mounts:   mounts,
 		Process: &specs.Process{
 			Args:            []string{wire.AgentPath},

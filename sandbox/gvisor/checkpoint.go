@@ -1,38 +1,55 @@
 package gvisor
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"example.com/kiln/sandbox"
 )
 
-// buildFile is the file of a checkpoint that says which build wrote it.
+// buildFile is the file of a checkpoint that says what can restore it. Its first word
+// names the build that wrote it, and the others are the features of that host's processor.
 const buildFile = "kiln-build"
 
-// identifyBuild digests the agent, with the size and time of the sentry, which is too large to read at each start.
-func identifyBuild(agent []byte, runsc string) (string, error) {
-	sentry, err := os.Stat(filepath.Join(filepath.Dir(runsc), "gvisor-bin", "gvisor_sentry"))
+// identifyBuild returns the words of buildFile for this host.
+func identifyBuild(agent []byte, runsc string) ([]string, error) {
+	sentry, err := os.Open(filepath.Join(filepath.Dir(runsc), "gvisor-bin", "gvisor_sentry"))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return fmt.Sprintf("%x %d %d", sha256.Sum256(agent), sentry.Size(), sentry.ModTime().Unix()), nil
+	defer sentry.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, io.MultiReader(bytes.NewReader(agent), sentry)); err != nil {
+		return nil, err
+	}
+	processor, err := os.ReadFile("/proc/cpuinfo")
+	_, features, _ := strings.Cut(string(featuresPattern.Find(processor)), ":")
+	return append([]string{hex.EncodeToString(hash.Sum(nil))}, strings.Fields(features)...), err
 }
 
+var featuresPattern = regexp.MustCompile(`(?m)^(flags|Features)\s*:.*`)
+
+// checkBuild refuses a checkpoint of another build, or one whose processes may use instructions that this host lacks.
 func (b *Backend) checkBuild(dir string) error {
-	build, err := os.ReadFile(filepath.Join(dir, buildFile))
+	needed, err := os.ReadFile(filepath.Join(dir, buildFile))
 	if err != nil {
 		return fmt.Errorf("read checkpoint: %w", err)
 	}
-	if string(build) != b.build {
+	own, err := b.build()
+	if err == nil && slices.ContainsFunc(strings.Fields(string(needed)), func(word string) bool { return !slices.Contains(own, word) }) {
 		return sandbox.ErrIncompatibleCheckpoint
 	}
-	return nil
+	return err
 }
 
 // Checkpoint implements sandbox.Checkpointer.
@@ -40,7 +57,11 @@ func (in *instance) Checkpoint(ctx context.Context, dir string) error {
 	if err := in.save(ctx, dir, "-leave-running"); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, buildFile), []byte(in.backend.build), 0o600)
+	build, err := in.backend.build()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, buildFile), []byte(strings.Join(build, " ")), 0o600)
 }
 
 func (in *instance) save(ctx context.Context, dir string, options ...string) error {

@@ -21,7 +21,7 @@ func (b *Backend) describeDisk(spec sandbox.Spec) (mounts []specs.Mount, annotat
 		Destination: wire.SupportDir + "/.gofer", Type: "bind", Source: b.path(emptyShare), Options: []string{"bind", "ro", "nosuid", "nodev", "noexec"},
 	}
 	size := fmt.Sprintf("size=%d", spec.DiskBytes)
-	if spec.Layer == "" {
+	if !spec.Layered() {
 		return []specs.Mount{gofer}, map[string]string{
 			"dev.gvisor.spec.rootfs.overlay": "dir=" + b.config.DiskDir,
 			"dev.gvisor.spec.rootfs.options": size,
@@ -38,15 +38,15 @@ func (b *Backend) describeDisk(spec sandbox.Spec) (mounts []specs.Mount, annotat
 	}
 }
 
-// namedDiskDir has the disks of sandboxes with a layer while they start, and nothing else.
+// namedDiskDir has the disks of sandboxes with layers while they start, and nothing else.
 func (b *Backend) namedDiskDir() string { return filepath.Join(b.config.DiskDir, "starting") }
 
-// diskFilePrefix and the sandbox's id name the disk of a sandbox with a layer. Other disks never have a name.
+// diskFilePrefix and the sandbox's id name the disk of a sandbox with layers. Other disks never have a name.
 const diskFilePrefix = ".gvisor.filestore."
 
 // unlinkDisk leaves the disk's file to the sentry alone, so that it goes when the sentry does.
 func (in *instance) unlinkDisk() error {
-	if !in.spec.Disk || in.spec.Layer == "" {
+	if !in.spec.Disk || !in.spec.Layered() {
 		return nil
 	}
 	return in.backend.removeDiskFile(diskFilePrefix + in.id)

@@ -135,6 +135,17 @@ npm install --global --no-audit --no-fund "$@"
 [ -e /node_modules ] || ln -s "$(npm root --global)" /node_modules`
 )
 
+// install is one run of a package manager.
+type install struct {
+	tool, script string
+	packages     []string
+}
+
+func (r Recipe) installs() []install {
+	all := []install{{"apt", aptScript, r.Apt}, {"pip", pipScript, r.Pip}, {"npm", npmScript, r.Npm}}
+	return slices.DeleteFunc(all, func(step install) bool { return len(step.packages) == 0 })
+}
+
 // follow applies a recipe to the tree that it starts from.
 func (st *stage) follow(ctx context.Context, recipe Recipe, env []string) error {
 	root, err := os.OpenRoot(st.tree())
@@ -146,17 +157,7 @@ func (st *stage) follow(ctx context.Context, recipe Recipe, env []string) error 
 		return err
 	}
 
-	for _, step := range []struct {
-		tool, script string
-		packages     []string
-	}{
-		{"apt", aptScript, recipe.Apt},
-		{"pip", pipScript, recipe.Pip},
-		{"npm", npmScript, recipe.Npm},
-	} {
-		if len(step.packages) == 0 {
-			continue
-		}
+	for _, step := range recipe.installs() {
 		st.store.log.Info("installing packages", "image", st.name, step.tool, strings.Join(step.packages, " "))
 		if err := runInTree(ctx, st.tree(), env, step.script, step.packages...); err != nil {
 			return fmt.Errorf("install %s packages: %w", step.tool, err)

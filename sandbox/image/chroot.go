@@ -45,17 +45,16 @@ exec setpriv --no-new-privs --bounding-set=-all,+chown,+dac_override,+fowner,+fs
 // lentCertificates is where a build finds the authorities that the host trusts, such as a company proxy's.
 const lentCertificates = "/dev/host-certificates.pem"
 
-// buildEnv holds the settings of a build that the image's own may replace.
-var buildEnv = []string{
+// recipeEnv holds the settings of a recipe's scripts that the image's own may replace.
+var recipeEnv = []string{"HOME=/tmp", "DEBIAN_FRONTEND=noninteractive", "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_ROOT_USER_ACTION=ignore"}
+
+// buildEnv is recipeEnv for a build on the host.
+var buildEnv = append([]string{
 	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-	"HOME=/tmp",
-	"DEBIAN_FRONTEND=noninteractive",
-	"PIP_BREAK_SYSTEM_PACKAGES=1",
-	"PIP_ROOT_USER_ACTION=ignore",
 	"SSL_CERT_FILE=" + lentCertificates,
 	"PIP_CERT=" + lentCertificates,
 	"NODE_EXTRA_CA_CERTS=" + lentCertificates,
-}
+}, recipeEnv...)
 
 // lentVariables tell a build how this host reaches its packages. None is kept in the image.
 var lentVariables = []string{

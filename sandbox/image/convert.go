@@ -9,13 +9,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"example.com/kiln/sandbox/image/accounts"
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -90,58 +89,41 @@ func makeRealDir(root *os.Root, name string) error {
 
 // writeIdentity names the job's user and the sandbox's host.
 func writeIdentity(root *os.Root) error {
-	passwd := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh", wire.JobUser, wire.JobUID, wire.JobGID, wire.HomeDir)
-	group := fmt.Sprintf("%s:x:%d:", wire.JobUser, wire.JobGID)
-	return errors.Join(
-		putAccount(root, "etc/passwd", "root:x:0:0:root:/root:/bin/sh", passwd),
-		putAccount(root, "etc/group", "root:x:0:", group),
-		addShadowEntry(root),
-		replaceFile(root, "etc/hosts", "127.0.0.1\tlocalhost "+wire.Hostname+"\n::1\tlocalhost ip6-localhost ip6-loopback\n"),
-		replaceFile(root, "etc/hostname", wire.Hostname+"\n"),
-		replaceFile(root, "etc/resolv.conf", ""),
-	)
+	own := accounts.Entry{First: true}
+	err := errors.Join(editFile(root, "etc/passwd", own.InPasswd), editFile(root, "etc/group", own.InGroup), addShadowEntry(root))
+	for name, text := range accounts.HostFiles {
+		err = errors.Join(err, replaceFile(root, name, text))
+	}
+	return err
 }
 
-// addShadowEntry gives the job's user a locked password, without which su and sudo refuse the account.
+// addShadowEntry writes in place, so that the file keeps its owner and mode.
 func addShadowEntry(root *os.Root) error {
-	const name, entry = "etc/shadow", wire.JobUser + ":!:::::::\n"
+	const name = "etc/shadow"
 	info, err := root.Lstat(name)
 	if err != nil || !info.Mode().IsRegular() {
 		return nil // The image keeps no passwords.
 	}
 	text, err := root.ReadFile(name)
-	if err != nil || strings.Contains("\n"+string(text), "\n"+wire.JobUser+":") {
+	edited := accounts.InShadow(string(text))
+	if err != nil || edited == string(text) {
 		return err
 	}
-	text = []byte(strings.TrimLeft(strings.TrimRight(string(text), "\n")+"\n"+entry, "\n"))
-	return errors.Join(root.WriteFile(name, text, 0), root.Chtimes(name, fixedTime, fixedTime))
+	return errors.Join(root.WriteFile(name, []byte(edited), 0), root.Chtimes(name, fixedTime, fixedTime))
 }
 
-// putAccount adds entry to a passwd or group file, in place of any with its name. An account that has its id
-// comes after it, so that the id means the job's user and the other name still works.
-// A file that is missing starts with first.
-func putAccount(root *os.Root, name, first, entry string) error {
-	lines := []string{first}
+// editFile replaces a file with an edit of its text, which is empty if there is no regular file.
+func editFile(root *os.Root, name string, edit func(text string) string) error {
+	var text []byte
 	if target, err := resolve(root, name); err == nil {
 		if info, err := root.Lstat(target); err == nil && info.Mode().IsRegular() {
-			data, err := root.ReadFile(target)
+			text, err = root.ReadFile(target)
 			if err != nil {
 				return err
 			}
-			lines = strings.Split(string(data), "\n")
 		}
 	}
-	const nameField, idField = 0, 2
-	ours := strings.Split(entry, ":")
-	lines = slices.DeleteFunc(lines, func(line string) bool {
-		fields := strings.Split(line, ":")
-		return len(fields) <= idField || fields[nameField] == ours[nameField]
-	})
-	place := slices.IndexFunc(lines, func(line string) bool { return strings.Split(line, ":")[idField] == ours[idField] })
-	if place < 0 {
-		place = len(lines)
-	}
-	return replaceFile(root, name, strings.Join(slices.Insert(lines, place, entry), "\n")+"\n")
+	return replaceFile(root, name, edit(string(text)))
 }
 
 // replaceFile puts a new regular file at name, and never writes through a link that was there.

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/image/layer"
 )
 
 func TestEveryImageHasTheSameFrame(t *testing.T) {
@@ -75,7 +76,7 @@ func TestExportGivesBackEveryByte(t *testing.T) {
 	}
 	var exported bytes.Buffer
 	archive := tar.NewWriter(&exported)
-	must(t, Export(add(t, openStore(t, t.TempDir()), Source{Ref: dir}).RootFS, archive))
+	must(t, layer.ExportTree(add(t, openStore(t, t.TempDir()), Source{Ref: dir}).RootFS, "", archive))
 	must(t, archive.Close())
 
 	out := t.TempDir()

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"example.com/kiln/sandbox/image/layer"
 )
 
 // A layer's ways to delete what lies beneath it.
@@ -25,8 +27,8 @@ const (
 // outside the tree: links are resolved as if it were the root, and os.Root checks again.
 type extractor struct {
 	root *os.Root
-	// layer says that the archive is a layer of an OCI image, which has whiteouts.
-	layer bool
+	// whiteouts says that the archive is a layer of an OCI image, which has them.
+	whiteouts bool
 	// placed holds what this archive has put in the tree, with the directories above it.
 	placed map[string]bool
 	// skipped holds the devices and pipes that were left out.
@@ -35,13 +37,13 @@ type extractor struct {
 }
 
 // extract lays the files that walk visits over the directory tree.
-func extract(ctx context.Context, tree string, layer bool, walk func(visitor) error) error {
+func extract(ctx context.Context, tree string, whiteouts bool, walk func(layer.Visitor) error) error {
 	root, err := os.OpenRoot(tree)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	e := &extractor{root: root, layer: layer, placed: map[string]bool{".": true}, skipped: map[string]bool{}}
+	e := &extractor{root: root, whiteouts: whiteouts, placed: map[string]bool{".": true}, skipped: map[string]bool{}}
 	return walk(func(header *tar.Header, data io.Reader) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -62,8 +64,8 @@ func withoutPath(err error) error {
 }
 
 // walkTar returns a walk over a tar stream.
-func walkTar(stream io.Reader) func(visitor) error {
-	return func(visit visitor) error {
+func walkTar(stream io.Reader) func(layer.Visitor) error {
+	return func(visit layer.Visitor) error {
 		archive := tar.NewReader(stream)
 		for {
 			header, err := archive.Next()
@@ -97,7 +99,7 @@ func (e *extractor) apply(header *tar.Header, data io.Reader) error {
 	if err != nil || name == "." {
 		return err
 	}
-	if e.layer && strings.HasPrefix(path.Base(name), whiteoutPrefix) {
+	if e.whiteouts && strings.HasPrefix(path.Base(name), whiteoutPrefix) {
 		return e.whiteOut(name)
 	}
 

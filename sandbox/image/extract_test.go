@@ -40,7 +40,7 @@ func TestLayers(t *testing.T) {
 			st, err := store.begin(t.Context(), "app")
 			must(t, err)
 			defer st.end()
-			_, err = st.loadImage(t.Context(), imageOf(t, "", strings.Fields(test.lower), strings.Fields(test.upper)))
+			_, err = st.loader(t.Context()).loadImage(imageOf(t, "", strings.Fields(test.lower), strings.Fields(test.upper)))
 			must(t, err)
 			_, err = st.commit(t.Context(), Info{})
 			must(t, err)

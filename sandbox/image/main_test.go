@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/image/layer"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -102,7 +103,7 @@ type storedFile struct {
 func filesOf(t *testing.T, image sandbox.Image) map[string]storedFile {
 	t.Helper()
 	files := map[string]storedFile{}
-	must(t, walkRoot(image.RootFS, func(header *tar.Header, data io.Reader) error {
+	must(t, layer.WalkTree(image.RootFS, "", func(header *tar.Header, data io.Reader) error {
 		text, err := io.ReadAll(data)
 		files[header.Name] = storedFile{header, string(text)}
 		return err
@@ -113,7 +114,7 @@ func filesOf(t *testing.T, image sandbox.Image) map[string]storedFile {
 // listing gives what lies beneath dir in an image, in tarOf's notation.
 func listing(t *testing.T, image sandbox.Image, dir string) (entries []string) {
 	t.Helper()
-	must(t, walkRoot(image.RootFS, func(header *tar.Header, data io.Reader) error {
+	must(t, layer.WalkTree(image.RootFS, "", func(header *tar.Header, data io.Reader) error {
 		text, err := io.ReadAll(data)
 		if strings.HasPrefix(header.Name, dir+"/") {
 			mark := map[byte]string{tar.TypeDir: "/", tar.TypeReg: "=", tar.TypeSymlink: "->", tar.TypeLink: "=>"}[header.Typeflag]

@@ -15,6 +15,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"example.com/kiln/jobs"
 )
 
 // layoutMarker is the file that makes a directory an OCI layout.
@@ -23,7 +25,7 @@ const layoutMarker = "oci-layout"
 var hostPlatform = v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
 
 // pull reads an image from a registry, with the credentials that docker or podman would use.
-func (st *stage) pull(ctx context.Context, reference string) (Info, error) {
+func (l *loader) pull(ctx context.Context, reference string) (Info, error) {
 	ref, err := name.ParseReference(reference)
 	if err != nil {
 		return Info{}, invalid("there is no such file, and it is not the name of an image in a registry")
@@ -36,12 +38,12 @@ func (st *stage) pull(ctx context.Context, reference string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	env, err := st.loadImage(ctx, image)
+	env, err := l.loadImage(image)
 	return Info{Source: ref.Context().Digest(found.Digest.String()).Name(), Env: env}, err
 }
 
 // loadSaved reads what `docker save` wrote.
-func (st *stage) loadSaved(ctx context.Context, file, tag string) (env []string, err error) {
+func (l *loader) loadSaved(file, tag string) (env []string, err error) {
 	open := func() (io.ReadCloser, error) { return openArchive(file) }
 	var wanted *name.Tag
 	if tag != "" {
@@ -61,14 +63,14 @@ func (st *stage) loadSaved(ctx context.Context, file, tag string) (env []string,
 	if err != nil {
 		return nil, err
 	}
-	return st.loadImage(ctx, image)
+	return l.loadImage(image)
 }
 
 func ambiguous(tags []string) error {
 	return invalid("it holds several images; pick one by its tag: %q", tags)
 }
 
-func (st *stage) loadLayout(ctx context.Context, dir, tag string) (env []string, err error) {
+func (l *loader) loadLayout(dir, tag string) (env []string, err error) {
 	index, err := layout.ImageIndexFromPath(dir)
 	if err != nil {
 		return nil, err
@@ -77,7 +79,7 @@ func (st *stage) loadLayout(ctx context.Context, dir, tag string) (env []string,
 	if err != nil {
 		return nil, err
 	}
-	return st.loadImage(ctx, image)
+	return l.loadImage(image)
 }
 
 // pickImage finds the one image for this host in an index, with the tag if one is given.
@@ -115,7 +117,7 @@ func pickImage(index v1.ImageIndex, tag string, depth int) (v1.Image, error) {
 }
 
 // loadImage applies an image's layers in order, and returns its environment.
-func (st *stage) loadImage(ctx context.Context, image v1.Image) (env []string, err error) {
+func (l *loader) loadImage(image v1.Image) (env []string, err error) {
 	config, err := image.ConfigFile()
 	if err != nil {
 		return nil, err
@@ -131,23 +133,24 @@ func (st *stage) loadImage(ctx context.Context, image v1.Image) (env []string, e
 		return nil, fmt.Errorf("the image has %d layers, and its configuration lists %d", len(layers), len(config.RootFS.DiffIDs))
 	}
 	for i, layer := range layers {
-		st.store.log.Info("unpacking", "image", st.name, "layer", fmt.Sprintf("%d/%d", i+1, len(layers)))
-		if err := st.applyLayer(ctx, layer, config.RootFS.DiffIDs[i]); err != nil {
+		l.log.Info("unpacking", "layer", fmt.Sprintf("%d/%d", i+1, len(layers)))
+		if err := l.applyLayer(layer, config.RootFS.DiffIDs[i]); err != nil {
 			return nil, fmt.Errorf("layer %d: %w", i+1, err)
 		}
 	}
+	l.config = jobs.ImageConfig{User: config.Config.User, Workdir: config.Config.WorkingDir, Shell: config.Config.Shell}
 	// A bare NAME means to unset it, and it is not set.
 	return slices.DeleteFunc(slices.Clone(config.Config.Env), func(setting string) bool { return !envPattern.MatchString(setting) }), nil
 }
 
-func (st *stage) applyLayer(ctx context.Context, layer v1.Layer, digest v1.Hash) error {
+func (l *loader) applyLayer(layer v1.Layer, digest v1.Hash) error {
 	stream, err := layer.Uncompressed()
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
 	hash := sha256.New()
-	if err := extract(ctx, st.tree(), true, walkTar(io.TeeReader(stream, hash))); err != nil {
+	if err := l.put(true, walkTar(io.TeeReader(stream, hash))); err != nil {
 		return err
 	}
 	if _, err := io.Copy(hash, stream); err != nil {

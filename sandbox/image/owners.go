@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/image/layer"
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -74,8 +75,8 @@ func writeOwners(tree string, lines []ownership) error {
 
 // unpack fills tree from a stored root, with the image's real owners and modes.
 func unpack(ctx context.Context, rootFS, tree string) error {
-	err := extract(ctx, tree, false, func(visit visitor) error {
-		return walkRoot(rootFS, func(header *tar.Header, data io.Reader) error {
+	err := extract(ctx, tree, false, func(visit layer.Visitor) error {
+		return layer.WalkTree(rootFS, "", func(header *tar.Header, data io.Reader) error {
 			header.Uid, header.Gid = 0, 0
 			return visit(header, data)
 		})

@@ -69,6 +69,8 @@ type Info struct {
 	Created time.Time `json:"created,omitzero"`
 	// Recipe identifies the built-in recipe that made the image, if one did.
 	Recipe string `json:"recipe,omitempty"`
+	// Layers has the LayerDigests of an image that Keep protects, if that is not one of the store's own.
+	Layers []string `json:"layers,omitempty"`
 }
 
 // Open returns the store in dir; an empty dir means $KILN_IMAGE_DIR, or else
@@ -79,6 +81,12 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 		return nil, fmt.Errorf("open image directory: %w", err)
 	}
 	return &Store{dir: dir, log: cmp.Or(log, slog.Default()), pins: map[string]*os.File{}}, nil
+}
+
+// InUse says whether an image has ever been made in dir.
+func InUse(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, namesDir))
+	return err == nil
 }
 
 // Dir returns the store's directory.
@@ -110,7 +118,7 @@ func (s *Store) Get(ctx context.Context, name string) (sandbox.Image, error) {
 		}
 		// A root that has gone was replaced since the look-up.
 		if err := s.pin(info.Digest); !errors.Is(err, fs.ErrNotExist) {
-			return sandbox.Image{Name: name, Digest: info.Digest, RootFS: s.rootPath(info.Digest), Env: info.Env}, err
+			return sandbox.Image{Name: name, Digest: info.Digest, RootFS: s.rootPath(info.Digest), Env: info.Env, Recipe: info.Recipe}, err
 		}
 	}
 	return sandbox.Image{}, context.Cause(ctx)

@@ -1,20 +1,18 @@
 package sandboxtest
 
 import (
-	"errors"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
 	"example.com/kiln/sandbox"
-	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/image/layer"
 	"example.com/kiln/sandbox/wire"
 )
 
-// layer checks that a sandbox with a layer has the files of the sandbox that the layer was made of, and the same bounds.
-func (s suite) layer(t *testing.T) {
+// layerOfChanges checks that a sandbox with a layer has the files of the sandbox that the layer was made of, and the same bounds.
+func (s suite) layerOfChanges(t *testing.T) {
 	if _, mounts := s.Backend.(sandbox.LayerMounter); !mounts {
 		t.Skip("the backend mounts no layers")
 	}
@@ -28,15 +26,13 @@ func (s suite) layer(t *testing.T) {
 	if s.asRoot {
 		first.output(bash("chown 7:8 deep/er; chown 7 tool; chmod 4755 tool"))
 	}
-	layer, err := os.Create(filepath.Join(t.TempDir(), "layer"))
-	check(t, err)
-	check(t, errors.Join(image.WriteLayer(layer, first.saveChanges(), s.image.RootFS), layer.Close()))
-	const probe = "./tool -u; ls /sbin/ | cksum; grep ^Cap /proc/self/status; touch /usr/x " + wire.AgentDir + "/x 2>&1; ls -A " + wire.SupportDir + "/.{layer,disk}/* 2>&1; true"
+	saved := writeFile(t, func(file *os.File) error { return layer.WriteChanges(t.Context(), file, first.saveChanges(), spec) })
+	const probe = "./tool -u; ls /sbin/ | cksum; grep ^Cap /proc/self/status; touch /usr/x " + wire.AgentDir + "/x 2>&1; ls -A " + wire.SupportDir + "/.{layers/*,disk}/* 2>&1; true"
 	want, probed := first.output(describeFiles), first.output(bash(probe))
 	first.destroy()
 
 	// The second sandbox does not see what the first changed.
-	spec.Layer = layer.Name()
+	spec.Layers = []string{saved}
 	for range 2 {
 		b := s.startWith(t, spec)
 		b.expectFiles(want)

@@ -1,5 +1,7 @@
 package wire
 
+import "strconv"
+
 // The user that jobs run as by default. Images are converted so that it owns every file:
 // the root is read-only, and ownership only matters beneath a writable path. A sandbox
 // with root gets the image with its real owners instead.
@@ -31,10 +33,29 @@ const (
 	// ReplyPath is a FIFO on which a job answers apart from its stdout.
 	ReplyPath = SupportDir + "/reply"
 
-	// LayerDir and DiskDir are mounted only until the agent has made its overlays: see Hello.Layer.
-	LayerDir = SupportDir + "/.layer"
-	DiskDir  = SupportDir + "/.disk"
+	// DiskDir and each LayerDir are mounted only until the agent has stacked them: see Hello.Layers.
+	DiskDir = SupportDir + "/.disk"
 )
+
+// LayerDir is where a backend mounts the layer with that index in sandbox.Spec.AllLayers.
+func LayerDir(index int) string { return SupportDir + "/.layers/" + strconv.Itoa(index) }
+
+// A shared layer of an image has its files twice, with one copy of their bytes: as they really are, and owned by JobUser.
+const (
+	RealTree = "real"
+	JobTree  = "job"
+)
+
+// TreeFor returns the tree of a shared layer that a sandbox with or without root gets.
+func TreeFor(root bool) string {
+	if root {
+		return RealTree
+	}
+	return JobTree
+}
+
+// SystemDirs are mounted in every sandbox, and are no part of its changes.
+var SystemDirs = []string{"/proc", "/sys", "/dev", SupportDir, AgentDir}
 
 // ScratchDirs are the places that a job can always write to. Each is a tmpfs of the job's disk limit,
 // owned by the job's user and allowing execution. In a sandbox with a disk, only ShmDir is a tmpfs.

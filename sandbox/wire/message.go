@@ -17,8 +17,10 @@ type Hello struct {
 	Writable []string `json:",omitempty"`
 	// Disk says that the backend has made the whole root writable.
 	Disk bool `json:",omitempty"`
-	// Layer says that the backend has mounted a layer at LayerDir. With Disk, the root is then read-only, and the disk is at DiskDir.
-	Layer bool `json:",omitempty"`
+	// Layers is how many layers the backend has mounted, each at its LayerDir. The first SharedLayers of them lie
+	// beneath the root, and the rest above it. If there are any, the root is read-only, and a Disk is at DiskDir.
+	Layers       int `json:",omitempty"`
+	SharedLayers int `json:",omitempty"`
 	// Root lets commands run as any user, and lets set-id programs work.
 	Root bool `json:",omitempty"`
 	// LongLived says that one process may be killed for memory while the others go on.
@@ -55,8 +57,16 @@ type Done struct {
 // SetUser names the user for the requests that follow: a name or a uid of the image, or "" for JobUser.
 type SetUser struct {
 	User string
+	// IDs, if set, takes the place of User. The commands' environment is then left as it is.
+	IDs *IDs `json:",omitempty"`
 	// WorkDirMode, unless it is zero, gives WorkDir to the user, with this mode.
 	WorkDirMode fs.FileMode `json:",omitempty"`
+}
+
+// IDs are those of a user who need have no account.
+type IDs struct {
+	UID, GID uint32
+	Groups   []uint32
 }
 
 // Put places the entries that follow beneath Dir, as the job's user. Beneath
@@ -86,13 +96,8 @@ const ErrnoSpecialFile = syscall.ENXIO
 
 // Get asks for the regular files beneath Dir that match a glob. Links are never followed.
 type Get struct {
-	Dir   string
-	Globs []string
-	// Tree also asks for the directories and symbolic links that match.
-	Tree bool `json:",omitempty"`
-	// Since, if set, leaves out what has not changed since then. The directories
-	// that have changed, Dir itself included, come with a listing.
-	Since    time.Time `json:",omitzero"`
+	Dir      string
+	Globs    []string
 	MaxBytes int64
 	MaxFiles int
 }
@@ -104,8 +109,7 @@ type Entry struct {
 	Mode fs.FileMode
 	// Link is the target of a symbolic link. For a regular file it is the path of an earlier one to link to.
 	Link []byte `json:",omitempty"`
-	// Size is the number of bytes that follow. A directory's bytes are a listing:
-	// names, each ended by NUL. Whatever else is in that directory is removed.
+	// Size is the number of bytes that follow.
 	Size    int64     `json:",omitempty"`
 	ModTime time.Time `json:",omitzero"`
 }

@@ -6,6 +6,7 @@
 //	Rescuer          the leader and each API node
 //	Cleaner          the leader
 //	SnapshotExpirer  the leader
+//	ObjectSweeper    the leader
 //	TallyFolder      the leader and each API node
 //	ActivitySampler  each API node
 //	Alerter          each API node

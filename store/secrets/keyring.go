@@ -91,6 +91,20 @@ func (r Keyring) Open(tenant string, job *jobs.Job) error {
 	})
 }
 
+// SealAll is like Seal, for values by their names. It returns a new map.
+func (r Keyring) SealAll(tenant string, values map[string]string) (map[string]string, error) {
+	holder := jobs.Job{Secrets: values}
+	err := r.Seal(tenant, &holder)
+	return holder.Secrets, err
+}
+
+// OpenAll undoes SealAll.
+func (r Keyring) OpenAll(tenant string, values map[string]string) (map[string]string, error) {
+	holder := jobs.Job{Secrets: values}
+	err := r.Open(tenant, &holder)
+	return holder.Secrets, err
+}
+
 func binding(tenant, name string) []byte { return []byte(tenant + "\x00" + name) }
 
 // rewrite gives the job new maps, since it may share its own with a batch's defaults.

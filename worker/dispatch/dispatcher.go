@@ -2,7 +2,8 @@
 //
 // Redis queues are first in, first out, so the dispatcher keeps the backlog in Postgres and releases only a small
 // window of it at a time. The planner (plan.go) chooses the next jobs, and a route (route.go) for each. At every
-// tick a review (review.go) repairs what Redis or the fleet has lost. docs/scheduling.md describes the policy.
+// tick a review (review.go) repairs what Redis or the fleet has lost.
+// pullplan.go chooses the workers that pull the images and snapshots which jobs wait for. docs/scheduling.md describes the policy.
 package dispatch
 
 import (
@@ -50,11 +51,12 @@ type dispatcher struct {
 	restUntil    time.Time
 	// requestedImages has the images that workers were told to prepare since the last tick.
 	requestedImages map[string]bool
+	pulls           pullRequests
 }
 
 // Run dispatches until ctx ends, a call fails, or renewTerm reports false. It calls renewTerm at every tick.
 func Run(ctx context.Context, config Config, renewTerm func() bool) error {
-	d := &dispatcher{Config: config, requestedImages: map[string]bool{}}
+	d := &dispatcher{Config: config, requestedImages: map[string]bool{}, pulls: newPullRequests(config.Store)}
 	backlog, stopBacklog := d.Bus.WakeOn(notify.Backlog)
 	defer stopBacklog()
 	finished, stopFinished := d.Bus.WakeOn(notify.Finished)
@@ -93,7 +95,7 @@ func Run(ctx context.Context, config Config, renewTerm func() bool) error {
 	}
 }
 
-// step reviews the window if told to, reads the backlog if that is due, and fills the window.
+// step reviews the window if told to, reads the backlog if that is due, fills the window, and asks for pulls.
 func (d *dispatcher) step(ctx context.Context, review bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
@@ -107,7 +109,14 @@ func (d *dispatcher) step(ctx context.Context, review bool) error {
 			return err
 		}
 	}
-	// Filling a large window is split over several steps, so that Run can handle notifications and renew the term.
+	if err := d.fill(ctx); err != nil {
+		return err
+	}
+	return d.requestPulls(ctx)
+}
+
+// fill releases jobs into the window. Filling a large one is split over several steps, so that Run can handle notifications and renew the term.
+func (d *dispatcher) fill(ctx context.Context) error {
 	for deadline := time.Now().Add(d.Tick / 4); len(d.backlog.Lanes) > 0; {
 		again, err := d.release(ctx)
 		if err != nil || !again {

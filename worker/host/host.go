@@ -4,6 +4,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -17,15 +18,21 @@ import (
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/image/layer"
 	"example.com/kiln/store"
+	"example.com/kiln/store/registries"
 	"example.com/kiln/store/secrets"
 	"example.com/kiln/worker"
+	"example.com/kiln/worker/layercache"
 	"example.com/kiln/worker/runner"
 	"example.com/kiln/worker/runner/setupcache"
 )
 
-// sweepInterval is how often a host looks for the sandboxes of dead workers.
-const sweepInterval = time.Minute
+const (
+	// sweepInterval is how often a host looks for the sandboxes of dead workers.
+	sweepInterval = time.Minute
+	trimInterval  = 5 * time.Second
+)
 
 // Host is all that a worker needs from its machine. It owns Backend and Images, and Close closes them.
 type Host struct {
@@ -47,6 +54,8 @@ type Host struct {
 
 	Egress     egress.Config
 	SetupCache *setupcache.Cache
+	// LayerCacheBytes and MaxImageBytes are layercache.Config's MaxBytes and MaxImageBytes. Zero takes the default.
+	LayerCacheBytes, MaxImageBytes int64
 	// SnapshotDir is where snapshots of held sandboxes are kept.
 	SnapshotDir string
 	Log         *slog.Logger
@@ -54,10 +63,11 @@ type Host struct {
 
 // Fleet is what a worker shares with the other nodes.
 type Fleet struct {
-	Store   *store.Store
-	Redis   *queue.Conn
-	Bus     *notify.Bus
-	Secrets secrets.Keyring
+	Store      *store.Store
+	Redis      *queue.Conn
+	Bus        *notify.Bus
+	Secrets    secrets.Keyring
+	Registries *registries.Access
 }
 
 // Isolation returns the name of the host's backend.
@@ -70,9 +80,14 @@ func (h *Host) Run(ctx context.Context, fleet Fleet, ready chan struct{}) error 
 		return err
 	}
 	defer releasePauseDir()
+	layers := layercache.New(layercache.Config{
+		Images: h.Images, Store: fleet.Store, Registries: fleet.Registries, MaxMounts: h.Backend.MaxLayers(), Log: h.Log,
+		MaxBytes: cmp.Or(h.LayerCacheBytes, layercache.DefaultMaxBytes), MaxImageBytes: cmp.Or(h.MaxImageBytes, layer.DefaultMaxImageBytes),
+	})
+	defer layers.Close()
 	jobRunner := runner.New(runner.Config{
 		Backend: h.Backend, Images: h.Images, Languages: h.Languages, Slots: h.Slots,
-		Egress: h.Egress, Setups: h.SetupCache, PauseDir: pauseDir, Log: h.Log,
+		Egress: h.Egress, Setups: h.SetupCache.SharedThrough(sharedSetups{fleet.Store, h.Log}), PauseDir: pauseDir, Log: h.Log,
 	})
 	defer jobRunner.Close()
 	meter := worker.NewMeter(jobRunner)
@@ -85,6 +100,7 @@ func (h *Host) Run(ctx context.Context, fleet Fleet, ready chan struct{}) error 
 		Store: fleet.Store, Redis: fleet.Redis, Bus: fleet.Bus, Secrets: fleet.Secrets,
 		Runner: meter, Backend: h.Isolation(), Slots: h.Slots, Resources: h.Resources, Overcommit: h.Overcommit,
 		Images: h.imageDigests, Prepare: jobRunner.Probe, Preload: []string{jobs.DefaultImage},
+		Layers:    layers,
 		Snapshots: worker.SnapshotConfig{Dir: h.SnapshotDir, Images: h.Images},
 		Drain:     h.Drain, Retention: h.Retention, Log: h.Log,
 	})
@@ -104,6 +120,12 @@ func (h *Host) Run(ctx context.Context, fleet Fleet, ready chan struct{}) error 
 	background.Go(func() {
 		for sleep.For(ctx, sweepInterval) {
 			h.sweep(ctx)
+		}
+	})
+	background.Go(func() {
+		// Layers that were in use when the cache last passed its size can go now.
+		for sleep.For(ctx, trimInterval) {
+			layers.Trim()
 		}
 	})
 	return w.Run(ctx)

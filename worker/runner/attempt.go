@@ -31,11 +31,15 @@ type attempt struct {
 	audited auditState
 	// origin is the snapshot that the job starts from, for as long as a new sandbox may need it.
 	origin *openedOrigin
+	// mounted has the layers of changes that each of the job's sandboxes starts with.
+	mounted []string
+	// releaseImage, if set, lets the job's image be evicted.
+	releaseImage func()
 	// changes are applied to each of the job's new sandboxes, before its layers.
 	changes []savedChanges
-	// layers are what set-up wrote, and the archives. They are placed before the job's files.
+	// layers are the archives. They are placed before the job's files.
 	layers []layer
-	setup  *setupcache.Entry // It stays open while changes or layers read from it.
+	setup  *setupcache.Entry // It stays open while changes or mounted need it.
 	// denial describes the first connection that the job's network denied.
 	denial string
 	// note is appended to the outcome's message.
@@ -54,6 +58,9 @@ func (r *Runner) newAttempt(task Task, sandboxes sandboxProvider, secrets secret
 
 // execute loads the job's program, runs and judges it, and collects its files.
 func (a *attempt) execute(ctx context.Context) error {
+	if a.task.Build != nil {
+		return a.runBuild(ctx)
+	}
 	program, err := a.load(ctx)
 	if err != nil {
 		return err
@@ -117,6 +124,14 @@ func (a *attempt) findImage(ctx context.Context, name string, root bool) (sandbo
 	return a.config.Images.WithOwners(ctx, image)
 }
 
+// openImage returns the image that the worker has pulled for the job. Preparing it does not count against total_seconds.
+func (a *attempt) openImage(ctx context.Context) (image sandbox.Image, err error) {
+	resume := a.clock.pause()
+	defer resume()
+	image, a.releaseImage, err = a.task.Image(ctx)
+	return image, err
+}
+
 // runOnce runs a job that has no cases.
 func (a *attempt) runOnce(ctx context.Context, program *stage) error {
 	stale, err := a.staleReports(ctx, program)
@@ -163,7 +178,7 @@ func (a *attempt) recordFault(fault *jobFault) {
 		return // A broken checker gives no verdict, and its output was masked before it was quoted.
 	}
 	outcome.Message = a.secrets.maskText(fault.message)
-	if a.judged && fault.status != jobs.StatusCancelled {
+	if a.judged && fault.status != jobs.StatusCancelled && fault.status != jobs.StatusInfraError {
 		outcome.Verdict = jobs.VerdictFailed
 	}
 }
@@ -172,12 +187,15 @@ func (a *attempt) keepsOutput(execution *jobs.Execution) bool {
 	return a.job.Output != jobs.OutputNone && (a.job.Output != jobs.OutputFailed || !execution.Good())
 }
 
-// cleanUp gives up the attempt's sandboxes and its entry in the set-up cache.
+// cleanUp gives up the attempt's sandboxes, its image and its entry in the set-up cache.
 func (a *attempt) cleanUp() {
 	for _, s := range a.stages {
 		s.discard()
 	}
 	a.closeOrigin()
+	if a.releaseImage != nil {
+		a.releaseImage()
+	}
 	if a.setup != nil {
 		a.setup.Close()
 	}

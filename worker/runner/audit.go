@@ -55,7 +55,7 @@ func (a *attempt) auditSandbox(purpose purpose, box *sandbox.Sandbox, pooled boo
 	if spec.Checkpoint != "" {
 		detail["restored"] = true
 	}
-	if spec.Layer != "" {
+	if len(spec.Layers) > 0 {
 		detail["layer"] = true
 	}
 	if spec.Root {

@@ -121,7 +121,7 @@ func (a *attempt) newStage(purpose purpose, job *jobs.Job, spec sandbox.Spec, va
 	s.keepGitIndexValid(job)
 	s.env = s.env.with(job.Env, job.Secrets)
 	if job == a.job {
-		s.changes, s.layers = a.changes, a.layers
+		s.spec.Layers, s.changes, s.layers = a.mounted, a.changes, a.layers
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		s.files = append(s.files, sandbox.File{Path: name, Mode: 0o644, Data: []byte(texts[name])})

@@ -4,18 +4,33 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	imagelayer "example.com/kiln/sandbox/image/layer"
 	"example.com/kiln/sandbox/wire"
 )
 
 // savedChanges opens what Sandbox.SaveChanges wrote. Each sandbox that needs the changes reads them anew.
 type savedChanges func() io.Reader
 
-// keepsChanges says whether a set-up's work reaches the job as saved changes. Otherwise it does as the trees of
-// keptDirs, which have no owners and cover only a few directories.
-func (s *stage) keepsChanges() bool { return s.spec.Root || s.spec.Disk }
+func (r *Runner) mountsLayers() bool {
+	_, mounts := r.config.Backend.(sandbox.LayerMounter)
+	return mounts
+}
+
+// writeLayer writes the changes of a sandbox with that spec as a layer, and says whether they can be one.
+func writeLayer(ctx context.Context, file *os.File, changes io.Reader, spec sandbox.Spec) (bool, error) {
+	err := imagelayer.WriteChanges(ctx, file, changes, spec)
+	if errors.As(err, new(*imagelayer.InvalidError)) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// hasEarlierWork says whether the stage's sandboxes start with the work of a set-up or a snapshot.
+func (s *stage) hasEarlierWork() bool { return len(s.changes)+len(s.spec.Layers) > 0 }
 
 // saveChanges saves all that the set-up has changed, but for temporary files.
 func (s *stage) saveChanges(ctx context.Context, w io.Writer) error {
@@ -35,7 +50,7 @@ func (s *stage) saveChanges(ctx context.Context, w io.Writer) error {
 
 // applyChanges gives a new sandbox the work that was done before the stage.
 func (s *stage) applyChanges(ctx context.Context) error {
-	if spec := s.box.Spec(); spec.Checkpoint != "" || spec.Layer != "" {
+	if spec := s.box.Spec(); spec.Checkpoint != "" || len(spec.Layers) > len(s.spec.Layers) {
 		return nil // It started with them.
 	}
 	for _, open := range s.changes {

@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,9 +25,10 @@ type Origin struct {
 	// Dir has what a SnapshotWriter wrote. It stays until Lock is closed.
 	Dir  string
 	Lock io.Closer
-	// Image and Secrets are those of the SavedSnapshot.
-	Image   sandbox.Image
-	Secrets []string
+	// Image and Secrets are those of the SavedSnapshot. The image stays until ReleaseImage, if that is set, is called.
+	Image        sandbox.Image
+	ReleaseImage func()
+	Secrets      []string
 }
 
 const processesLostNote = "The snapshot's files were restored without its processes, which only the same backend and build of kiln can restore."
@@ -43,7 +45,10 @@ func (a *attempt) openOrigin(ctx context.Context) (sandbox.Image, error) {
 		a.judged = false // The job has had no chance to be right.
 		return sandbox.Image{}, err
 	}
-	a.origin = &openedOrigin{Origin: origin}
+	a.origin, a.releaseImage = &openedOrigin{Origin: origin}, origin.ReleaseImage
+	if setup := filepath.Join(origin.Dir, snapshotSetup); exists(setup) {
+		a.mounted = []string{setup}
+	}
 	a.origin.files, err = os.Open(filepath.Join(origin.Dir, snapshotFiles))
 	if err != nil {
 		return sandbox.Image{}, err
@@ -56,10 +61,12 @@ func (a *attempt) openOrigin(ctx context.Context) (sandbox.Image, error) {
 		lingering.Secrets[strconv.Itoa(i)] = value
 	}
 	a.secrets = a.secrets.with(&lingering)
-	if a.job.NeedsRoot() {
-		return a.config.Images.WithOwners(ctx, origin.Image)
-	}
 	return origin.Image, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 type openedOrigin struct {
@@ -97,7 +104,7 @@ func (s *stage) takeFork(ctx context.Context) (box *sandbox.Sandbox, pooled bool
 
 	if layer := s.usableLayer(); layer != "" {
 		spec := s.spec
-		spec.Layer = layer
+		spec.Layers = append(slices.Clip(spec.Layers), layer)
 		return s.pool.Take(ctx, spec)
 	}
 	box, err = s.restoreCheckpoint(ctx)
@@ -113,8 +120,7 @@ func (s *stage) takeFork(ctx context.Context) (box *sandbox.Sandbox, pooled bool
 // outlive the snapshot, and its own snapshots must have all its files.
 func (s *stage) usableLayer() string {
 	layer := filepath.Join(s.origin.Dir, snapshotLayer)
-	_, mounts := s.config.Backend.(sandbox.LayerMounter)
-	if _, err := os.Stat(layer); err != nil || !mounts || s.job.Held() {
+	if !exists(layer) || !s.mountsLayers() || s.job.Held() {
 		return ""
 	}
 	return layer

@@ -34,6 +34,9 @@ func (freshSandboxes) image(ctx context.Context, a *attempt) (sandbox.Image, err
 	if a.job.Snapshot != "" {
 		return a.openOrigin(ctx)
 	}
+	if a.task.Image != nil {
+		return a.openImage(ctx)
+	}
 	return a.findImage(ctx, a.job.Image, a.job.NeedsRoot())
 }
 
@@ -108,15 +111,18 @@ func (s *stage) resettable() bool {
 }
 
 // onlyScratch says whether the stage's files are all that its sandbox can have changed. A reset cannot undo writes to
-// the image's directories, nor what root did to the agent, and does not bring back applied changes.
+// the image's directories, nor what root did to the agent, and does not bring back what was mounted or restored.
 func (s *stage) onlyScratch() bool {
-	return len(s.spec.Writable) == 0 && !s.spec.Disk && !s.spec.Root && len(s.changes) == 0
+	return len(s.spec.Writable) == 0 && !s.spec.Disk && !s.spec.Root && len(s.spec.Layers) == 0 && !s.spec.Image.ScratchFiles && !s.forks()
 }
 
 // reset undoes what the last run did.
 func (s *stage) reset(ctx context.Context) error {
 	wiped, err := s.box.Reset(ctx)
 	if err != nil || !wiped {
+		return err
+	}
+	if err := s.applyChanges(ctx); err != nil {
 		return err
 	}
 	return s.placeFiles(ctx)

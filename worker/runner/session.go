@@ -48,7 +48,9 @@ func (s *Session) Open(ctx context.Context) error {
 	if err := base.prepare(ctx); err != nil {
 		return asJobFault(err)
 	}
-	s.attempt.closeOrigin()
+	if len(base.spec.Layers) == 0 { // Otherwise a pause or a snapshot will need the layer's file again.
+		s.attempt.closeOrigin()
+	}
 	held := newHeldSandbox(base)
 	if err := held.openLive(ctx); err != nil {
 		return asJobFault(err)

@@ -2,7 +2,9 @@ package runner
 
 import (
 	"context"
+	"io"
 	"math"
+	"os"
 	"slices"
 	"time"
 
@@ -16,13 +18,12 @@ const (
 	// Installers print a lot. Only the end of their output is kept, because the errors are there.
 	setupOutputBytes     = 64 << 20
 	keptSetupOutputBytes = 256 << 10
-	maxSetupFiles        = 500_000
 	// minInputsTime is the least time allowed for matching setup.inputs, however short setup_seconds is.
 	minInputsTime = 10 * time.Second
 )
 
-// setUp runs the set-up commands, unless their result is cached, and puts what they wrote
-// before the attempt's other layers. It returns the files that are still to be placed.
+// setUp runs the set-up commands, unless their result is cached, and has the job's sandboxes
+// start with what they wrote. It returns the files that are still to be placed.
 func (a *attempt) setUp(ctx context.Context, image sandbox.Image, files []sandbox.File) ([]sandbox.File, error) {
 	resume := a.clock.pause() // The set-up has a limit of its own.
 	defer resume()
@@ -42,22 +43,18 @@ func (a *attempt) setUp(ctx context.Context, image sandbox.Image, files []sandbo
 		// Only their temporary files are dropped, so the job's own in /tmp are placed again.
 		a.layers = nil
 		files = slices.DeleteFunc(slices.Clone(files), func(file sandbox.File) bool { return !jobs.IsWithin(file.Path, wire.TempDir) })
-		a.setup, _, err = a.config.Setups.Get("", func(writer *setupcache.Writer) error { return installer.install(ctx, writer) })
+		a.setup, _, err = a.config.Setups.Get(ctx, "", setupcache.Source{Save: func(_ time.Time, w io.Writer) error { return installer.install(ctx, w) }})
 	} else {
 		files, err = a.setUpCached(ctx, installer, files)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if installer.keepsChanges() {
-		a.changes = append(slices.Clip(a.changes), a.setup.Stream)
-		return files, nil
+	if a.setup.Layer != "" {
+		a.mounted = append(slices.Clip(a.mounted), a.setup.Layer)
+	} else {
+		a.changes = append(slices.Clip(a.changes), a.setup.Changes)
 	}
-	var written []layer
-	for _, dir := range installer.keptDirs() {
-		written = append(written, layer{dir, a.setup.Tree(dir)})
-	}
-	a.layers = append(written, a.layers...)
 	return files, nil
 }
 
@@ -71,13 +68,19 @@ func (a *attempt) setUpCached(ctx context.Context, installer *stage, files []san
 	if err != nil {
 		return nil, err
 	}
-	var cached bool
-	a.setup, cached, err = installer.cachedSetup(ctx, installer.cacheKey(inputs), func(writer *setupcache.Writer) error {
+	source := setupcache.Source{Save: func(began time.Time, w io.Writer) error {
 		for i, whole := range installer.layers {
-			installer.layers[i].tree = inputs.only(whole.tree, writer.Began)
+			installer.layers[i].tree = inputs.only(whole.tree, began)
 		}
-		return installer.install(ctx, writer)
-	})
+		return installer.install(ctx, w)
+	}}
+	if a.mountsLayers() {
+		source.ToLayer = func(file *os.File, changes io.Reader) (bool, error) {
+			return writeLayer(ctx, file, changes, installer.spec)
+		}
+	}
+	var cached bool
+	a.setup, cached, err = installer.cachedSetup(ctx, installer.cacheKey(inputs), source)
 	if err != nil {
 		return nil, err
 	}
@@ -115,42 +118,15 @@ func (a *attempt) newInstaller(ctx context.Context, image sandbox.Image, files [
 	return installer, installer.connect(setup.Network)
 }
 
-// keptDirs lists the directories whose contents pass from the set-up to the job: every writable one that is not temporary.
-func (s *stage) keptDirs() []string {
-	dirs := append([]string{wire.WorkDir, wire.HomeDir}, s.spec.Writable...)
-	if jobs.IsWithin(s.dir, wire.TempDir) {
-		dirs = append(dirs, s.dir)
-	}
-	return dirs
-}
-
 // install runs the commands in one sandbox, and saves what they leave.
-func (s *stage) install(ctx context.Context, writer *setupcache.Writer) error {
-	began := time.Now()
+func (s *stage) install(ctx context.Context, changes io.Writer) error {
 	if err := s.prepare(ctx); err != nil {
 		return asJobFault(err)
 	}
 	if err := s.runSetupCommands(ctx); err != nil {
 		return s.blameRoot(err)
 	}
-	if s.keepsChanges() {
-		return s.blameRoot(s.saveChanges(ctx, writer))
-	}
-	for _, dir := range s.keptDirs() {
-		// Hard links and sparse files are read at their full size, so they may exceed a limit that the sandbox stayed within.
-		selection := sandbox.Selection{Dir: dir, Globs: []string{"**"}, Tree: true, MaxBytes: s.spec.DiskBytes, MaxFiles: maxSetupFiles}
-		if slices.Contains(s.spec.Writable, dir) {
-			selection.Since = began.Add(-time.Second)
-		}
-		truncated, err := s.box.GetTree(ctx, selection, writer.Visitor(dir))
-		if err != nil {
-			return asJobFault(err)
-		}
-		if truncated {
-			return endWith(jobs.StatusSetupError, "What the set-up left in %s cannot all be read, or is more than %d MB (limits.disk_mb).", dir, s.spec.DiskBytes>>20)
-		}
-	}
-	return nil
+	return s.blameRoot(s.saveChanges(ctx, changes))
 }
 
 func (s *stage) runSetupCommands(ctx context.Context) error {

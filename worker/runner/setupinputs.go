@@ -100,10 +100,8 @@ func (in *setupInputs) over(setup *setupcache.Entry, tree sandbox.Tree) sandbox.
 // cacheKey hashes all that the set-up's commands can see.
 func (s *stage) cacheKey(inputs *setupInputs) string {
 	hash, setup := sha256.New(), s.job.Setup
-	fmt.Fprintf(hash, "%q %q %q %q %q %q %d", s.task.Tenant, s.spec.Image.Digest, setup.Commands, s.env.list(), s.dir, s.spec.Writable, s.spec.GPUs)
-	if s.keepsChanges() {
-		fmt.Fprintf(hash, " changes %q %t %t", s.user, s.spec.Disk, s.sharesWorkDir())
-	}
+	fmt.Fprintf(hash, "%q %q %q %q %q %q %d", s.task.Tenant, s.imageForCache(), setup.Commands, s.env.list(), s.dir, s.spec.Writable, s.spec.GPUs)
+	fmt.Fprintf(hash, " %q %t %t %t", s.user, s.spec.Disk, s.sharesWorkDir(), s.mountsLayers())
 	if setup.Network != nil {
 		fmt.Fprintf(hash, " %q", setup.Network.Allow)
 	}
@@ -111,4 +109,13 @@ func (s *stage) cacheKey(inputs *setupInputs) string {
 		fmt.Fprintf(hash, " %q %s", path, inputs.sums[path])
 	}
 	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// imageForCache identifies the image. Each worker builds its own copy of a built-in one, with a digest of its own.
+// A set-up that cannot change the image suits any of those copies, so that one worker's serves the others.
+func (s *stage) imageForCache() string {
+	if spec := s.spec; spec.Image.Recipe != "" && !spec.Root && !spec.Disk && len(spec.Writable) == 0 {
+		return spec.Image.Recipe
+	}
+	return s.spec.Image.Digest
 }

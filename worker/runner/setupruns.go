@@ -95,10 +95,10 @@ func (r *setupRuns) end(id string, failure *setupFailure) {
 	r.failures.Add(id, failure)
 }
 
-// cachedSetup returns the cache's entry for key, and whether it was there. It calls write if no other job is doing so.
-func (s *stage) cachedSetup(ctx context.Context, key string, write func(*setupcache.Writer) error) (*setupcache.Entry, bool, error) {
+// cachedSetup returns the cache's entry for key, and whether it was there. It makes the entry if no other job is doing so.
+func (s *stage) cachedSetup(ctx context.Context, key string, source setupcache.Source) (*setupcache.Entry, bool, error) {
 	if s.config.Setups == nil {
-		return s.config.Setups.Get(key, write)
+		return s.config.Setups.Get(ctx, key, source)
 	}
 	limits := s.job.Limits
 	sum := sha256.Sum256(fmt.Appendln(nil, key, s.spec.MemoryBytes, s.spec.CPUs, s.spec.Pids, s.spec.DiskBytes, limits.SetupSeconds))
@@ -118,7 +118,7 @@ func (s *stage) cachedSetup(ctx context.Context, key string, write func(*setupca
 			outcome.SetupOutput, outcome.Truncated, s.denial = s.secrets.maskText(failure.output), failure.truncated, failure.denial
 			return nil, false, endWith(failure.fault.status, "%s Another job ran this set-up while this one waited, so it was not run again.", failure.fault.message)
 		case other == nil:
-			return s.runSharedSetup(ctx, id, key, write)
+			return s.runSharedSetup(ctx, id, key, source)
 		}
 		if err := s.awaitSetup(ctx, id, other); err != nil {
 			return nil, false, err
@@ -126,7 +126,7 @@ func (s *stage) cachedSetup(ctx context.Context, key string, write func(*setupca
 	}
 }
 
-func (s *stage) runSharedSetup(ctx context.Context, id, key string, write func(*setupcache.Writer) error) (*setupcache.Entry, bool, error) {
+func (s *stage) runSharedSetup(ctx context.Context, id, key string, source setupcache.Source) (*setupcache.Entry, bool, error) {
 	if s.task.SetupBegan != nil {
 		ended := s.task.SetupBegan(id)
 		defer ended()
@@ -135,7 +135,7 @@ func (s *stage) runSharedSetup(ctx context.Context, id, key string, write func(*
 	defer func() { s.setups.end(id, failure) }()
 
 	began := time.Now()
-	entry, cached, err := s.config.Setups.Get(key, write)
+	entry, cached, err := s.config.Setups.Get(ctx, key, source)
 	if fault, failed := errors.AsType[*jobFault](err); failed && ctx.Err() == nil {
 		outcome := &s.attempt.run.Outcome
 		timedOut := time.Since(began) >= s.job.Limits.SetupSeconds.Duration()

@@ -8,10 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
-	"example.com/kiln/sandbox/image"
+	imagelayer "example.com/kiln/sandbox/image/layer"
 )
 
 // The parts of a snapshot's directory. Every later release must be able to open them.
@@ -23,6 +24,8 @@ const (
 	snapshotWorkload   = "workload"
 	// snapshotLayer has snapshotFiles as a layer. It is there only if a job that mounts it misses no process.
 	snapshotLayer = "layer"
+	// snapshotSetup is the layer of a set-up that the sandbox had mounted. The other parts lie over it.
+	snapshotSetup = "setup"
 )
 
 // SnapshotTask makes a step take a snapshot of its sandbox, in place of running a program.
@@ -30,6 +33,8 @@ type SnapshotTask struct {
 	ID string
 	// Processes asks to keep the processes too, if the backend can.
 	Processes bool
+	// OnlyForHeld says that only held sandboxes will start from it, which need no layer.
+	OnlyForHeld bool
 	// Store calls write once, and returns when the snapshot can be used. Its error may be a Fault.
 	Store func(ctx context.Context, write SnapshotWriter) (bytes int64, err error)
 }
@@ -55,7 +60,7 @@ func (h *heldSandbox) runSnapshotStep(ctx context.Context, step *attempt) error 
 	outcome.Image, outcome.Status = saved.Image.String(), jobs.StatusOK
 
 	bytes, err := task.Store(ctx, func(dir string, checkSize func(int64) error) (SavedSnapshot, error) {
-		return saved, h.save(ctx, dir, saved.Processes, checkSize)
+		return saved, h.save(ctx, dir, saved.Processes, !task.OnlyForHeld, checkSize)
 	})
 	err = h.explainLoss(err)
 	if _, refused := errors.AsType[*sandbox.RefusedError](err); refused || errors.Is(err, sandbox.ErrTooManyChanges) {
@@ -69,11 +74,16 @@ func (h *heldSandbox) runSnapshotStep(ctx context.Context, step *attempt) error 
 }
 
 // save writes the parts of a snapshot.
-func (h *heldSandbox) save(ctx context.Context, dir string, withProcesses bool, checkSize func(int64) error) error {
+func (h *heldSandbox) save(ctx context.Context, dir string, withProcesses, withLayer bool, checkSize func(int64) error) error {
 	box := h.base.box
 	running, err := box.HasProcesses(ctx)
 	if err != nil {
 		return err
+	}
+	for _, setup := range box.Spec().Layers { // A held sandbox has no other.
+		if err := linkOrCopy(setup, filepath.Join(dir, snapshotSetup)); err != nil {
+			return err
+		}
 	}
 	if err := saveFiles(ctx, box, dir, checkSize); err != nil {
 		return err
@@ -88,18 +98,18 @@ func (h *heldSandbox) save(ctx context.Context, dir string, withProcesses bool, 
 			return err
 		}
 	}
-	if _, mounts := h.base.config.Backend.(sandbox.LayerMounter); !mounts {
+	if !withLayer || !h.base.mountsLayers() {
 		return nil
 	}
 	// A layer only saves time, so the snapshot does without one that cannot be written.
-	if err := saveLayer(box.Spec().Image, dir, checkSize); err != nil {
+	if err := saveLayer(ctx, box.Spec(), dir, checkSize); err != nil {
 		h.base.config.Log.Info("a snapshot has no layer", "snapshot", filepath.Base(dir), "reason", err)
 		return os.RemoveAll(filepath.Join(dir, snapshotLayer))
 	}
 	return nil
 }
 
-func saveLayer(base sandbox.Image, dir string, checkSize func(int64) error) error {
+func saveLayer(ctx context.Context, spec sandbox.Spec, dir string, checkSize func(int64) error) error {
 	name := filepath.Join(dir, snapshotFiles)
 	if err := checkSize(sizeOfFiles(dir) + sizeOfFiles(name)); err != nil {
 		return err
@@ -113,10 +123,27 @@ func saveLayer(base sandbox.Image, dir string, checkSize func(int64) error) erro
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(image.WriteLayer(layer, bufio.NewReader(changes), base.RootFS), layer.Close()); err != nil {
+	if err := errors.Join(imagelayer.WriteChanges(ctx, layer, bufio.NewReader(changes), spec), layer.Close()); err != nil {
 		return err
 	}
 	return checkSize(sizeOfFiles(dir))
+}
+
+func linkOrCopy(source, target string) error {
+	if err := os.Link(source, target); !errors.Is(err, syscall.EXDEV) {
+		return err
+	}
+	from, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
 }
 
 func saveFiles(ctx context.Context, box *sandbox.Sandbox, dir string, checkSize func(int64) error) error {

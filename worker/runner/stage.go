@@ -22,6 +22,7 @@ const (
 	purposeCompile purpose = "compile"
 	purposeSetup   purpose = "setup"
 	purposeCheck   purpose = "check"
+	purposeBuild   purpose = "build"
 )
 
 // stage is one program of an attempt, with its files and the sandbox that it runs in.

@@ -22,6 +22,10 @@ type Task struct {
 	Blob func(ctx context.Context, digest string) ([]byte, error)
 	// Follow, if set, sees the program's output as it comes. It must not block.
 	Follow func(stream sandbox.Stream, data []byte)
+	// Image, if set, opens the job's image, which is then not one of Config.Images. Its error may be a Fault.
+	Image func(ctx context.Context) (image sandbox.Image, release func(), err error)
+	// Build, if set, is what the job does in place of a program. Its error may be a Fault.
+	Build func(ctx context.Context, sandboxes *BuildSandboxes) error
 	// Origin opens the snapshot that Job.Snapshot names. Its error may be a Fault.
 	Origin func(ctx context.Context) (Origin, error)
 	// TakeSnapshot is set for a step that takes a snapshot.

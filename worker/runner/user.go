@@ -29,7 +29,7 @@ func setUser(ctx context.Context, box *sandbox.Sandbox, user string) error {
 // setFirstUser is like setUser, for a new sandbox. Unless the sandbox has earlier work in it, it gives /work to
 // the user, who could otherwise not write there, or as root would be refused by git.
 func (s *stage) setFirstUser(ctx context.Context) error {
-	if !s.spec.Root || len(s.changes) > 0 || s.spec.Checkpoint != "" {
+	if !s.spec.Root || s.hasEarlierWork() || s.spec.Checkpoint != "" {
 		return setUser(ctx, s.box, s.user)
 	}
 	mode := fs.FileMode(0o755)

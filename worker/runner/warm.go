@@ -27,7 +27,7 @@ func (s *stage) planWarmStart(code programCode) error {
 		return listed && value == shared
 	})
 	// An interpreter reads its home directory at start-up, before a set-up or the job's files could fill it. A network adds variables.
-	if job.Setup != nil || len(s.changes) > 0 || hasAbsolutePath(code.files) || job.Workdir != "" || job.Network != nil || setsAny(start.ColdEnv, ownEnv, job.Secrets, s.spec.Image) {
+	if job.Setup != nil || s.hasEarlierWork() || s.spec.Image.ScratchFiles || hasAbsolutePath(code.files) || job.Workdir != "" || job.Network != nil || setsAny(start.ColdEnv, ownEnv, job.Secrets, s.spec.Image) {
 		return nil
 	}
 	extra := environment(start.Env)

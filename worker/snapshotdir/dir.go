@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,18 +34,21 @@ func (d Dir) ID() (string, error) {
 	return id, err
 }
 
-// Create makes the empty directory of a new snapshot, and returns its path.
-func (d Dir) Create(snapshot string) (string, error) {
+// Create makes the directory of a snapshot if it has none, and opens it as Open does.
+func (d Dir) Create(snapshot string) (path string, lock io.Closer, err error) {
 	if err := os.MkdirAll(filepath.Dir(filepath.Dir(string(d))), 0o755); err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if err := os.Symlink(strings.ToLower(rand.Text()[:16]), d.path(idLink)); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
+		return "", nil, err
 	}
-	return d.path(snapshot), os.Mkdir(d.path(snapshot), 0o700)
+	if err := os.MkdirAll(d.path(snapshot), 0o700); err != nil {
+		return "", nil, err
+	}
+	return d.Open(snapshot)
 }
 
 // Sync makes a new snapshot safe from a crash of the host, and returns the size of its files.
@@ -72,7 +76,17 @@ func syncPath(path string) error {
 // Open returns the path of a snapshot's directory. Remove leaves it alone, in any process, until lock is closed.
 func (d Dir) Open(snapshot string) (path string, lock io.Closer, err error) {
 	lock, err = d.lock(snapshot, unix.LOCK_SH)
+	_ = os.Chtimes(d.path(snapshot), time.Time{}, time.Now()) // If this fails, the snapshot only counts as idle sooner.
 	return d.path(snapshot), lock, err
+}
+
+// IdleFor returns the time since a snapshot was last opened, or zero if it is not there.
+func (d Dir) IdleFor(snapshot string) time.Duration {
+	info, err := os.Stat(d.path(snapshot))
+	if err != nil {
+		return 0
+	}
+	return time.Since(info.ModTime())
 }
 
 // Remove removes a snapshot's directory, unless it is open.

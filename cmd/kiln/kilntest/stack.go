@@ -22,8 +22,8 @@ type Stack struct {
 	Vars   map[string]string
 	Client *client.Client
 
-	t    testing.TB
-	args []string
+	t         testing.TB
+	env, args []string
 }
 
 // NeedSandboxes skips a test on a host that cannot start one. In CI it fails the test.
@@ -39,13 +39,24 @@ func Up(t testing.TB, args ...string) *Stack {
 	return UpIn(t, filepath.Join(TempDir(t), "data"), args...)
 }
 
+// UpWith is Up with more NAME=value settings, which every Command gets too.
+func UpWith(t testing.TB, env []string, args ...string) *Stack {
+	t.Helper()
+	return up(t, filepath.Join(TempDir(t), "data"), env, args)
+}
+
 // UpIn is Up on a data directory that may contain something already. It must lie in a TempDir.
 func UpIn(t testing.TB, dir string, args ...string) *Stack {
+	t.Helper()
+	return up(t, dir, nil, args)
+}
+
+func up(t testing.TB, dir string, env, args []string) *Stack {
 	t.Helper()
 	if at := slices.Index(args, "--slots"); at < 0 || args[at+1] != "0" {
 		NeedSandboxes(t)
 	}
-	s := &Stack{t: t, Dir: dir, StateDir: filepath.Join(filepath.Dir(dir), "state"), args: args}
+	s := &Stack{t: t, Dir: dir, StateDir: filepath.Join(filepath.Dir(dir), "state"), env: env, args: args}
 	s.start(fmt.Sprint("127.0.0.1:", porttest.Reserve(t)))
 	var err error
 	if s.Client, err = client.New(client.Config{URL: s.Vars["KILN_URL"], Token: s.Vars["KILN_TOKEN"]}); err != nil {
@@ -64,7 +75,7 @@ func (s *Stack) Restart() {
 
 func (s *Stack) start(address string) {
 	s.t.Helper()
-	s.Process = Command{Args: append([]string{"up", "--data-dir", s.Dir, "--gvisor-dir", s.StateDir, "--listen", address}, s.args...)}.Start(s.t)
+	s.Process = Command{Args: append([]string{"up", "--data-dir", s.Dir, "--gvisor-dir", s.StateDir, "--listen", address}, s.args...), Env: s.env}.Start(s.t)
 	s.AwaitLog("ready")
 	vars, err := readEnvFile(s.Dir)
 	if err != nil {
@@ -102,7 +113,7 @@ func (p *Process) AwaitLog(word string) {
 
 // Command returns a call of kiln with the stack's variables: a client, or a further `serve` or `worker`.
 func (s *Stack) Command(args ...string) Command {
-	env := []string{"KILN_GVISOR_DIR=" + s.StateDir}
+	env := append([]string{"KILN_GVISOR_DIR=" + s.StateDir}, s.env...)
 	for name, value := range s.Vars {
 		env = append(env, name+"="+value)
 	}

@@ -12,8 +12,6 @@ import (
 
 const (
 	rootDrive = "/dev/vda"
-	// diskDrive is there only if the sandbox has a disk.
-	diskDrive = "/dev/vdb"
 	cgroupDir = "/sys/fs/cgroup"
 
 	noPrivileges = unix.MS_NOSUID | unix.MS_NODEV
@@ -41,10 +39,18 @@ func switchRoot() error {
 	if err := mountFrom(rootDrive, "erofs", image, unix.MS_RDONLY|unix.MS_NODEV, ""); err != nil {
 		return err
 	}
-	if _, err := os.Stat(diskDrive); err == nil {
-		if err := coverWithDisk(image); err != nil {
-			return err
-		}
+	layers, disk, err := findDrives()
+	if err == nil && disk != "" && len(layers) == 0 {
+		err = coverWithDisk(image, disk)
+	}
+	if err == nil {
+		err = mount("tmpfs", image+wire.SupportDir, noPrivileges, fmt.Sprintf("mode=0755,size=%d", wire.SupportBytes))
+	}
+	if err == nil && len(layers) > 0 {
+		err = offerLayers(image, layers, disk)
+	}
+	if err != nil {
+		return err
 	}
 	return errors.Join(
 		mountFrom(wire.AgentDir, "", image+wire.AgentDir, unix.MS_BIND, ""),
@@ -56,34 +62,11 @@ func switchRoot() error {
 	)
 }
 
-// coverWithDisk lays an overlay on the image, whose changes go to the disk.
-func coverWithDisk(image string) error {
-	const disk, upper, work = "/disk", "/disk/upper", "/disk/work"
-	if err := os.Mkdir(disk, 0o700); err != nil {
-		return err
-	}
-	// Filling the inode tables in the background would make the host allocate them.
-	if err := mountFrom(diskDrive, "ext4", disk, unix.MS_NODEV|unix.MS_NOATIME, "nobarrier,noinit_itable"); err != nil {
-		return err
-	}
-	var root unix.Stat_t
-	if err := errors.Join(unix.Stat(image, &root), os.Mkdir(upper, 0o755), os.Mkdir(work, 0o700)); err != nil {
-		return err
-	}
-	if err := os.Chown(upper, int(root.Uid), int(root.Gid)); err != nil {
-		return err
-	}
-	// Renaming a directory of the image fails with EXDEV, as under Docker, and mv then copies it.
-	// With redirect_dir its files would keep their times, and a snapshot would miss them.
-	return mount("overlay", image, unix.MS_NODEV, "lowerdir="+image+",upperdir="+upper+",workdir="+work)
-}
-
 func mountKernelDirs() error {
 	return errors.Join(
 		mount("proc", "/proc", dataOnly, ""),
 		mount("sysfs", "/sys", unix.MS_RDONLY|dataOnly, ""),
 		mount("cgroup2", cgroupDir, dataOnly, ""),
-		mount("tmpfs", wire.SupportDir, noPrivileges, fmt.Sprintf("mode=0755,size=%d", wire.SupportBytes)),
 	)
 }
 

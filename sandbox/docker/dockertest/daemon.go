@@ -7,16 +7,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
+	"testing"
 	"time"
 
 	"github.com/docker/docker/client"
+	"golang.org/x/sys/unix"
 
 	"example.com/kiln/sandbox/cgroup"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 // Runsc is the name of the daemon's gVisor runtime.
@@ -138,6 +144,47 @@ func (d *Daemon) awaitReady(ctx context.Context) error {
 			return fmt.Errorf("dockerd ended:\n%s", d.Log())
 		}
 	}
+}
+
+// StartFor returns a daemon that lasts until the test ends.
+func StartFor(t testing.TB) *Daemon {
+	t.Helper()
+	daemon, err := Start(t.Context(), "")
+	if errors.Is(err, ErrUnavailable) {
+		sandboxtest.Missing(t, "%v", err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := daemon.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return daemon
+}
+
+// Listen listens on an address of the daemon's own loopback, where it can reach a registry.
+func (d *Daemon) Listen(address string) (listener net.Listener, err error) {
+	pid := strconv.Itoa(d.process.Process.Pid)
+	if output, err := exec.Command("nsenter", "--target", pid, "--net", "ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w: %s", err, output)
+	}
+	namespace, err := os.Open(filepath.Join("/proc", pid, "ns/net"))
+	if err != nil {
+		return nil, err
+	}
+	defer namespace.Close()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread() // It stays locked, so the thread ends with this goroutine.
+		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
+			listener, err = net.Listen("tcp", address)
+		}
+	}()
+	<-done
+	return listener, err
 }
 
 // Log returns the end of what the daemon has logged.

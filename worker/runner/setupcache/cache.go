@@ -1,17 +1,17 @@
 // Package setupcache keeps on a worker's disk what jobs' set-up commands wrote.
-// It is only a cache: any entry may be deleted at any time. Entries are never
+// It is only a cache: any entry that is not open may be deleted at any time. Entries are never
 // unpacked on the host. Several processes may share one directory.
 package setupcache
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"io/fs"
+	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
-	"time"
+
+	"example.com/kiln/internal/filecache"
 )
 
 // The defaults of a worker.
@@ -22,83 +22,107 @@ const (
 
 // Cache is a directory of entries. When it passes its size, the least recently used are deleted.
 type Cache struct {
-	dir      string
-	maxBytes int64
+	files  filecache.Cache
+	remote Remote
 }
 
-// New returns the cache in dir, which is made when it is first needed. Zero arguments take the defaults.
-func New(dir string, maxBytes int64) *Cache {
-	return &Cache{dir: cmp.Or(dir, DefaultDir), maxBytes: cmp.Or(maxBytes, DefaultMaxBytes)}
+// Remote has the entries that workers share. It deals with its own failures.
+type Remote interface {
+	// Fetch copies an entry's file to w, and says whether all of it is there.
+	Fetch(ctx context.Context, key string, w io.Writer) bool
+	Share(ctx context.Context, key string, file io.ReaderAt)
 }
 
 // extension names the format of an entry. Files of other formats are never opened, and so are deleted in time.
-const extension = ".v2"
+const extension = ".v3"
 
-func (c *Cache) path(key string) string { return filepath.Join(c.dir, key+extension) }
+// New returns the cache in dir, which is made when it is first needed. Zero arguments take the defaults.
+func New(dir string, maxBytes int64) *Cache {
+	isEntry := func(name string) bool { return strings.Contains(name, ".v") }
+	return &Cache{files: filecache.Cache{Dir: cmp.Or(dir, DefaultDir), MaxBytes: cmp.Or(maxBytes, DefaultMaxBytes), Cached: isEntry}}
+}
 
-// Open returns the entry for key, which must be a valid file name, or nil if there is none.
+// SharedThrough returns the same cache, which looks in remote for what it lacks and gives it what it makes. c may be nil.
+func (c *Cache) SharedThrough(remote Remote) *Cache {
+	if c == nil {
+		return nil
+	}
+	return &Cache{files: c.files, remote: remote}
+}
+
+// Open returns this worker's entry for key, which must be a valid file name, or nil if there is none.
 func (c *Cache) Open(key string) *Entry {
-	entry, err := open(c.path(key))
+	file, err := c.files.Open(key + extension)
 	if err != nil {
 		return nil
 	}
-	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // If this fails, the entry is only deleted sooner.
+	entry, _ := c.entryOf(file) // One that cannot be read is made again.
 	return entry
 }
 
-// Get is like Open, but it calls write to make an entry that is missing.
-// With an empty key or a nil cache, the entry is made and not kept.
-func (c *Cache) Get(key string, write func(*Writer) error) (entry *Entry, cached bool, err error) {
-	dir := os.TempDir()
-	if c != nil {
-		dir = c.dir
-		// Entries are tenants' data, so only the worker's user may read them.
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, false, err
-		}
+// Get is like Open, but it fetches or makes an entry that is missing. With an empty key or a nil cache, the entry is made and not kept.
+func (c *Cache) Get(ctx context.Context, key string, source Source) (entry *Entry, cached bool, err error) {
+	if c == nil {
+		return makeUnnamed(filecache.Cache{Dir: os.TempDir()}, source)
 	}
-	if c == nil || key == "" {
-		entry, err := create(dir, "", write)
-		return entry, false, err
+	if key == "" {
+		return makeUnnamed(c.files, source)
 	}
-
 	if entry := c.Open(key); entry != nil {
 		return entry, true, nil
 	}
-	entry, err = create(dir, c.path(key), write)
+	file, err := c.fetch(ctx, key)
+	cached = file != nil
+	if !cached && err == nil {
+		file, err = source.write(c.files)
+	}
 	if err != nil {
 		return nil, false, err
 	}
-	if err := c.trim(); err != nil {
-		entry.Close()
+	defer file.Close()
+	published, err := c.files.Publish(file, key+extension)
+	if err != nil {
 		return nil, false, err
 	}
-	return entry, false, nil
+	if err := c.files.Trim(nil); err != nil {
+		return nil, false, errors.Join(err, published.Close())
+	}
+	if !cached && c.remote != nil {
+		c.remote.Share(ctx, key+extension, published)
+	}
+	entry, err = c.entryOf(published)
+	return entry, cached, err
 }
 
-// trim deletes entries, oldest first, until the rest fit. An open entry stays readable.
-func (c *Cache) trim() error {
-	entries, err := os.ReadDir(c.dir)
+// fetch returns a file with no name that has another worker's entry, or nil.
+func (c *Cache) fetch(ctx context.Context, key string) (*os.File, error) {
+	if c.remote == nil {
+		return nil, nil
+	}
+	file, err := c.files.Create()
+	if err != nil || c.remote.Fetch(ctx, key+extension, file) {
+		return file, err
+	}
+	return nil, file.Close()
+}
+
+// entryOf owns file.
+func (c *Cache) entryOf(file filecache.File) (*Entry, error) {
+	return readEntry(file.File, file.Path, func() {
+		info, err := file.Stat()
+		_ = file.Close() // It was only read.
+		if err == nil && info.Size() > c.files.MaxBytes {
+			_ = c.files.Trim(nil) // The next entry's trim reports any error.
+		}
+	})
+}
+
+func makeUnnamed(dir filecache.Cache, source Source) (entry *Entry, cached bool, err error) {
+	source.ToLayer = nil // A layer is mounted by its name.
+	file, err := source.write(dir)
 	if err != nil {
-		return err
+		return nil, false, err
 	}
-	var files []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && strings.Contains(entry.Name(), ".v") {
-			files = append(files, info)
-		}
-	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	bytesLeft := c.maxBytes
-	for _, file := range files {
-		if file.Size() <= bytesLeft {
-			bytesLeft -= file.Size()
-			continue
-		}
-		err := os.Remove(filepath.Join(c.dir, file.Name()))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
+	entry, err = readEntry(file, "", func() { _ = file.Close() })
+	return entry, false, err
 }

@@ -1,44 +1,39 @@
 package setupcache
 
 import (
+	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"testing"
 	"time"
-
-	"example.com/kiln/sandbox"
 )
 
-func writing(text string) func(*Writer) error {
-	return func(w *Writer) error {
-		return errors.Join(
-			sandbox.TreeOf([]sandbox.File{{Path: "other", Data: []byte("skipped")}})(w.Visitor("/other")),
-			sandbox.TreeOf([]sandbox.File{{Path: "file", Data: []byte(text)}})(w.Visitor("/work")),
-		)
-	}
+func writing(text string) Source {
+	return Source{Save: func(_ time.Time, w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	}}
 }
 
-func get(t *testing.T, c *Cache, key string, write func(*Writer) error) (text string, cached bool) {
-	entry, cached, err := c.Get(key, write)
+func get(t *testing.T, c *Cache, key string, source Source) (text string, cached bool) {
+	entry, cached, err := c.Get(t.Context(), key, source)
 	if err != nil {
 		return err.Error(), false
 	}
 	defer entry.Close()
-	if err := entry.Tree("/work")(func(_ sandbox.Entry, content io.Reader) error {
-		data, err := io.ReadAll(content)
-		text += string(data)
-		return err
-	}); err != nil {
+	data, err := io.ReadAll(entry.Changes())
+	if err != nil {
 		t.Error(err)
 	}
-	return text, cached
+	return string(data), cached
 }
 
 func TestAnEntryIsKeptWithItsTimes(t *testing.T) {
 	c := New(t.TempDir(), 0)
-	made, _, err := c.Get("key", writing("text"))
+	made, _, err := c.Get(t.Context(), "key", writing("text"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,11 +50,11 @@ func TestAnEntryIsKeptWithItsTimes(t *testing.T) {
 
 func TestFailuresAndKeylessEntriesAreNotKept(t *testing.T) {
 	c := New(t.TempDir(), 0)
-	get(t, c, "key", func(*Writer) error { return errors.New("failed") })
+	get(t, c, "key", Source{Save: func(time.Time, io.Writer) error { return errors.New("failed") }})
 	if text, _ := get(t, c, "", writing("once")); text != "once" {
 		t.Errorf("got %q", text)
 	}
-	if left, _ := os.ReadDir(c.dir); len(left) > 0 {
+	if left, _ := os.ReadDir(c.files.Dir); len(left) > 0 {
 		t.Errorf("left: %v", left)
 	}
 }
@@ -68,15 +63,39 @@ func TestTheLeastRecentlyUsedGo(t *testing.T) {
 	c, write := New(t.TempDir(), 25_000), writing(strings.Repeat("x", 10_000))
 	for age, key := range []string{"idle", "used"} {
 		get(t, c, key, write)
-		_ = os.Chtimes(c.dir+"/"+key+extension, time.Time{}, time.Now().Add(-time.Duration(age+1)*time.Hour))
+		_ = os.Chtimes(c.files.Dir+"/"+key+extension, time.Now().Add(-time.Duration(age+1)*time.Hour), time.Time{})
 	}
 	get(t, c, "used", write)
 	get(t, c, "new", write)
 	if text, _ := get(t, c, "huge", writing(strings.Repeat("x", 30_000))); len(text) != 30_000 {
 		t.Errorf("an entry larger than the cache gave %d bytes", len(text))
 	}
-	left, _ := os.ReadDir(c.dir)
+	left, _ := os.ReadDir(c.files.Dir)
 	if len(left) != 2 || left[0].Name() != "new"+extension || left[1].Name() != "used"+extension {
 		t.Errorf("left: %v", left)
+	}
+}
+
+type remote map[string]string
+
+func (r remote) Fetch(_ context.Context, key string, w io.Writer) bool {
+	_, _ = io.WriteString(w, r[key])
+	return strings.HasSuffix(r[key], "whole")
+}
+
+func (r remote) Share(_ context.Context, key string, file io.ReaderAt) {
+	data, _ := io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
+	r[key] = string(data)
+}
+
+func TestAnotherWorkersEntryIsUsedOnlyIfItArrivesWhole(t *testing.T) {
+	shared := remote{"cut" + extension: "the start of an entry that is longer than its header"}
+	first, second := New(t.TempDir(), 0).SharedThrough(shared), New(t.TempDir(), 0).SharedThrough(shared)
+	get(t, first, "key", writing("whole"))
+	if text, cached := get(t, second, "key", writing("again")); text != "whole" || !cached {
+		t.Errorf("got %q, cached: %t", text, cached)
+	}
+	if text, cached := get(t, second, "cut", writing("again")); text != "again" || cached {
+		t.Errorf("got %q, cached: %t", text, cached)
 	}
 }

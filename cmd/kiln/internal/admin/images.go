@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
-	"reflect"
+	"slices"
+	"strings"
 
 	"example.com/kiln/cmd/kiln/internal/exit"
+	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/image"
 )
 
@@ -20,7 +23,11 @@ func WithImages(dir string, log *slog.Logger, use func(*image.Store) error) erro
 		return err
 	}
 	err = use(images)
-	err = errors.Join(err, images.Close())
+	return MarkImageError(errors.Join(err, images.Close()))
+}
+
+// MarkImageError marks an error that is the user's mistake, and returns any other unchanged.
+func MarkImageError(err error) error {
 	switch {
 	case errors.Is(err, image.ErrNotFound), errors.As(err, new(*image.InvalidError)):
 		return exit.BadInput(err)
@@ -30,17 +37,31 @@ func WithImages(dir string, log *slog.Logger, use func(*image.Store) error) erro
 	return err
 }
 
-// BuildImage builds the recipe in file with what the flags add to it. With neither, it builds the built-in image of that name.
-func BuildImage(ctx context.Context, images *image.Store, name, file string, flags image.Recipe) (image.Info, error) {
-	if file != "" || !reflect.ValueOf(flags).IsZero() {
-		recipe, err := readRecipe(file, flags)
-		if err != nil {
-			return image.Info{}, exit.BadInput(err)
-		}
-		return images.Build(ctx, name, recipe)
+// WithHostImages returns a fleet's images together with those in dir, which has the details of any that are a worker's own.
+func WithHostImages(fleet []jobs.Image, dir string) []image.Info {
+	byName := map[string]image.Info{}
+	if image.InUse(dir) {
+		// The fleet's list stands without them.
+		_ = WithImages(dir, nil, func(host *image.Store) error {
+			infos, err := host.List()
+			for _, info := range infos {
+				byName[info.Name] = info
+			}
+			return err
+		})
 	}
+	for _, each := range fleet {
+		if _, onHost := byName[each.Name]; each.Digest != "" || !onHost {
+			byName[each.Name] = image.Info{Name: each.Name, Digest: each.Digest, Env: each.Env, Source: each.Source, Size: each.Size, Created: each.Created}
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b image.Info) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// BuildBuiltIn builds the built-in image of that name, unless it is there.
+func BuildBuiltIn(ctx context.Context, images *image.Store, name string) (image.Info, error) {
 	if !image.IsBuiltIn(name) {
-		return image.Info{}, exit.BadInput(fmt.Errorf("%s is not one of the built-in images %q; say what goes in it with --apt, --pip, --npm or --recipe", name, image.BuiltIn()))
+		return image.Info{}, exit.BadInput(fmt.Errorf("%s is not one of the built-in images %q; say what goes in it with a directory that has a Dockerfile, or with --apt, --pip, --npm or --recipe", name, image.BuiltIn()))
 	}
 	if _, err := images.Get(ctx, name); err != nil {
 		return image.Info{}, err
@@ -48,8 +69,8 @@ func BuildImage(ctx context.Context, images *image.Store, name, file string, fla
 	return images.Describe(name)
 }
 
-// readRecipe returns the recipe in file, if one is named, with the flags added.
-func readRecipe(file string, flags image.Recipe) (recipe image.Recipe, err error) {
+// ReadRecipe returns the recipe in file, if one is named, with the flags added.
+func ReadRecipe(file string, flags image.Recipe) (recipe image.Recipe, err error) {
 	if file != "" {
 		data, err := readRecipeFile(file)
 		if err != nil {

@@ -15,7 +15,7 @@ func TestFlagsAddToARecipe(t *testing.T) {
 	if err := os.WriteFile(file, []byte("pip: [sympy]"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	got, err := readRecipe(file, image.Recipe{Pip: []string{"six>=1,<2"}})
+	got, err := ReadRecipe(file, image.Recipe{Pip: []string{"six>=1,<2"}})
 	if diff := cmp.Diff(image.Recipe{From: "base", Pip: []string{"sympy", "six>=1,<2"}}, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -55,12 +56,24 @@ func (s *TenantSettings) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.settings.AllowRedis, "allow-redis", false, "let whoever can write to Redis submit as this tenant")
 	flags.BoolVar(&s.settings.DenyRoot, "deny-root", false, "refuse its jobs that ask for root, or for any user but the default one")
 	flags.StringSliceVar(&s.settings.NetworkAllow, "network-allow", nil, "all the `HOSTS` that its jobs may ask to reach, such as *.example.com:443")
+	flags.StringSliceVar(&s.settings.RegistryAllow, "registry-allow", nil, "the `REGISTRIES` that its images may come from, within the fleet's: HOST[:PORT][/PREFIX], none, or all (at first)")
 	cliflag.AddLimits(flags, &s.settings.MaxLimits, "max-", "the most that its jobs may ask for as limits.%s")
+}
+
+// registryAllow returns the flag's value as a tenant has it. No registry can be called all or none, since a host has a dot or a port.
+func (s *TenantSettings) registryAllow() []string {
+	switch strings.Join(s.settings.RegistryAllow, ",") {
+	case "all":
+		return nil
+	case "none":
+		return []string{}
+	}
+	return s.settings.RegistryAllow
 }
 
 // Create adds a tenant with the settings.
 func (s *TenantSettings) Create(ctx context.Context, db *store.Store, name string) (store.Tenant, error) {
-	s.settings.Name = name
+	s.settings.Name, s.settings.RegistryAllow = name, s.registryAllow()
 	tenant, err := db.CreateTenant(ctx, s.settings)
 	if errors.Is(err, store.ErrExists) {
 		err = exit.BadInput(err)
@@ -100,6 +113,9 @@ func (s *TenantSettings) apply(flags *pflag.FlagSet, tenant *store.Tenant) {
 	}
 	if flags.Changed("network-allow") {
 		tenant.NetworkAllow = s.settings.NetworkAllow
+	}
+	if flags.Changed("registry-allow") {
+		tenant.RegistryAllow = s.registryAllow()
 	}
 	if s.ResetLimits {
 		tenant.MaxLimits = jobs.Limits{}

@@ -13,8 +13,8 @@ import (
 // singleFlags are the flags that name one thing to read, write or act on. They refuse a second
 // value, which would hide the first. Other flags with one value are settings, and the last value wins, as in most programs.
 var singleFlags = []string{
-	"alert-webhook", "artifacts", "batch", "from", "job", "languages-dir", "recipe",
-	"role", "root", "snapshot", "state", "tag", "tenant", "tls-cert", "tls-key",
+	"alert-webhook", "artifacts", "batch", "bucket", "dockerfile", "from", "job", "languages-dir", "recipe",
+	"role", "root", "snapshot", "state", "tag", "target", "tenant", "tls-cert", "tls-key",
 }
 
 // GuardRepeats makes sure that no flag of cmd or its subcommands drops an input when it is repeated.

@@ -18,6 +18,7 @@ type fleetFlags struct {
 	database   admin.Database
 	redisURL   string
 	secretKeys string
+	storage    storageFlags
 	policy     policyFlags
 	logging    cliflag.Logging
 }
@@ -26,6 +27,7 @@ func (f *fleetFlags) addFlags(flags *pflag.FlagSet) {
 	f.database.AddFlags(flags)
 	flags.StringVar(&f.redisURL, "redis-url", "", "the `URL` of Redis; prefer KILN_REDIS_URL, which other users cannot see")
 	addSecretKeysFlag(flags, &f.secretKeys)
+	f.storage.addBucketFlag(flags, "the one that Postgres names, if any")
 	f.policy.addFlags(flags)
 	f.logging.AddFlags(flags, "info")
 }
@@ -37,11 +39,14 @@ func (f *fleetFlags) newNode(terminal *term.Terminal) (*node, error) {
 	if f.redisURL == "" {
 		return nil, exit.BadInput(errors.New("KILN_REDIS_URL is not set; give the address of Redis, or load the env file of `kiln up`"))
 	}
+	if err := f.storage.check(); err != nil {
+		return nil, err
+	}
 	rules, err := f.policy.rules()
 	if err != nil {
 		return nil, err
 	}
-	return &node{databaseURL: f.database.URL, redisURL: f.redisURL, secretKeys: f.secretKeys, rules: rules, log: f.logging.Logger(terminal)}, nil
+	return &node{databaseURL: f.database.URL, redisURL: f.redisURL, secretKeys: f.secretKeys, storage: f.storage, rules: rules, log: f.logging.Logger(terminal)}, nil
 }
 
 // API is a node that serves HTTP and runs no jobs.
@@ -57,6 +62,7 @@ func (a *API) AddFlags(flags *pflag.FlagSet) {
 	a.listen.addFlags(flags)
 	a.webhooks.addFlags(flags)
 	a.fleet.addFlags(flags)
+	a.fleet.storage.addRegistryFlag(flags)
 }
 
 // Run serves until ctx ends.

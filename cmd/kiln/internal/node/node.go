@@ -25,6 +25,7 @@ import (
 	"example.com/kiln/jobs/queue/notify"
 	"example.com/kiln/store"
 	"example.com/kiln/store/maintenance"
+	"example.com/kiln/store/registries"
 	"example.com/kiln/store/secrets"
 	"example.com/kiln/worker/host"
 	"example.com/kiln/worker/runner"
@@ -36,6 +37,7 @@ type node struct {
 	rules                 jobs.Rules
 	// secretKeys is the text of a keyring.
 	secretKeys string
+	storage    storageFlags
 	log        *slog.Logger
 
 	// host is nil in a node that runs no jobs.
@@ -59,6 +61,11 @@ func (n *node) run(ctx context.Context, onReady func(context.Context, *store.Sto
 		return err
 	}
 	defer db.Close()
+	if err := n.storage.record(ctx, db, n.listener != nil); err != nil {
+		return err
+	}
+	access := &registries.Access{Store: db, Secrets: keyring}
+	defer access.Close()
 	redis, err := queue.Open(ctx, n.redisURL, n.log)
 	if err != nil {
 		return err
@@ -74,7 +81,7 @@ func (n *node) run(ctx context.Context, onReady func(context.Context, *store.Sto
 	}
 	gate := &admit.Gate{
 		Store: db, Redis: redis, Bus: bus, Languages: n.rules.Languages, Maximums: n.rules.Maximums,
-		Secrets: keyring, Demand: runner.Demand, CheckWebhook: checkWebhook,
+		Secrets: keyring, Registries: access, Demand: runner.Demand, CheckWebhook: checkWebhook,
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -86,7 +93,7 @@ func (n *node) run(ctx context.Context, onReady func(context.Context, *store.Sto
 	ready := make(chan struct{})
 	group.Go(func() error {
 		defer stopAPI()
-		return n.work(ctx, host.Fleet{Store: db, Redis: redis, Bus: bus, Secrets: keyring}, ready)
+		return n.work(ctx, host.Fleet{Store: db, Redis: redis, Bus: bus, Secrets: keyring, Registries: access}, ready)
 	})
 	group.Go(func() error {
 		select {

@@ -24,6 +24,7 @@ import (
 type Private struct {
 	Version string
 	worker  workerFlags
+	storage storageFlags
 	policy  policyFlags
 	logging cliflag.Logging
 }
@@ -32,10 +33,11 @@ type Private struct {
 func (p *Private) AddFlags(flags *pflag.FlagSet) {
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
 	p.worker.addFlags(own)
+	p.storage.addRegistryFlag(own)
 	p.policy.addFlags(own)
 	p.logging.AddFlags(own, "warn")
 	own.VisitAll(func(flag *pflag.Flag) {
-		flag.Hidden = flag.Name != "backend" && flag.Name != "slots"
+		flag.Hidden = flag.Name != "backend" && flag.Name != "slots" && flag.Name != "registry-allow"
 		flag.Usage = "without KILN_URL: " + flag.Usage
 	})
 	flags.AddFlagSet(own)
@@ -50,7 +52,10 @@ func (p *Private) Run(ctx context.Context, terminal *term.Terminal, use func(ctx
 	if err != nil {
 		return err
 	}
-	n := &node{rules: rules, secretKeys: secrets.NewKey(), version: p.Version, log: p.logging.Logger(terminal)}
+	if err := p.storage.check(); err != nil {
+		return err
+	}
+	n := &node{rules: rules, storage: p.storage, secretKeys: secrets.NewKey(), version: p.Version, log: p.logging.Logger(terminal)}
 	p.worker.drain = time.Millisecond // Once use has returned, nobody would read a result.
 	n.host, err = p.worker.openHost(ctx, terminal, rules.Languages, &p.logging)
 	if err != nil {

@@ -26,6 +26,7 @@ type Up struct {
 	listen     listenFlags
 	webhooks   webhookFlags
 	worker     workerFlags
+	storage    storageFlags
 	policy     policyFlags
 	logging    cliflag.Logging
 	migration  admin.Migration
@@ -33,11 +34,13 @@ type Up struct {
 
 // AddFlags adds the node's flags.
 func (u *Up) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&u.dataDir, "data-dir", defaultDataDir(), "the `DIR` for Postgres, Redis and the env file")
+	flags.StringVar(&u.dataDir, "data-dir", defaultDataDir(), "the `DIR` for Postgres, Redis, the bucket and the env file")
 	addSecretKeysFlag(flags, &u.secretKeys)
 	u.listen.addFlags(flags)
 	u.webhooks.addFlags(flags)
 	u.worker.addServiceFlags(flags)
+	u.storage.addBucketFlag(flags, "DATA-DIR/bucket; none for a new fleet without one")
+	u.storage.addRegistryFlag(flags)
 	u.policy.addFlags(flags)
 	u.logging.AddFlags(flags, "info")
 	u.migration.AddFlags(flags)
@@ -66,7 +69,11 @@ func (u *Up) Run(ctx context.Context, terminal *term.Terminal) (err error) {
 	if err := u.migration.Check(); err != nil {
 		return err
 	}
-	n := &node{rules: rules, secretKeys: u.secretKeys, version: u.Version, webhooks: u.webhooks, log: u.logging.Logger(terminal)}
+	if err := u.storage.check(); err != nil {
+		return err
+	}
+	u.storage.ownBucket = filepath.Join(u.dataDir, "bucket")
+	n := &node{rules: rules, storage: u.storage, secretKeys: u.secretKeys, version: u.Version, webhooks: u.webhooks, log: u.logging.Logger(terminal)}
 	if u.worker.slots != 0 {
 		u.worker.snapshotDir = cmp.Or(u.worker.snapshotDir, filepath.Join(u.dataDir, "snapshots"))
 		n.host, err = u.worker.openHost(ctx, terminal, rules.Languages, &u.logging)

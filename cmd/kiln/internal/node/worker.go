@@ -18,9 +18,11 @@ import (
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/image"
+	"example.com/kiln/sandbox/image/layer"
 	"example.com/kiln/store"
 	"example.com/kiln/worker"
 	"example.com/kiln/worker/host"
+	"example.com/kiln/worker/layercache"
 	"example.com/kiln/worker/runner/setupcache"
 	"example.com/kiln/worker/snapshotdir"
 )
@@ -39,10 +41,11 @@ type workerFlags struct {
 	metricsAddress string
 	snapshotDir    string
 
-	egress        egress.Config
-	egressMB      int64
-	setupCacheDir string
-	setupCacheMB  int64
+	egress                   egress.Config
+	egressMB                 int64
+	setupCacheDir            string
+	setupCacheMB             int64
+	layerCacheMB, maxImageMB int64
 }
 
 // addFlags adds the flags that matter even to a worker that lasts for one command.
@@ -61,6 +64,8 @@ func (f *workerFlags) addFlags(flags *pflag.FlagSet) {
 	flags.Int64Var(&f.egressMB, "egress-mb", egress.DefaultMaxBytes>>20, "the `N` MiB that a job may send and receive")
 	flags.StringVar(&f.setupCacheDir, "setup-cache-dir", setupcache.DefaultDir, "the `DIR` for what set-up commands wrote")
 	flags.Int64Var(&f.setupCacheMB, "setup-cache-mb", setupcache.DefaultMaxBytes>>20, "the size of that cache, `N` MiB")
+	flags.Int64Var(&f.layerCacheMB, "layer-cache-mb", layercache.DefaultMaxBytes>>20, "the `N` MiB of pulled and built layers to keep in --image-dir, beside those in use")
+	flags.Int64Var(&f.maxImageMB, "max-image-mb", layer.DefaultMaxImageBytes>>20, "the most, `N` MiB, that a pulled or built image may unpack to")
 }
 
 // addServiceFlags adds those flags, and the ones that matter only to a long-lived worker.
@@ -72,6 +77,8 @@ func (f *workerFlags) addServiceFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.retention.Results, "keep-results", f.retention.Results, "how long results are kept; 0 is for ever")
 	flags.DurationVar(&f.retention.Artifacts, "keep-artifacts", f.retention.Artifacts, "how long artifacts are kept; 0 is as long as their results")
 	flags.DurationVar(&f.retention.Blobs, "keep-blobs", f.retention.Blobs, "how long a blob is kept after its last use; 0 is for ever")
+	flags.DurationVar(&f.retention.Layers, "keep-layers", f.retention.Layers, "how long the bucket keeps a cached layer or set-up, or an image with no name, after its last use; 0 is for ever")
+	flags.DurationVar(&f.retention.Orphans, "keep-orphans", f.retention.Orphans, "how long the bucket keeps bytes that nothing refers to; 0 is for ever")
 }
 
 func (f *workerFlags) check() error {
@@ -86,6 +93,8 @@ func (f *workerFlags) check() error {
 		return exit.BadInput(fmt.Errorf("--memory-overcommit is %g; it must be at least 1", f.overcommit))
 	case f.egress.RequestsPerSecond <= 0 || f.egressMB <= 0 || f.setupCacheMB <= 0:
 		return exit.BadInput(errors.New("--egress-requests-per-second, --egress-mb and --setup-cache-mb must be above 0"))
+	case f.layerCacheMB <= 0 || f.maxImageMB <= 0 || max(f.layerCacheMB, f.maxImageMB) > 1<<40:
+		return exit.BadInput(errors.New("--layer-cache-mb and --max-image-mb must be above 0, and at most 2^40"))
 	case os.Geteuid() != 0:
 		return errors.New("sandboxes need root, to set their limits; run kiln with sudo, or set KILN_URL to use a server")
 	case f.backend.name != jobs.IsolationDocker && f.backend.name != AutoBackend:
@@ -119,6 +128,7 @@ func (f *workerFlags) openHost(ctx context.Context, terminal *term.Terminal, lan
 		Overcommit: f.overcommit, DiskDir: f.backend.diskDir,
 		Drain: f.drain, Retention: f.retention, MetricsAddress: f.metricsAddress, SnapshotDir: cmp.Or(f.snapshotDir, snapshotdir.Default),
 		Egress: proxy, SetupCache: setupcache.New(f.setupCacheDir, f.setupCacheMB<<20), Log: log,
+		LayerCacheBytes: f.layerCacheMB << 20, MaxImageBytes: f.maxImageMB << 20,
 	}, nil
 }
 

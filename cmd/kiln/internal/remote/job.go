@@ -22,29 +22,34 @@ func RunJob(ctx context.Context, terminal *term.Terminal, kiln *client.Client, j
 	}
 	var result jobs.Result
 	if show {
-		result, err = follow(ctx, terminal, kiln, queued.ID)
+		result, err = follow(ctx, kiln, queued.ID, terminal.ShowEvent)
 	} else {
 		terminal.NoteWaiting(queued.Waiting)
 		result, err = kiln.Wait(ctx, queued.ID)
 	}
+	return result, cancelIfInterrupted(ctx, kiln, queued.ID, err)
+}
+
+// cancelIfInterrupted cancels a job if err, which it returns, means that nobody waits for it any more.
+func cancelIfInterrupted(ctx context.Context, kiln *client.Client, id string, err error) error {
 	if err != nil && (ctx.Err() != nil || errors.Is(err, exit.ErrOutputClosed)) {
 		ctx, cancel := cleanUpContext(ctx)
 		defer cancel()
-		if _, err := kiln.Cancel(ctx, queued.ID); err != nil {
-			return result, fmt.Errorf("job %s is not cancelled: %w", queued.ID, err)
+		if _, err := kiln.Cancel(ctx, id); err != nil {
+			return fmt.Errorf("job %s is not cancelled: %w", id, err)
 		}
 	}
-	return result, err
+	return err
 }
 
 // follow shows a job's output as it comes, and returns its result.
-func follow(ctx context.Context, terminal *term.Terminal, kiln *client.Client, id string) (jobs.Result, error) {
+func follow(ctx context.Context, kiln *client.Client, id string, show func(jobs.Event) error) (jobs.Result, error) {
 	var result jobs.Result
 	for event, err := range kiln.Events(ctx, id) {
 		if err != nil {
 			return result, err
 		}
-		if err := terminal.ShowEvent(event); err != nil {
+		if err := show(event); err != nil {
 			return result, err
 		}
 		if event.Result != nil {

@@ -145,10 +145,21 @@ var UsageColumns = Columns[TenantUsage]{
 var ImageColumns = Columns[image.Info]{
 	header: []string{"NAME", "DIGEST", "SIZE", "CREATED", "SOURCE"},
 	cells: func(info image.Info) []string {
-		if info.Digest == "" {
+		if info.Digest == "" && image.IsBuiltIn(info.Name) {
 			return []string{info.Name, "-", "-", "on first use", info.Source}
+		}
+		if info.Digest == "" {
+			return []string{info.Name, "-", "-", "-", info.Source}
 		}
 		size := fmt.Sprintf("%.1f MB", float64(info.Size)/1e6)
 		return []string{info.Name, info.Digest[:len("sha256:")+12], size, info.Created.Local().Format(time.DateTime), info.Source}
+	},
+}
+
+// LoginColumns are those of `kiln registry`.
+var LoginColumns = Columns[jobs.RegistryLogin]{
+	header: []string{"REGISTRY", "USER", "CREATED"},
+	cells: func(login jobs.RegistryLogin) []string {
+		return []string{login.Registry, login.Username, login.Created.Local().Format(time.DateTime)}
 	},
 }
