@@ -3,7 +3,7 @@
 .PHONY: bench
 
 # For example: make bench BENCH=ShortPrograms PROBLEMS=HumanEval.jsonl.gz
-BENCH ?= Programs|Cases|Idle|Start|LargeBatch|RealWork|Held
+BENCH ?= Programs|Cases|Idle|Start|LargeBatch|RealWork|Held|Image|Setup
 ROUNDS ?= 3
 
 bench: setup

@@ -23,6 +23,8 @@ step_firecracker() { go_test sandbox/firecracker -test.skip=QEMU; }
 
 step_agent() { go_test cmd/kiln -test.run=TestAnAgentsWork/firecracker; }
 
+step_images() { go_test worker/imagetest -test.run=OnFirecracker; }
+
 step_batch() {
 	kiln doctor --backend firecracker && kiln run --backend firecracker --check deploy/vmtest/batch.jsonl
 }
@@ -37,7 +39,7 @@ step_cases() {
 }
 
 echo "Linux $(uname -r), $(stat -f -c %T /sys/fs/cgroup), in $(cut -d: -f3 /proc/self/cgroup), $(firecracker --version | head -n 1)"
-[ $# -gt 0 ] || set -- cgroup firecracker agent gvisor batch cases
+[ $# -gt 0 ] || set -- cgroup firecracker agent images gvisor batch cases
 failed=()
 for step in "$@"; do
 	echo "test-vm: $step"

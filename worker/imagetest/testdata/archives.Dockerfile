@@ -1,0 +1,8 @@
+ARG BASE
+FROM $BASE
+ADD plain.tar /plain/
+ADD zipped.tgz /opt/zipped
+ADD false.tar a.txt /files/
+COPY zipped.tgz /files/
+ADD src /added
+ADD plain.tar /
