@@ -71,6 +71,14 @@ var routes = map[string]store.Scope{
 	"GET /healthz":                       public,
 	"GET /readyz":                        public,
 
+	"POST /v1/images": store.ScopeSubmit,
+	"GET /v1/images": store.ScopeRead,
+	"GET /v1/images/{path}": store.ScopeSubmit,
+	"DELETE /v1/images/{path}": store.ScopeSubmit,
+	"GET /v1/registries": store.ScopeRead,
+	"PUT /v1/registries/{registry}": store.ScopeAdmin,
+	"DELETE /v1/registries/{registry}": store.ScopeAdmin,
+
 	"POST /v1/sandboxes/{id}/processes":              store.ScopeSubmit,
 	"GET /v1/sandboxes/{id}/processes":               store.ScopeSubmit,
 	"GET /v1/sandboxes/{id}/processes/{pid}":         store.ScopeSubmit,
@@ -131,7 +139,7 @@ func (f filler) Replace(route string) string {
 	if strings.Contains(route, "snapshots/{id}") {
 		route = strings.Replace(route, "{id}", f.newSnapshot(), 1)
 	}
-	return f.fixed.Replace(route)
+	return f.fixed.Replace(f.fillImages(route))
 }
 
 // newSnapshot asks for a snapshot, and adds its row as a worker would.
@@ -145,6 +153,7 @@ func (f filler) newSnapshot() string {
 
 // seed gives the default tenant a finished batch with a delivery, and a blob.
 func (s *site) seed() (fill filler, job string) {
+	s.allowImages()
 	batch := s.ok("POST /v1/batches", `{"webhook":{"url":"https://hooks.example.com"},"jobs":[`+trivial+`]}`).id()
 	job = s.jobsOf(batch)[0]
 	s.finish(s.claim(1)[job])
@@ -164,11 +173,13 @@ func (s *site) seed() (fill filler, job string) {
 var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1)}
 
 func bodyFor(route string) string {
-	return bodies[route] + liveBodies[route] + map[string]string{"POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial}[route]
+	return bodies[route] + liveBodies[route] + map[string]string{
+"POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial, "POST /v1/images": someBuild, "PUT /v1/registries/{registry}": someLogin,
+}[route]
 }
 
 func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {
-	s := newSite(t)
+	s := newSite(t, withSecrets)
 	fill, job := s.seed()
 	tokens := map[store.Scope]string{}
 	for _, scope := range []store.Scope{store.ScopeSubmit, store.ScopeRead, store.ScopeAdmin} {
@@ -206,7 +217,8 @@ func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 	_, other := s.NewTenant(t, store.Tenant{Name: "other"})
 
 	for route := range routes {
-		if !strings.Contains(route, "{") {
+		// Each tenant has a login of its own for a registry.
+		if !strings.Contains(route, "{") || route == "PUT /v1/registries/{registry}" {
 			continue
 		}
 		if got := s.call(s.Token, fill.Replace(route), bodyFor(route)); got.status != statusWhenAllowed(route) {
@@ -219,9 +231,11 @@ func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 	for _, query := range []string{"?order=finished", "?follow=true"} {
 		s.refused(s.call(other, fill.Replace("GET /v1/batches/{id}/results"+query), ""), http.StatusNotFound, "")
 	}
+	fill.fillImages("images/{path} {registry}")
 	for route, want := range map[string]string{
 		"GET /v1/jobs": `{"jobs":[]}`, "GET /v1/jobs?batch_id=" + waiting: `{"jobs":[]}`, "GET /v1/jobs?state=queued": `{"jobs":[]}`,
 		"GET /v1/deliveries": `{"deliveries":[]}`, "GET /v1/audit?job_id=" + s.jobsOf(waiting)[0]: `{"events":[]}`,
+		"GET /v1/registries": `{"logins":[]}`, "GET /v1/images": `{"images":[]}`,
 		"GET /v1/sandboxes": `{"sandboxes":[]}`, "GET /v1/batches": `{"batches":[]}`, "GET /v1/usage": `{"jobs":0,"wall_ms":0,"cpu_ms":0}`,
 	} {
 		if got := strings.TrimSpace(s.call(other, route, "").body); got != want || strings.TrimSpace(s.ok(route, "").body) == want {

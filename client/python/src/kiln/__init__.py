@@ -8,6 +8,7 @@ from ._async_client import AsyncClient
 from ._client import Client
 from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError, WaitTimeoutError
 from ._filesystem import AsyncFiles, Files
+from ._image import Build, Image
 from ._job import Blob, Case, Checker, Content, Job, Limits, Network, Setup, Webhook
 from ._live import FileInfo, ProcessEvent, ProcessInfo, ProcessOptions
 from ._process import AsyncProcess, Process
@@ -36,6 +37,7 @@ __all__ = [
     "AsyncSandbox",
     "Batch",
     "Blob",
+    "Build",
     "Case",
     "CaseResult",
     "Checker",
@@ -46,6 +48,7 @@ __all__ = [
     "Event",
     "FileInfo",
     "Files",
+    "Image",
     "Job",
     "KilnError",
     "Limits",

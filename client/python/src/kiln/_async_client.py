@@ -11,6 +11,7 @@ import httpx
 from . import _calls
 from ._encode import encode_text
 from ._errors import APIError
+from ._image import Build, Image
 from ._job import Blob, Job, Webhook
 from ._result import Batch, Delivery, DeliveryState, Event, Result, SandboxInfo, Snapshot, State
 from ._sandbox import AsyncSandbox, spec_of
@@ -184,6 +185,22 @@ class AsyncClient:
             if error.status not in (401, 403, 404):  # An answer to HEAD has no body, so let PUT explain.
                 raise
         return await self._transport.call(_calls.put_blob(data))
+
+    async def build_image(self, name: str, *, idempotency_key: str | None = None, **build: Unpack[Build]) -> Result:
+        """Queues a build and returns at once. It is a job: `events` follows its log, and `wait` gives its result."""
+        return await self._transport.call(_calls.build_image(name, build, idempotency_key))
+
+    async def images(self) -> list[Image]:
+        """Returns the images that the tenant's jobs can name."""
+        return await self._transport.call(_calls.images())
+
+    async def image(self, name: str) -> Image:
+        """Returns the image that a name or an OCI reference stands for now."""
+        return await self._transport.call(_calls.image(name))
+
+    async def remove_image(self, name: str) -> Image:
+        """Removes one of the tenant's own images. Jobs that are admitted already keep it."""
+        return await self._transport.call(_calls.remove_image(name))
 
     async def languages(self) -> list[dict[str, Any]]:
         """Returns the languages that the server knows."""

@@ -15,6 +15,7 @@ from urllib.parse import quote
 from ._decode import decode
 from ._encode import encode
 from ._errors import UnreachableError, WaitTimeoutError
+from ._image import Build, Image
 from ._job import Blob, Job, Webhook
 from ._result import Batch, Delivery, Event, R, Result, SandboxInfo, Snapshot, parse
 
@@ -148,6 +149,26 @@ def find_blob(data: bytes) -> Call[Blob]:
 def put_blob(data: bytes) -> Call[Blob]:
     request = Request("PUT", _path("blobs"), headers={"Content-Type": "application/octet-stream"}, body=data)
     return Call(request, lambda body: Blob(blob=decode(body)["blob"]))
+
+
+def _image(body: bytes) -> Image:
+    return parse(Image, decode(body))
+
+
+def build_image(name: str, build: Build, idempotency_key: str | None) -> Call[Result]:
+    return Call(_create(_path("images"), {"name": name, **build}, idempotency_key), _result)
+
+
+def images() -> Call[list[Image]]:
+    return Call(Request("GET", _path("images")), lambda body: [parse(Image, raw) for raw in decode(body)["images"]])
+
+
+def image(name: str) -> Call[Image]:
+    return Call(Request("GET", _path("images", name)), _image)
+
+
+def remove_image(name: str) -> Call[Image]:
+    return Call(Request("DELETE", _path("images", name)), _image)
 
 
 def delivery(id: str) -> Call[Delivery]:

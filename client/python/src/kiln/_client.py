@@ -11,6 +11,7 @@ import httpx
 from . import _calls
 from ._encode import encode_text
 from ._errors import APIError
+from ._image import Build, Image
 from ._job import Blob, Job, Webhook
 from ._result import Batch, Delivery, DeliveryState, Event, Result, SandboxInfo, Snapshot, State
 from ._sandbox import Sandbox, spec_of
@@ -189,6 +190,22 @@ class Client:
             if error.status not in (401, 403, 404):  # An answer to HEAD has no body, so let PUT explain.
                 raise
         return self._transport.call(_calls.put_blob(data))
+
+    def build_image(self, name: str, *, idempotency_key: str | None = None, **build: Unpack[Build]) -> Result:
+        """Queues a build and returns at once. It is a job: `events` follows its log, and `wait` gives its result."""
+        return self._transport.call(_calls.build_image(name, build, idempotency_key))
+
+    def images(self) -> list[Image]:
+        """Returns the images that the tenant's jobs can name."""
+        return self._transport.call(_calls.images())
+
+    def image(self, name: str) -> Image:
+        """Returns the image that a name or an OCI reference stands for now."""
+        return self._transport.call(_calls.image(name))
+
+    def remove_image(self, name: str) -> Image:
+        """Removes one of the tenant's own images. Jobs that are admitted already keep it."""
+        return self._transport.call(_calls.remove_image(name))
 
     def languages(self) -> list[dict[str, Any]]:
         """Returns the languages that the server knows."""
