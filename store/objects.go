@@ -79,10 +79,11 @@ func (s *Store) ReadObject(ctx context.Context, digest string, w io.Writer) erro
 		return err
 	}
 	type location struct {
-		Key  string
-		Size int64
+		Key     string
+		Size    int64
+		Damaged bool
 	}
-	stored, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[location], "select key, size from objects where digest = $1", digest))
+	stored, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[location], "select key, size, damaged from objects where digest = $1", digest))
 	if err != nil {
 		return err
 	}
@@ -91,6 +92,9 @@ func (s *Store) ReadObject(ctx context.Context, digest string, w io.Writer) erro
 	if errors.Is(err, bucket.ErrMissing) || errors.Is(err, ErrDamaged) || err == nil && digestOf(sum) != digest {
 		_, err := s.pool.Exec(ctx, "update objects set damaged = true where key = $1", stored.Key)
 		return errors.Join(fmt.Errorf("%s: %w", digest, ErrDamaged), err)
+	}
+	if err == nil && stored.Damaged {
+		_, err = s.pool.Exec(ctx, "update objects set damaged = false where key = $1", stored.Key) // It has been restored.
 	}
 	return err
 }

@@ -37,7 +37,7 @@ func (r bucketRig) check(err error) {
 }
 
 func (r bucketRig) files() []string {
-	files, _ := filepath.Glob(r.dir + "/*")
+	files, _ := filepath.Glob(r.dir + "/*.*")
 	return files
 }
 
@@ -102,6 +102,14 @@ func TestABucketThatIsAwayHasLostNothing(t *testing.T) {
 	if _, err := r.Store.Blob(t.Context(), r.Caller.Tenant.ID, digest); !store.IsTransient(err) {
 		t.Errorf("got %v", err)
 	}
+	// This is what a lost mount leaves.
+	r.check(os.Mkdir(r.dir, 0o700))
+	_, readErr := r.Store.Blob(t.Context(), r.Caller.Tenant.ID, digest)
+	_, _, writeErr := r.Store.PutFile(t.Context(), bytes.NewReader(largeData("b")))
+	if !store.IsTransient(readErr) || !store.IsTransient(writeErr) {
+		t.Errorf("with an empty directory, got %v and %v", readErr, writeErr)
+	}
+	r.check(os.Remove(r.dir))
 	r.check(os.Rename(r.dir+".away", r.dir))
 	r.expectBlob(data)
 }

@@ -43,7 +43,9 @@ type Pulls struct {
 	// Pulled is sorted. It includes what has failed for good, so that those jobs are released and learn why.
 	Pulled []PullID `json:"pulled,omitzero"`
 	// Unused has those of Pulled that no job has used yet.
-	Unused  []PullID                `json:"unused,omitzero"`
+	Unused []PullID `json:"unused,omitzero"`
+	// Failed has those of Pulled that have failed.
+	Failed  []PullID                `json:"failed,omitzero"`
 	Pulling map[PullID]PullProgress `json:"pulling,omitzero"`
 }
 
@@ -59,6 +61,15 @@ type PullProgress struct {
 func (p Pulls) HasPulled(id PullID) bool {
 	_, found := slices.BinarySearch(p.Pulled, id)
 	return found || id == ""
+}
+
+// HasFailed says whether that pull has failed for good on the worker.
+func (p Pulls) HasFailed(id PullID) bool { return slices.Contains(p.Failed, id) }
+
+// HasOrIsPulling says whether the worker has that, or may yet.
+func (p Pulls) HasOrIsPulling(id PullID) bool {
+	_, pulling := p.Pulling[id]
+	return pulling || p.HasPulled(id) && !p.HasFailed(id)
 }
 
 // pullDelay says how far the workers, none of which has it yet, have come with a pull.

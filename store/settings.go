@@ -71,7 +71,7 @@ func (s *Store) SetBucket(ctx context.Context, url string) error {
 		return err
 	}
 	probe := "probe." + NewID()
-	if err := errors.Join(candidate.Put(ctx, probe, 0, strings.NewReader("")), candidate.Delete(ctx, probe)); err != nil {
+	if err := errors.Join(candidate.Adopt(), candidate.Put(ctx, probe, 0, strings.NewReader("")), candidate.Delete(ctx, probe)); err != nil {
 		return err
 	}
 	// Keys sort by age, so these are the oldest object and the newest.

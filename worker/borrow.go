@@ -16,7 +16,9 @@ var ErrNoSandbox = errors.New("this worker has no such held sandbox")
 // Borrowed is a held sandbox that is in use apart from its steps. Any number of goroutines may use it.
 type Borrowed struct {
 	runner.Access
-	sandbox *heldSandbox
+	// Recalled is closed when the sandbox is about to be handed on. What the borrower does after that may be lost.
+	Recalled <-chan struct{}
+	sandbox  *heldSandbox
 }
 
 // Borrow gives access to one of the tenant's held sandboxes on this worker, from any goroutine. It waits while the
@@ -43,7 +45,7 @@ func (w *Worker) Borrow(ctx context.Context, tenant int32, id string) (_ *Borrow
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return &Borrowed{Access: h.access, sandbox: h}, release, nil
+	return &Borrowed{Access: h.access, Recalled: h.recalled, sandbox: h}, release, nil
 }
 
 // Audit adds events to the sandbox's audit trail, and returns once they are stored. Secrets in them must be masked already.

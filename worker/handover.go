@@ -48,7 +48,10 @@ func (h *heldSandbox) handOver(ctx context.Context) error {
 		}
 	}
 	var borrowed bool
-	h.update(func() { h.ready, borrowed = make(chan struct{}), h.borrowers > 0 })
+	h.update(func() {
+		h.ready, borrowed = make(chan struct{}), h.borrowers > 0
+		close(h.recalled)
+	})
 	if !borrowed && !h.used.Load() {
 		return errStopping // It has nothing that opening it again would not give.
 	}

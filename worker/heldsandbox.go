@@ -35,7 +35,9 @@ type heldSandbox struct {
 
 	mu sync.Mutex
 	// ready is closed while access is valid.
-	ready     chan struct{}
+	ready chan struct{}
+	// recalled is closed once what the present borrowers do would be lost.
+	recalled  chan struct{}
 	access    runner.Access
 	borrowers int
 	// lastUsed is when the sandbox opened, or when its last step or borrower finished.
@@ -86,7 +88,7 @@ func (h *heldSandbox) noteOpen(pausable bool) {
 // admitBorrowers lets borrowers into a sandbox that has just opened or resumed.
 func (h *heldSandbox) admitBorrowers() {
 	h.update(func() {
-		h.access = h.session.Access()
+		h.access, h.recalled = h.session.Access(), make(chan struct{})
 		close(h.ready)
 	})
 }

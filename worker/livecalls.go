@@ -24,7 +24,7 @@ func (w *Worker) borrowForCall(ctx context.Context, tenant int32, id string) (li
 	audit := func(ctx context.Context, events ...jobs.AuditEvent) error {
 		return asAbsent(borrowed.Audit(ctx, events...))
 	}
-	return live.Sandbox{Access: borrowed.Access, Audit: audit, Ended: borrowed.Ended()}, release, nil
+	return live.Sandbox{Access: borrowed.Access, Audit: audit, Ended: borrowed.Ended(), Recalled: borrowed.Recalled}, release, nil
 }
 
 func asAbsent(err error) error {

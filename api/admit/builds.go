@@ -85,7 +85,7 @@ func (p *preparer) checkMayBuild(ctx context.Context, build jobs.Build) error {
 
 // resolveBases also returns those of the images that are the workers' own, separated by spaces.
 func (p *preparer) resolveBases(ctx context.Context, names []string) (bases map[string]store.BuildBase, own string, err error) {
-	bases = map[string]store.BuildBase{}
+	bases, p.images.ofDockerfile = map[string]store.BuildBase{}, true
 	for _, name := range names {
 		var image resolvedImage
 		if err = jobs.CheckImage(name); err == nil {

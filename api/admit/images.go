@@ -41,6 +41,8 @@ type images struct {
 	tenant store.Tenant
 	// all lists the images of the whole batch, or is nil.
 	all func() ([]string, error)
+	// ofDockerfile lets a bare name mean Docker Hub's image. For a job it never does, since it may be a stopped worker's own.
+	ofDockerfile bool
 
 	mu      sync.Mutex
 	results map[string]imageResult
@@ -149,7 +151,7 @@ func (m *images) find(ctx context.Context, text string) (resolvedImage, error) {
 		return resolvedImage{name + "@" + built.Digest, built}, err
 	}
 	fleet, err := m.gate.Store.RecentWorkers(ctx)
-	if err != nil || digest == "" && fleet.MayHave(name) {
+	if err != nil || digest == "" && (!m.ofDockerfile || fleet.MayHave(name)) {
 		return resolvedImage{name: name}, err
 	}
 	pulled, err := m.findInRegistry(ctx, text)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"syscall"
+	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue/inbox"
@@ -29,7 +30,8 @@ func (g *Gate) ServeRedis(ctx context.Context) error {
 			return batch, err // The inbox tries again.
 		}
 		if refusal, ok := errors.AsType[*jobs.Problem](err); ok && refusal.Status == http.StatusServiceUnavailable {
-			return batch, errors.New(refusal.Detail) // A registry is away, so the inbox tries again.
+			// A registry is away.
+			return batch, &inbox.PostponedError{Reason: jobs.AsText([]byte(refusal.Detail)), After: time.Duration(refusal.RetryAfterSeconds) * time.Second}
 		}
 		return batch, refusalOf(ctx, asProblem(err))
 	})

@@ -37,7 +37,7 @@ func (c *imageCommands) newBuild() *cobra.Command {
 With DIR, the fleet builds the Dockerfile there. Each RUN gets a sandbox, with the
 tenant's isolation and network. Without DIR, the flags and --recipe say what to add
 to an image. Root on a worker's host builds such a recipe on that host and for it
-alone, unless --fleet is given.`,
+alone, unless --fleet is given or the fleet has either image.`,
 		Example: `  kiln image build app ./app --build-arg VERSION=1.4
   kiln image build science --pip sympy --apt graphviz
   kiln image build tools --recipe tools.yaml --fleet
@@ -111,10 +111,14 @@ func (b *imageBuildCommand) buildRecipe(ctx context.Context) error {
 	if err != nil {
 		return exit.BadInput(err)
 	}
-	// There it has the host's network, which the tenant may not have.
-	b.thisHost = b.thisHost || !b.fleet && (b.managesHost() || recipe.Debian != "" || image.IsBuiltIn(b.build.Name))
+	b.thisHost = b.thisHost || !b.fleet && (recipe.Debian != "" || image.IsBuiltIn(b.build.Name))
+	onHost := func(host *image.Store) error { return b.showOfHost(host.Build(ctx, b.build.Name, recipe)) }
 	return b.run(ctx, func(fleet remote.Images) error {
+		// On the host it has the host's network, which the tenant may not have.
+		if !b.fleet && b.managesHost() && jobs.IsImageName(recipe.From) && !fleet.HasAny(ctx, recipe.From, b.build.Name) {
+			return admin.WithImages(b.dir, fleet.Log, onHost)
+		}
 		fleet.ShareIfAllowed = !b.private
 		return b.showOfFleet(fleet.BuildRecipe(ctx, b.build, recipe))
-	}, func(host *image.Store) error { return b.showOfHost(host.Build(ctx, b.build.Name, recipe)) })
+	}, onHost)
 }

@@ -36,7 +36,7 @@ func TestSnapshots(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*kilntest.Timeout)
 	defer cancel()
-	r := &snapshotRig{Stack: kilntest.Up(t, "--slots", "3", "--drain", "1s", "--egress-allow", "127.0.0.1"), ctx: ctx}
+	r := &snapshotRig{Stack: kilntest.Up(t, "--slots", "3", "--drain", "1s", "--egress-allow", "127.0.0.1", "--bucket", "none"), ctx: ctx}
 	r.sandbox = r.open(t, jobs.Job{
 		Files: map[string]jobs.Content{"notes": {Data: []byte("base\n")}}, Env: map[string]string{"COLOUR": "red"},
 		Secrets: map[string]string{"KEY": "hunter2"}, Limits: jobs.Limits{MemoryMB: 256},

@@ -20,12 +20,6 @@ import (
 // Scratch is the base of a stage that starts with no files.
 const Scratch = "scratch"
 
-const (
-	maxInstructions = 2000
-	// maxLines includes those of here-documents.
-	maxLines = 50_000
-)
-
 // File is a Dockerfile, with the arguments and the target of one build.
 type File struct {
 	Stages []Stage
@@ -64,8 +58,8 @@ func Parse(build jobs.Build) (*File, error) {
 }
 
 func parse(build jobs.Build) (*File, error) {
-	if len(build.Dockerfile) > jobs.MaxDockerfileBytes || strings.Count(build.Dockerfile, "\n") > maxLines {
-		return nil, fmt.Errorf("is larger than the maximum of %d MiB or %d lines", jobs.MaxDockerfileBytes>>20, maxLines)
+	if err := checkSize(build.Dockerfile); err != nil {
+		return nil, err
 	}
 	if strings.Contains(build.Dockerfile, "\x00") {
 		return nil, errors.New("has a NUL character, so it is not text")
@@ -93,6 +87,9 @@ func parse(build jobs.Build) (*File, error) {
 	}
 	if len(stages) == 0 {
 		return nil, errors.New("has no FROM")
+	}
+	if countAssignments(stages, args) > maxAssignments {
+		return nil, fmt.Errorf("sets more than the maximum of %d variables", maxAssignments)
 	}
 
 	file := &File{escape: tree.EscapeToken, Args: platformArgs(), Target: len(stages) - 1}

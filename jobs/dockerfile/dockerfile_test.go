@@ -25,7 +25,11 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 		"ARG A=1":                                                    "has no FROM",
 		"FROM a\nRUN <<END\nnever closed":                            "unterminated heredoc",
 		"ARG A=xx\n" + strings.Repeat("ARG A=$A$A\n", 40) + "FROM a": "longer than the maximum",
-		"ARG A=xxxxxxxx\n" + strings.Repeat("ARG A=${A//x/$A}\n", 9) + "FROM a": "${NAME//PATTERN/TEXT}",
+		"ARG A=xxxxxxxx\n" + strings.Repeat("ARG A=${A//x/$A}\n", 9) + "FROM a":        "${NAME//PATTERN/TEXT}",
+		"ARG é=xxxxxxxx\n" + strings.Repeat("ARG é=${é//x/$é}\n", 9) + "FROM a":        "${NAME//PATTERN/TEXT}",
+		"FROM a\nRUN << " + strings.Repeat(strings.Repeat("${a-", 10_000)+"\\\n", 100): "variables in braces",
+		"FROM a\nRUN << " + strings.Repeat(strings.Repeat("x", 10_000)+"\\\n#\n", 100): "an instruction that is longer",
+		strings.Repeat("ARG"+strings.Repeat(" a=", 1000)+"\n", 6) + "FROM a":           "maximum of 5000 variables",
 	} {
 		if _, err := Parse(jobs.Build{Dockerfile: text}); !errors.As(err, new(*jobs.FieldError)) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q gave %v, want %q", text, err, want)

@@ -58,7 +58,7 @@ func (f *File) ExpandHeredoc(text string, variables Variables) (string, error) {
 }
 
 // replacement finds ${NAME//PATTERN/TEXT}, which can multiply a value's size before that could be measured.
-var replacement = regexp.MustCompile(`\$\{\w+//`)
+var replacement = regexp.MustCompile(`\$\{([\pL\pN_]+|.)//`)
 
 const (
 	// maxReplacements and maxReplacedBytes keep the product of such replacements small.

@@ -14,12 +14,13 @@ import (
 )
 
 // Dockerfile returns a Dockerfile that does what the recipe does, for a build in sandboxes, and a walk over its context.
-func (r Recipe) Dockerfile() (text string, context func(layer.Visitor) error, err error) {
+// user is the USER of the image that it starts from.
+func (r Recipe) Dockerfile(user string) (text string, context func(layer.Visitor) error, err error) {
 	if err := r.check(); err != nil {
 		return "", nil, err
 	}
 	paths := slices.Sorted(maps.Keys(r.Files))
-	if r.From == "" || strings.ContainsAny(r.From, " \t$") || strings.ContainsAny(strings.Join(slices.Concat([]string{r.From}, r.Env, paths), ""), "\r\n") {
+	if r.From == "" || strings.ContainsAny(r.From, " \t$") || strings.ContainsAny(strings.Join(slices.Concat([]string{r.From, user}, r.Env, paths), ""), "\r\n") {
 		return "", nil, invalid("a recipe for the fleet starts from an image, and has no line break in a variable or a path")
 	}
 	lines := []string{"FROM " + r.From}
@@ -28,6 +29,9 @@ func (r Recipe) Dockerfile() (text string, context func(layer.Visitor) error, er
 		lines = append(lines, "ENV "+quoted(name)+"="+quoted(value))
 	}
 	lines = append(lines, "ARG "+strings.Join(recipeEnv, " "))
+	if user != "" {
+		lines = append(lines, "USER 0:0")
+	}
 	run := func(script string, args ...string) {
 		lines = append(lines, instruction("RUN", append([]string{"/bin/sh", "-ec", script, "sh"}, args...)...))
 	}
@@ -41,7 +45,10 @@ func (r Recipe) Dockerfile() (text string, context func(layer.Visitor) error, er
 		run(script)
 	}
 	if len(r.installs())+len(r.Run) > 0 {
-		run(`for dir; do rm -rf "$dir"/* "$dir"/.[!.]* "$dir"/..?*; done`, wire.TempDir, wire.WorkDir, wire.HomeDir)
+		run(`for dir; do rm -rf "$dir"/* "$dir"/.[!.]* "$dir"/..?*; done`, wire.TempDir)
+	}
+	if user != "" {
+		lines = append(lines, "USER "+quoted(user))
 	}
 	return strings.Join(lines, "\n") + "\n", func(visit layer.Visitor) error {
 		for i, path := range paths {

@@ -90,8 +90,35 @@ func withoutChecksums(location string) string {
 	return parsed.String()
 }
 
+// markFile tells a directory that is a bucket from the empty one that a lost mount leaves in its place.
+const markFile = "kiln-bucket"
+
+// Adopt prepares the bucket for a fleet. It can be repeated.
+func (b *Bucket) Adopt() error {
+	if b.dir == "" {
+		return nil
+	}
+	if err := os.WriteFile(filepath.Join(b.dir, markFile), nil, 0o644); err != nil {
+		return err
+	}
+	return makeDurable(b.dir, 0)
+}
+
+func (b *Bucket) checkMark() error {
+	if b.dir == "" {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Join(b.dir, markFile)); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return nil
+}
+
 // Put stores all of data under key, and returns once that would survive a crash. After an error the key has nothing.
 func (b *Bucket) Put(ctx context.Context, key string, size int64, data io.Reader) error {
+	if err := b.checkMark(); err != nil {
+		return err
+	}
 	ctx, watchdog := stall.Watch(ctx, stallTimeout)
 	defer watchdog.Stop()
 	// S3 takes at most 10,000 parts, of at least 5 MiB.
@@ -169,8 +196,7 @@ func (b *Bucket) explain(ctx context.Context, err error) error {
 		return nil
 	}
 	// A directory or a bucket that is away is not one that has lost an object.
-	_, dirErr := os.Stat(cmp.Or(b.dir, "/"))
-	if gcerrors.Code(err) == gcerrors.NotFound && dirErr == nil && !strings.Contains(err.Error(), "NoSuchBucket") {
+	if gcerrors.Code(err) == gcerrors.NotFound && b.checkMark() == nil && !strings.Contains(err.Error(), "NoSuchBucket") {
 		return ErrMissing
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, cmp.Or(context.Cause(ctx), err))

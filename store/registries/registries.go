@@ -67,6 +67,8 @@ func notAllowed(format string, args ...any) error {
 	return fmt.Errorf("%w%.0w", &registry.RefusedError{Reason: fmt.Sprintf(format, args...)}, ErrNotAllowed)
 }
 
+var errNoKey = errors.New("was encrypted with a key that this node lacks")
+
 // Open returns the repository of a reference as the tenant sees it, if the tenant may pull from there.
 func (a *Access) Open(ctx context.Context, tenant store.Tenant, ref registry.Reference) (*registry.Repository, error) {
 	allow, client, err := a.current(ctx)
@@ -88,7 +90,7 @@ func (a *Access) Open(ctx context.Context, tenant store.Tenant, ref registry.Ref
 	}
 	opened, err := a.Secrets.OpenAll(tenant.Name, map[string]string{secretName(ref.Registry): login.Password})
 	if err != nil {
-		return nil, &registry.RefusedError{Reason: fmt.Sprintf("the login for %s was encrypted with a key that this node lacks; log in again", ref.Registry)}
+		return nil, fmt.Errorf("the login for %s %w", ref.Registry, errNoKey)
 	}
 	return client.Repository(ref, registry.Login{Username: login.Username, Password: opened[secretName(ref.Registry)]}), nil
 }
@@ -127,6 +129,9 @@ func (a *Access) SetLogin(ctx context.Context, caller store.Caller, login jobs.R
 // The registry is asked unless the reference has a digest which it has shown to this very tenant before.
 func (a *Access) Resolve(ctx context.Context, tenant store.Tenant, ref registry.Reference) (store.Image, error) {
 	repository, err := a.Open(ctx, tenant, ref)
+	if errors.Is(err, errNoKey) {
+		err = &registry.RefusedError{Reason: err.Error() + "; log in again"}
+	}
 	if err == nil && ref.Digest == "" {
 		ref.Digest, err = repository.Resolve(ctx, ref.Tag)
 		err = unreachable(err)

@@ -109,11 +109,12 @@ func (b *builder) keep(l layercache.Layer, err error) (layercache.Layer, error) 
 func (b *builder) persist(ctx context.Context, call func() error) error {
 	noted := false
 	return b.sandboxes.Uncounted(func() error {
-		return pull.Retry(ctx, call, func(err error) {
+		return pull.Retry(ctx, call, func(err error) bool {
 			if !noted {
 				b.sandboxes.Logf("kiln: %v; trying again", err)
 			}
 			noted = true
+			return false
 		})
 	})
 }
@@ -163,6 +164,9 @@ func (b *builder) base(ctx context.Context, name string) (image, error) {
 		return base, nil
 	}
 	source := b.spec.Bases[name]
+	if source.ID == "" {
+		b.sandboxes.Logf("(%s is this worker's own image; give it a tag to take a registry's)", name)
+	}
 	err := b.persist(ctx, func() error {
 		if source.ID == "" {
 			own, env, err := b.Layers.OfHostImage(ctx, source.Image)

@@ -41,8 +41,13 @@ func (s *stage) copy(ctx context.Context, c copying) error {
 		for _, source := range sources {
 			name := target
 			switch {
+			case source.isArchive:
+				// --chmod does not apply to what is unpacked.
+				unpacked := *d
+				unpacked.mode = nil
+				intoDir, err = true, unpacked.putTree(target, source.walk)
 			case source.walk != nil:
-				err = d.putTree(target, source.walk)
+				intoDir, err = true, d.putTree(target, source.walk)
 			case !intoDir && len(sources) > 1:
 				err = failed("with several files, the destination must be a directory; end it with /")
 			case intoDir:

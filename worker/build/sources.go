@@ -24,7 +24,8 @@ type source struct {
 	name string
 	file func(layer.Visitor) error
 	// walk visits what is in a directory or an archive.
-	walk func(layer.Visitor) error
+	walk      func(layer.Visitor) error
+	isArchive bool
 }
 
 // findSources returns the sources in order. They can be read until release is called, which the caller does even after an error.
@@ -162,7 +163,7 @@ func sourceAt(ctx context.Context, root *layer.File, name string, keepOwners, un
 	case file.IsDir():
 		return source{walk: walk}, nil
 	case unpack && isArchive(ctx, file):
-		return source{walk: func(visit layer.Visitor) error { return layer.ReadArchive(ctx, file.Data(), visit) }}, nil
+		return source{isArchive: true, walk: func(visit layer.Visitor) error { return layer.ReadArchive(ctx, file.Data(), visit) }}, nil
 	}
 	return source{name: path.Base(name), file: walk}, nil
 }

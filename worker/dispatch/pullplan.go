@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// pullsAhead is how many pulls a worker has for one tenant that no job has used yet, and how many for one batch that
+	// pullsAhead is how many pulls a worker has for one tenant and priority that no job has used yet, and how many for one batch that
 	// still has queued jobs on them. So a worker stays just ahead of its jobs, and does not evict what they are about to need.
 	pullsAhead = 3
 	// maxFailingPulls bounds a worker's pulls while their registries are away.
@@ -17,14 +17,23 @@ const (
 
 // pullDemand is something that jobs wait for workers to have.
 type pullDemand struct {
-	id    store.PullID
-	need  store.Need
-	owner batchKey
+	id       store.PullID
+	need     store.Need
+	owner    batchKey
+	priority int
 	// queued says that some of those jobs have not been released.
 	queued bool
 	// overdue says that it has been in demand for long enough to be worth a second copy.
 	overdue bool
 }
+
+// tenantKey has the priority, so that pulls for jobs that wait their turn do not hold up a more urgent one.
+type tenantKey struct {
+	tenant   int32
+	priority int
+}
+
+func (d pullDemand) tenant() tenantKey { return tenantKey{d.owner.tenant, d.priority} }
 
 // pullDemands lists what the backlog and the unclaimed jobs need, most urgent first.
 func pullDemands(backlog store.Backlog, window []store.Released) (demands []pullDemand) {
@@ -38,7 +47,7 @@ func pullDemands(backlog store.Backlog, window []store.Released) (demands []pull
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Head, b.Head))
 	})
 	for _, lane := range lanes {
-		demands = append(demands, pullDemand{id: lane.Need.Pull(), need: lane.Need, owner: batchKey{lane.Tenant, lane.Batch}, queued: true})
+		demands = append(demands, pullDemand{id: lane.Need.Pull(), need: lane.Need, owner: batchKey{lane.Tenant, lane.Batch}, priority: int(lane.Priority), queued: true})
 	}
 	return demands
 }
@@ -49,7 +58,7 @@ type pullTarget struct {
 	route *route
 	// wanted has all that it should pull, or keep until its first job.
 	wanted   map[store.PullID]bool
-	byTenant map[int32]map[store.PullID]bool
+	byTenant map[tenantKey]map[store.PullID]bool
 	byBatch  map[batchKey]map[store.PullID]bool
 	// working counts the pulls that will bring it jobs soon.
 	working int
@@ -64,7 +73,7 @@ func (t *pullTarget) count(demand pullDemand) {
 		t.wanted[demand.id] = true
 		// A registry that is away must not keep its tenant from the others.
 		if t.Pulling[demand.id].Failure == "" {
-			addTo(t.byTenant, demand.owner.tenant, demand.id)
+			addTo(t.byTenant, demand.tenant(), demand.id)
 		}
 	}
 	// A tenant's single jobs are no batch: one on a new image must not wait for a stream of others to end.
@@ -86,7 +95,7 @@ func (t *pullTarget) holds(id store.PullID) bool {
 }
 
 func (t *pullTarget) mayPull(demand pullDemand) bool {
-	return len(t.byTenant[demand.owner.tenant]) < pullsAhead && len(t.byBatch[demand.owner]) < pullsAhead && len(t.wanted)-t.working < maxFailingPulls
+	return len(t.byTenant[demand.tenant()]) < pullsAhead && len(t.byBatch[demand.owner]) < pullsAhead && len(t.wanted)-t.working < maxFailingPulls
 }
 
 // hasRoom says whether the worker could start such a job at once.
@@ -101,7 +110,7 @@ func planPulls(demands []pullDemand, fleet store.Fleet, routes []*route, sharedB
 		name := w.Route()
 		targets = append(targets, &pullTarget{
 			Worker: w, route: routes[slices.IndexFunc(routes, func(r *route) bool { return r.name == name })],
-			wanted: map[store.PullID]bool{}, byTenant: map[int32]map[store.PullID]bool{}, byBatch: map[batchKey]map[store.PullID]bool{},
+			wanted: map[store.PullID]bool{}, byTenant: map[tenantKey]map[store.PullID]bool{}, byBatch: map[batchKey]map[store.PullID]bool{},
 		})
 	}
 	for _, demand := range demands {
@@ -131,7 +140,7 @@ func planPulls(demands []pullDemand, fleet store.Fleet, routes []*route, sharedB
 func pullCandidates(demand pullDemand, targets []*pullTarget, second bool) (candidates []*pullTarget) {
 	for _, t := range targets {
 		switch {
-		case !t.CanRunOncePulled(demand.need), t.Pulling[demand.id].Failure != "":
+		case !t.CanRunOncePulled(demand.need), t.Pulling[demand.id].Failure != "", second && t.HasFailed(demand.id):
 		case !t.holds(demand.id):
 			if t.mayPull(demand) && (!second || t.working == 0 && t.hasRoom(demand.need)) {
 				candidates = append(candidates, t)

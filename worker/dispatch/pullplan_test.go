@@ -85,3 +85,24 @@ func TestAFailingPullHoldsUpNeitherItsTenantNorAnotherWorker(t *testing.T) {
 	expectPulls(t, append(demands, demandFor("b1", 1, "")), store.Fleet{failing}, nil, "failing a1", "failing a2", "failing a3", "failing b1")
 	expectPulls(t, demands[:1], store.Fleet{failing, puller("other")}, nil, "failing a1", "other a1")
 }
+
+func TestUnusedPullsHoldUpNoMoreUrgentJob(t *testing.T) {
+	w := puller("w", "a1", "a2", "a3")
+	w.Unused = w.Pulled
+	urgent := demandFor("b1", 1, "")
+	urgent.priority = 1
+	expectPulls(t, []pullDemand{urgent, demandFor("a1", 1, ""), demandFor("a2", 1, ""), demandFor("a3", 1, ""), demandFor("a4", 1, "")},
+		store.Fleet{w}, nil, "w a1", "w a2", "w a3", "w b1")
+}
+
+func TestAFailedPullGetsJobsOnlyIfNoOtherWorkerCanRunThem(t *testing.T) {
+	failed, pulling, small := puller("failed", "a1"), puller("pulling"), puller("small", "a1")
+	failed.Failed, pulling.Pulling, small.CPUs = failed.Pulled, map[store.PullID]store.PullProgress{store.ImagePull("a1"): {}}, 0.5
+	for other, want := range map[*store.Worker]bool{new(puller("has", "a1")): false, &pulling: false, &small: true, new(puller("idle")): true} {
+		routes := routesOf(store.Fleet{failed, *other}, nil)
+		own := routes[slices.IndexFunc(routes, func(r *route) bool { return r.name == failed.Route() })]
+		if own.takes(demandFor("a1", 1, "").need) != want {
+			t.Errorf("beside the worker %s, taking the job is not %v", other.ID, want)
+		}
+	}
+}

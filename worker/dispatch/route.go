@@ -10,6 +10,8 @@ import (
 
 // route is a set of workers that can serve the same jobs, and so share one queue in Redis.
 type route struct {
+	// all has the fleet's routes, this one among them.
+	all  []*route
 	name string
 	// Profile is what each of the workers offers.
 	store.Profile
@@ -23,6 +25,10 @@ type route struct {
 // takes says whether such a job may be released to the route.
 func (r *route) takes(need store.Need) bool {
 	if need.Alone && r.Backfilling() || need.AwaitedSetup != "" && slices.Contains(r.setups, need.AwaitedSetup) {
+		return false
+	}
+	// A worker whose pull has failed would fail each job at once, and so take nearly all of them.
+	if id := need.Pull(); r.HasFailed(id) && slices.ContainsFunc(r.all, func(other *route) bool { return other.HasOrIsPulling(id) && other.CanRunOncePulled(need) }) {
 		return false
 	}
 	return r.CanRun(need)
@@ -88,6 +94,9 @@ func routesOf(fleet store.Fleet, window []store.Released) []*route {
 		if r != nil && !blockers[job.JobID] && !job.Open {
 			r.load = r.with(job.Need)
 		}
+	}
+	for _, r := range routes {
+		r.all = routes
 	}
 	slices.SortStableFunc(routes, func(a, b *route) int {
 		return cmp.Compare(slices.Index(jobs.Isolations, a.Backend), slices.Index(jobs.Isolations, b.Backend))

@@ -185,4 +185,11 @@ func (r *rig) addListRemove() {
 func (r *rig) recipe() {
 	r.mustKiln("image", "build", "tools", "--fleet", "--env", "WORD=set", "--run", "echo $WORD $(id -u) >/opt/made")
 	r.expect(jobs.Job{Image: "tools", Language: "python", Code: jobs.Text("import os; print(open('/opt/made').read(), os.environ['WORD'], sep='')")}, "set 0\nset")
+
+	unprivileged, _ := r.push("unprivileged:1", v1.Config{User: "7"})
+	r.mustKiln("image", "build", "as-root", "--from", unprivileged, "--run", "id -u >/made")
+	r.expect(shell("as-root", "cat /made"), "0")
+	if image, err := r.Client.Image(r.ctx, "as-root"); err != nil || image.User != "7" {
+		r.t.Errorf("the image is %+v: %v", image, err)
+	}
 }

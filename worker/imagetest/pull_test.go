@@ -161,7 +161,13 @@ func (r *rig) callersErrors() {
 		}
 		return missing
 	}))
-	r.expectFailure(r.run(shell(ref, "cat /back")), jobs.StatusSetupError, "the registry lacks its layer")
+	judged := shell(ref, "cat /back")
+	judged.ExpectedStdout = jobs.Text("back")
+	result := r.run(judged)
+	r.expectFailure(result, jobs.StatusSetupError, "the registry lacks its layer")
+	if result.Verdict != "" {
+		r.t.Errorf("a job that never ran got the verdict %s", result.Verdict)
+	}
 	r.registry.Intercept.Store(nil)
 	r.expect(shell(ref, "cat /back"), "back")
 }

@@ -24,6 +24,8 @@ type Sandbox struct {
 	Audit func(context.Context, ...jobs.AuditEvent) error
 	// Ended is closed when the sandbox has ended.
 	Ended <-chan struct{}
+	// Recalled is closed when it is about to move to another worker, without what is done from then on.
+	Recalled <-chan struct{}
 }
 
 // Borrow returns one of the tenant's sandboxes, which stays in use until release is called, or ErrAbsent.
@@ -112,9 +114,34 @@ func (h *Handler) answer(ctx context.Context, request livecall.Call, body *bufio
 		giveBack()
 		endCall()
 	}
-	c := call{Call: request, box: box}
+	return untilRecalled(ctx, box, func(ctx context.Context) (livecall.Answer, error) {
+		return h.carryOut(ctx, call{Call: request, box: box}, body, out, release)
+	})
+}
+
+// untilRecalled interrupts a call when its sandbox is recalled, and then reports no success.
+func untilRecalled(ctx context.Context, box Sandbox, call func(context.Context) (livecall.Answer, error)) (livecall.Answer, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		select {
+		case <-box.Recalled:
+			stop(ErrAbsent)
+		case <-ctx.Done():
+		}
+	}()
+	answer, err := call(ctx)
+	select {
+	case <-box.Recalled:
+		return livecall.Answer{}, ErrAbsent
+	default:
+		return answer, err
+	}
+}
+
+func (h *Handler) carryOut(ctx context.Context, c call, body *bufio.Reader, out *response, release func()) (answer livecall.Answer, err error) {
 	if change := c.change(); change != nil {
-		return h.historyOf(box).once(ctx, c, change, release)
+		return h.historyOf(c.box).once(ctx, c, change, release)
 	}
 
 	defer release()

@@ -147,17 +147,21 @@ func (p *Puller) forget(id store.PullID) {
 
 func (p *Puller) fetch(ctx context.Context, id store.PullID, state *pull) {
 	var result Result
-	began, logged := time.Now(), false
+	began, logged, furthest := time.Now(), false, int64(0)
 	err := Retry(ctx, func() (err error) {
 		result, err = p.Fetch(ctx, id, &state.progress)
 		return err
-	}, func(err error) {
+	}, func(err error) bool {
+		reached := state.progress.read().Bytes
+		advanced := reached > furthest
+		furthest = max(furthest, reached)
 		if !logged {
 			p.Log.Warn("a pull failed; trying again", "pull", id, "error", err)
 		}
 		logged = true
 		reason := strings.ReplaceAll(err.Error(), "\x00", "")
 		state.progress.fail(strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], ""))
+		return advanced
 	})
 
 	p.mu.Lock()
@@ -241,6 +245,9 @@ func (p *Puller) Describe() (pulls store.Pulls) {
 			continue
 		}
 		pulls.Pulled = append(pulls.Pulled, id)
+		if state.failure != nil {
+			pulls.Failed = append(pulls.Failed, id)
+		}
 		if !state.used {
 			pulls.Unused = append(pulls.Unused, id)
 		}

@@ -28,8 +28,9 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Cause.Error() }
 
-// Retry repeats a call through an outage, and tells failed of each failure. Its error is a *Failure, unless ctx has ended.
-func Retry(ctx context.Context, call func() error, failed func(error)) error {
+// Retry repeats a call through an outage, and tells failed of each failure. That says whether the try came further
+// than any before it, in which case the outage counts from then. The error is a *Failure, unless ctx has ended.
+func Retry(ctx context.Context, call func() error, failed func(error) (advanced bool)) error {
 	var failingSince time.Time
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		err := call()
@@ -45,10 +46,11 @@ func Retry(ctx context.Context, call func() error, failed func(error)) error {
 			return &Failure{Status: jobs.StatusSetupError, Cause: err}
 		case errors.Is(err, store.ErrDamaged), errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrNoBucket):
 			return &Failure{Status: jobs.StatusInfraError, Cause: err}
+		case failed(err):
+			failingSince, pause = time.Now(), firstPause
 		case time.Since(failingSince) > maxOutage:
 			return &Failure{Status: jobs.StatusInfraError, Cause: fmt.Errorf("kiln gave up after %s: %w", maxOutage, err)}
 		}
-		failed(err)
 		wait := pause/2 + rand.N(pause)
 		if busy, ok := errors.AsType[*registry.BusyError](err); ok {
 			wait = max(wait, min(busy.RetryAfter, maxOutage))

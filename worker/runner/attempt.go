@@ -129,6 +129,7 @@ func (a *attempt) openImage(ctx context.Context) (image sandbox.Image, err error
 	resume := a.clock.pause()
 	defer resume()
 	image, a.releaseImage, err = a.task.Image(ctx)
+	a.judged = a.judged && err == nil // Otherwise the job has had no chance to be right.
 	return image, err
 }
 

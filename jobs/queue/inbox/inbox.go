@@ -38,6 +38,22 @@ const (
 // Admit admits a producer's payload. It refuses with a *jobs.Problem; any other error is tried again.
 type Admit func(ctx context.Context, taskID string, payload []byte) (jobs.BatchStatus, error)
 
+// PostponedError says that one payload cannot be admitted yet, while others can. Its task goes back to asynq, and uses a retry.
+type PostponedError struct {
+	Reason string
+	// After is the least time until the next try.
+	After time.Duration
+}
+
+func (e *PostponedError) Error() string { return e.Reason }
+
+func retryDelay(retried int, err error, _ *asynq.Task) time.Duration {
+	if postponed, ok := errors.AsType[*PostponedError](err); ok {
+		return max(postponed.After, time.Duration(retried*retried)*time.Second)
+	}
+	return time.Second
+}
+
 // Serve admits what producers enqueue, until ctx ends. A task's result is
 // its batch, or else the problem that refused it, and then the task is archived.
 func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
@@ -53,7 +69,7 @@ func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
 		Concurrency: submitConcurrency, Queues: map[string]int{Submit: 1},
 		ShutdownTimeout: submitGrace,
 		ErrorHandler:    eraser,
-		RetryDelayFunc:  func(int, error, *asynq.Task) time.Duration { return time.Second },
+		RetryDelayFunc:  retryDelay,
 		// A panic, a lost node or a deadline that has passed may never mend, so each uses one of the task's retries.
 		IsFailure: func(err error) bool {
 			inOutage := time.Since(time.Unix(lastOutage.Load(), 0)) < outageWindow
@@ -64,7 +80,7 @@ func Serve(ctx context.Context, conn *queue.Conn, admit Admit) error {
 		// The handler retries through an outage itself, since the producer may have allowed the task no retries.
 		for {
 			err := answer(ctx, conn, task, admit)
-			if err == nil || errors.Is(err, asynq.SkipRetry) {
+			if err == nil || errors.Is(err, asynq.SkipRetry) || errors.As(err, new(*PostponedError)) {
 				return err
 			}
 			if ctx.Err() != nil {

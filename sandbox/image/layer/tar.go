@@ -6,11 +6,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,9 +29,15 @@ type Visitor func(header *tar.Header, data io.Reader) error
 // ReadTar visits the entries of a tar. If that is damaged or cut short, the error is an *InvalidError.
 // So the caller must tell for itself whether the stream has failed.
 func ReadTar(ctx context.Context, stream io.Reader, visit Visitor) error {
-	archive := tar.NewReader(stream)
+	meter := &skipMeter{ctx: ctx, stream: stream}
+	archive := tar.NewReader(meter)
 	for ctx.Err() == nil {
+		meter.skipping = true
 		header, err := archive.Next()
+		meter.skipping = false
+		if ctx.Err() != nil {
+			break
+		}
 		if err == io.EOF { //nolint:errorlint // An error that wraps it is no end of the tar.
 			return nil
 		}
@@ -43,6 +51,28 @@ func ReadTar(ctx context.Context, stream io.Reader, visit Visitor) error {
 	return context.Cause(ctx)
 }
 
+// maxSkippedBytes bounds the headers of a tar and the data that no visitor reads, which no Budget counts.
+const maxSkippedBytes = 4 << 30
+
+// skipMeter counts what is read while it is skipping.
+type skipMeter struct {
+	ctx      context.Context
+	stream   io.Reader
+	skipping bool
+	skipped  int64
+}
+
+func (m *skipMeter) Read(buffer []byte) (int, error) {
+	if m.skipped > maxSkippedBytes {
+		return 0, fmt.Errorf("more than the maximum of %d GiB of it belong to no file", maxSkippedBytes>>30)
+	}
+	n, err := m.stream.Read(buffer)
+	if m.skipping {
+		m.skipped += int64(n)
+	}
+	return n, cmp.Or(err, m.ctx.Err())
+}
+
 // entryReader tells a fault of the tar from one of the file that it is copied to.
 type entryReader struct {
 	ctx     context.Context
@@ -50,10 +80,10 @@ type entryReader struct {
 }
 
 func (r entryReader) Read(buffer []byte) (int, error) {
-	if r.ctx.Err() != nil {
-		return 0, context.Cause(r.ctx)
-	}
 	n, err := r.archive.Read(buffer)
+	if r.ctx.Err() != nil {
+		return n, context.Cause(r.ctx)
+	}
 	if err != nil && err != io.EOF { //nolint:errorlint // As in ReadTar.
 		err = invalid("it is not a whole tar: %v", err)
 	}
@@ -154,7 +184,10 @@ func ExportTree(file, tree string, archive *tar.Writer) error {
 // CopyTo returns a visitor that writes what it is given to archive.
 func CopyTo(archive *tar.Writer) Visitor {
 	return func(header *tar.Header, data io.Reader) error {
-		if err := archive.WriteHeader(header); err != nil {
+		// The writer would round the time, and Python would then take half of its compiled files for stale.
+		exact := *header
+		exact.ModTime = header.ModTime.Truncate(time.Second)
+		if err := archive.WriteHeader(&exact); err != nil {
 			return err
 		}
 		_, err := io.Copy(archive, data)

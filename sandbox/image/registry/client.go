@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -61,7 +62,8 @@ type Login struct{ Username, Password string }
 
 // Client reads from registries. It is safe for concurrent use.
 type Client struct {
-	http *http.Client
+	// toRegistry serves the requests to a repository's own registry, and toOthers those to any host that it names.
+	toRegistry, toOthers *http.Transport
 	// repositories keeps the tokens of those that were last used.
 	repositories *lru.Cache[repositoryKey, *Repository]
 }
@@ -80,15 +82,32 @@ const (
 
 // NewClient returns a client that obeys policy. It uses no proxy, since the policy could not check what a proxy dials.
 func NewClient(policy Policy) *Client {
-	transport := &http.Transport{
+	repositories, _ := lru.New[repositoryKey, *Repository](maxRepositories) // The size is above 0.
+	others := func(string) egress.AddressPolicy { return policy.Others }
+	return &Client{toRegistry: newTransport(policy.addressesFor), toOthers: newTransport(others), repositories: repositories}
+}
+
+func newTransport(addressesFor func(destination string) egress.AddressPolicy) *http.Transport {
+	return &http.Transport{
 		DialContext: func(ctx context.Context, network, destination string) (net.Conn, error) {
-			return policy.addressesFor(destination).Dialer().DialContext(ctx, network, destination)
+			return addressesFor(destination).Dialer().DialContext(ctx, network, destination)
 		},
 		DisableCompression: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: answerTimeout,
 		MaxResponseHeaderBytes: 256 << 10, ReadBufferSize: 64 << 10,
 	}
-	repositories, _ := lru.New[repositoryKey, *Repository](maxRepositories) // The size is above 0.
-	return &Client{http: &http.Client{Transport: transport, CheckRedirect: checkRedirect}, repositories: repositories}
+}
+
+// registryTransport keeps one registry from sending kiln to the private address of another.
+type registryTransport struct {
+	client *Client
+	host   string
+}
+
+func (t registryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if strings.TrimSuffix(request.URL.Host, ":443") == strings.TrimSuffix(t.host, ":443") {
+		return t.client.toRegistry.RoundTrip(request)
+	}
+	return t.client.toOthers.RoundTrip(request)
 }
 
 func checkRedirect(next *http.Request, earlier []*http.Request) error {
@@ -110,12 +129,16 @@ func checkScheme(request *http.Request) error {
 }
 
 // Close closes the idle connections. The client can still be used.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.toRegistry.CloseIdleConnections()
+	c.toOthers.CloseIdleConnections()
+}
 
 // Repository returns the repository of a reference, as login sees it.
 func (c *Client) Repository(ref Reference, login Login) *Repository {
 	key := repositoryKey{ref.Repository(), login}
-	fresh := &Repository{client: c.http, registry: ref.Registry, path: ref.Path, login: login}
+	client := &http.Client{Transport: registryTransport{c, endpoint(ref.Registry)}, CheckRedirect: checkRedirect}
+	fresh := &Repository{client: client, registry: ref.Registry, path: ref.Path, login: login}
 	if known, found, _ := c.repositories.PeekOrAdd(key, fresh); found {
 		return known
 	}

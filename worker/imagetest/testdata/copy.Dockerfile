@@ -9,4 +9,5 @@ COPY ["with space.txt", "/with space/"]
 COPY shortcut /followed
 COPY src/link /followed-file
 COPY c.md /tree
+COPY src c.md /new
 COPY b.txt /one/renamed

@@ -55,7 +55,8 @@ func (m Images) BuildDockerfile(ctx context.Context, build jobs.Build, dir, file
 // BuildRecipe builds a recipe that starts from an image.
 func (m Images) BuildRecipe(ctx context.Context, build jobs.Build, recipe image.Recipe) (_ jobs.Image, err error) {
 	var files func(layer.Visitor) error
-	build.Dockerfile, files, err = recipe.Dockerfile()
+	base, _ := m.Kiln.Image(ctx, recipe.From) // The build says what is wrong with it.
+	build.Dockerfile, files, err = recipe.Dockerfile(base.User)
 	if err != nil {
 		return jobs.Image{}, exit.BadInput(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -72,9 +73,13 @@ func (m Images) show(event jobs.Event) error {
 // Add gives the fleet an image. A worker pulls one from a registry if it can. Any other is read here, and uploaded.
 func (m Images) Add(ctx context.Context, build jobs.Build, source image.Source) (jobs.Image, error) {
 	if ref, inRegistry := source.Reference(); inRegistry {
+		// In a Dockerfile, a bare name would mean one of kiln's own images first.
+		if jobs.IsImageName(ref) {
+			ref += ":latest"
+		}
 		pulled := build
 		var err error
-		pulled.Dockerfile, _, err = image.Recipe{From: ref, Env: source.Env}.Dockerfile()
+		pulled.Dockerfile, _, err = image.Recipe{From: ref, Env: source.Env}.Dockerfile("")
 		if err != nil {
 			return jobs.Image{}, err
 		}
@@ -94,6 +99,12 @@ func (m Images) Add(ctx context.Context, build jobs.Build, source image.Source) 
 		return jobs.Image{}, err
 	}
 	return m.Build(ctx, build)
+}
+
+// HasAny says whether the fleet has an image with one of those names, and not only a worker's host. An error counts as no.
+func (m Images) HasAny(ctx context.Context, names ...string) bool {
+	images, _ := m.Kiln.Images(ctx)
+	return slices.ContainsFunc(images, func(each jobs.Image) bool { return each.Digest != "" && slices.Contains(names, each.Name) })
 }
 
 // Upload stores the files that walk visits as the parts of a gzipped tar. The same files give the same parts, which are not sent again.
