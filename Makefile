@@ -58,9 +58,10 @@ test-python: setup
 
 lint: lint-go lint-python lint-shell
 
+# Without cgo it shares what it compiles with `make build`.
 lint-go:
 	@deploy/setup lint
-	$(TOOLS)/golangci-lint run ./...
+	CGO_ENABLED=0 $(TOOLS)/golangci-lint run ./...
 
 # The files of the project, whether committed yet or not.
 FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard))

@@ -71,12 +71,12 @@ var routes = map[string]store.Scope{
 	"GET /healthz":                       public,
 	"GET /readyz":                        public,
 
-	"POST /v1/images": store.ScopeSubmit,
-	"GET /v1/images": store.ScopeRead,
-	"GET /v1/images/{path}": store.ScopeSubmit,
-	"DELETE /v1/images/{path}": store.ScopeSubmit,
-	"GET /v1/registries": store.ScopeRead,
-	"PUT /v1/registries/{registry}": store.ScopeAdmin,
+	"POST /v1/images":                  store.ScopeSubmit,
+	"GET /v1/images":                   store.ScopeRead,
+	"GET /v1/images/{path}":            store.ScopeSubmit,
+	"DELETE /v1/images/{path}":         store.ScopeSubmit,
+	"GET /v1/registries":               store.ScopeRead,
+	"PUT /v1/registries/{registry}":    store.ScopeAdmin,
 	"DELETE /v1/registries/{registry}": store.ScopeAdmin,
 
 	"POST /v1/sandboxes/{id}/processes":              store.ScopeSubmit,
@@ -174,8 +174,8 @@ var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": bat
 
 func bodyFor(route string) string {
 	return bodies[route] + liveBodies[route] + map[string]string{
-"POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial, "POST /v1/images": someBuild, "PUT /v1/registries/{registry}": someLogin,
-}[route]
+		"POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial, "POST /v1/images": someBuild, "PUT /v1/registries/{registry}": someLogin,
+	}[route]
 }
 
 func TestEveryRouteChecksTheKeyAndItsScope(t *testing.T) {

@@ -68,7 +68,7 @@ func BenchmarkNewImage(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer listener.Close()
-	go http.Serve(listener, p.registry)
+	go func() { _ = http.Serve(listener, p.registry) }()
 
 	// Neither pays for what the other left running, such as kiln's upload to its bucket.
 	settle := func() {

@@ -15,8 +15,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
-
-	"example.com/kiln/jobs"
 )
 
 // layoutMarker is the file that makes a directory an OCI layout.
@@ -138,7 +136,7 @@ func (l *loader) loadImage(image v1.Image) (env []string, err error) {
 			return nil, fmt.Errorf("layer %d: %w", i+1, err)
 		}
 	}
-	l.config = jobs.ImageConfig{User: config.Config.User, Workdir: config.Config.WorkingDir, Shell: config.Config.Shell}
+	l.config = Config{User: config.Config.User, Workdir: config.Config.WorkingDir, Shell: config.Config.Shell}
 	// A bare NAME means to unset it, and it is not set.
 	return slices.DeleteFunc(slices.Clone(config.Config.Env), func(setting string) bool { return !envPattern.MatchString(setting) }), nil
 }

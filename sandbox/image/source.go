@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox/image/layer"
 )
 
@@ -41,20 +40,27 @@ func (s Source) Reference() (ref string, inRegistry bool) {
 	return s.Ref, err != nil && !looksLikePath(s.Ref)
 }
 
+// Config is what an image says of how to run it.
+type Config struct {
+	Env           []string
+	User, Workdir string
+	Shell         []string
+}
+
 // ReadSource gives put each layer of a source, lowest first, and returns what the source says of how to run it.
-func ReadSource(ctx context.Context, source Source, log *slog.Logger, put func(walk func(layer.Visitor) error) error) (jobs.ImageConfig, error) {
+func ReadSource(ctx context.Context, source Source, log *slog.Logger, put func(walk func(layer.Visitor) error) error) (Config, error) {
 	if err := checkEnv(source.Env); err != nil {
-		return jobs.ImageConfig{}, err
+		return Config{}, err
 	}
 	scratch, err := os.MkdirTemp("", "kiln-image-")
 	if err != nil {
-		return jobs.ImageConfig{}, err
+		return Config{}, err
 	}
 	defer os.RemoveAll(scratch)
 	l := &loader{log: log, scratch: scratch, store: scratch, put: func(_ bool, walk func(layer.Visitor) error) error { return put(walk) }}
 	info, err := l.load(ctx, source)
 	if err != nil {
-		return jobs.ImageConfig{}, fmt.Errorf("read %s: %w", source.Ref, err)
+		return Config{}, fmt.Errorf("read %s: %w", source.Ref, err)
 	}
 	l.config.Env = mergeEnv(info.Env, source.Env)
 	return l.config, nil
@@ -68,7 +74,7 @@ type loader struct {
 	// put takes one layer. whiteouts says that it is a layer of an OCI image.
 	put func(whiteouts bool, walk func(layer.Visitor) error) error
 	// config has all of an OCI image's configuration but its environment.
-	config jobs.ImageConfig
+	config Config
 }
 
 // skipsInRoot leaves out the store, and the kernel's file systems.

@@ -47,7 +47,7 @@ func pullDemands(backlog store.Backlog, window []store.Released) (demands []pull
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Head, b.Head))
 	})
 	for _, lane := range lanes {
-		demands = append(demands, pullDemand{id: lane.Need.Pull(), need: lane.Need, owner: batchKey{lane.Tenant, lane.Batch}, priority: int(lane.Priority), queued: true})
+		demands = append(demands, pullDemand{id: lane.Need.Pull(), need: lane.Need, owner: batchKey{lane.Tenant, lane.Batch}, priority: lane.Priority, queued: true})
 	}
 	return demands
 }

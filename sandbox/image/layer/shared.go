@@ -102,7 +102,7 @@ func openShared(path string) (shared, error) {
 		return shared{}, err
 	}
 	trees, err := reader.Root.ReadDir()
-	if err == nil && !(trees[wire.RealTree].IsDir() && trees[wire.JobTree].IsDir()) {
+	if err == nil && (!trees[wire.RealTree].IsDir() || !trees[wire.JobTree].IsDir()) {
 		err = fmt.Errorf("%s is not a shared layer", path)
 	}
 	if err != nil {

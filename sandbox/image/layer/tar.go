@@ -38,7 +38,8 @@ func ReadTar(ctx context.Context, stream io.Reader, visit Visitor) error {
 		if ctx.Err() != nil {
 			break
 		}
-		if err == io.EOF { //nolint:errorlint // An error that wraps it is no end of the tar.
+		// An error that only wraps it is no end of the tar.
+		if err == io.EOF {
 			return nil
 		}
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
@@ -84,7 +85,7 @@ func (r entryReader) Read(buffer []byte) (int, error) {
 	if r.ctx.Err() != nil {
 		return n, context.Cause(r.ctx)
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // As in ReadTar.
+	if err != nil && err != io.EOF { //nolint:errorlint // An error that only wraps it is no end of the file.
 		err = invalid("it is not a whole tar: %v", err)
 	}
 	return n, err

@@ -113,7 +113,7 @@ func (r *Repository) send(ctx context.Context, method string, target *url.URL, a
 	var response *http.Response
 	err := checkScheme(request)
 	if err == nil {
-		response, err = r.client.Do(request) //nolint:bodyclose // The caller closes it.
+		response, err = r.client.Do(request)
 	}
 	if err != nil {
 		watchdog.Stop()

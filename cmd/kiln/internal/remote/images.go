@@ -89,8 +89,7 @@ func (m Images) Add(ctx context.Context, build jobs.Build, source image.Source) 
 		}
 		m.Term.Notef("The fleet cannot pull it (%s), so it is pulled here and uploaded.", term.Printable(strings.TrimPrefix(err.Error(), "dockerfile.from: ")))
 	}
-	var err error
-	build.Config, err = image.ReadSource(ctx, source, m.Log, func(walk func(layer.Visitor) error) error {
+	config, err := image.ReadSource(ctx, source, m.Log, func(walk func(layer.Visitor) error) error {
 		parts, err := m.Upload(ctx, walk)
 		build.Layers = append(build.Layers, parts)
 		return err
@@ -98,6 +97,7 @@ func (m Images) Add(ctx context.Context, build jobs.Build, source image.Source) 
 	if err != nil {
 		return jobs.Image{}, err
 	}
+	build.Config = jobs.ImageConfig(config)
 	return m.Build(ctx, build)
 }
 

@@ -33,8 +33,9 @@ import (
 
 // The one login. It alone may pull from the repositories beneath Private.
 const (
-	Username, Password = "reader", "open sesame"
-	Private            = "private/"
+	Username = "reader"
+	Password = "open sesame"
+	Private  = "private/"
 )
 
 // Registry is go-containerregistry's registry, behind token auth. Like that, it serves any blob from any repository.
