@@ -29,7 +29,7 @@ import (
 // BuildDockerfile builds the Dockerfile at file, or else the one in dir, with dir as its context.
 func (m Images) BuildDockerfile(ctx context.Context, build jobs.Build, dir, file string) (jobs.Image, error) {
 	file = cmp.Or(file, filepath.Join(dir, "Dockerfile"))
-	text, err := readText(file, jobs.MaxDockerfileBytes+1)
+	text, err := readText(file, jobs.MaxDockerfileBytes)
 	if err != nil {
 		return jobs.Image{}, exit.BadInput(err)
 	}
@@ -73,11 +73,14 @@ func readText(name string, maxBytes int64) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxBytes))
-	if err == nil && !utf8.Valid(text) && int64(len(text)) < maxBytes {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	switch {
+	case int64(len(text)) > maxBytes:
+		err = fmt.Errorf("%s is larger than the maximum of %d MiB", name, maxBytes>>20)
+	case err == nil && !utf8.Valid(text):
 		err = fmt.Errorf("%s is not UTF-8; save it as that", name)
 	}
-	return string(text), err
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
 }
 
 const maxIgnoreBytes = 1 << 20
@@ -85,12 +88,9 @@ const maxIgnoreBytes = 1 << 20
 // readIgnored reads the first of those files that exists.
 func readIgnored(names ...string) (*patternmatcher.PatternMatcher, error) {
 	for _, name := range names {
-		text, err := readText(name, maxIgnoreBytes+1)
+		text, err := readText(name, maxIgnoreBytes)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		}
-		if err == nil && len(text) > maxIgnoreBytes {
-			err = fmt.Errorf("%s is larger than the maximum of %d MiB", name, maxIgnoreBytes>>20)
 		}
 		if err != nil {
 			return nil, err
