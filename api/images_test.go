@@ -56,7 +56,7 @@ func TestBadBuildsAndLoginsAreRefusedByField(t *testing.T) {
 		`{"name":"base","dockerfile":"FROM base"}`:                                         "name",
 		`{"name":"app","dockerfile":"FROM base\nONBUILD RUN true"}`:                        "dockerfile",
 		`{"name":"app","dockerfile":"FROM registry.example.com/app"}`:                      "dockerfile.from",
-		`{"name":"app","dockerfile":"FROM base","network":{"allow":["example.com"]}}`:      "network.allow[0]",
+		`{"name":"app","dockerfile":"FROM base","network":{"allow":["example.com"]}}`:      "network.allow",
 		`{"name":"app","layers":[[{"blob":"` + jobs.Digest([]byte("absent")) + `"}]]}`:     "layers[0][0]",
 		`{"name":"app","layers":[["tar"]],"config":{"env":["NO_VALUE"]}}`:                  "config.env[0]",
 		`{"name":"app","dockerfile":"FROM base\nRUN true","limits":{"memory_mb":9999999}}`: "limits.memory_mb",
