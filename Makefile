@@ -6,6 +6,7 @@
 
 TOOLS := $(CURDIR)/bin/tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
+HARNESS_PYTHON := $(TOOLS)/harnesses/bin/python
 
 # Sandboxes need root. Only what starts them gets it: compiling is done as you.
 comma := ,
@@ -39,7 +40,7 @@ demo:
 	@echo
 	@$(AS_ROOT) bin/kiln run --table examples/demo.jsonl
 
-test: test-go test-costs test-python
+test: test-go test-costs test-python test-harnesses
 
 test-go: setup
 	@deploy/setup test
@@ -70,9 +71,10 @@ PYTHON_SOURCE = $(shell printf '%s\n' $(PYTHON_FILES) | grep -Ev '(^|/)(tests?|t
 
 lint-python:
 	@deploy/setup lint
+	@deploy/setup harnesses
 	$(PYTHON_TOOLS)/ruff check --quiet $(PYTHON_FILES)
 	$(PYTHON_TOOLS)/ruff format --check --quiet $(PYTHON_FILES)
-	$(PYTHON_TOOLS)/mypy --strict --python-version 3.13 $(PYTHON_SOURCE)
+	$(PYTHON_TOOLS)/mypy --strict --python-version 3.13 --python-executable $(HARNESS_PYTHON) --config-file client/python/pyproject.toml $(PYTHON_SOURCE)
 
 lint-shell:
 	@deploy/setup lint

@@ -67,6 +67,7 @@ var routes = map[string]store.Scope{
 	"GET /v1/activity":                   store.ScopeRead,
 	"GET /v1/workers":                    store.ScopeRead,
 	"GET /v1/key":                        anyKey,
+	"GET /v1/network":                    anyKey,
 	"GET /metrics":                       public,
 	"GET /healthz":                       public,
 	"GET /readyz":                        public,

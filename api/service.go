@@ -21,6 +21,11 @@ func (s *Server) addServiceRoutes() {
 		return reply(r.caller.Key, nil)
 	})
 	handle(s, route{
+		id: "get-network", method: http.MethodGet, path: "/v1/network", scope: anyKey, summary: "Get the widest network that the tenant's jobs may ask for",
+	}, func(_ context.Context, r *request, _ *struct{}) (*answer[jobs.Network], error) {
+		return reply(jobs.Network{Allow: r.caller.Tenant.NetworkAllow}, nil)
+	})
+	handle(s, route{
 		id: "get-usage", method: http.MethodGet, path: "/v1/usage", scope: store.ScopeRead, summary: "Sum the usage of the tenant's finished jobs",
 	}, func(ctx context.Context, r *request, in *usageInput) (*answer[jobs.UsageTotals], error) {
 		since, err := time.Parse(time.DateOnly, in.Since)

@@ -16,7 +16,7 @@ from ._decode import decode
 from ._encode import encode
 from ._errors import UnreachableError, WaitTimeoutError
 from ._image import Build, Image
-from ._job import Blob, Job, Webhook
+from ._job import Blob, Job, Network, Webhook
 from ._result import Batch, Delivery, Event, R, Result, SandboxInfo, Snapshot, parse
 
 T = TypeVar("T")
@@ -94,6 +94,14 @@ def audit(id: str) -> Call[list[dict[str, Any]]]:
 
 def languages() -> Call[list[dict[str, Any]]]:
     return Call(Request("GET", _path("languages")), lambda body: decode(body)["languages"])
+
+
+def network() -> Call[Network | None]:
+    def read(body: bytes) -> Network | None:
+        allow = decode(body).get("allow")
+        return Network(allow=allow) if allow else None
+
+    return Call(Request("GET", _path("network")), read)
 
 
 def submit_batch(

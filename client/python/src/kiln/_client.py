@@ -12,7 +12,7 @@ from . import _calls
 from ._encode import encode_text
 from ._errors import APIError
 from ._image import Build, Image
-from ._job import Blob, Job, Webhook
+from ._job import Blob, Job, Network, Webhook
 from ._result import Batch, Delivery, DeliveryState, Event, Result, SandboxInfo, Snapshot, State
 from ._sandbox import Sandbox, spec_of
 from ._transport import Server, Transport
@@ -206,6 +206,10 @@ class Client:
     def remove_image(self, name: str) -> Image:
         """Removes one of the tenant's own images. Jobs that are admitted already keep it."""
         return self._transport.call(_calls.remove_image(name))
+
+    def network(self) -> Network | None:
+        """Returns the widest network that the tenant's jobs may ask for, or None if they may have none."""
+        return self._transport.call(_calls.network())
 
     def languages(self) -> list[dict[str, Any]]:
         """Returns the languages that the server knows."""

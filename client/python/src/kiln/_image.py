@@ -42,3 +42,13 @@ class Image(Record):
     user: str = ""
     workdir: str = ""
     """A job gets `env` by itself, and `user` and `workdir` only if it asks for them."""
+
+    @property
+    def pinned(self) -> str:
+        """What a job names to get this very image, whatever becomes of its name."""
+        return f"{self.name}@{self.digest}" if self.digest else self.name
+
+    @property
+    def login(self) -> str:
+        """Its user without a group, which is the form that a job takes."""
+        return self.user.partition(":")[0]
