@@ -6,9 +6,10 @@
 SEED ?= 1
 JOBS ?= 10000
 FAULTS ?= 110
+BUCKET ?= true
 
 chaos: setup
-	go test -count=1 -timeout=2h -v $(if $(AS_ROOT),-exec '$(AS_ROOT)') ./worker/chaos -seed $(SEED) -jobs $(JOBS) -faults $(FAULTS)
+	CGO_ENABLED=0 go test -count=1 -timeout=2h -v $(if $(AS_ROOT),-exec '$(AS_ROOT)') ./worker/chaos -seed $(SEED) -jobs $(JOBS) -faults $(FAULTS) -bucket=$(BUCKET)
 
 # For example: make bench-queue QUEUE_BENCHMARKS=OneAtATime
 QUEUE_BENCHMARKS ?= .

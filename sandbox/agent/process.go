@@ -173,7 +173,7 @@ func findProgram(l launch) (string, error) {
 			return candidate, nil
 		}
 	}
-	return "", fmt.Errorf("%s: command not found", name)
+	return "", fmt.Errorf("%s: command not found%.0w", name, unix.ENOENT)
 }
 
 // reap collects every child that has ended, orphans included, and says whether any is left.

@@ -26,6 +26,7 @@ import (
 var (
 	jobCount   = flag.Int("jobs", 220, "how many jobs to run")
 	faultCount = flag.Int("faults", len(faults), "how many faults to cause; each kind comes once before any comes again")
+	withBucket = flag.Bool("bucket", false, "whether the fleet has a bucket")
 	seed       = flag.Uint64("seed", 1, "picks the order of the faults, their victims and their lengths")
 )
 

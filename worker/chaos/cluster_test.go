@@ -55,6 +55,9 @@ func newCluster(t testing.TB, workerFlags ...string) *cluster {
 	defer db.Close()
 	_, token, err := db.CreateKey(ctx, must(db.Tenant(ctx, store.DefaultTenant)).ID, "chaos", []store.Scope{store.ScopeAdmin})
 	check(err)
+	if *withBucket {
+		check(db.SetBucket(ctx, "file://"+t.TempDir()))
+	}
 
 	newNode := func(args ...string) *node {
 		sockets := must(os.MkdirTemp(dir, "links"))

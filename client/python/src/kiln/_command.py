@@ -11,6 +11,8 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import anyio
+
 from ._async_client import AsyncClient
 from ._errors import APIError, KilnError, SandboxGoneError
 from ._job import Job, Limits
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 # A model may think for long between two commands. The idle time also ends the sandbox of a harness that has died.
-IDLE_SECONDS = 3600
+_IDLE_SECONDS = 3600
 LIMITS = Limits(total_seconds=24 * 3600, disk_mb=10240, pids=1024)
 
 # The server takes a command of 256 KiB.
@@ -38,13 +40,18 @@ class Finished:
     timed_out: bool
 
 
+def with_idle_time(spec: Job) -> Job:
+    return spec | Job(idle_seconds=min(_IDLE_SECONDS, spec["limits"]["total_seconds"]))
+
+
 async def open_sandbox(client: AsyncClient, spec: Job) -> AsyncSandbox:
     """Returns once the sandbox has opened, however long its image takes to pull."""
-    sandbox = await client.sandbox({"idle_seconds": IDLE_SECONDS, **spec})
+    sandbox = await client.sandbox(with_idle_time(spec))
     try:
         await sandbox.run(["true"])
     except BaseException:
-        await sandbox.close()
+        with anyio.CancelScope(shield=True):  # anyio's task groups cancel each further await too.
+            await sandbox.close()
         raise
     return sandbox
 
@@ -65,14 +72,9 @@ async def run_command(
         process = await asyncio.shield(starting)
         return (await asyncio.gather(_follow(process, keep_bytes), _feed(process, input)))[0]
     except asyncio.CancelledError:
-        # Some task groups cancel each further await too.
-        await asyncio.shield(_kill(starting))
+        with anyio.CancelScope(shield=True), suppress(KilnError):
+            await (await starting).kill()
         raise
-
-
-async def _kill(starting: asyncio.Future[AsyncProcess]) -> None:
-    with suppress(KilnError):
-        await (await starting).kill()
 
 
 async def _shorten(sandbox: AsyncSandbox, argv: Sequence[str], user: str | None) -> Sequence[str]:

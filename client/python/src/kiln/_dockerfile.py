@@ -8,6 +8,7 @@ import re
 import weakref
 from pathlib import Path
 
+import anyio
 import docker.utils
 
 from ._async_client import AsyncClient
@@ -48,7 +49,8 @@ async def build_dockerfile(client: AsyncClient, dockerfile: Path, *, no_cache: b
         try:
             build = await client.wait(build.id)
         except asyncio.CancelledError:
-            await client.cancel(build.id)
+            with anyio.CancelScope(shield=True):
+                await client.cancel(build.id)
             raise
     if not build.ok or build.image is None:
         raise BuildError(f"{dockerfile}: {build.message}\n{build.stdout[-_SHOWN_LOG_CHARACTERS:]}")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import shlex
 import tarfile
 import tempfile
 import uuid
 from contextlib import aclosing
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from harbor.environments.base import BaseEnvironment, ExecResult, SandboxBuildFailedError
 from harbor.environments.capabilities import EnvironmentCapabilities, EnvironmentResourceCapabilities
@@ -25,6 +26,8 @@ from ._sandbox import AsyncSandbox
 __all__ = ["KilnEnvironment"]
 
 _KEPT_OUTPUT_BYTES = 64 << 20
+# An empty list only clears the base image's.
+_ENTRYPOINT = re.compile(rb"^[ \t]*ENTRYPOINT\s(?!\s*\[\s*\])", re.IGNORECASE | re.MULTILINE)
 
 
 class KilnEnvironment(BaseEnvironment):
@@ -33,6 +36,10 @@ class KilnEnvironment(BaseEnvironment):
     _client: AsyncClient | None = None
     _opened: AsyncSandbox | None = None
     _image_user = ""
+
+    def __init__(self, *args: Any, total_seconds: float = LIMITS["total_seconds"], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._limits = LIMITS | Limits(total_seconds=total_seconds)
 
     @staticmethod
     def type() -> str:
@@ -70,6 +77,8 @@ class KilnEnvironment(BaseEnvironment):
             )
         if not self.task_env_config.docker_image and not self._dockerfile.exists():
             raise FileNotFoundError(f"{self._dockerfile} is missing, and the task names no docker_image")
+        if self._dockerfile.exists() and _ENTRYPOINT.search(self._dockerfile.read_bytes()):
+            raise ValueError(f"{self._dockerfile}: kiln does not run an ENTRYPOINT, which the task may depend on")
 
     async def start(self, force_build: bool) -> None:
         self._client = client = AsyncClient()
@@ -83,7 +92,7 @@ class KilnEnvironment(BaseEnvironment):
             writable=["/"],
             workdir=task.workdir or image.workdir or "/",
             env=self._startup_env(),
-            limits=LIMITS | cast(Limits, {name: value for name, value in given.items() if value}),
+            limits=self._limits | cast(Limits, {name: value for name, value in given.items() if value}),
         )
         if network := await self._find_network(client):
             spec["network"] = network

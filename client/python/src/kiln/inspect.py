@@ -7,6 +7,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any, ClassVar, Literal, cast, overload
 
+import anyio
 from inspect_ai.util import (
     ExecResult,
     OutputLimitExceededError,
@@ -25,7 +26,7 @@ from pydantic import BaseModel
 from ._async_client import AsyncClient
 from ._command import LIMITS, open_sandbox, run_command
 from ._dockerfile import build_dockerfile, find_image
-from ._errors import APIError, SandboxGoneError, UnreachableError
+from ._errors import APIError, SandboxGoneError
 from ._filesystem import AsyncFiles
 from ._image import Image
 from ._job import Job, Limits
@@ -118,7 +119,8 @@ class KilnSandbox(SandboxEnvironment):
             image = cls._images.get(config) or await _image_for(client, config)
             return {"default": await cls._open(client, task_name, config, image)}
         except BaseException:
-            await client.close()
+            with anyio.CancelScope(shield=True):
+                await client.close()
             raise
 
     @classmethod
@@ -174,12 +176,15 @@ class KilnSandbox(SandboxEnvironment):
         limit = SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE
         try:
             done = await run_command(self._sandbox, cmd, input=data, keep_bytes=limit, **options)
-        except (SandboxGoneError, UnreachableError) as error:
-            raise SandboxUnavailableError(str(error)) from error
+        except SandboxGoneError as error:
+            # Inspect shows this error to the model, and scores the sample. Any other fails the sample.
+            if (await self._sandbox.info()).status in ("memory_limit", "sandbox_crash"):
+                raise SandboxUnavailableError(str(error)) from error
+            raise
         except APIError as error:
             if error.errno == "EACCES":
                 raise PermissionError(errno.EACCES, error.detail, cmd[0]) from error
-            if error.status not in (400, 409):
+            if error.status != 400 and error.errno is None:
                 raise
             return ExecResult(success=False, returncode=127, stdout="", stderr=error.detail)
         if done.timed_out:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
+import threading
 import weakref
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, cast
 
 from minisweagent import Environment
@@ -12,8 +15,8 @@ from minisweagent.exceptions import Submitted
 from pydantic import BaseModel
 
 from ._client import Client
-from ._command import IDLE_SECONDS, LIMITS, returncode
-from ._errors import KilnError
+from ._command import LIMITS, returncode, with_idle_time
+from ._errors import APIError, KilnError
 from ._job import Job, Limits
 from ._sandbox import Sandbox
 
@@ -51,29 +54,30 @@ class KilnEnvironment:
             writable=["/"],
             env=config.env,
             secrets=forwarded,
-            idle_seconds=IDLE_SECONDS,
             limits=LIMITS | cast(Limits, config.limits),
         )
         if network := client.network() if config.allow is None else config.allow and {"allow": config.allow}:
             spec["network"] = network
-        self._sandbox = client.sandbox(spec)
+        self._sandbox = client.sandbox(with_idle_time(spec))
         # The protocol has no call that closes an environment.
         self.cleanup = weakref.finalize(self, _close, client, self._sandbox)
         self._uname = self._sandbox.run("uname -s; uname -n; uname -r; uname -v; uname -m").stdout.splitlines()
 
     def execute(self, action: dict[str, Any], cwd: str = "", *, timeout: int | None = None) -> dict[str, Any]:
         """Runs a command in a new shell. It raises Submitted if the output asks for that."""
-        result = self._sandbox.run(
-            ["sh", "-c", 'exec "$@" 2>&1', "sh", *self.config.interpreter, action.get("command", "")],
-            workdir=cwd or self.config.cwd,
-            limits={"wall_seconds": timeout or self.config.timeout},
-        )
+        argv = ["sh", "-c", 'exec "$@" 2>&1', "sh", *self.config.interpreter, action.get("command", "")]
+        limits = Limits(wall_seconds=timeout or self.config.timeout)
+        try:
+            result = self._sandbox.run(argv, workdir=cwd or self.config.cwd, limits=limits)
+        except APIError as error:
+            if not (error.field or "").startswith("command"):
+                raise
+            return _unfinished("", error.detail)
         if result.status in ("infra_error", "cancelled"):
             raise KilnError(f"the command did not finish: {result.message}")
         output = result.stdout + result.stderr
         if result.status not in ("ok", "runtime_error"):
-            message = f"An error occurred while executing the command: {result.message}"
-            return {"output": output, "returncode": -1, "exception_info": message}
+            return _unfinished(output, result.message)
         first, _, submission = output.lstrip().partition("\n")
         if result.status == "ok" and first.strip() == _SUBMIT:
             extra = {"exit_status": "Submitted", "submission": submission}
@@ -92,6 +96,10 @@ class KilnEnvironment:
 _CLASS = "kiln.minisweagent.KilnEnvironment"
 
 
+def _unfinished(output: str, cause: str | None) -> dict[str, Any]:
+    return {"output": output, "returncode": -1, "exception_info": f"The command did not finish: {cause}"}
+
+
 def _close(client: Client, sandbox: Sandbox) -> None:
     with client, suppress(KilnError):  # If kiln is away, the sandbox ends once it has idled.
         sandbox.close()
@@ -108,7 +116,21 @@ def main() -> None:
         environment = {**config.get("environment", {}), "environment_class": _CLASS, "image": image}
         return original({**config, "environment": environment}, instance)
 
-    swebench.get_sb_environment = with_image
+    def unless_kiln_failed(output_path: Path, instance_id: str, model_name: str, result: str) -> None:
+        """An empty prediction would count against the model, and keep the instance from being run again."""
+        if not isinstance(failures.__dict__.pop("error", None), KilnError):
+            save(output_path, instance_id, model_name, result)
+
+    class NoteFailure(logging.Handler):
+        """The runner catches an instance's exception, and shows it only to its log."""
+
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.exc_info:
+                failures.error = record.exc_info[1]
+
+    failures, save = threading.local(), swebench.update_preds_file
+    logging.getLogger("minisweagent").addHandler(NoteFailure())
+    swebench.get_sb_environment, swebench.update_preds_file = with_image, unless_kiln_failed
     swebench.app()
 
 

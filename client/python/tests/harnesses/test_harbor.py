@@ -51,6 +51,10 @@ def test_rewards(trials, client, agent, reward):
     assert not list(client.sandboxes(state="running"))
 
 
-def test_a_compose_task_is_refused(trials):
-    results, done = trials({"compose": {**TASKS["files"], "environment/docker-compose.yaml": "services: {}"}}, "nop")
-    assert "does not run Compose" in " ".join((json.dumps(results) + done.stdout + done.stderr).split())
+@pytest.mark.parametrize(
+    ("file", "text", "cause"),
+    [("docker-compose.yaml", "services: {}", "Compose"), ("Dockerfile", "FROM base\nENTRYPOINT x", "an ENTRYPOINT")],
+)
+def test_what_would_score_wrongly_is_refused(trials, file, text, cause):
+    results, done = trials({"refused": {**TASKS["files"], "environment/" + file: text}}, "nop")
+    assert "does not run " + cause in " ".join((json.dumps(results) + done.stdout + done.stderr).split())

@@ -2,8 +2,9 @@ import asyncio
 import json
 
 import pytest
-from inspect_ai.util import SandboxUnavailableError, SandboxUserUnsupportedError
+from inspect_ai.util import SandboxUserUnsupportedError
 
+import kiln
 from kiln.inspect import KilnConfig, KilnSandbox
 
 TASK = """
@@ -49,7 +50,7 @@ async def test_what_cannot_be_run_is_refused(config):
 
 
 async def test_a_cancelled_command_is_killed_and_a_lost_sandbox_is_no_failed_command():
-    environments = await KilnSandbox.sample_init("task", None, {})
+    environments = await KilnSandbox.sample_init("task", KilnConfig(total_seconds=600), {})
     sandbox = environments["default"]
     sleeping = asyncio.ensure_future(sandbox.exec(["sleep", "600"]))
     while not (await sandbox.exec(["pgrep", "sleep"])).success:
@@ -59,7 +60,7 @@ async def test_a_cancelled_command_is_killed_and_a_lost_sandbox_is_no_failed_com
     assert (await sandbox.exec(["sh", "-c", "while pgrep sleep; do :; done"], timeout=60)).success
     assert (await sandbox.exec(["absent"])).returncode == 127
     await sandbox._sandbox.close()
-    with pytest.raises(SandboxUnavailableError):
+    with pytest.raises(kiln.SandboxGoneError):
         await sandbox.exec(["true"])
     await KilnSandbox.sample_cleanup("task", None, environments, False)
 

@@ -10,6 +10,7 @@ def test_commands_run_as_under_docker(client, monkeypatch):
     assert done == {"output": "/etc\nset\n7\n", "returncode": 3, "exception_info": ""}
     late = environment.execute({"command": "echo partial; sleep 600"}, timeout=3)
     assert (late["output"], late["returncode"]) == ("partial\n", -1) and "wall_seconds" in late["exception_info"]
+    assert environment.execute({"command": "\0"})["returncode"] == -1
     assert environment.get_template_vars()["system"] == "Linux"
     del environment
     assert not list(client.sandboxes(state="running"))
@@ -21,10 +22,12 @@ def test_the_runners_predictions_resolve(run, write, row, tmp_path):
     commands = ["sed -i s/max/sum/ prices.py", "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git diff"]
     model = {"model_class": "deterministic", "model_name": "scripted"}
     model["outputs"] = [make_output("", [{"command": command}]) for command in commands]
-    write({"data/test.jsonl": json.dumps(row), "model.yaml": json.dumps({"model": model})})
+    rows = "\n".join(map(json.dumps, [row, {**row, "instance_id": "imageless", "image": "absent"}]))
+    write({"data/test.jsonl": rows, "model.yaml": json.dumps({"model": model})})
     flags = ["--subset", "data", "--split", "test", "-c", "swebench.yaml", "-c", "model.yaml", "-o", "out"]
     done = run("python", "-m", "kiln.minisweagent", *flags)
     assert done.returncode == 0, done.stdout + done.stderr
     graded = run("python", "-m", "kiln.swebench", "-d", "data/test.jsonl", "-p", "out/preds.json", "-id", "mini")
     summary = json.loads((tmp_path / "scripted.mini.json").read_text())
     assert summary["resolved_ids"] == [row["instance_id"]], done.stdout + graded.stderr
+    assert summary["incomplete_ids"] == ["imageless"]

@@ -16,6 +16,7 @@ def evaluate(run, write, row, tmp_path):
             {"instance_id": id, "model_name_or_path": "org/model", "model_patch": patches[id]} for id in patches
         ]
         rows = [{**row, "instance_id": id} for id in [*patches, "unanswered"]]
+        rows = [{**each, "image": "absent"} if each["instance_id"] == "imageless" else each for each in rows]
         write(
             {
                 "rows.json": json.dumps(rows),
@@ -36,6 +37,7 @@ def test_only_tests_that_ran_to_their_end_decide(evaluate, row):
         "harmless": HARMLESS,
         "garbled": row["patch"].replace("max(", "min("),
         "greedy": GREEDY,
+        "imageless": row["patch"],
         "empty": "",
     }
     summary, _ = evaluate(patches, "--memory_mb", 256)
@@ -43,7 +45,7 @@ def test_only_tests_that_ran_to_their_end_decide(evaluate, row):
     assert [summary[kind + "_ids"] for kind in kinds] == [
         ["fuzzy", "gold"],
         ["harmless"],
-        ["garbled", "greedy"],
+        ["garbled", "greedy", "imageless"],
         ["empty"],
         ["unanswered"],
     ]
@@ -52,6 +54,7 @@ def test_only_tests_that_ran_to_their_end_decide(evaluate, row):
     summary, printed = evaluate({**patches, "harmless": row["patch"], "gold": HANGING}, "-i", "gold", "fuzzy", "-t", 2)
     assert "Running 1 instances; 1 are graded already" in printed and "gold: error: timeout" in printed
     assert (summary["resolved_ids"], summary["error_ids"]) == (["fuzzy"], ["gold"])
+    assert summary["failure_reasons"] == {"gold": "tests_timed_out"}
 
 
 def test_a_run_takes_up_the_batch_that_it_left(evaluate, row, client, tmp_path):
@@ -60,10 +63,10 @@ def test_a_run_takes_up_the_batch_that_it_left(evaluate, row, client, tmp_path):
     log = logs / "org__model/gold/run_instance.log"
     job = client.job(log.read_text().split()[2])
     (logs / "org__model/gold/report.json").unlink()
-    (logs / "kiln-batch").write_text(job.batch_id)
+    (logs / "kiln-batches.json").write_text(json.dumps({job.metadata["fingerprint"]: job.batch_id}))
     summary, _ = evaluate({"gold": row["patch"]})
     assert summary["resolved_ids"] == ["gold"] and job.id in log.read_text()
-    assert not (logs / "kiln-batch").exists()
+    assert (logs / "kiln-batches.json").read_text() == "{}"
 
 
 def test_bad_input_is_refused_by_its_cause(row, tmp_path):

@@ -16,7 +16,7 @@ from .._errors import KilnError
 from .._job import Job, Limits
 from ._inputs import InputError, check_name, read_inputs
 from ._instance import Instance
-from ._run import run_instances
+from ._run import Run
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -39,11 +39,19 @@ def _parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _evaluate(arguments: argparse.Namespace) -> None:
+def _settings(arguments: argparse.Namespace, client: Client) -> Job:
+    limits = Limits(wall_seconds=arguments.timeout, pids=1024, output_bytes=64 << 20, total_output_bytes=128 << 20)
+    limits |= Limits(cpus=arguments.cpus, memory_mb=arguments.memory_mb, disk_mb=arguments.disk_mb)
+    network = None if arguments.no_network else client.network()
+    return Job(limits=limits, network=network) if network else Job(limits=limits)
+
+
+def _evaluate(arguments: argparse.Namespace, client: Client) -> None:
     run_id = check_name("--run_id", arguments.run_id)
     inputs = read_inputs(arguments.dataset_name, arguments.split, arguments.predictions_path, arguments.instance_ids)
+    settings = _settings(arguments, client)
     patched = [id for id in inputs.rows if inputs.predictions.get(id, {}).get("model_patch")]
-    instances = [Instance(inputs.rows[id], inputs.predictions[id], run_id) for id in patched]
+    instances = [Instance(inputs.rows[id], inputs.predictions[id], run_id, settings) for id in patched]
     pending = [instance for instance in instances if not instance.is_graded()]
     print(f"Running {len(pending)} instances; {len(instances) - len(pending)} are graded already.", file=sys.stderr)
     numbers = itertools.count(1)
@@ -52,20 +60,16 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         printable = "".join(filter(str.isprintable, outcome))
         print(f"[{next(numbers)}/{len(pending)}] {id}: {printable}", file=sys.stderr)
 
-    limits = Limits(wall_seconds=arguments.timeout, pids=1024, output_bytes=64 << 20, total_output_bytes=128 << 20)
-    limits |= Limits(cpus=arguments.cpus, memory_mb=arguments.memory_mb, disk_mb=arguments.disk_mb)
-    defaults = Job(limits=limits)
     write_run_metadata(run_id, arguments.dataset_name, arguments.split, None)
-    with Client() as client:
-        if not arguments.no_network and (network := client.network()):
-            defaults["network"] = network
-        run_instances(client, pending, defaults, Path(RUN_EVALUATION_LOG_DIR, run_id, "kiln-batch"), report)
+    Run(client, Path(RUN_EVALUATION_LOG_DIR, run_id, "kiln-batches.json"), report).evaluate(pending)
     make_run_report(inputs.predictions, list(inputs.rows.values()), run_id, report_dir=arguments.report_dir)
 
 
 def main() -> int:
+    arguments = _parse_arguments()
     try:
-        _evaluate(_parse_arguments())
+        with Client() as client:
+            _evaluate(arguments, client)
     except KeyboardInterrupt:
         print("The batch goes on. Run the same command to take it up again.", file=sys.stderr)
         return 130

@@ -38,7 +38,9 @@ exec /bin/bash {_EVAL} 2>&1
 class Instance:
     """A prediction that has a patch, with its row of the data set."""
 
-    def __init__(self, row: Row, prediction: Row, run_id: str) -> None:
+    def __init__(self, row: Row, prediction: Row, run_id: str, settings: Job) -> None:
+        """settings has the limits and the network of its job."""
+        self._settings = settings
         self._spec, self._prediction = make_test_spec(row), prediction
         self.id: str = row["instance_id"]
         if any(self._spec.image_assets.get(kind) for kind in ("patch", "test_patch")):
@@ -49,8 +51,8 @@ class Instance:
 
     @property
     def fingerprint(self) -> str:
-        """Tells this run of the instance from one with another patch, image or tests."""
-        parts = (self._patch, self._eval_script, self._spec.image, self.directory)
+        """Tells this run of the instance from one with another patch, image, tests or settings."""
+        parts = (self._patch, self._eval_script, self._spec.image, self.directory, self._settings)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def is_graded(self) -> bool:
@@ -63,7 +65,7 @@ class Instance:
             (self.directory / name).unlink(missing_ok=True)
 
     def job(self) -> Job:
-        return Job(
+        return self._settings | Job(
             name=self.id,
             metadata={"fingerprint": self.fingerprint},
             image=self._spec.image,
@@ -84,7 +86,9 @@ class Instance:
         if result.stderr.rstrip().endswith(constants.APPLY_PATCH_FAIL):
             return "error: the patch does not apply"
         output = self.directory / constants.LOG_TEST_OUTPUT
-        output.write_bytes(encode_text(result.stdout))
+        # The summary classifies a timeout by this line.
+        late = f"\n\nTimeout error: {self._settings['limits']['wall_seconds']} seconds exceeded."
+        output.write_bytes(encode_text(result.stdout + (late if result.status == "timeout" else "")))
         if result.status not in ("ok", "runtime_error") or constants.APPLY_PATCH_PASS not in result.stderr:
             return f"error: {result.status}: {result.message}"
         report = get_eval_report(self._spec, self._prediction, str(output), True)

@@ -2,42 +2,68 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from .._client import Client
 from .._errors import APIError
-from .._job import Job
 from ._instance import Instance
 
 
-def run_instances(
-    client: Client, instances: list[Instance], defaults: Job, batch_file: Path, report: Callable[[str, str], None]
-) -> None:
-    """Calls report with each instance's id and outcome. batch_file has the batch's id while it is being read."""
-    pending = {instance.fingerprint: instance for instance in instances}
-    for instance in instances:
-        instance.forget()
+@dataclass
+class Run:
+    client: Client
+    journal: Path
+    """It maps the fingerprint of each instance that is submitted, and not yet recorded, to its batch."""
+    report: Callable[[str, str], None]
+    """It gets each instance's id and outcome."""
 
-    def collect(batch: str) -> None:
-        for result in client.as_finished(batch):
-            # A job that was cancelled while nobody was reading is run again.
-            if result.status != "cancelled" or batch == own_batch:
-                instance = pending.pop(result.metadata["fingerprint"], None)
-                if instance:
-                    report(instance.id, instance.record(result))
+    def evaluate(self, instances: list[Instance]) -> None:
+        for instance in instances:
+            instance.forget()
+        self._pending = {instance.fingerprint: instance for instance in instances}
+        self._batches: dict[str, str] = json.loads(self.journal.read_text()) if self.journal.exists() else {}
+        for batch in {self._batches[key] for key in self._pending.keys() & self._batches.keys()}:
+            try:
+                self._collect(batch, run_again=("cancelled", "infra_error"))
+            except APIError as error:
+                if error.status != 404:  # Its results have expired, or are another server's.
+                    raise
+        if own := self._submit():
+            self._batches |= dict.fromkeys(self._pending, own)
+            self._save()
+            self._collect(own, run_again=())
 
-    own_batch = None
-    if batch_file.exists():
-        try:
-            collect(batch_file.read_text())
-        except APIError as error:
-            if error.status != 404:  # Its results have expired, or are another server's.
-                raise
-    if pending:
-        jobs = (instance.job() for instance in pending.values())
-        own_batch = client.submit_batch(jobs, name=f"swebench {batch_file.parent.name}", defaults=defaults).id
-        batch_file.parent.mkdir(parents=True, exist_ok=True)
-        batch_file.write_text(own_batch)
-        collect(own_batch)
-    batch_file.unlink(missing_ok=True)
+    def _submit(self) -> str | None:
+        """An instance whose image is refused is an error, and the others go without it."""
+        while keys := list(self._pending):
+            try:
+                jobs = (instance.job() for instance in self._pending.values())
+                return self.client.submit_batch(jobs, name=f"swebench {self.journal.parent.name}").id
+            except APIError as error:
+                refused = re.fullmatch(r"jobs\[(\d+)\]\.image", error.field or "")
+                if error.status != 400 or not refused:
+                    raise
+                self.report(self._pending.pop(keys[int(refused[1])]).id, f"error: {error.detail}")
+        return None
+
+    def _collect(self, batch: str, run_again: tuple[str, ...]) -> None:
+        awaited = {key for key in self._pending if self._batches.get(key) == batch}
+        for result in self.client.as_finished(batch):
+            if (key := result.metadata["fingerprint"]) in awaited:
+                if result.status not in run_again:
+                    instance = self._pending.pop(key)
+                    self.report(instance.id, instance.record(result))
+                awaited.remove(key)
+                del self._batches[key]
+                self._save()
+            if not awaited:
+                return
+
+    def _save(self) -> None:
+        partial = self.journal.with_suffix(".partial")
+        partial.write_text(json.dumps(self._batches))
+        partial.replace(self.journal)
