@@ -2,6 +2,9 @@ module example.com/kiln
 
 go 1.26.8
 
+// The tools that are installed there have Go files of their own.
+ignore ./bin
+
 require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/bmatcuk/doublestar/v4 v4.10.7

@@ -104,7 +104,7 @@ func traces(backend *Backend) []string {
 type oneWay struct{ *Backend }
 
 func (b oneWay) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
-	cold := b.config.NoSnapshots || spec.Disk
+	cold := b.config.NoSnapshots || spec.Disk || len(spec.Layers) > 0
 	if !cold {
 		if _, err := snapshotDir(ctx, b.Backend, spec); err != nil {
 			return nil, err
