@@ -74,8 +74,8 @@ var routes = map[string]store.Scope{
 
 	"POST /v1/images":                  store.ScopeSubmit,
 	"GET /v1/images":                   store.ScopeRead,
-	"GET /v1/images/{path}":            store.ScopeSubmit,
-	"DELETE /v1/images/{path}":         store.ScopeSubmit,
+	"GET /v1/images/{name}":            store.ScopeSubmit,
+	"DELETE /v1/images/{name}":         store.ScopeSubmit,
 	"GET /v1/registries":               store.ScopeRead,
 	"PUT /v1/registries/{registry}":    store.ScopeAdmin,
 	"DELETE /v1/registries/{registry}": store.ScopeAdmin,
@@ -232,7 +232,7 @@ func TestNoRouteShowsOneTenantAnythingOfAnothers(t *testing.T) {
 	for _, query := range []string{"?order=finished", "?follow=true"} {
 		s.refused(s.call(other, fill.Replace("GET /v1/batches/{id}/results"+query), ""), http.StatusNotFound, "")
 	}
-	fill.fillImages("images/{path} {registry}")
+	fill.fillImages("images/{name} {registry}")
 	for route, want := range map[string]string{
 		"GET /v1/jobs": `{"jobs":[]}`, "GET /v1/jobs?batch_id=" + waiting: `{"jobs":[]}`, "GET /v1/jobs?state=queued": `{"jobs":[]}`,
 		"GET /v1/deliveries": `{"deliveries":[]}`, "GET /v1/audit?job_id=" + s.jobsOf(waiting)[0]: `{"events":[]}`,

@@ -24,13 +24,13 @@ func (s *Server) addImageRoutes() {
 		return reply(imageList{Images: images}, err)
 	})
 	handle(s, route{
-		id: "get-image", method: http.MethodGet, path: "/v1/images/{path}", scope: store.ScopeSubmit,
+		id: "get-image", method: http.MethodGet, path: "/v1/images/{name}", scope: store.ScopeSubmit,
 		summary: "Get the image that a name or an OCI reference stands for now",
 	}, func(ctx context.Context, r *request, in *imageInput) (*answer[jobs.Image], error) {
 		return reply(s.gate.Image(ctx, r.caller, in.Name))
 	})
 	handle(s, route{
-		id: "delete-image", method: http.MethodDelete, path: "/v1/images/{path}", scope: store.ScopeSubmit,
+		id: "delete-image", method: http.MethodDelete, path: "/v1/images/{name}", scope: store.ScopeSubmit,
 		summary: "Remove one of the tenant's images; jobs that are admitted already keep it",
 	}, func(ctx context.Context, r *request, in *imageInput) (*answer[jobs.Image], error) {
 		image, err := s.store.RemoveImage(ctx, r.caller, in.Name)
@@ -42,7 +42,7 @@ func (s *Server) addImageRoutes() {
 }
 
 type imageInput struct {
-	Name string `path:"path" doc:"The image's name. The slashes of a reference need no escaping."`
+	Name string `path:"name" doc:"The image's name, or a reference with its slashes escaped."`
 }
 
 type imageList struct {

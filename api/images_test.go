@@ -32,7 +32,7 @@ func (s *site) allowImages() {
 // fillImages gives the default tenant the image or the login that a route names, since a call may remove it.
 func (f filler) fillImages(route string) string {
 	s := f.site
-	if strings.Contains(route, "images/{path}") {
+	if strings.Contains(route, "images/{name}") {
 		id := s.call(f.token, "POST /v1/images", someBuild).id()
 		digest := jobs.Digest(nil)
 		built := store.Image{ID: store.ImageID(s.Caller.Tenant.ID, "app", digest), Tenant: s.Caller.Tenant.ID, Source: "app", Digest: digest}
@@ -41,7 +41,7 @@ func (f filler) fillImages(route string) string {
 	if strings.Contains(route, "{registry}") {
 		must(s.Store.SetRegistryLogin(s.t.Context(), s.Caller, jobs.RegistryLogin{Registry: someRegistry, Username: "ci"}))
 	}
-	return strings.NewReplacer("images/{path}", "images/app", "{registry}", someRegistry).Replace(route)
+	return strings.NewReplacer("images/{name}", "images/app", "{registry}", someRegistry).Replace(route)
 }
 
 func TestBadBuildsAndLoginsAreRefusedByField(t *testing.T) {

@@ -114,11 +114,14 @@ def main() -> None:
     def with_image(config: dict[str, Any], instance: dict[str, Any]) -> Environment:
         image = instance.get("image") or swebench.get_swebench_docker_image_name(instance)
         environment = {**config.get("environment", {}), "environment_class": _CLASS, "image": image}
-        return original({**config, "environment": environment}, instance)
+        opened = current.environment = original({**config, "environment": environment}, instance)
+        return opened
 
-    def unless_kiln_failed(output_path: Path, instance_id: str, model_name: str, result: str) -> None:
-        """An empty prediction would count against the model, and keep the instance from being run again."""
-        if not isinstance(failures.__dict__.pop("error", None), KilnError):
+    def finish(output_path: Path, instance_id: str, model_name: str, result: str) -> None:
+        """Ends an instance. An empty prediction would count against the model, and keep it from being run again."""
+        if environment := current.__dict__.pop("environment", None):
+            environment.cleanup()
+        if not isinstance(current.__dict__.pop("error", None), KilnError):
             save(output_path, instance_id, model_name, result)
 
     class NoteFailure(logging.Handler):
@@ -126,11 +129,11 @@ def main() -> None:
 
         def emit(self, record: logging.LogRecord) -> None:
             if record.exc_info:
-                failures.error = record.exc_info[1]
+                current.error = record.exc_info[1]
 
-    failures, save = threading.local(), swebench.update_preds_file
+    current, save = threading.local(), swebench.update_preds_file
     logging.getLogger("minisweagent").addHandler(NoteFailure())
-    swebench.get_sb_environment, swebench.update_preds_file = with_image, unless_kiln_failed
+    swebench.get_sb_environment, swebench.update_preds_file = with_image, finish
     swebench.app()
 
 

@@ -1,3 +1,4 @@
+import gc
 import json
 
 
@@ -13,6 +14,7 @@ def test_commands_run_as_under_docker(client, monkeypatch):
     assert environment.execute({"command": "\0"})["returncode"] == -1
     assert environment.get_template_vars()["system"] == "Linux"
     del environment
+    gc.collect()
     assert not list(client.sandboxes(state="running"))
 
 
