@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+	"github.com/google/go-containerregistry/pkg/name"
 )
 
 // Reference names an image. It has a tag, a digest or both.
@@ -87,18 +88,21 @@ func (l Allowlist) Names(registry string) bool {
 	return slices.ContainsFunc(l, func(rule Reference) bool { return rule.Registry == registry })
 }
 
+// dockerHub is a reference with no host. Its registry's API is on another host than its name.
+var dockerHub, _ = ParseReference("any")
+
 // endpoint returns the host that serves a registry's API.
 func endpoint(registry string) string {
-	if registry == "docker.io" {
-		return "registry-1.docker.io"
+	if registry == dockerHub.Registry {
+		return name.DefaultRegistry
 	}
 	return registry
 }
 
 // isLoopback says whether a HOST[:PORT] is this machine by its form alone.
 func isLoopback(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
+	if bare, _, err := net.SplitHostPort(host); err == nil {
+		host = bare
 	}
 	address, err := netip.ParseAddr(strings.Trim(host, "[]"))
 	return host == "localhost" || err == nil && address.IsLoopback()

@@ -29,7 +29,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestTheAllowlistMatchesWholeHostsAndParts(t *testing.T) {
-	list, err := ParseAllowlist([]string{"registry.example.com/team/", "LocalHost:5000", "index.docker.io/library"})
+	list, err := ParseAllowlist([]string{"registry.example.com/team/", "LocalHost:5000", endpoint(dockerHub.Registry) + "/library"})
 	must(t, err)
 	for text, want := range map[string]bool{
 		"registry.example.com/team/app:1": true, "registry.example.com/team": true, "localhost:5000/any": true, "python:3": true,
