@@ -150,9 +150,13 @@ func (m *images) find(ctx context.Context, text string) (resolvedImage, error) {
 	if !errors.Is(err, store.ErrNotFound) {
 		return resolvedImage{name + "@" + built.Digest, built}, err
 	}
-	fleet, err := m.gate.Store.RecentWorkers(ctx)
-	if err != nil || digest == "" && (!m.ofDockerfile || fleet.MayHave(name)) {
-		return resolvedImage{name: name}, err
+	if digest == "" {
+		if !m.ofDockerfile {
+			return resolvedImage{name: name}, nil
+		}
+		if fleet, err := m.gate.Store.RecentWorkers(ctx); err != nil || fleet.MayHave(name) {
+			return resolvedImage{name: name}, err
+		}
 	}
 	pulled, err := m.findInRegistry(ctx, text)
 	switch {
