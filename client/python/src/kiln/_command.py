@@ -6,10 +6,10 @@ import asyncio
 import shlex
 import signal
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import cast
 
 import anyio
 
@@ -19,9 +19,6 @@ from ._job import Job, Limits
 from ._live import ProcessOptions
 from ._process import AsyncProcess
 from ._sandbox import AsyncSandbox
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 # A model may think for long between two commands. The idle time also ends the sandbox of a harness that has died.
 _IDLE_SECONDS = 3600
@@ -62,11 +59,15 @@ async def run_command(
     *,
     input: bytes | None = None,
     keep_bytes: int,
-    **options: Unpack[ProcessOptions],
+    env: Mapping[str, str] | None,
+    cwd: str | None,
+    user: str | None,
+    timeout: float | None,
 ) -> Finished:
     """Keeps the last keep_bytes of each stream. Cancelling the call kills the command, with all that it started."""
-    options["stdin"] = bool(input)
-    argv = await _shorten(sandbox, argv, options.get("user"))
+    given = {"env": env, "workdir": cwd, "user": user, "wall_seconds": timeout, "stdin": bool(input)}
+    options = cast(ProcessOptions, {name: value for name, value in given.items() if value})
+    argv = await _shorten(sandbox, argv, user)
     starting = asyncio.ensure_future(sandbox.spawn(argv, **options))
     try:
         process = await asyncio.shield(starting)

@@ -37,15 +37,13 @@ async def find_image(client: AsyncClient, name: str) -> Image:
     return await client.image(name + ":latest")
 
 
-async def build_dockerfile(client: AsyncClient, dockerfile: Path, *, no_cache: bool = False) -> Image:
+async def build_dockerfile(client: AsyncClient, dockerfile: Path) -> Image:
     """Builds a Dockerfile with its directory as the context. Cancelling the call cancels the build."""
     dockerfile = dockerfile.resolve()
     text = dockerfile.read_text(encoding="utf-8-sig")
     async with _building.setdefault(dockerfile, asyncio.Lock()):
         context = await _upload_context(client, dockerfile.parent)
-        build = await client.build_image(
-            _name_for(dockerfile), dockerfile=text, context=context, ignore_metadata=True, no_cache=no_cache
-        )
+        build = await client.build_image(_name_for(dockerfile), dockerfile=text, context=context, ignore_metadata=True)
         try:
             build = await client.wait(build.id)
         except asyncio.CancelledError:

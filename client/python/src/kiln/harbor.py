@@ -20,7 +20,6 @@ from ._command import LIMITS, open_sandbox, run_command
 from ._dockerfile import BuildError, build_dockerfile, find_image
 from ._image import Image
 from ._job import Job, Limits, Network
-from ._live import ProcessOptions
 from ._sandbox import AsyncSandbox
 
 __all__ = ["KilnEnvironment"]
@@ -133,9 +132,10 @@ class KilnEnvironment(BaseEnvironment):
     ) -> ExecResult:
         user = self._resolve_user(user)
         name = self._image_user if user is None else str(user)
-        given = {"env": self._merge_env(env), "workdir": cwd, "user": name, "wall_seconds": timeout_sec}
-        options = cast(ProcessOptions, {name: value for name, value in given.items() if value})
-        done = await run_command(self._sandbox, ["bash", "-c", command], keep_bytes=_KEPT_OUTPUT_BYTES, **options)
+        argv, env = ["bash", "-c", command], self._merge_env(env)
+        done = await run_command(
+            self._sandbox, argv, keep_bytes=_KEPT_OUTPUT_BYTES, env=env, cwd=cwd, user=name, timeout=timeout_sec
+        )
         if done.timed_out:
             raise RuntimeError(f"Command timed out after {timeout_sec} seconds")
         return ExecResult(stdout=done.stdout, stderr=done.stderr, return_code=done.returncode)

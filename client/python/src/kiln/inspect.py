@@ -30,7 +30,6 @@ from ._errors import APIError, SandboxGoneError
 from ._filesystem import AsyncFiles
 from ._image import Image
 from ._job import Job, Limits
-from ._live import ProcessOptions
 from ._sandbox import AsyncSandbox
 
 __all__ = ["KilnConfig", "KilnSandbox"]
@@ -170,12 +169,13 @@ class KilnSandbox(SandboxEnvironment):
         timeout_retry: bool = True,
         concurrency: bool = True,
     ) -> ExecResult[str]:
-        given = {"env": env, "workdir": cwd, "user": self._resolve(user), "wall_seconds": timeout}
-        options = cast(ProcessOptions, {name: value for name, value in given.items() if value})
+        user = self._resolve(user)
         data = input.encode() if isinstance(input, str) else input
         limit = SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE
         try:
-            done = await run_command(self._sandbox, cmd, input=data, keep_bytes=limit, **options)
+            done = await run_command(
+                self._sandbox, cmd, input=data, keep_bytes=limit, env=env, cwd=cwd, user=user, timeout=timeout
+            )
         except SandboxGoneError as error:
             # Inspect shows this error to the model, and scores the sample. Any other fails the sample.
             if (await self._sandbox.info()).status in ("memory_limit", "sandbox_crash"):

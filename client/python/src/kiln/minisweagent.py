@@ -56,8 +56,10 @@ class KilnEnvironment:
             secrets=forwarded,
             limits=LIMITS | cast(Limits, config.limits),
         )
-        if network := client.network() if config.allow is None else config.allow and {"allow": config.allow}:
-            spec["network"] = network
+        if config.allow:
+            spec["network"] = {"allow": config.allow}
+        elif config.allow is None and (widest := client.network()):
+            spec["network"] = widest
         self._sandbox = client.sandbox(with_idle_time(spec))
         # The protocol has no call that closes an environment.
         self.cleanup = weakref.finalize(self, _close, client, self._sandbox)
