@@ -1,4 +1,4 @@
-# `make demo` and `make test` need only Go and Debian or Ubuntu: deploy/setup installs the rest.
+# `make demo` needs only Go and Debian or Ubuntu, and `make test` also micromamba: deploy/setup installs the rest.
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
