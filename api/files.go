@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/queue/livecall"
 )
 
 func (s *Server) addFileRoutes() {
@@ -32,10 +33,14 @@ type changeFileInput struct {
 	IdempotencyParam
 }
 
+func replyFile(file livecall.File, err error) (*answer[jobs.FileInfo], error) {
+	return reply(file.FileInfo, err)
+}
+
 func (s *Server) uploadFile(ctx context.Context, r *request, in *FileParams) (*answer[jobs.FileInfo], error) {
 	ctx, stop := s.whileAuthorized(ctx, r.Request)
 	defer stop()
-	return reply(s.live.Sandbox(r.caller, in.ID).Files(in.User).Upload(ctx, in.Path, r.Body))
+	return replyFile(s.live.Sandbox(r.caller, in.ID).Files(in.User).Upload(ctx, in.Path, r.Body, nil))
 }
 
 func (s *Server) downloadFile(_ context.Context, r *request, in *FileParams) (*huma.StreamResponse, error) {
@@ -59,7 +64,7 @@ func (s *Server) removeFile(ctx context.Context, r *request, in *changeFileInput
 }
 
 func (s *Server) statFile(ctx context.Context, r *request, in *FileParams) (*answer[jobs.FileInfo], error) {
-	return reply(s.live.Sandbox(r.caller, in.ID).Files(in.User).Stat(ctx, in.Path))
+	return replyFile(s.live.Sandbox(r.caller, in.ID).Files(in.User).Stat(ctx, in.Path))
 }
 
 type listFilesInput struct {
@@ -74,11 +79,15 @@ type fileList struct {
 
 func (s *Server) listFiles(ctx context.Context, r *request, in *listFilesInput) (*answer[fileList], error) {
 	files, next, err := s.live.Sandbox(r.caller, in.ID).Files(in.User).List(ctx, in.Path, in.Cursor)
-	return reply(fileList{files, next}, err)
+	list := fileList{NextCursor: next}
+	for _, file := range files {
+		list.Files = append(list.Files, file.FileInfo)
+	}
+	return reply(list, err)
 }
 
 func (s *Server) makeDirectory(ctx context.Context, r *request, in *changeFileInput) (*answer[jobs.FileInfo], error) {
-	return reply(s.live.Sandbox(r.caller, in.ID).Once(in.IdempotencyKey).Files(in.User).MakeDir(ctx, in.Path))
+	return replyFile(s.live.Sandbox(r.caller, in.ID).Once(in.IdempotencyKey).Files(in.User).MakeDir(ctx, in.Path))
 }
 
 type moveInput struct {
@@ -88,5 +97,5 @@ type moveInput struct {
 }
 
 func (s *Server) moveFile(ctx context.Context, r *request, in *moveInput) (*answer[jobs.FileInfo], error) {
-	return reply(s.live.Sandbox(r.caller, in.ID).Once(in.IdempotencyKey).Files(in.User).Move(ctx, in.Path, in.To))
+	return replyFile(s.live.Sandbox(r.caller, in.ID).Once(in.IdempotencyKey).Files(in.User).Move(ctx, in.Path, in.To))
 }

@@ -115,6 +115,14 @@ type Spec struct {
 	// Warm is an interpreter to start ahead of the job. A backend that cannot
 	// restore it from a snapshot ignores it.
 	Warm *Warm
+	// Preload starts a server that the job would otherwise start itself. Like Warm, it runs only for a snapshot.
+	Preload *Preload
+}
+
+// Preload is a command that returns once it has started a server. It runs in the root directory.
+type Preload struct {
+	User      string
+	Argv, Env []string
 }
 
 // Workload is the kind of work that a sandbox is for.
@@ -162,6 +170,9 @@ func (s Spec) Key() string {
 			fmt.Fprintf(hash, " %q %d ", file.Path, len(file.Data))
 			hash.Write(file.Data)
 		}
+	}
+	if s.Preload != nil {
+		fmt.Fprintf(hash, " %q", *s.Preload)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }

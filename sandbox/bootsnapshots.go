@@ -17,6 +17,8 @@ const BootSnapshotAfter = 3
 
 const (
 	maxSnapshots = 8
+	// maxEarlySnapshots bounds those with a Preload that exist, for another to be made at its first start.
+	maxEarlySnapshots = 2
 	// maxShapes bounds the specs whose demand is counted.
 	maxShapes = 256
 	// snapshotRetry is how long a spec starts cold after its snapshot has failed.
@@ -34,6 +36,8 @@ type BootSnapshots struct {
 	demand *simplelru.LRU[string, *demand]
 	kept   *simplelru.LRU[string, *BootSnapshot]
 	made   int
+	// preloaded counts the snapshots with a Preload that are on disk, kept or not.
+	preloaded int
 }
 
 type demand struct {
@@ -46,9 +50,10 @@ type demand struct {
 type BootSnapshot struct {
 	Dir string
 
-	set   *BootSnapshots
-	key   string
-	users int // The set counts as one user while it keeps the snapshot.
+	set       *BootSnapshots
+	key       string
+	preloaded bool
+	users     int // The set counts as one user while it keeps the snapshot.
 }
 
 // NewBootSnapshots keeps beneath dir the snapshots that makeOne writes.
@@ -74,12 +79,19 @@ func (s *BootSnapshots) Acquire(ctx context.Context, spec Spec) *BootSnapshot {
 	}
 	wanted := s.demandFor(key)
 	wanted.starts++
-	if wanted.starts < BootSnapshotAfter || wanted.making || time.Now().Before(wanted.notBefore) {
+	needed := BootSnapshotAfter
+	if spec.Preload != nil && spec.LongLived && s.preloaded < maxEarlySnapshots {
+		needed = 1 // Its server has to start in any case, and that takes much longer than saving it.
+	}
+	if wanted.starts < needed || wanted.making || time.Now().Before(wanted.notBefore) {
 		return nil
 	}
 
 	s.made++
-	snapshot := &BootSnapshot{Dir: filepath.Join(s.dir, strconv.Itoa(s.made)), set: s, key: key, users: 1}
+	snapshot := &BootSnapshot{Dir: filepath.Join(s.dir, strconv.Itoa(s.made)), set: s, key: key, users: 1, preloaded: spec.Preload != nil}
+	if snapshot.preloaded {
+		s.preloaded++
+	}
 	wanted.making = true
 	s.mu.Unlock()
 	err := os.MkdirAll(snapshot.Dir, 0o711)
@@ -123,6 +135,9 @@ func (s *BootSnapshot) release() {
 	s.users--
 	if s.users > 0 {
 		return
+	}
+	if s.preloaded {
+		s.set.preloaded--
 	}
 	if err := os.RemoveAll(s.Dir); err != nil {
 		s.set.log.Warn("remove snapshot", "error", err)

@@ -39,7 +39,7 @@ func (s *Sandbox) Checkpoint(ctx context.Context, dir string) error {
 		s.live.tunnel.Suspend()
 		defer s.live.tunnel.Resume()
 	}
-	lower := s.raisePriority()
+	lower := s.RaisePriority()
 	defer lower()
 	if err := s.probe(ctx, wire.KindSuspend); err != nil {
 		return err

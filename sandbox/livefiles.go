@@ -11,15 +11,22 @@ import (
 // Files reaches a sandbox's files as a program of one user would. A path is absolute, or starts with ~/ for that user's home.
 // A *RefusedError has the Errno.
 type Files struct {
-	live *Live
-	user string
+	live    *Live
+	user    string
+	options wire.FileOptions
 }
 
 // Files returns the sandbox's files as user sees them.
 func (l *Live) Files(user string) Files { return Files{live: l, user: user} }
 
+// With returns the same files, reached with those options.
+func (f Files) With(options wire.FileOptions) Files {
+	f.options = options
+	return f
+}
+
 func (f Files) call(op wire.Op, path string) wire.Call {
-	return wire.Call{Op: op, User: f.user, Path: []byte(path)}
+	return wire.Call{Op: op, User: f.user, Path: []byte(path), FileOptions: f.options}
 }
 
 func (f Files) describe(ctx context.Context, call wire.Call) (wire.FileInfo, error) {
@@ -63,8 +70,13 @@ func (f Files) Remove(ctx context.Context, path string) error {
 
 // Upload is Sandbox.WriteFile for bytes that need not fit in memory.
 func (f Files) Upload(ctx context.Context, path string, mode fs.FileMode, data io.Reader) error {
+	return f.UploadWith(ctx, path, mode, nil, data)
+}
+
+// UploadWith is Upload for a file that gets extended attributes, named without the AttributePrefix.
+func (f Files) UploadWith(ctx context.Context, path string, mode fs.FileMode, attributes map[string][]byte, data io.Reader) error {
 	call := f.call(wire.OpUpload, path)
-	call.Mode = mode
+	call.Mode, call.Attributes = mode, attributes
 	return f.live.send(ctx, call, data)
 }
 

@@ -59,7 +59,7 @@ func (l *Live) guardMemory(ctx context.Context, meter MemoryMeter) {
 func (l *Live) freeMemory(ctx context.Context, meter MemoryMeter) {
 	l.guard.mu.Lock()
 	defer l.guard.mu.Unlock()
-	lower := l.box.raisePriority()
+	lower := l.box.RaisePriority()
 	defer lower()
 	ctx, cancel := context.WithTimeout(ctx, killTimeout)
 	defer cancel()

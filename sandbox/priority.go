@@ -1,9 +1,13 @@
 package sandbox
 
+import "time"
+
 // Prioritizer is an Instance whose share of the host's cores can change while it runs.
 type Prioritizer interface {
 	// SetBackground gives the instance only the CPU time that no other sandbox wants, or undoes that.
 	SetBackground(background bool) error
+	// HostCPU returns all the time that the host's cores have spent on the instance.
+	HostCPU() (time.Duration, error)
 }
 
 // SetBackground keeps a sandbox that holds no slot from slowing those that do. It does nothing if the backend cannot.
@@ -14,22 +18,33 @@ func (s *Sandbox) SetBackground(background bool) error {
 	return s.applyPriority()
 }
 
-// raisePriority takes the sandbox out of the background until lower is called, for work of kiln's that has a deadline.
-// A failure only makes that work slower.
-func (s *Sandbox) raisePriority() (lower func()) {
-	set := func(urgent bool) {
+// RaisePriority takes the sandbox out of the background until lower is called, once. Any goroutine may call it.
+// A failure only makes the sandbox slower.
+func (s *Sandbox) RaisePriority() (lower func()) {
+	add := func(count int) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.urgent = urgent
+		s.raised += count
 		_ = s.applyPriority()
 	}
-	set(true)
-	return func() { set(false) }
+	add(1)
+	return func() { add(-1) }
+}
+
+// HostCPU returns all the time that the host's cores have spent on the sandbox. Any goroutine may call it.
+// It is zero if the backend cannot tell, and once the sandbox has ended.
+func (s *Sandbox) HostCPU() time.Duration {
+	instance, ok := s.instance.(Prioritizer)
+	if !ok || !s.Alive() {
+		return 0
+	}
+	used, _ := instance.HostCPU()
+	return used
 }
 
 func (s *Sandbox) applyPriority() error {
 	if instance, ok := s.instance.(Prioritizer); ok && !s.destroyed {
-		return instance.SetBackground(s.background && !s.urgent)
+		return instance.SetBackground(s.background && s.raised == 0)
 	}
 	return nil
 }

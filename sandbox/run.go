@@ -155,3 +155,21 @@ func (s *Sandbox) Prestart(ctx context.Context, warm Warm) error {
 	})
 	return err
 }
+
+// Preload runs a command whose processes stay. The default user is set again afterwards.
+func (s *Sandbox) Preload(ctx context.Context, preload Preload) error {
+	if err := s.SetUser(ctx, preload.User); err != nil {
+		return err
+	}
+	const timeout = 2 * time.Minute
+	result, err := s.Run(ctx, Command{
+		Argv: preload.Argv, Env: preload.Env, Dir: "/", KeepOthers: true, Wall: timeout, CPU: timeout, OutputBytes: wire.ChunkBytes,
+	})
+	if err != nil {
+		return err
+	}
+	if !result.Succeeded() {
+		return fmt.Errorf("preload: %s failed: %s", preload.Argv[0], printable(result.StartError+string(result.Limit)+string(result.Stderr)))
+	}
+	return s.SetUser(ctx, "")
+}

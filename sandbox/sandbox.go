@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/uuid"
+
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -49,8 +51,9 @@ type Sandbox struct {
 
 	mu        sync.Mutex
 	destroyed bool
-	// background is what SetBackground was last told. urgent overrides it.
-	background, urgent bool
+	// background is what SetBackground was last told. It does not apply while raised, which counts RaisePriority, is above zero.
+	background bool
+	raised     int
 	// last is the final measurement, kept because Destroy removes the counters.
 	last    Measurement
 	lastErr error
@@ -97,6 +100,9 @@ func (s *Sandbox) greet(ctx context.Context) error {
 	}
 	if _, stacked := s.instance.(Stacked); !stacked {
 		hello.Layers, hello.SharedLayers = len(s.spec.AllLayers()), len(s.spec.Image.Layers)
+	}
+	if s.spec.Checkpoint == "" {
+		hello.BootID = uuid.NewString()
 	}
 	_, _ = rand.Read(hello.Seed) // It never fails.
 	timeout := requestTimeout

@@ -43,6 +43,7 @@ func (w *Worker) Borrow(ctx context.Context, tenant int32, id string) (_ *Borrow
 		release()
 		return nil, nil, err
 	}
+	w.liveCPU.noteUse(h)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return &Borrowed{Access: h.access, Recalled: h.recalled, sandbox: h}, release, nil

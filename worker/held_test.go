@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
@@ -127,6 +128,88 @@ func TestDiskIsReservedWhenAJobIsPlaced(t *testing.T) {
 	r.checkOK(r.submit(withDisk(named("small"), 400)))
 	r.cancel(held)
 	r.checkOK(large)
+}
+
+func TestABorrowedSandboxTakesASlotOnlyWhileItWorks(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	started, finish := make(chan struct{}), make(chan struct{})
+	cpu := &fakeCPU{}
+	w, _ := r.startWorker(nil, func(c *worker.Config) {
+		c.Runner = meteredRunner{cpu: cpu, runFunc: func(ctx context.Context, task runner.Task) (runner.Run, error) {
+			if task.Job.Name == "long" {
+				close(started)
+				<-finish
+			}
+			return echo(ctx, task)
+		}}
+	})
+	id := r.awaitRunning(r.sandbox(jobs.Job{}))
+	var release func()
+	eventually(t, "the sandbox is borrowed", func() bool {
+		_, release, _ = w.Borrow(t.Context(), r.Caller.Tenant.ID, id)
+		return release != nil
+	})
+	long := r.submit(named("long"))
+	receive(t, started)
+	if cpu.raised.Load() != 1 {
+		t.Error("a sandbox that needs little is left in the background")
+	}
+
+	cpu.busy.Store(true)
+	eventually(t, "it makes way for the job", func() bool { return cpu.raised.Load() == 0 })
+	cpu.busy.Store(false)
+	// Without a slot it cannot have run, so being quiet says nothing.
+	looks := cpu.looks.Load()
+	eventually(t, "it is looked at again", func() bool { return cpu.looks.Load() > looks+5 })
+	if cpu.raised.Load() != 0 {
+		t.Error("it was raised while it waited for a slot")
+	}
+	close(finish)
+	r.checkOK(long)
+	eventually(t, "it has had its slot, and rests", func() bool { return cpu.raised.Load() == 1 })
+
+	cpu.busy.Store(true)
+	eventually(t, "it works again", func() bool { return cpu.raised.Load() == 0 })
+	r.checkOK(r.submit(named("between its turns")))
+	r.checkOK(r.step(id, "its own step"))
+	cpu.busy.Store(false)
+	release()
+	r.checkOK(r.submit(named("afterwards")))
+	eventually(t, "it is in the background", func() bool { return cpu.raised.Load() == 0 })
+}
+
+// fakeCPU is a sandbox's use of the CPU, which grows by a second at each look while it is busy.
+type fakeCPU struct {
+	busy                   atomic.Bool
+	raised, looks, seconds atomic.Int64
+}
+
+type meteredRunner struct {
+	runFunc
+	cpu *fakeCPU
+}
+
+func (r meteredRunner) NewSession(task runner.Task) worker.Session {
+	return meteredSession{r.runFunc.NewSession(task), r.cpu}
+}
+
+type meteredSession struct {
+	worker.Session
+	cpu *fakeCPU
+}
+
+func (s meteredSession) RaisePriority() func() {
+	s.cpu.raised.Add(1)
+	return func() { s.cpu.raised.Add(-1) }
+}
+
+func (s meteredSession) CPUTime() time.Duration {
+	s.cpu.looks.Add(1)
+	if s.cpu.busy.Load() {
+		s.cpu.seconds.Add(1)
+	}
+	return time.Duration(s.cpu.seconds.Load()) * time.Second
 }
 
 func TestABorrowedSandboxIsNotIdle(t *testing.T) {

@@ -42,6 +42,8 @@ type heldSandbox struct {
 	borrowers int
 	// lastUsed is when the sandbox opened, or when its last step or borrower finished.
 	lastUsed time.Time
+	// lastBorrowed is when its last borrower finished.
+	lastBorrowed time.Time
 	// stepWaiting says that Postgres may have a step for it.
 	stepWaiting bool
 	// step is the id of the running step, or empty, and interrupt stops that step. cancelledStep may name a step before it begins here.
@@ -104,7 +106,7 @@ func (h *heldSandbox) addBorrower() (ready <-chan struct{}) {
 func (h *heldSandbox) removeBorrower() {
 	h.update(func() {
 		h.borrowers--
-		h.lastUsed = time.Now()
+		h.lastUsed, h.lastBorrowed = time.Now(), time.Now()
 	})
 }
 

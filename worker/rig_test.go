@@ -84,6 +84,8 @@ func (s *fakeSession) CanPause() bool               { return true }
 func (s *fakeSession) MemoryInUse() int64           { return 0 }
 func (s *fakeSession) Pause(context.Context) error  { return nil }
 func (s *fakeSession) Resume(context.Context) error { return nil }
+func (s *fakeSession) RaisePriority() func()        { return func() {} }
+func (s *fakeSession) CPUTime() time.Duration       { return 0 }
 func (s *fakeSession) Died() <-chan struct{}        { return nil }
 
 func (s *fakeSession) Step(ctx context.Context, task runner.Task) (runner.Run, error) {

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"time"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/worker/runner"
@@ -23,6 +24,8 @@ type Session interface {
 	Events() []jobs.AuditEvent
 	CanPause() bool
 	MemoryInUse() int64
+	RaisePriority() (lower func())
+	CPUTime() time.Duration
 	Pause(ctx context.Context) error
 	Resume(ctx context.Context) error
 	Died() <-chan struct{}

@@ -29,7 +29,7 @@ type stepSlots struct {
 func (s *stepSlots) request(ctx context.Context, claim *store.Claim, job *jobs.Job) <-chan func() {
 	granted := make(chan func())
 	go func() {
-		release, ok := s.acquire(ctx, claim, amountOf(1, store.Resources{CPUs: float64(job.Limits.CPUs)}))
+		release, ok := s.acquire(ctx, claim, stepNeed(job))
 		if !ok {
 			return
 		}
@@ -40,6 +40,10 @@ func (s *stepSlots) request(ctx context.Context, claim *store.Claim, job *jobs.J
 		}
 	}()
 	return granted
+}
+
+func stepNeed(job *jobs.Job) amount {
+	return amountOf(1, store.Resources{CPUs: float64(job.Limits.CPUs)})
 }
 
 func (s *stepSlots) acquire(ctx context.Context, claim *store.Claim, need amount) (release func(), ok bool) {

@@ -111,6 +111,7 @@ type Worker struct {
 	workload    *workload
 	held        *heldSandboxes
 	stepSlots   *stepSlots
+	liveCPU     *liveCPU
 	blobs       *blobCache
 	liveOutputs *liveOutputs
 	// handovers bounds the held sandboxes that are saved at once while the worker drains.
@@ -148,6 +149,7 @@ func New(config Config) *Worker {
 	w.claimed = newElasticCapacity(config.Slots, config.Resources)
 	w.running = newCapacity(config.Slots, config.Resources)
 	w.stepSlots = &stepSlots{claimed: w.claimed, running: w.running, tick: tick, front: semaphore.NewWeighted(1)}
+	w.liveCPU = newLiveCPU(w.stepSlots)
 	w.recorder = newRecorder(id, db, bus, w.retrier, log)
 	w.claimer = newClaimer(id, config.Lease, db, w.retrier, w.recorder, log)
 	w.heartbeat = &heartbeat{
@@ -211,6 +213,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	background.Go(func() { w.liveOutputs.run(recording) })
 	background.Go(func() { w.watchHeldSandboxes(recording) })
 	background.Go(func() { w.relievePressure(recording) })
+	background.Go(func() { w.liveCPU.run(recording) })
 	background.Go(func() { w.serveLiveCalls(recording) })
 
 	err := w.images.preload(taking, w.Preload)

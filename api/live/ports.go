@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -45,6 +46,9 @@ type Port struct {
 	Number uint16
 	// Prefix is the API's path for the server's root, without a last slash. Path is the rest, from that slash. Both are escaped.
 	Prefix, Path string
+	// OwnHost, if set, says that the request's origin is this port's alone, and is the Host that the server gets.
+	// The server then has cookies, redirects and its own Authorization, as any site does.
+	OwnHost string
 }
 
 // Proxy passes an HTTP or WebSocket request to a server in the sandbox, and its answer back.
@@ -72,12 +76,22 @@ func (s Sandbox) Proxy(w http.ResponseWriter, r *http.Request, port Port) (failu
 
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
-			request.Out.URL, request.Out.Host = inside, ""
+			request.Out.URL, request.Out.Host = inside, port.OwnHost
+			if port.OwnHost != "" {
+				removeListed(request.Out.Header, proxyCredentialHeaders)
+				request.SetXForwarded()
+				return
+			}
 			removeCredentials(request.Out.Header)
 			request.Out.Header.Set("X-Forwarded-Prefix", port.Prefix)
 		},
 		Transport: oneConnection{ctx: r.Context(), conn: conn},
 		ModifyResponse: func(response *http.Response) error {
+			if port.OwnHost != "" {
+				clear(w.Header()) // The API's own would forbid caching and sniffing.
+				removeListed(response.Header, proxyCommandHeaders)
+				return nil
+			}
 			response.Header = confine(response, inside, port.Prefix)
 			return nil
 		},
@@ -141,23 +155,27 @@ func (b *lentBody) takeBack() {
 
 // In these lists of headers, a name that ends in a hyphen stands for all that begin with it.
 var (
-	// credentialHeaders are kiln's own, and those that a sign-in proxy in front of it may add.
-	credentialHeaders = []string{
-		"Authorization", "Cookie", "X-Forwarded-", "X-Auth-Request-", "Cf-Access-", "X-Amzn-Oidc-", "X-Goog-Iap-", "X-Ms-Token-",
-	}
+	// proxyCredentialHeaders are those that a sign-in proxy in front of kiln may add, and credentialHeaders has kiln's own too.
+	proxyCredentialHeaders = []string{"X-Forwarded-", "X-Auth-Request-", "Cf-Access-", "X-Amzn-Oidc-", "X-Goog-Iap-", "X-Ms-Token-"}
+	credentialHeaders      = append([]string{"Authorization", "Cookie"}, proxyCredentialHeaders...)
 	// passedHeaders describe only the answer that they come with. Any other header might set something for the whole origin.
 	passedHeaders = []string{
 		"Accept-Ranges", "Allow", "Content-Disposition", "Content-Encoding", "Content-Language", "Content-Length", "Content-Range",
 		"Content-Type", "Etag", "Last-Modified", "Retry-After", "Sec-Websocket-", "Mcp-", "Grpc-", "X-",
 	}
 	// commandHeaders are exceptions among those: they instruct a proxy in front of kiln, or would replace kiln's own.
-	commandHeaders = []string{"X-Accel-", "X-Sendfile", "X-Sendfile2", "X-Lighttpd-", "X-Reproxy-", "X-Litespeed-", "X-Content-Type-Options"}
+	commandHeaders      = append([]string{"X-Content-Type-Options"}, proxyCommandHeaders...)
+	proxyCommandHeaders = []string{"X-Accel-", "X-Sendfile", "X-Sendfile2", "X-Lighttpd-", "X-Reproxy-", "X-Litespeed-"}
 )
 
 func isListed(name string, list []string) bool {
 	return slices.ContainsFunc(list, func(entry string) bool {
 		return name == entry || strings.HasSuffix(entry, "-") && strings.HasPrefix(name, entry)
 	})
+}
+
+func removeListed(header http.Header, list []string) {
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return isListed(name, list) })
 }
 
 // removeCredentials also removes any other header that repeats the API key.

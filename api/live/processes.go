@@ -66,6 +66,12 @@ func (s Sandbox) Resize(ctx context.Context, pid int, size jobs.TerminalSize) er
 	return err
 }
 
+// Usage returns what the sandbox's processes and files take now.
+func (s Sandbox) Usage(ctx context.Context) (livecall.Usage, error) {
+	answer, err := s.ask(ctx, livecall.Call{Op: livecall.Measure})
+	return answer.Usage, err
+}
+
 // Attachment reads a process's events. While it is open no output is dropped: the process waits for it.
 type Attachment struct{ stream *stream }
 

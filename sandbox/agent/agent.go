@@ -61,7 +61,11 @@ type agent struct {
 	// changes is set by the first Hello too.
 	changes changeScope
 
+	// bootID is nil unless the sandbox has a boot_id of kiln's.
+	bootID *os.File
+
 	children children
+	watchers watchers
 	// live is nil until OpenLive.
 	live atomic.Pointer[liveServer]
 }
@@ -199,16 +203,23 @@ func (a *agent) greet(frame wire.Frame) error {
 	if a.reply != nil {
 		// This sandbox was restored from a snapshot, which holds the rest. The host of its live tunnel is gone.
 		a.closeLive()
-		return nil
+		return a.setBootID(hello.BootID)
 	}
 	began := time.Now().Add(-clockLag)
-	if err := harden(hello, a.options); err != nil {
+	unix.Umask(0o022)
+	err := mountAll(hello)
+	if err == nil {
+		a.bootID, err = coverBootID(hello)
+	}
+	if err == nil {
+		err = harden(hello, a.options)
+	}
+	if err != nil {
 		return err
 	}
 	a.root, a.changes = hello.Root, changeScopeOf(hello, began)
-	var err error
 	a.reply, err = openReply()
-	return err
+	return errors.Join(err, a.setBootID(hello.BootID))
 }
 
 // openReply makes the FIFO that jobs answer on. Holding both of its ends means

@@ -19,10 +19,6 @@ const Threads = 16
 
 // harden gives up, for the agent and all that it starts, whatever a job must not have.
 func harden(hello wire.Hello, options Options) error {
-	unix.Umask(0o022)
-	if err := mountAll(hello); err != nil {
-		return err
-	}
 	for _, device := range []string{"/dev/fuse", "/dev/net", "/dev/char"} {
 		if err := os.RemoveAll(device); err != nil {
 			return err

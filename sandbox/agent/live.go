@@ -86,6 +86,16 @@ func (c call) answer(answer wire.Answer, failure error) {
 	_ = c.conn.Send(wire.KindAnswer, answer)
 }
 
+// untilHangUp returns a context that also ends when the host hangs up, for a call in which it sends nothing more.
+func (c call) untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		_, _ = c.conn.Read()
+	}()
+	return ctx, cancel
+}
+
 // receive tells the host to go ahead, and writes the Data frames that it then sends.
 func (c call) receive(to io.Writer) error {
 	c.answer(wire.Answer{}, nil)
@@ -124,6 +134,14 @@ func (s *liveServer) answerCall(ctx context.Context, stream net.Conn) {
 		c.answer(s.children.killLargest(c.MinBytes))
 	case wire.OpStat, wire.OpList, wire.OpMakeDir, wire.OpMove, wire.OpRemove, wire.OpUpload, wire.OpDownload:
 		c.answer(s.answerFileCall(c))
+	case wire.OpWatch:
+		c.answer(s.watch(c.Call))
+	case wire.OpChanges:
+		c.answer(s.watchers.changes(ctx, c))
+	case wire.OpUnwatch:
+		c.answer(wire.Answer{}, s.watchers.remove(c.Watcher))
+	case wire.OpUsage:
+		c.answer(readUsage())
 	case wire.OpDial:
 		dial(ctx, c, stream)
 	default:

@@ -7,9 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -18,36 +16,36 @@ import (
 
 // answerFileCall acts as a program of the call's user would. It returns the call's last answer.
 func (s *liveServer) answerFileCall(c call) (answer wire.Answer, err error) {
-	owner, err := s.findUser(c.User)
+	access, err := s.accessFor(c.Call)
 	if err != nil {
 		return answer, err
 	}
-	name, to := owner.expandHome(string(c.Path)), owner.expandHome(string(c.To))
+	name, to := access.owner.expandHome(string(c.Path)), access.owner.expandHome(string(c.To))
 	var file *os.File
 	// A transfer happens after this, so that a slow host does not keep a thread locked.
-	err = owner.do(func() (err error) {
+	err = access.actor.do(func() (err error) {
 		switch c.Op {
 		case wire.OpList:
-			answer, err = listDir(name, string(c.After))
+			answer, err = listDir(name, string(c.After), newDescriber(c.FileOptions))
 			return err
 		case wire.OpRemove:
 			return removeTree(name)
 		case wire.OpUpload:
-			file, err = createPlain(name, c.Mode)
+			file, err = access.create(name, c.Call)
 			return err
 		case wire.OpDownload:
 			file, err = openPlain(name, os.O_RDONLY, 0)
 			return err
 		case wire.OpMakeDir:
-			err = os.MkdirAll(name, 0o777)
+			err = access.makeDirs(name)
 		case wire.OpMove:
-			err = move(name, to)
+			err = access.move(name, to)
 			name = to
 		}
 		if err != nil {
 			return err
 		}
-		info, err := newDescriber().describe(name)
+		info, err := newDescriber(c.FileOptions).describe(name)
 		answer.Files = []wire.FileInfo{info}
 		return err
 	})
@@ -61,6 +59,59 @@ func (s *liveServer) answerFileCall(c call) (answer wire.Answer, err error) {
 		defer file.Close()
 		return answer, download(c, file)
 	}
+}
+
+// fileAccess says with whose rights a call acts, and who owns what it makes.
+type fileAccess struct{ actor, owner user }
+
+func (a *agent) accessFor(c wire.Call) (access fileAccess, err error) {
+	access.owner, err = a.findUser(c.User)
+	access.actor = access.owner
+	if c.AsRoot && err == nil {
+		access.actor, err = a.findUser("0")
+	}
+	return access, err
+}
+
+func (a fileAccess) actsForOwner() bool { return a.actor.uid != a.owner.uid }
+
+// makeDirs makes a directory and those above it.
+func (a fileAccess) makeDirs(dir string) error {
+	var missing []string
+	for at := path.Clean(dir); a.actsForOwner(); at = path.Dir(at) {
+		if _, err := os.Lstat(at); !errors.Is(err, fs.ErrNotExist) || at == path.Dir(at) {
+			break
+		}
+		missing = append(missing, at)
+	}
+	err := os.MkdirAll(dir, 0o777)
+	for i := 0; err == nil && i < len(missing); i++ {
+		err = os.Lchown(missing[i], int(a.owner.uid), int(a.owner.gid))
+	}
+	return err
+}
+
+// create opens the file of an upload.
+func (a fileAccess) create(name string, c wire.Call) (*os.File, error) {
+	if dir, base := path.Split(name); a.actsForOwner() && base != "" {
+		if err := a.makeDirs(dir); err != nil {
+			return nil, err
+		}
+	}
+	file, err := createPlain(name, c.Mode)
+	if err != nil {
+		return nil, err
+	}
+	if stat, _ := file.Stat(); a.actsForOwner() && stat != nil && stat.Mode().IsRegular() {
+		err = file.Chown(int(a.owner.uid), int(a.owner.gid))
+	}
+	if err == nil && c.AttributePrefix != "" {
+		err = replaceAttributes(name, c.AttributePrefix, c.Attributes)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // expandHome replaces the ~ at the start of a path with the directory that the user's commands have as HOME.
@@ -84,7 +135,7 @@ func download(c call, file *os.File) error {
 			return err
 		}
 	}
-	c.answer(wire.Answer{Files: []wire.FileInfo{newDescriber().fromStat(info)}}, nil)
+	c.answer(wire.Answer{Files: []wire.FileInfo{newDescriber(c.FileOptions).fromStat(info)}}, nil)
 	// The host hangs up when it has read enough. Until then it sends nothing.
 	hungUp := make(chan struct{})
 	go func() {
@@ -121,18 +172,18 @@ func removeTree(name string) error {
 }
 
 // move renames a file, and makes the directories above its new name. Between two file systems it fails with EXDEV.
-func move(from, to string) error {
+func (a fileAccess) move(from, to string) error {
 	if _, err := os.Lstat(from); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(path.Dir(to), 0o777); err != nil {
+	if err := a.makeDirs(path.Dir(to)); err != nil {
 		return err
 	}
 	return os.NewSyscallError("rename", unix.Rename(from, to))
 }
 
 // listDir returns one page of a directory's files, by name.
-func listDir(dir, after string) (answer wire.Answer, err error) {
+func listDir(dir, after string, describer describer) (answer wire.Answer, err error) {
 	opened, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return answer, err
@@ -144,9 +195,9 @@ func listDir(dir, after string) (answer wire.Answer, err error) {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name <= after })
 	slices.Sort(names)
-	describer := newDescriber()
+	size := 0
 	for _, name := range names {
-		if len(answer.Files) == wire.ListPage {
+		if len(answer.Files) == wire.ListPage || size > maxPageBytes {
 			answer.More = true
 			break
 		}
@@ -157,46 +208,7 @@ func listDir(dir, after string) (answer wire.Answer, err error) {
 		if err != nil {
 			return answer, err
 		}
-		answer.Files = append(answer.Files, info)
+		answer.Files, size = append(answer.Files, info), size+describedBytes(&info)
 	}
 	return answer, nil
-}
-
-// describer describes files, with the names of their owners.
-type describer struct{ users, groups map[uint32]string }
-
-func newDescriber() describer {
-	return describer{users: accountNames("/etc/passwd"), groups: accountNames("/etc/group")}
-}
-
-func (d describer) describe(name string) (wire.FileInfo, error) {
-	stat, err := os.Lstat(name)
-	if err != nil {
-		return wire.FileInfo{}, err
-	}
-	info := d.fromStat(stat)
-	if stat.Mode().Type() == fs.ModeSymlink {
-		link, _ := os.Readlink(name) // Some links in /proc cannot be read.
-		info.Link = []byte(link)
-	}
-	return info, nil
-}
-
-func (d describer) fromStat(stat fs.FileInfo) wire.FileInfo {
-	nameOf := func(names map[uint32]string, id uint32) string {
-		if name, known := names[id]; known {
-			return name
-		}
-		return strconv.FormatUint(uint64(id), 10)
-	}
-	system := stat.Sys().(*syscall.Stat_t)
-	info := wire.FileInfo{
-		Name: []byte(stat.Name()), Mode: stat.Mode(), Size: stat.Size(),
-		Owner: nameOf(d.users, system.Uid), Group: nameOf(d.groups, system.Gid),
-	}
-	// JSON has no way to write other years.
-	if year := stat.ModTime().UTC().Year(); year >= 0 && year <= 9999 {
-		info.ModTime = stat.ModTime().UTC()
-	}
-	return info
 }

@@ -149,7 +149,9 @@ func (a *agent) startLive(p *liveProcess, l launch) (err error) {
 			return false
 		}
 		surplus--
-		return surplus >= 0 || other.description.PID == p.description.PID
+		// When many start at once, one may have ended before its caller has attached.
+		awaited := surplus < wire.MaxProcesses && other.output.isAwaited()
+		return surplus >= 0 && !awaited || other.description.PID == p.description.PID
 	})
 	c.live = append(c.live, p)
 	return nil
@@ -214,9 +216,16 @@ func (p *liveProcess) describe() wire.Process {
 func (c *children) describeLive() (processes []wire.Process) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, p := range c.live {
-		processes = append(processes, p.describe())
+	ended := 0
+	for _, p := range slices.Backward(c.live) {
+		if p.ended {
+			ended++
+		}
+		if !p.ended || ended <= wire.MaxEndedProcesses {
+			processes = append(processes, p.describe())
+		}
 	}
+	slices.Reverse(processes)
 	return processes
 }
 
@@ -286,12 +295,8 @@ func (w stdinWriter) Write(data []byte) (int, error) {
 
 // attach sends the output from the call's offset on, and then the exit.
 func (p *liveProcess) attach(ctx context.Context, c call) {
-	ctx, detach := context.WithCancel(ctx)
+	ctx, detach := c.untilHangUp(ctx)
 	defer detach()
-	go func() {
-		defer detach()
-		_, _ = c.conn.Read() // The host sends nothing, so this returns when it hangs up.
-	}()
 	reader := p.output.newReader(ctx, c.Offset)
 	expected := reader.offset
 	c.answer(wire.Answer{Processes: []wire.Process{p.describe()}, Offset: expected}, nil)

@@ -117,6 +117,13 @@ func (l *outputLog) isOldestUnread() bool {
 	return l.awaitingReader || slices.ContainsFunc(l.readers, func(r *outputReader) bool { return r.offset < l.chunks[0].end() })
 }
 
+// isAwaited says whether its first reader may be about to come.
+func (l *outputLog) isAwaited() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.awaitingReader
+}
+
 func (l *outputLog) finish(exit wire.Exit) { l.update(func() { l.exit = &exit }) }
 
 // state returns how many bytes were written, and the exit once all of them have been.

@@ -68,7 +68,7 @@ func (a *agent) findUser(name string) (user, error) {
 	}
 	uid, err := parseID(name)
 	if err != nil {
-		return user{}, fmt.Errorf("the sandbox has no user %s", name)
+		return user{}, fmt.Errorf("the sandbox has no user %s%.0w", name, wire.ErrnoNoUser)
 	}
 	return user{name: name, home: wire.TempDir, uid: uid, gid: uid}, nil
 }

@@ -127,21 +127,30 @@ func (g *Group) limitSwap(file, value string) error {
 	return errors.New("the host has swap that cgroups cannot limit; run swapoff -a, or boot with swapaccount=1")
 }
 
+// CPUTime reads only Usage.CPU.
+func (g *Group) CPUTime() (time.Duration, error) {
+	if g.Unified {
+		microseconds, err := g.readNumber(cpu, "cpu.stat", "usage_usec")
+		return time.Duration(microseconds) * time.Microsecond, err
+	}
+	nanoseconds, err := g.readNumber(cpuacct, "cpuacct.usage", "")
+	return time.Duration(nanoseconds), err
+}
+
 // Usage reads the group's counters.
 func (g *Group) Usage() (Usage, error) {
-	var cpuTime, peak, kills int64
+	var cpuTime time.Duration
+	var peak, kills int64
 	var errs [4]error
+	cpuTime, errs[0] = g.CPUTime()
 	if g.Unified {
-		cpuTime, errs[0] = g.readNumber(cpu, "cpu.stat", "usage_usec")
-		cpuTime *= int64(time.Microsecond)
 		kills, errs[1] = g.readNumber(memory, "memory.events", "oom_kill")
 		peak, _ = g.readNumber(memory, "memory.peak", "") // Older kernels lack it.
 	} else {
-		cpuTime, errs[0] = g.readNumber(cpuacct, "cpuacct.usage", "")
 		kills, errs[1] = g.readNumber(memory, "memory.oom_control", "oom_kill")
 		peak, errs[2] = g.readNumber(memory, "memory.max_usage_in_bytes", "")
 	}
-	usage := Usage{CPU: time.Duration(cpuTime), PeakMemoryBytes: peak, OOMKills: kills}
+	usage := Usage{CPU: cpuTime, PeakMemoryBytes: peak, OOMKills: kills}
 	if kills > 0 {
 		usage.ReachedLimit, errs[3] = g.reachedLimit(peak)
 	}

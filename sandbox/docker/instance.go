@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types"
@@ -120,6 +121,9 @@ func (c *instance) Read(data []byte) (int, error) { return c.stdout.Read(data) }
 func (c *instance) Write(data []byte) (int, error) { return c.stream.Conn.Write(data) }
 
 func (c *instance) Measure() (sandbox.Measurement, error) { return c.meter.measure() }
+
+// HostCPU implements sandbox.Prioritizer.
+func (c *instance) HostCPU() (time.Duration, error) { return c.meter.group.CPUTime() }
 
 // SetBackground implements sandbox.Prioritizer.
 func (c *instance) SetBackground(background bool) error {

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -178,6 +179,9 @@ func (m *machine) Measure() (sandbox.Measurement, error) {
 	}
 	return measurement, err
 }
+
+// HostCPU implements sandbox.Prioritizer.
+func (m *machine) HostCPU() (time.Duration, error) { return m.group.CPUTime() }
 
 // SetBackground implements sandbox.Prioritizer.
 func (m *machine) SetBackground(background bool) error {

@@ -192,6 +192,11 @@ func (b *Backend) makeSnapshot(ctx context.Context, spec sandbox.Spec, dir strin
 			return err
 		}
 	}
+	if spec.Preload != nil {
+		if err := box.Preload(ctx, *spec.Preload); err != nil {
+			return err
+		}
+	}
 	return template.save(ctx, dir)
 }
 

@@ -3,6 +3,7 @@ package gvisor
 import (
 	"errors"
 	"runtime"
+	"time"
 
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/cgroup"
@@ -76,6 +77,9 @@ func (in *instance) FreeMemory() (int64, error) {
 	}
 	return limit - used, err
 }
+
+// HostCPU implements sandbox.Prioritizer.
+func (in *instance) HostCPU() (time.Duration, error) { return in.cgroup.CPUTime() }
 
 // SetBackground implements sandbox.Prioritizer.
 func (in *instance) SetBackground(background bool) error {

@@ -61,6 +61,7 @@ func Run(t *testing.T, subject Subject) {
 		{"LiveOutput", s.liveOutput},
 		{"Terminal", s.terminal},
 		{"LiveFiles", s.liveFiles},
+		{"LiveWatch", s.liveWatch},
 		{"PortsAndBackgroundNetwork", s.portsAndBackgroundNetwork},
 		{"OneCommandDiesForMemory", s.oneCommandDiesForMemory},
 		{"Checkpoint", s.checkpoint},

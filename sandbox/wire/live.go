@@ -46,7 +46,13 @@ const (
 	OpUpload   Op = "upload"
 	OpDownload Op = "download"
 
-	OpDial Op = "dial"
+	// OpWatch starts a watcher of a directory, OpChanges takes what it has seen, and OpUnwatch ends it.
+	OpWatch   Op = "watch"
+	OpChanges Op = "changes"
+	OpUnwatch Op = "unwatch"
+
+	OpDial  Op = "dial"
+	OpUsage Op = "usage"
 )
 
 // Call starts a connection in the live tunnel. An operation reads only the fields that it needs.
@@ -72,9 +78,44 @@ type Call struct {
 	Mode fs.FileMode `json:",omitempty"`
 	// After is the name after which a listing starts.
 	After []byte `json:",omitempty"`
+	FileOptions
+	// Attributes are given to an uploaded file, in place of all that it had with the AttributePrefix.
+	Attributes map[string][]byte `json:",omitempty"`
+
+	Watch   Watch  `json:",omitzero"`
+	Watcher string `json:",omitempty"`
+	// Wait holds OpChanges until there is a change.
+	Wait bool `json:",omitempty"`
 
 	Address netip.AddrPort `json:",omitzero"`
 }
+
+// FileOptions change what every call on files does.
+type FileOptions struct {
+	// AsRoot acts with root's rights. User then only has the home, and owns what the call makes or writes.
+	AsRoot bool `json:",omitempty"`
+	// AttributePrefix has files described with those of their extended attributes whose names begin with it.
+	AttributePrefix string `json:",omitempty"`
+}
+
+// Watch says what a watcher reports.
+type Watch struct {
+	Recursive bool `json:",omitempty"`
+	// Describe adds the file to each change, as it is when the change is taken.
+	Describe bool `json:",omitempty"`
+}
+
+// FileChange is one thing that a watcher has seen.
+type FileChange struct {
+	// Kind is create, write, remove, rename or chmod. A file that is renamed also has a create, under its new name.
+	Kind string
+	// Name is relative to the watched directory.
+	Name []byte
+	File *FileInfo `json:",omitempty"`
+}
+
+// Usage is what a sandbox has in use, by its own account.
+type Usage struct{ MemoryBytes, DiskBytes int64 }
 
 // Answer answers a call.
 type Answer struct {
@@ -82,8 +123,11 @@ type Answer struct {
 	Error string        `json:",omitempty"`
 	Errno syscall.Errno `json:",omitempty"`
 
-	Processes []Process  `json:",omitempty"`
-	Files     []FileInfo `json:",omitempty"`
+	Processes []Process    `json:",omitempty"`
+	Files     []FileInfo   `json:",omitempty"`
+	Watcher   string       `json:",omitempty"`
+	Changes   []FileChange `json:",omitempty"`
+	Usage     Usage        `json:",omitzero"`
 	// More says that a listing goes on past its last file.
 	More bool `json:",omitempty"`
 	// Offset, during an Attach, is that of the output which follows. It jumps if older output was dropped.
@@ -96,14 +140,16 @@ type Answer struct {
 // The limits of the live tunnel.
 const (
 	// MaxProcesses bounds the live processes that run at once, and MaxEndedProcesses those that stay listed afterwards.
-	MaxProcesses      = 64
+	MaxProcesses      = 256
 	MaxEndedProcesses = 32
 	// KeptOutputBytes is how much of a live process's latest output can be read again.
 	KeptOutputBytes = 1 << 20
-	// ListPage is the most files that one Answer lists.
+	// ListPage is the most files, or changes, that one Answer has.
 	ListPage = 1000
+	// MaxAttributeBytes bounds the extended attributes that describe one file. The rest are left out.
+	MaxAttributeBytes = 4 << 10
 	// MaxCalls bounds the calls that run at once. More wait.
-	MaxCalls = 256
+	MaxCalls = 320
 )
 
 // Spawn describes a live process.
@@ -147,4 +193,11 @@ type FileInfo struct {
 	Owner, Group string
 	// Link is the target of a symbolic link.
 	Link []byte `json:",omitempty"`
+	// Resolved is the absolute path where that link ends, and ResolvedMode the mode of the file there. Both are zero if there is none.
+	Resolved     []byte      `json:",omitempty"`
+	ResolvedMode fs.FileMode `json:",omitempty"`
+	// Dir is the directory that the file is in, as the call named it, with ~ expanded.
+	Dir []byte `json:",omitempty"`
+	// Attributes are by name, without the AttributePrefix.
+	Attributes map[string][]byte `json:",omitempty"`
 }

@@ -26,6 +26,9 @@ type Hello struct {
 	// LongLived says that one process may be killed for memory while the others go on.
 	LongLived bool `json:",omitempty"`
 
+	// BootID is what the sandbox's boot_id should read from now on, or empty if it goes on from a checkpoint.
+	BootID string `json:",omitempty"`
+
 	// Seed and Now are for a guest whose kernel was cloned with it.
 	Seed []byte
 	Now  time.Time
@@ -93,6 +96,9 @@ type WriteFile struct {
 // ErrnoSpecialFile refuses to read or write a FIFO, a socket or a device, any of which could
 // block the agent. Linux gives the same when a socket is opened.
 const ErrnoSpecialFile = syscall.ENXIO
+
+// ErrnoNoUser refuses a user whom the sandbox does not have. No call on a file or a process gives it otherwise.
+const ErrnoNoUser = syscall.EUSERS
 
 // Get asks for the regular files beneath Dir that match a glob. Links are never followed.
 type Get struct {

@@ -2,15 +2,12 @@ package live
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
 	"io"
-	"io/fs"
 	"path"
 	"strings"
-	"unicode/utf8"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue/livecall"
@@ -50,10 +47,16 @@ func (c call) target(ctx context.Context) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
-	t := target{files: c.box.Live.Files(user), path: c.resolve(string(c.Path))}
+	t := target{files: c.box.Live.Files(user).With(wire.FileOptions(c.FileOptions)), path: c.resolve(string(c.Path))}
 	detail := map[string]any{"op": c.Op, "path": c.text(t.path, maxTextBytes)}
+	if c.FileOptions.AsRoot {
+		if _, err := c.user(jobs.UserRoot); err != nil {
+			return target{}, err
+		}
+		detail["as_root"] = true
+	}
 	switch c.Op {
-	case livecall.Stat, livecall.List:
+	case livecall.Stat, livecall.List, livecall.Watch:
 		return t, nil
 	case livecall.Move:
 		t.to = c.resolve(string(c.To))
@@ -67,7 +70,7 @@ func (c call) stat(ctx context.Context) (answer livecall.Answer, err error) {
 	if err != nil {
 		return answer, err
 	}
-	return fileAnswer(t.files.Stat(ctx, t.path))
+	return c.fileAnswer(t.files.Stat(ctx, t.path))
 }
 
 func (c call) makeDir(ctx context.Context) (answer livecall.Answer, err error) {
@@ -75,7 +78,7 @@ func (c call) makeDir(ctx context.Context) (answer livecall.Answer, err error) {
 	if err != nil {
 		return answer, err
 	}
-	return fileAnswer(t.files.MakeDir(ctx, t.path))
+	return c.fileAnswer(t.files.MakeDir(ctx, t.path))
 }
 
 func (c call) move(ctx context.Context) (answer livecall.Answer, err error) {
@@ -83,7 +86,7 @@ func (c call) move(ctx context.Context) (answer livecall.Answer, err error) {
 	if err != nil {
 		return answer, err
 	}
-	return fileAnswer(t.files.Move(ctx, t.path, t.to))
+	return c.fileAnswer(t.files.Move(ctx, t.path, t.to))
 }
 
 func (c call) remove(ctx context.Context) (answer livecall.Answer, err error) {
@@ -106,7 +109,7 @@ func (c call) list(ctx context.Context) (answer livecall.Answer, err error) {
 	}
 	files, more, err := t.files.List(ctx, t.path, string(after))
 	for _, file := range files {
-		answer.Files = append(answer.Files, describeFile(file))
+		answer.Files = append(answer.Files, c.describeFile(file))
 	}
 	if more && len(files) > 0 {
 		last := files[len(files)-1].Name
@@ -127,10 +130,14 @@ func (c call) upload(ctx context.Context, body *bufio.Reader, out *response) (an
 	if err != nil && !errors.Is(err, io.EOF) {
 		return answer, err
 	}
-	if err := t.files.Upload(ctx, t.path, runner.ModeFor(start), body); err != nil {
+	attributes := map[string][]byte{}
+	for name, value := range c.Attributes {
+		attributes[name] = []byte(value)
+	}
+	if err := t.files.UploadWith(ctx, t.path, runner.ModeFor(start), attributes, body); err != nil {
 		return answer, err
 	}
-	return fileAnswer(t.files.Stat(ctx, t.path))
+	return c.fileAnswer(t.files.Stat(ctx, t.path))
 }
 
 // download sends as many bytes as the file had when it was opened, with secrets masked.
@@ -153,7 +160,7 @@ func (c call) download(ctx context.Context, out *response) error {
 	if _, err := content.Peek(1); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if err := out.beginStream(livecall.Answer{File: describeFile(info)}); err != nil {
+	if err := out.beginStream(livecall.Answer{File: c.describeFile(info)}); err != nil {
 		return err
 	}
 
@@ -174,32 +181,6 @@ func (c call) download(ctx context.Context, out *response) error {
 	}
 }
 
-func fileAnswer(info wire.FileInfo, err error) (livecall.Answer, error) {
-	return livecall.Answer{File: describeFile(info)}, err
-}
-
-func describeFile(info wire.FileInfo) jobs.FileInfo {
-	name := info.Name[:min(len(info.Name), maxNameBytes)]
-	file := jobs.FileInfo{
-		Name: jobs.AsText(name), Type: jobs.FileTypeOther, Size: max(info.Size, 0), Mode: uint32(info.Mode.Perm()),
-		Owner: boundedText([]byte(info.Owner), maxNameBytes), Group: boundedText([]byte(info.Group), maxNameBytes),
-		ModifiedAt: encodable(info.ModTime), Target: boundedText(info.Link, maxTextBytes),
-	}
-	if !utf8.Valid(name) {
-		file.NameBase64 = bytes.Clone(name)
-	}
-	for flag, bit := range map[fs.FileMode]uint32{fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000} {
-		if info.Mode&flag != 0 {
-			file.Mode |= bit
-		}
-	}
-	switch info.Mode.Type() {
-	case 0:
-		file.Type = jobs.FileTypeFile
-	case fs.ModeDir:
-		file.Type = jobs.FileTypeDirectory
-	case fs.ModeSymlink:
-		file.Type = jobs.FileTypeSymlink
-	}
-	return file
+func (c call) fileAnswer(info wire.FileInfo, err error) (livecall.Answer, error) {
+	return livecall.Answer{File: c.describeFile(info)}, err
 }

@@ -158,6 +158,14 @@ func (h *Handler) carryOut(ctx context.Context, c call, body *bufio.Reader, out 
 		answer, err = c.upload(ctx, body, out)
 	case livecall.Download:
 		err = c.download(ctx, out)
+	case livecall.Watch:
+		answer, err = c.watch(ctx)
+	case livecall.Changes:
+		answer, err = c.changes(ctx)
+	case livecall.Unwatch:
+		err = c.box.Live.Unwatch(ctx, c.Watcher)
+	case livecall.Measure:
+		answer, err = c.measure(ctx)
 	case livecall.Dial:
 		err = c.dial(ctx, body, out)
 	default:
@@ -186,6 +194,11 @@ func (c call) change() func(context.Context) (livecall.Answer, error) {
 	default:
 		return nil
 	}
+}
+
+func (c call) measure(ctx context.Context) (livecall.Answer, error) {
+	usage, cores, err := c.box.Live.Usage(ctx)
+	return livecall.Answer{Usage: livecall.Usage{Cores: cores, MemoryBytes: max(usage.MemoryBytes, 0), DiskBytes: max(usage.DiskBytes, 0)}}, err
 }
 
 // dial joins the call to a server in the sandbox, until the server closes or the API node hangs up.

@@ -44,6 +44,11 @@ func (c call) explainRefusal(err error) error {
 		return err
 	}
 	status, detail := http.StatusConflict, c.text(refused.Reason, maxTextBytes)
+	if refused.Errno == wire.ErrnoNoUser {
+		refusal := problem(status, "%s", detail)
+		refusal.Field = "user"
+		return refusal
+	}
 	switch errno := refused.Errno; {
 	case c.Op == livecall.Dial:
 		status, detail = http.StatusBadGateway, fmt.Sprintf("no server in the sandbox takes connections on port %d: %s", c.Port, detail)

@@ -79,6 +79,14 @@ func (s *Session) Step(ctx context.Context, task Task) (Run, error) {
 	return run, err
 }
 
+// RaisePriority gives an open session's sandbox the usual share of the CPUs between steps too, until lower is called.
+// Any goroutine may call it.
+func (s *Session) RaisePriority() (lower func()) { return s.held.current.Load().RaisePriority() }
+
+// CPUTime returns a counter of the CPU time of an open session's sandbox, which starts again when that resumes.
+// Any goroutine may call it.
+func (s *Session) CPUTime() time.Duration { return s.held.current.Load().HostCPU() }
+
 // Err returns nil while an open session can run another step, and afterwards the cause to pass to Close.
 func (s *Session) Err() error {
 	h := s.held

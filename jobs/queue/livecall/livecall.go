@@ -39,7 +39,12 @@ const (
 	Upload   Op = "upload"
 	Download Op = "download"
 
-	Dial Op = "dial"
+	Watch   Op = "watch"
+	Changes Op = "changes"
+	Unwatch Op = "unwatch"
+
+	Dial    Op = "dial"
+	Measure Op = "measure"
 )
 
 // Call is a request whose form the API node has checked. An operation reads only the fields that it needs.
@@ -66,7 +71,56 @@ type Call struct {
 	Path []byte `json:"path,omitzero"`
 	To   []byte `json:"to,omitzero"`
 
+	FileOptions FileOptions       `json:"file_options,omitzero"`
+	Attributes  map[string]string `json:"attributes,omitzero"`
+
+	Watch   WatchOptions `json:"watch,omitzero"`
+	Watcher string       `json:"watcher,omitzero"`
+
 	Port uint16 `json:"port,omitzero"`
+}
+
+// FileOptions change what every call on files does.
+type FileOptions struct {
+	// AsRoot acts with root's rights. The user then only has the home, and owns what the call makes or writes.
+	AsRoot bool `json:"as_root,omitzero"`
+	// AttributePrefix picks the extended attributes that describe a file, and that an upload replaces.
+	AttributePrefix string `json:"attribute_prefix,omitzero"`
+}
+
+// WatchOptions say what a watcher reports.
+type WatchOptions struct {
+	Recursive bool `json:"recursive,omitzero"`
+	// Describe adds the file to each change, if it is still there.
+	Describe bool `json:"describe,omitzero"`
+}
+
+// File describes a file with more than the native routes show.
+type File struct {
+	jobs.FileInfo
+	// Dir is the absolute path of its directory.
+	Dir string `json:"dir,omitzero"`
+	// Resolved and ResolvedType are those of the file where a symbolic link ends, if there is one.
+	Resolved     string        `json:"resolved,omitzero"`
+	ResolvedType jobs.FileType `json:"resolved_type,omitzero"`
+	// Attributes are named without their prefix.
+	Attributes map[string]string `json:"attributes,omitzero"`
+}
+
+// Change is one thing that a watcher has seen.
+type Change struct {
+	// Kind is create, write, remove, rename or chmod.
+	Kind string `json:"kind"`
+	// Name is relative to the watched directory.
+	Name string `json:"name"`
+	File *File  `json:"file,omitzero"`
+}
+
+// Usage is what a sandbox has in use. Only Cores is measured from the host.
+type Usage struct {
+	Cores       float64 `json:"cores"`
+	MemoryBytes int64   `json:"memory_bytes"`
+	DiskBytes   int64   `json:"disk_bytes"`
 }
 
 // Answer answers a call. Its zero value is a success.
@@ -78,10 +132,16 @@ type Answer struct {
 	Process   jobs.Process      `json:"process,omitzero"`
 	Processes []jobs.Process    `json:"processes,omitzero"`
 	Event     jobs.ProcessEvent `json:"event,omitzero"`
-	File      jobs.FileInfo     `json:"file,omitzero"`
-	Files     []jobs.FileInfo   `json:"files,omitzero"`
+	File      File              `json:"file,omitzero"`
+	Files     []File            `json:"files,omitzero"`
 	// NextCursor is set if a listing goes on.
 	NextCursor string `json:"next_cursor,omitzero"`
+
+	Watcher string   `json:"watcher,omitzero"`
+	Changes []Change `json:"changes,omitzero"`
+	// More says that the watcher may have more changes.
+	More  bool  `json:"more,omitzero"`
+	Usage Usage `json:"usage,omitzero"`
 }
 
 // Write writes a Call or an Answer.

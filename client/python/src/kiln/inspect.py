@@ -184,7 +184,7 @@ class KilnSandbox(SandboxEnvironment):
         except APIError as error:
             if error.errno == "EACCES":
                 raise PermissionError(errno.EACCES, error.detail, cmd[0]) from error
-            if error.status == 409 and "has no user" in error.detail:
+            if error.status == 409 and error.field == "user":
                 raise SandboxUserUnsupportedError(error.detail) from error
             if error.status != 400 and error.errno is None:
                 raise
