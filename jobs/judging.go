@@ -30,6 +30,9 @@ func (r Rules) checkJudging(job *Job) error {
 		if err != nil {
 			return Within("checker", err)
 		}
+		if language.Kernel != nil {
+			return fieldError("checker.language", "cannot be %s, whose code runs in a kernel and gets no arguments", language.Name)
+		}
 		if len(job.Checker.Code.Data) == 0 && job.Checker.Code.Blob == "" {
 			return fieldError("checker.code", "is missing")
 		}

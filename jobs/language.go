@@ -27,6 +27,9 @@ type Language struct {
 	// Session, a list of templates, runs code in a held sandbox so that its variables
 	// last. The path of the code and the job's args follow it.
 	Session []string `yaml:"session"`
+	// Kernel is set for a language whose code runs in a Jupyter kernel, and is the command that starts the kernel
+	// ahead of a job. Such code has no stdin and no args, and replies with a line of JSON for each Display.
+	Kernel []string `yaml:"kernel"`
 
 	Probe Probe `yaml:"probe"`
 

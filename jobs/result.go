@@ -82,6 +82,7 @@ type Outcome struct {
 	Report      *Report      `json:"report,omitzero"`
 	Artifacts   []Artifact   `json:"artifacts,omitzero"`
 	File        *FileResult  `json:"file,omitzero"`
+	Displays    []Display    `json:"displays,omitzero" doc:"The rich results of code in the language ipython, in order."`
 
 	Backend string `json:"backend,omitzero"`
 	Image   string `json:"image,omitzero" doc:"The image's name and digest."`

@@ -80,6 +80,15 @@ func (r Rules) resolveProgram(job *Job) error {
 		return fieldError("tests", "cannot be used with %s; use cases or expected_stdout", language.Name)
 	case job.EntryPoint != "" && language.EntryPoint == nil:
 		return fieldError("entry_point", "cannot be used with %s; use cases with stdin", language.Name)
+	case job.Code != nil && language.Kernel != nil:
+		for _, input := range []struct {
+			field string
+			given bool
+		}{{"stdin", job.Stdin != nil && (len(job.Stdin.Data) > 0 || job.Stdin.Blob != "")}, {"args", len(job.Args) > 0}, {"cases", job.Cases != nil}} {
+			if input.given {
+				return fieldError(input.field, "cannot be used with %s, whose code runs in a kernel; pass inputs in files or env", language.Name)
+			}
+		}
 	}
 	job.Language, job.Image = language.Name, cmp.Or(job.Image, language.Image)
 	return nil

@@ -24,6 +24,7 @@ func dropOversized(outcome *jobs.Outcome) (names []string) {
 	names = dropField(names, "compile_output", &outcome.CompileOutput)
 	names = dropField(names, "setup_output", &outcome.SetupOutput)
 	names = dropField(names, "cases", &outcome.Cases)
+	names = dropField(names, "displays", &outcome.Displays)
 	names = dropField(names, "report", &outcome.Report)
 	return dropField(names, "artifacts", &outcome.Artifacts)
 }

@@ -111,10 +111,13 @@ func mergeEnv(base, settings []string) []string {
 // builtInSource is the Source of every built-in image.
 const builtInSource = "built-in"
 
-//go:embed recipes/*.yaml
+//go:embed recipes/*.yaml recipes/*/*.py
 var recipeFiles embed.FS
 
-// builtIns holds the recipes that ship with kiln: recipes/NAME.yaml makes image NAME.
+// programDir is where a built-in image has the programs that kiln brings.
+const programDir = "/opt/kiln"
+
+// builtIns holds the recipes that ship with kiln: recipes/NAME.yaml makes image NAME, with the files of recipes/NAME in programDir.
 var builtIns = sync.OnceValue(func() map[string]Recipe {
 	recipes := map[string]Recipe{}
 	names, _ := fs.Glob(recipeFiles, "recipes/*.yaml") // The pattern is sound.
@@ -123,6 +126,11 @@ var builtIns = sync.OnceValue(func() map[string]Recipe {
 		recipe, err := ParseRecipe(data)
 		if err != nil {
 			panic(fmt.Sprintf("%s: %v", name, err))
+		}
+		programs, _ := fs.Glob(recipeFiles, strings.TrimSuffix(name, ".yaml")+"/*")
+		for _, program := range programs {
+			text, _ := recipeFiles.ReadFile(program)
+			recipe.Files[path.Join(programDir, path.Base(program))] = string(text)
 		}
 		recipes[strings.TrimSuffix(path.Base(name), ".yaml")] = recipe
 	}

@@ -168,6 +168,7 @@ func (a *attempt) finish(err error) (Run, error) {
 	}
 	if !a.keepsOutput(&outcome.Execution) {
 		outcome.SetOutput(nil, nil)
+		outcome.Displays = nil
 	}
 	return a.run, err
 }

@@ -60,6 +60,7 @@ func (a *attempt) build(ctx context.Context, job *jobs.Job, image sandbox.Image,
 	} else {
 		program.outOfMemory = values.language.OutOfMemory
 	}
+	program.planKernel(job, values.language)
 	if job.Code == nil {
 		return program, nil
 	}

@@ -65,7 +65,7 @@ func (h *heldSandbox) noteVariables(ctx context.Context, s *stage, ran sandbox.R
 }
 
 func replied(result sandbox.Result, word string) bool {
-	return bytes.Contains(result.Reply, []byte(word))
+	return bytes.Contains(slices.Concat([]byte("\n"), result.Reply), []byte("\n"+word+"\n"))
 }
 
 func cleanUpCommand(argv []string, env environment, dir string) sandbox.Command {

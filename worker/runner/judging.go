@@ -35,6 +35,9 @@ func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, time
 		Wall: min(limits.WallSeconds.Duration(), timeLeft), CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
 	})
 	flush(ran.Truncated)
+	if program.inKernel {
+		a.keepDisplays(ran.Reply)
+	}
 
 	result := jobs.CaseResult{Name: c.Name, Execution: describe(ran, limits)}
 	switch {

@@ -44,7 +44,14 @@ func (s secrets) with(job *jobs.Job) secrets {
 	if len(values) == len(s.values) {
 		return s
 	}
-	return secrets{values, mask.NewSet(values)}
+	// Programs print JSON, and a kernel's output travels in it.
+	forms := slices.Clone(values)
+	for _, value := range values {
+		if quoted, err := jsontext.AppendQuote(nil, value); err == nil && len(quoted) > len(value)+len(`""`) {
+			forms = append(forms, string(quoted[1:len(quoted)-1]))
+		}
+	}
+	return secrets{values, mask.NewSet(forms)}
 }
 
 func (s secrets) size() (bytes int) {

@@ -53,6 +53,9 @@ type stage struct {
 	// interpreter is the command that reaches a held sandbox's persistent interpreter, if the code runs in one.
 	interpreter []string
 
+	// inKernel says that the program is code in a Jupyter kernel, which replies with its displays.
+	inKernel bool
+
 	box *sandbox.Sandbox
 	// used says that the sandbox has run the program, and forked that it did so by forking a paused interpreter.
 	used, forked bool

@@ -35,7 +35,14 @@ apt:
   - xz-utils
 env:
   - LANG=C.UTF-8
+files:
+  /etc/sudoers.d/user: |
+    user ALL=(ALL:ALL) NOPASSWD: ALL
 run:
+  # E2B's SDKs expect this account. Its ids lie below those that useradd gives out.
+  - groupadd --gid 900 user
+  - useradd --uid 900 --gid 900 --create-home --shell /bin/bash --key HOME_MODE=0755 user
+  - chmod 440 /etc/sudoers.d/user
   # Programs ask for this locale by name. Outside an archive, it costs the others nothing.
   - localedef --no-archive --inputfile=en_US --charmap=UTF-8 en_US.UTF-8
   # A sandbox is used once, so there is no system for pip to protect.

@@ -110,6 +110,24 @@ class Artifact(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Display(Record):
+    """A rich result of code in the language ipython, such as a plot or a table."""
+
+    main: bool = False
+    """Whether it is the value of the code's last expression."""
+    data: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Its forms by MIME type, as Jupyter gives them."""
+
+    @property
+    def text(self) -> str:
+        return str(self.data.get("text/plain", ""))
+
+    @property
+    def png(self) -> bytes | None:
+        return base64.b64decode(self.data["image/png"]) if "image/png" in self.data else None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Result(Execution):
     id: str
     state: State
@@ -124,6 +142,7 @@ class Result(Execution):
     cases_total: int | None = None
     report: Report | None = None
     artifacts: list[Artifact] = field(default_factory=list)
+    displays: list[Display] = field(default_factory=list)
     backend: str | None = None
     image: str | None = None
     worker: str | None = None
@@ -223,6 +242,7 @@ _NESTED: dict[str, type[Record]] = {
     "report": Report,
     "tests": TestResult,
     "artifacts": Artifact,
+    "displays": Display,
     "history": DeliveryTry,
 }
 

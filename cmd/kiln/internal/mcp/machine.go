@@ -12,7 +12,7 @@ import (
 // machineInput is what run_tests and sandbox_open both take: a sandbox, and what is put in it.
 type machineInput struct {
 	Git         bool               `json:"git,omitempty" jsonschema:"send the directory's git history too"`
-	Language    string             `json:"language,omitempty" jsonschema:"whose tools it has; python if left out"`
+	Language    string             `json:"language,omitempty" jsonschema:"whose tools it has; python if left out; ipython has pandas and matplotlib, and shows you plots"`
 	Image       string             `json:"image,omitempty" jsonschema:"a registered image, in place of the language's"`
 	Snapshot    string             `json:"snapshot,omitempty" jsonschema:"start from what sandbox_snapshot saved"`
 	Workdir     string             `json:"workdir,omitempty" jsonschema:"such as an image's /testbed; /work if left out"`

@@ -19,7 +19,7 @@ import (
 
 func (s *server) addSandboxTools(tools *sdk.Server) {
 	addTool(tools, "sandbox_open", "Open a sandbox whose files, Python variables and processes last from step to step. Returns its id.", s.openSandbox)
-	addTool(tools, "sandbox_run_code", "Run code in a sandbox. Python's variables last.", s.runCodeIn)
+	addRichTool(tools, "sandbox_run_code", "Run code in a sandbox. Python's variables last.", s.runCodeIn)
 	addTool(tools, "sandbox_run", "Run a bash command in a sandbox.", s.runIn)
 	addTool(tools, "sandbox_write_file", "Write a text file in a sandbox.", s.writeFile)
 	addTool(tools, "sandbox_read_file", "Read a text file of a sandbox, or a range of its lines.", s.readFile)

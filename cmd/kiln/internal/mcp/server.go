@@ -51,7 +51,7 @@ func Serve(ctx context.Context, config Config, input io.Reader, output io.Writer
 	}
 	s := &server{Config: config, trees: semaphore.NewWeighted(maxTrees), open: map[string]*openSandbox{}, snapshots: map[string]*repo.Baseline{}}
 	tools := sdk.NewServer(&sdk.Implementation{Name: "kiln", Version: config.Version}, nil)
-	addTool(tools, "run_code", "Run a program in a new sandbox, with no network. Nothing is kept.", s.runCode)
+	addRichTool(tools, "run_code", "Run a program in a new sandbox, with no network. Nothing is kept.", s.runCode)
 	addTool(tools, "run_tests", "Run a local repository's tests in a new sandbox, with a patch if you like. The local files are never changed.", s.runTests)
 	addTool(tools, "read_output", "Read on in an answer that was cut.", s.readOutput)
 	s.addSandboxTools(tools)
@@ -75,15 +75,23 @@ func cleanUpContext(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 func addTool[Input any](tools *sdk.Server, name, description string, call func(context.Context, Input) (string, error)) {
+	addRichTool(tools, name, description, func(ctx context.Context, input Input) ([]sdk.Content, error) {
+		text, err := call(ctx, input)
+		return []sdk.Content{&sdk.TextContent{Text: text}}, err
+	})
+}
+
+// addRichTool adds a tool whose answer may have images.
+func addRichTool[Input any](tools *sdk.Server, name, description string, call func(context.Context, Input) ([]sdk.Content, error)) {
 	sdk.AddTool(tools, &sdk.Tool{Name: name, Description: description},
 		func(ctx context.Context, request *sdk.CallToolRequest, input Input) (*sdk.CallToolResult, any, error) {
 			stop := reportProgress(ctx, request)
 			defer stop()
-			text, err := call(ctx, input)
+			content, err := call(ctx, input)
 			if err != nil {
 				return nil, nil, errors.New(cutMiddle(err.Error(), maxStreamBytes))
 			}
-			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}, nil, nil
+			return &sdk.CallToolResult{Content: content}, nil, nil
 		})
 }
 
@@ -111,13 +119,13 @@ func (s *server) await(ctx context.Context, submit func(context.Context) (jobs.R
 
 type runCodeInput struct {
 	Code     string            `json:"code"`
-	Language string            `json:"language,omitempty" jsonschema:"python (the default), javascript, typescript, bash, c, cpp, java, go or rust"`
+	Language string            `json:"language,omitempty" jsonschema:"python (the default), ipython (has pandas and matplotlib, and shows you plots), javascript, typescript, bash, c, cpp, java, go or rust"`
 	Stdin    string            `json:"stdin,omitempty"`
 	Files    map[string]string `json:"files,omitempty" jsonschema:"text files to place beside the program, by relative path"`
 	Seconds  float64           `json:"timeout_seconds,omitempty" jsonschema:"30 if left out"`
 }
 
-func (s *server) runCode(ctx context.Context, input runCodeInput) (string, error) {
+func (s *server) runCode(ctx context.Context, input runCodeInput) ([]sdk.Content, error) {
 	job := jobs.Job{
 		Language: cmp.Or(input.Language, "python"), Code: jobs.Text(input.Code), Stdin: jobs.Text(input.Stdin),
 		Files: map[string]jobs.Content{}, Limits: jobs.Limits{WallSeconds: jobs.Amount(input.Seconds)},
@@ -125,7 +133,7 @@ func (s *server) runCode(ctx context.Context, input runCodeInput) (string, error
 	for path, text := range input.Files {
 		job.Files[path] = *jobs.Text(text)
 	}
-	return s.answer(s.run(ctx, job))
+	return s.answerWithDisplays(s.run(ctx, job))
 }
 
 type runTestsInput struct {

@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"example.com/kiln/internal/shell"
 	"example.com/kiln/jobs"
 )
@@ -13,9 +15,9 @@ type stepInput struct {
 }
 
 // step runs a step. If the call is cancelled, the step is stopped and the sandbox stays.
-func (s *server) step(ctx context.Context, input stepInput, step jobs.Job) (string, error) {
+func (s *server) step(ctx context.Context, input stepInput, step jobs.Job) (jobs.Result, error) {
 	step.Limits.WallSeconds = jobs.Amount(input.Seconds)
-	return s.answer(s.await(ctx, func(ctx context.Context) (jobs.Result, error) { return s.Client.StartStep(ctx, input.Sandbox, step) }))
+	return s.await(ctx, func(ctx context.Context) (jobs.Result, error) { return s.Client.StartStep(ctx, input.Sandbox, step) })
 }
 
 type codeInput struct {
@@ -24,8 +26,8 @@ type codeInput struct {
 	Language string `json:"language,omitempty" jsonschema:"the sandbox's if left out"`
 }
 
-func (s *server) runCodeIn(ctx context.Context, input codeInput) (string, error) {
-	return s.step(ctx, input.stepInput, jobs.Job{Language: input.Language, Code: jobs.Text(input.Code)})
+func (s *server) runCodeIn(ctx context.Context, input codeInput) ([]sdk.Content, error) {
+	return s.answerWithDisplays(s.step(ctx, input.stepInput, jobs.Job{Language: input.Language, Code: jobs.Text(input.Code)}))
 }
 
 type commandInput struct {
@@ -36,7 +38,7 @@ type commandInput struct {
 
 func (s *server) runIn(ctx context.Context, input commandInput) (string, error) {
 	if input.KeepShell {
-		return s.step(ctx, input.stepInput, jobs.Job{Shell: input.Command})
+		return s.answer(s.step(ctx, input.stepInput, jobs.Job{Shell: input.Command}))
 	}
-	return s.step(ctx, input.stepInput, jobs.Job{Command: shell.Command(input.Command)})
+	return s.answer(s.step(ctx, input.stepInput, jobs.Job{Command: shell.Command(input.Command)}))
 }
