@@ -32,12 +32,20 @@ type Config struct {
 	// Mounts holds handlers by path prefix, such as "/judge0/". They see the whole path and
 	// check keys themselves. A request's context ends when the server starts to shut down.
 	Mounts map[string]http.Handler
+	// Claimant, if set, gets the requests that it claims, in place of any route. It is otherwise like one of Mounts.
+	Claimant Claimant
 	// Version appears in the OpenAPI document.
 	Version string
 	// MaxStall is how long a client may keep a body or an answer waiting. The default is 30 seconds.
 	MaxStall time.Duration
 	// Log defaults to slog.Default. No key, path or body is ever logged.
 	Log *slog.Logger
+}
+
+// Claimant is a handler whose requests no path prefix can describe.
+type Claimant interface {
+	http.Handler
+	Claims(*http.Request) bool
 }
 
 // Server answers HTTP requests. Any number may share one database.
@@ -51,8 +59,9 @@ type Server struct {
 	budget     *budget.Budget
 	spoolQuota *spool.Quota
 
-	mux  *http.ServeMux
-	huma huma.API
+	claimant Claimant
+	mux      *http.ServeMux
+	huma     huma.API
 	// serving ends when the server starts to shut down.
 	serving context.Context
 	stop    context.CancelFunc
@@ -61,7 +70,7 @@ type Server struct {
 // New returns a server with all of its routes.
 func New(config Config) *Server {
 	s := &Server{
-		gate: config.Gate, store: config.Gate.Store, watcher: config.Watcher, mux: http.NewServeMux(),
+		gate: config.Gate, store: config.Gate.Store, watcher: config.Watcher, mux: http.NewServeMux(), claimant: config.Claimant,
 		maxStall: cmp.Or(config.MaxStall, defaultMaxStall), log: cmp.Or(config.Log, slog.Default()),
 		budget: budget.New(readBudgetBytes), spoolQuota: spool.NewQuota(maxTenantSpoolBytes, maxSpoolBytes),
 	}
@@ -94,13 +103,15 @@ func New(config Config) *Server {
 
 	dashboard.Mount(s.mux)
 	for prefix, handler := range config.Mounts {
-		s.mux.HandleFunc(prefix, func(w http.ResponseWriter, r *http.Request) {
-			ctx, cancel := s.whileServing(r.Context())
-			defer cancel()
-			handler.ServeHTTP(w, r.WithContext(ctx))
-		})
+		s.mux.HandleFunc(prefix, func(w http.ResponseWriter, r *http.Request) { s.serveWith(handler, w, r) })
 	}
 	return s
+}
+
+func (s *Server) serveWith(handler http.Handler, w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := s.whileServing(r.Context())
+	defer cancel()
+	handler.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func humaConfig(version string) huma.Config {
@@ -140,6 +151,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer finish()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	if s.claimant != nil && s.claimant.Claims(r) {
+		s.serveWith(s.claimant, w, r)
+		return
+	}
 	if _, pattern := s.mux.Handler(r); pattern == "" {
 		w = unroutedWriter{w}
 	}

@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"context"
-	"errors"
 	"net/http"
 	"reflect"
 
@@ -86,25 +85,7 @@ func (s *Server) takeSnapshot(ctx context.Context, r *request, in *takeSnapshotI
 	case step.State != jobs.StateDone:
 		return nil, problem(http.StatusServiceUnavailable, "the snapshot %s is not ready yet; repeat the request with its Idempotency-Key", receipt.ID)
 	}
-	snapshot, err := s.store.Snapshot(ctx, r.tenant(), receipt.ID)
-	if errors.Is(err, store.ErrNotFound) {
-		err = explainNoSnapshot(ctx, sandbox, step)
-	}
-	return reply(snapshot, err)
-}
-
-// explainNoSnapshot says why a finished step has left no snapshot.
-func explainNoSnapshot(ctx context.Context, sandbox *admit.HeldSandbox, step jobs.Result) error {
-	if step.Status == jobs.StatusOK {
-		return problem(http.StatusGone, "the snapshot %s was deleted, or has expired", step.ID)
-	}
-	if err := sandbox.CheckOpen(ctx); err != nil {
-		return err
-	}
-	if step.Status == jobs.StatusInfraError {
-		return problem(http.StatusInternalServerError, "%s", step.Message)
-	}
-	return problem(http.StatusConflict, "%s", step.Message)
+	return reply(sandbox.SnapshotOf(ctx, step))
 }
 
 func readSnapshotRequest(ctx context.Context, r *request) (wanted jobs.SnapshotRequest, err error) {

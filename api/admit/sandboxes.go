@@ -19,6 +19,20 @@ import (
 
 // Sandbox admits a held sandbox, which waits for a worker as a job does. idempotencyKey may be empty.
 func (g *Gate) Sandbox(ctx context.Context, caller store.Caller, idempotencyKey string, spec jobs.Job) (Receipt, error) {
+	return g.sandbox(ctx, caller, idempotencyKey, spec, jobs.Rules.ResolveSandbox)
+}
+
+// SandboxWithoutIdling is like Sandbox, for one that only its lifetime ends, however often that is extended.
+func (g *Gate) SandboxWithoutIdling(ctx context.Context, caller store.Caller, idempotencyKey string, spec jobs.Job) (Receipt, error) {
+	return g.sandbox(ctx, caller, idempotencyKey, spec, func(rules jobs.Rules, job jobs.Job) (jobs.Job, error) {
+		const year = 365 * 24 * 3600
+		job, err := rules.ResolveSandbox(job)
+		job.IdleSeconds = year
+		return job, err
+	})
+}
+
+func (g *Gate) sandbox(ctx context.Context, caller store.Caller, idempotencyKey string, spec jobs.Job, resolve func(jobs.Rules, jobs.Job) (jobs.Job, error)) (Receipt, error) {
 	hash, err := hashInSandbox("", spec)
 	if err != nil {
 		return Receipt{}, asProblem(err)
@@ -29,7 +43,7 @@ func (g *Gate) Sandbox(ctx context.Context, caller store.Caller, idempotencyKey 
 		if err != nil {
 			return err
 		}
-		resolved, err := p.rules.ResolveSandbox(inherited)
+		resolved, err := resolve(p.rules, inherited)
 		if err != nil {
 			return err
 		}
@@ -102,6 +116,12 @@ func (s *HeldSandbox) Step(ctx context.Context, idempotencyKey string, step jobs
 	}
 	return receipt, asStepProblem(err)
 }
+
+// Spec returns the sandbox's resolved job, without its files.
+func (s *HeldSandbox) Spec() jobs.Job { return s.spec }
+
+// HasEnded says whether the sandbox had finished when it was found.
+func (s *HeldSandbox) HasEnded() bool { return s.gone != nil }
 
 // CheckOpen reads the sandbox again, and returns a 410 problem if it has finished.
 func (s *HeldSandbox) CheckOpen(ctx context.Context) error {

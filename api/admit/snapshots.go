@@ -41,6 +41,24 @@ func (s *HeldSandbox) Snapshot(ctx context.Context, idempotencyKey string, reque
 	return receipt, asStepProblem(err)
 }
 
+// SnapshotOf returns the snapshot that a finished step has taken, or a problem that says why there is none.
+func (s *HeldSandbox) SnapshotOf(ctx context.Context, step jobs.Result) (jobs.Snapshot, error) {
+	snapshot, err := s.gate.Store.Snapshot(ctx, s.caller.Tenant.ID, step.ID)
+	if !errors.Is(err, store.ErrNotFound) {
+		return snapshot, err
+	}
+	if step.Status == jobs.StatusOK {
+		return snapshot, problem(http.StatusGone, "", fmt.Sprintf("the snapshot %s was deleted, or has expired", step.ID))
+	}
+	if err := s.CheckOpen(ctx); err != nil {
+		return snapshot, err
+	}
+	if step.Status == jobs.StatusInfraError {
+		return snapshot, problem(http.StatusInternalServerError, "", step.Message)
+	}
+	return snapshot, problem(http.StatusConflict, "", step.Message)
+}
+
 // addSnapshotStep refuses a snapshot that cannot fit, whatever its size. The worker checks the quota again once it knows the size.
 func (p *preparer) addSnapshotStep(ctx context.Context, name string, spec []byte, image string) error {
 	quota, err := p.gate.Store.SnapshotQuota(ctx, p.caller.Tenant.ID)

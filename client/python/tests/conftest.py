@@ -14,20 +14,21 @@ BINARY = Path(__file__).parents[3] / "bin" / "kiln"
 
 @pytest.fixture(scope="session")
 def settings():
-    """The variables of a private `kiln up`."""
+    """The variables of a private `kiln up`, with those for E2B's SDKs."""
     if not BINARY.exists() or os.geteuid() != 0:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs bin/kiln and root; run `make test-python`")
     root = Path(tempfile.mkdtemp())
     root.chmod(0o755)  # Postgres runs as another user.
     env_file = root / "data" / "env"
     flags = ["--data-dir", env_file.parent, "--listen", "127.0.0.1:0", "--slots", "2", "--webhook-allow", "127.0.0.1"]
-    process = subprocess.Popen([BINARY, "up", *flags])
+    process = subprocess.Popen([BINARY, "up", *flags, "--egress-allow", "127.0.0.1"])
     try:
         deadline = time.monotonic() + 180
         while not env_file.exists():
             assert process.poll() is None and time.monotonic() < deadline, "kiln up did not become ready"
             time.sleep(0.05)
-        yield dict(line.split("=", 1) for line in env_file.read_text().splitlines())
+        text = env_file.read_text() + env_file.with_name("e2b.env").read_text()
+        yield dict(line.split("=", 1) for line in text.splitlines())
     finally:
         process.terminate()
         process.wait()

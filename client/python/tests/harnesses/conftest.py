@@ -1,8 +1,10 @@
+import contextlib
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import e2b
 import pytest
 
 
@@ -11,11 +13,13 @@ def environment(settings, tmp_path_factory):
     """Points every harness at the private kiln, and keeps it from calling home or writing there."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        for name in [name for name in os.environ if name.lower().endswith("_proxy") or name.startswith("E2B_")]:
             patch.delenv(name)
         for name, value in {
             "KILN_URL": settings["KILN_URL"],
             "KILN_TOKEN": settings["KILN_TOKEN"],
+            **{name: value for name, value in settings.items() if name.startswith("E2B_")},
+            "E2B_DOMAIN": "kiln.invalid",
             "HOME": str(home),
             "PYTHONPATH": str(Path(__file__).parents[2] / "src"),
             "HARBOR_TELEMETRY": "0",
@@ -38,6 +42,22 @@ def run(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
 
     return run
+
+
+@pytest.fixture
+def create():
+    """Creates sandboxes with one of E2B's SDKs, and kills them afterwards."""
+    created = []
+
+    def create(*args, kind=e2b.Sandbox, **options):
+        # The first may have to wait for its image.
+        created.append(kind.create(*args, request_timeout=900, **options))
+        return created[-1]
+
+    yield create
+    for sandbox in created:
+        with contextlib.suppress(e2b.AuthenticationException):
+            sandbox.kill()
 
 
 @pytest.fixture

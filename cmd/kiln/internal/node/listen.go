@@ -7,12 +7,14 @@ import (
 
 	"example.com/kiln/api"
 	"example.com/kiln/api/judge0"
+	"example.com/kiln/cmd/kiln/internal/exit"
 )
 
 // listenFlags say where and how the API is served.
 type listenFlags struct {
 	address, certFile, keyFile string
 	judge0Origins              []string
+	e2b                        e2bFlags
 }
 
 func (f *listenFlags) addFlags(flags *pflag.FlagSet) {
@@ -20,10 +22,14 @@ func (f *listenFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.certFile, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&f.keyFile, "tls-key", "", "the PEM `FILE` of the certificate's key")
 	flags.Var(originsValue{&f.judge0Origins}, "judge0-origin", "let web pages of this origin call the Judge0 routes; repeat it, or use commas")
+	f.e2b.addFlags(flags)
 }
 
 // listen opens the node's port. The caller must close n.listener.
 func (n *node) listen(f *listenFlags) error {
+	if err := f.e2b.check(); err != nil {
+		return exit.BadInput(err)
+	}
 	listener, err := api.Listen(f.address, f.certFile, f.keyFile)
 	if err != nil {
 		return err
@@ -31,7 +37,7 @@ func (n *node) listen(f *listenFlags) error {
 	if listener.Exposed() {
 		n.log.Warn("keys will cross the network in the clear; use --tls-cert, or a proxy with TLS", "listen", f.address)
 	}
-	n.listener, n.judge0Origins = listener, f.judge0Origins
+	n.listener, n.judge0Origins, n.e2b = listener, f.judge0Origins, f.e2b
 	return nil
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"example.com/kiln/api"
 	"example.com/kiln/api/admit"
+	"example.com/kiln/api/e2b"
 	"example.com/kiln/api/judge0"
 	"example.com/kiln/api/sandboxfusion"
 	"example.com/kiln/api/watch"
@@ -48,6 +49,7 @@ type node struct {
 	version       string
 	webhooks      webhookFlags
 	judge0Origins []string
+	e2b           e2bFlags
 }
 
 // run serves until ctx ends and the worker has drained. It calls onReady once the node takes jobs.
@@ -142,11 +144,14 @@ func (n *node) serveAPI(ctx context.Context, gate *admit.Gate, watcher *watch.Wa
 			maintenance.Alerter{Store: gate.Store, Log: n.log, Policy: n.webhooks.alerts})
 	})
 
-	// Each compatibility protocol is a translator with a path of its own.
+	// Each compatibility protocol is a translator. Most have a path of their own.
+	e2bRoutes := e2b.New(e2b.Config{Gate: gate, Watcher: watcher, Domain: n.e2b.domainOn(n.listener), DiskMB: jobs.Count(n.e2b.diskMB), Log: n.log})
+	defer e2bRoutes.Close()
+	background.Go(func() { e2bRoutes.Run(ctx) })
 	mounts := map[string]http.Handler{
 		"/sandboxfusion/": sandboxfusion.New(sandboxfusion.Config{Gate: gate, Watcher: watcher, Log: n.log}),
 		"/judge0/":        judge0.New(judge0.Config{Gate: gate, Watcher: watcher, Origins: n.judge0Origins, Log: n.log}),
 	}
-	server := api.New(api.Config{Gate: gate, Watcher: watcher, Version: n.version, Log: n.log, Mounts: mounts})
+	server := api.New(api.Config{Gate: gate, Watcher: watcher, Version: n.version, Log: n.log, Mounts: mounts, Claimant: e2bRoutes})
 	return server.Serve(ctx, n.listener)
 }

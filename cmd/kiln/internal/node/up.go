@@ -91,9 +91,9 @@ func (u *Up) Run(ctx context.Context, terminal *term.Terminal) (err error) {
 		return err
 	}
 	// The stack has locked the directory, so an env file there is stale. It must exist only while the node is ready.
-	_ = os.Remove(envFile(dir))
+	removeEnvFiles(dir)
 	defer func() {
-		_ = os.Remove(envFile(dir))
+		removeEnvFiles(dir)
 		err = errors.Join(err, stack.Close())
 	}()
 	if n.secretKeys == "" {
@@ -111,13 +111,18 @@ func (u *Up) Run(ctx context.Context, terminal *term.Terminal) (err error) {
 
 func envFile(dir string) string { return filepath.Join(dir, "env") }
 
-// announce writes the env file, and logs that the node is ready.
+func removeEnvFiles(dir string) { _, _ = os.Remove(envFile(dir)), os.Remove(e2bEnvFile(dir)) }
+
+// announce writes the env files, and logs that the node is ready.
 func (u *Up) announce(ctx context.Context, n *node, db *store.Store, dir string) error {
 	backend := u.worker.backend.name
 	if n.host != nil {
 		backend = n.host.Isolation()
 	}
 	own, err := setUpOwnTenant(ctx, db, dir, backend)
+	if err == nil {
+		err = n.writeE2BEnv(dir, own.token) // It comes first, since the other says that the node is ready.
+	}
 	if err != nil {
 		return local.BlameFullDisk(dir, err)
 	}
