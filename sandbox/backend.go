@@ -115,11 +115,11 @@ type Spec struct {
 	// Warm is an interpreter to start ahead of the job. A backend that cannot
 	// restore it from a snapshot ignores it.
 	Warm *Warm
-	// Preload starts a server that the job would otherwise start itself. Like Warm, it runs only for a snapshot.
+	// Preload starts a server that the job would otherwise start itself. It runs for a boot snapshot, and in an idle spare.
 	Preload *Preload
 }
 
-// Preload is a command that returns once it has started a server. It runs in the root directory.
+// Preload is a command that returns once it has started a server, or has had it touch its memory. It runs in the root directory.
 type Preload struct {
 	User      string
 	Argv, Env []string

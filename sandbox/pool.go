@@ -154,11 +154,11 @@ func (p *Pool) add(key string, spec Spec, delay time.Duration) {
 			return
 		}
 		next.started.Store(new(time.Now()))
-		if !next.box.Warm() {
-			return
-		}
-		if next.staysFor(idleAfter) {
+		switch {
+		case next.box.Warm() && next.staysFor(idleAfter):
 			next.err = next.box.warmUp(p.ctx)
+		case spec.Preload != nil && next.staysFor(idleAfter):
+			next.err = next.box.Preload(p.ctx, *spec.Preload)
 		}
 	})
 }

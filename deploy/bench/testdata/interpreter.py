@@ -1,6 +1,7 @@
 """Times the ways of BenchmarkInterpreter in turn, and prints a name and a figure on each line."""
 
 import statistics
+import subprocess
 import time
 
 from e2b_code_interpreter import Sandbox
@@ -18,7 +19,7 @@ def in_kiln():
 
 def on_host():
     began = time.perf_counter()
-    manager, client = start_new_kernel()
+    manager, client = start_new_kernel(stderr=subprocess.DEVNULL)
     took = time.perf_counter() - began
     client.stop_channels()
     manager.shutdown_kernel(now=True)

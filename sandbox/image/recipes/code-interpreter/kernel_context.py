@@ -207,7 +207,7 @@ class Context:
         return {"id": self.id, "language": self.language, "cwd": self.cwd or cwd}
 
     async def run(self, code: str, cwd: str, env: dict[str, str], send: Send, gone: asyncio.Future[Any]) -> None:
-        """Runs a cell. Empty code only starts the kernel, and waits for the cells before it."""
+        """Runs a cell. Empty code waits for the cells before it, or has a new kernel load what its first will need."""
         async with self.turn:
             if gone.done():
                 return
@@ -219,6 +219,8 @@ class Context:
                     await kernel.execute(code, send, gone)
                 elif code:
                     await send(error_event("OSError", f"The kernel cannot enter {self.cwd or cwd}."))
+                elif not kernel.cells and self.language == "python":
+                    await kernel.execute("get_ipython().display_formatter.format(0)", None, gone)
             except KernelError as error:
                 await self.drop_kernel()
                 await send(error_event("DeadKernelError", str(error)) | {"lost": True})
