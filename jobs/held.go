@@ -19,7 +19,7 @@ func (j *Job) Held() bool { return j.IdleSeconds > 0 }
 // The fields that only a step may have, and those that only its sandbox may.
 var (
 	stepFields = []string{
-		"code", "command", "stdin", "args", "expected_stdout", "tests", "cases", "fail_fast", "entry_point",
+		"code", "command", "stdin", "args", "expected_stdout", "tests", "cases", "fail_fast", "case_process", "entry_point",
 		"compare", "tolerance", "checker", "junit", "must_pass", "collect", "file", "shell",
 	}
 	sandboxFields = []string{"snapshot", "writable", "setup", "network", "isolation", "gpus", "priority", "webhook", "idle_seconds"}
@@ -52,6 +52,9 @@ func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
 	}
 	if step.Checker != nil {
 		return Job{}, fieldError("checker", "needs a sandbox of its own, so a step cannot have one; run it as a job")
+	}
+	if step.CaseProcess == CaseProcessShared {
+		return Job{}, fieldError("case_process", "cannot be shared in a step, since a case that fails there needs a new sandbox; run it as a job")
 	}
 	if field := firstChanged(&sandbox, &step); field != "" {
 		return Job{}, fieldError(field, fixed)

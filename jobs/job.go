@@ -34,16 +34,17 @@ type Job struct {
 	Env     map[string]string `json:"env,omitzero"`
 	Secrets map[string]string `json:"secrets,omitzero" doc:"Like env, but encrypted at rest and never returned."`
 
-	ExpectedStdout *Content   `json:"expected_stdout,omitzero"`
-	Tests          *Content   `json:"tests,omitzero" doc:"Test code. It passes only with proof that it ran to its end."`
-	Cases          *Cases     `json:"cases,omitzero"`
-	FailFast       *bool      `json:"fail_fast,omitzero" doc:"Stop at the first case that fails."`
-	EntryPoint     string     `json:"entry_point,omitzero" doc:"The function that cases call, such as solve or Solution.twoSum."`
-	Compare        Comparison `json:"compare,omitzero" enum:"lines,exact,tokens,decimal_lines"`
-	Tolerance      *float64   `json:"tolerance,omitzero" minimum:"0" doc:"Absolute or relative tolerance for numbers."`
-	Checker        *Checker   `json:"checker,omitzero"`
-	JUnit          string     `json:"junit,omitzero" doc:"A glob of the JUnit XML reports that the job writes."`
-	MustPass       []string   `json:"must_pass,omitzero" doc:"The test ids that the verdict rests on."`
+	ExpectedStdout *Content    `json:"expected_stdout,omitzero"`
+	Tests          *Content    `json:"tests,omitzero" doc:"Test code. It passes only with proof that it ran to its end."`
+	Cases          *Cases      `json:"cases,omitzero"`
+	FailFast       *bool       `json:"fail_fast,omitzero" doc:"Stop at the first case that fails."`
+	CaseProcess    CaseProcess `json:"case_process,omitzero" enum:"fresh,shared" doc:"Whether each case has a fresh process, or all share one. A case that fails in a shared process is run again in a fresh one."`
+	EntryPoint     string      `json:"entry_point,omitzero" doc:"The function that cases call, such as solve or Solution.twoSum."`
+	Compare        Comparison  `json:"compare,omitzero" enum:"lines,exact,tokens,decimal_lines"`
+	Tolerance      *float64    `json:"tolerance,omitzero" minimum:"0" doc:"Absolute or relative tolerance for numbers."`
+	Checker        *Checker    `json:"checker,omitzero"`
+	JUnit          string      `json:"junit,omitzero" doc:"A glob of the JUnit XML reports that the job writes."`
+	MustPass       []string    `json:"must_pass,omitzero" doc:"The test ids that the verdict rests on."`
 
 	Collect []string     `json:"collect,omitzero" doc:"Globs of the files to return as artifacts."`
 	Output  OutputPolicy `json:"output,omitzero" enum:"all,failed,none"`
@@ -97,6 +98,15 @@ const (
 	CompareDecimalLines Comparison = "decimal_lines"
 )
 
+// CaseProcess says in which process a job's cases run.
+type CaseProcess string
+
+// The choices. CaseProcessFresh is the default.
+const (
+	CaseProcessFresh  CaseProcess = "fresh"
+	CaseProcessShared CaseProcess = "shared"
+)
+
 // OutputPolicy says which streams a result keeps.
 type OutputPolicy string
 
@@ -129,6 +139,17 @@ const (
 
 // Isolations lists the backends, weakest first.
 var Isolations = []Isolation{IsolationDocker, IsolationGVisor, IsolationFirecracker}
+
+// BackendContainer is the one backend that is not named after its isolation, which is IsolationDocker.
+const BackendContainer = "container"
+
+// IsolationOf returns the isolation that the backend of that name serves.
+func IsolationOf(backend string) Isolation {
+	if backend == BackendContainer {
+		return IsolationDocker
+	}
+	return Isolation(backend)
+}
 
 // Meets reports whether i is at least as strong as floor. Every isolation meets an empty floor.
 func (i Isolation) Meets(floor Isolation) bool {

@@ -44,7 +44,24 @@ func (r Rules) checkJudging(job *Job) error {
 	if err := oneOf("output", job.Output, OutputAll, OutputFailed, OutputNone); err != nil {
 		return err
 	}
+	if err := r.checkCaseProcess(job); err != nil {
+		return err
+	}
 	return checkCaseList(job)
+}
+
+func (r Rules) checkCaseProcess(job *Job) error {
+	if job.CaseProcess != CaseProcessShared || job.Cases == nil {
+		return oneOf("case_process", job.CaseProcess, CaseProcessFresh, CaseProcessShared)
+	}
+	if job.Code == nil {
+		return fieldError("case_process", "can be shared only with code, not command")
+	}
+	language, err := r.Languages.Find(job.Language)
+	if err == nil && len(language.RecipeFor(job).Shared) == 0 {
+		return fieldError("case_process", "cannot be shared with %s; leave it out", language.Name)
+	}
+	return err
 }
 
 func checkCaseList(job *Job) error {

@@ -47,6 +47,16 @@ type Recipe struct {
 	Outputs []string `yaml:"outputs"`
 	// Run is a list of templates. The job's args follow it.
 	Run []string `yaml:"run"`
+	// Shared, a list of templates, takes the place of Run for cases that share a process.
+	Shared []string `yaml:"shared"`
+}
+
+// inherit takes from parent what r leaves out. Shared does what Run does, so it is inherited only with Run.
+func (r *Recipe) inherit(parent Recipe) {
+	if r.Run != nil {
+		parent.Shared = nil
+	}
+	fillZeroFields(r, &parent)
 }
 
 // WarmStart says how to start the language's interpreter so that it pauses
@@ -105,6 +115,6 @@ func (l *Language) RecipeFor(job *Job) Recipe {
 	case job.EntryPoint != "":
 		recipe = *l.EntryPoint
 	}
-	fillZeroFields(&recipe, &l.Recipe)
+	recipe.inherit(l.Recipe)
 	return recipe
 }

@@ -99,12 +99,12 @@ func (l *Language) inherit(parent *Language) {
 		from.Aliases, from.Extensions = nil, nil
 	}
 	l.Env, l.Support = merged(from.Env, l.Env), merged(from.Support, l.Support)
-	fillZeroFields(&l.Recipe, &from.Recipe)
+	l.Recipe.inherit(from.Recipe)
 	if l.Tests != nil && from.Tests != nil {
-		fillZeroFields(l.Tests, from.Tests)
+		l.Tests.inherit(*from.Tests)
 	}
 	if l.EntryPoint != nil && from.EntryPoint != nil {
-		fillZeroFields(l.EntryPoint, from.EntryPoint)
+		l.EntryPoint.inherit(*from.EntryPoint)
 	}
 	fillZeroFields(l, &from)
 }

@@ -17,7 +17,7 @@ import (
 
 // Backend is one way to isolate code.
 type Backend interface {
-	// Name is "docker", "gvisor" or "firecracker".
+	// Name is "container", "docker", "gvisor" or "firecracker".
 	Name() string
 	// Start creates a new instance and starts the agent in it. A limit that
 	// cannot be applied is an error. The instance outlives ctx, but not this process.
@@ -150,6 +150,10 @@ const maxStackBytes = 128 << 20
 // StackBytes is the soft stack limit of the job's processes. It is at most half the
 // memory, so that endless recursion ends in SIGSEGV.
 func (s Spec) StackBytes() int64 { return min(s.MemoryBytes/2, maxStackBytes) }
+
+// PipesStdin says whether an input of that size would take so much of the job's memory as a file that it is a pipe.
+// A command with such an input starts cold.
+func (s Spec) PipesStdin(bytes int) bool { return int64(bytes) > s.MemoryBytes/16 }
 
 // AllLayers returns the image's shared layers, and then the layers of changes.
 func (s Spec) AllLayers() []string { return slices.Concat(s.Image.Layers, s.Layers) }

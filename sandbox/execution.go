@@ -30,8 +30,7 @@ type execution struct {
 func (e *execution) begin() error {
 	c := e.command
 	run := wire.Run{Argv: c.Argv, Env: c.Env, Dir: c.Dir, Start: c.Start, Wall: c.Wall, CPU: c.CPU, Grace: c.Grace, KeepOthers: c.KeepOthers, Delegates: c.Delegates, Proxy: c.Proxy != nil}
-	const stdinShare = 16
-	run.PipeStdin = int64(len(c.Stdin)) > e.box.spec.MemoryBytes/stdinShare
+	run.PipeStdin = e.box.spec.PipesStdin(len(c.Stdin))
 	if run.PipeStdin {
 		run.Start = wire.StartCold // A paused interpreter already has a file as its stdin.
 	}

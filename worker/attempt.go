@@ -141,7 +141,7 @@ func (w *Worker) taskOf(claim *store.Claim, decode func() (jobs.Job, error)) (ru
 	if err == nil {
 		err = w.Secrets.Open(claim.Tenant, &job)
 	}
-	return runner.Task{Job: job, Tenant: claim.Tenant, Blob: func(ctx context.Context, digest string) ([]byte, error) {
+	return runner.Task{Job: job, Tenant: claim.Tenant, Batch: claim.Batch, Blob: func(ctx context.Context, digest string) ([]byte, error) {
 		return w.blobs.get(ctx, claim.TenantID, digest)
 	}}, err
 }

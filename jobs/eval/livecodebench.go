@@ -80,7 +80,7 @@ func (r *problemRecord) liveCodeBench(p *Problem) ([]byte, error) {
 	limits := jobs.Limits{OutputBytes: outputLimit(cases)}
 	p.entryPoint, p.cpuSeconds = metadata.Function, liveCodeBenchSeconds
 	p.job = func(program, testsBlob string) jobs.Job {
-		job := jobs.Job{Language: "python", Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true), Limits: limits}
+		job := jobs.Job{Language: "python", Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true), CaseProcess: jobs.CaseProcessShared, Limits: limits}
 		prelude := livePrelude
 		if metadata.Function == "" {
 			job.Compare = jobs.CompareDecimalLines

@@ -16,6 +16,11 @@ import (
 //	agent:       "fork" + 3 streams   it forks, and the copy takes them as its streams
 //	the copy:    "pid N"              it then closes the socket and goes on
 //	interpreter: "exit STATUS KIB"    it has reaped the copy and killed all else; it is paused again
+//
+// In place of "fork", for as many runs as end well:
+//
+//	agent:       "run"                it runs the program itself, with the streams that it has
+//	interpreter: "exit 0 KIB"         the program has ended, and it is paused again
 type control struct {
 	socket *os.File
 	// messages is closed when the socket is.
@@ -29,6 +34,7 @@ const (
 	messageWarmUp    = "warm up"
 	messageResume    = "resume"
 	messageFork      = "fork"
+	messageRun       = "run"
 	messagePid       = "pid %d"
 	messageExit      = "exit %d %d"
 )

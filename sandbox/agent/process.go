@@ -91,7 +91,7 @@ func (p *process) close() {
 
 // spawn executes a command of the host's, with theirs as its first descriptors.
 func (a *agent) spawn(p *process, theirs []int, run wire.Run) (err error) {
-	if run.Start == wire.StartAndPause {
+	if run.Start == wire.StartAndPause || run.Start == wire.StartShared {
 		var their int
 		if p.control, their, err = newControl(); err != nil {
 			return err

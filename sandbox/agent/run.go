@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -88,7 +89,7 @@ func (s *supervision) supervise() (err error) {
 
 // start starts the main process once its stdin is there, and returns when that was.
 func (s *supervision) start() (began time.Time, err error) {
-	cold := s.run.Start == wire.StartCold || s.run.Start == wire.StartAndPause
+	cold := s.run.Start == wire.StartCold || s.run.Start == wire.StartAndPause || s.run.Start == wire.StartShared && s.paused == nil
 	switch {
 	case cold && s.paused != nil:
 		_ = unix.Kill(s.paused.pid, unix.SIGKILL)
@@ -97,7 +98,7 @@ func (s *supervision) start() (began time.Time, err error) {
 		return began, errors.New("no process is paused")
 	}
 	var theirs []int
-	if s.run.Start == wire.StartResume {
+	if !cold && s.run.Start != wire.StartFork {
 		s.main, s.paused = s.paused, nil
 	} else if s.main, theirs, err = newProcess(s.user, s.run.PipeStdin); err != nil {
 		return began, err
@@ -117,6 +118,9 @@ func (s *supervision) start() (began time.Time, err error) {
 		}
 	case s.run.Start == wire.StartResume:
 		err = s.main.control.send(messageResume)
+	case s.run.Start == wire.StartShared:
+		s.messages = s.main.control.messages
+		err = s.main.control.send(messageRun)
 	default:
 		s.messages = s.paused.control.messages
 		err = s.paused.control.send(messageFork, theirs...)
@@ -129,6 +133,15 @@ func (s *supervision) start() (began time.Time, err error) {
 
 // fillStdin leaves the file's offset, which the process shares, at its start.
 func (s *supervision) fillStdin() error {
+	if s.run.Start == wire.StartShared {
+		// The file still has the input of the last run.
+		if _, err := s.main.stdin.Seek(0, io.SeekStart); err != nil {
+			return err
+		}
+		if err := s.main.stdin.Truncate(0); err != nil {
+			return err
+		}
+	}
 	var size int64
 	for frame := range s.frames {
 		if frame.Kind != wire.KindStdin {
@@ -272,7 +285,7 @@ func (s *supervision) kill() {
 // release keeps a process that has paused, and lets go of any other.
 func (s *supervision) release() {
 	switch {
-	case s.run.Start == wire.StartAndPause && s.settled:
+	case s.settled && s.run.Start != wire.StartFork:
 		s.paused = s.main
 	case s.run.KeepOthers && s.main.control == nil:
 		_ = s.main.stdin.Close()

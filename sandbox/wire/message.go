@@ -133,6 +133,9 @@ const (
 	StartResume Start = "resume"
 	// StartFork lets a copy of the paused process go on as this command.
 	StartFork Start = "fork"
+	// StartShared has the paused process run its program itself, and pause again if that ends well.
+	// If none is paused, it executes the command, which must do the same.
+	StartShared Start = "shared"
 )
 
 // Run starts a command as the job's user and answers when its main process exits.

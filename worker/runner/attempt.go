@@ -141,7 +141,7 @@ func (a *attempt) runOnce(ctx context.Context, program *stage) error {
 	}
 	a.clock.extendGrace(program.reportGrace())
 	only := jobs.Case{Stdin: a.job.Stdin, ExpectedStdout: a.job.ExpectedStdout}
-	result, err := a.runCase(ctx, program, only, a.clock.total)
+	result, err := a.runCase(ctx, program, program.run, only, a.clock.total)
 	result.Truncated = result.Truncated || a.run.Outcome.Truncated
 	a.run.Outcome.Execution = result.Execution
 	if err != nil || a.job.JUnit == "" {

@@ -65,6 +65,12 @@ func (a *attempt) build(ctx context.Context, job *jobs.Job, image sandbox.Image,
 		return program, nil
 	}
 
+	if job.CaseProcess == jobs.CaseProcessShared {
+		if err := program.planSharedProcess(values, recipe); err != nil {
+			return nil, err
+		}
+	}
+
 	err = a.sandboxes.adapt(program, programCode{job: job, values: values, recipe: recipe, sources: sources, files: files})
 	if err != nil || len(recipe.Compile) == 0 {
 		return program, err
@@ -89,7 +95,11 @@ func (a *attempt) scopeFor(ctx context.Context, job *jobs.Job) (scope, error) {
 	}
 	tests, err := a.bytesOf(ctx, job.Tests)
 	values.Code, values.Tests = string(code), string(tests)
-	if job.Tests != nil {
+	switch {
+	case job.Tests == nil:
+	case a.task.Batch != "" && len(values.language.RecipeFor(job).Compile) > 0:
+		values.Proof = a.compiles.proofFor(a.task.Batch, code, tests)
+	default:
 		values.Proof = rand.Text()
 	}
 	return values, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"example.com/kiln/jobs"
 )
@@ -20,6 +21,13 @@ func (a *attempt) runCases(ctx context.Context, program *stage, cases []jobs.Cas
 		program.warm, program.spec.Warm = nil, nil
 	}
 
+	runCase := func(ctx context.Context, c jobs.Case, timeLeft time.Duration) (jobs.CaseResult, error) {
+		return a.runCase(ctx, program, program.run, c, timeLeft)
+	}
+	if program.repeats && len(program.sharedArgv) > 0 {
+		runCase = (&sharedProcess{program: program}).runCase
+	}
+
 	outcome := &a.run.Outcome
 	outcome.Status, outcome.Cases = jobs.StatusOK, make([]jobs.CaseResult, 0, len(cases))
 	bytesLeft := int(a.job.Limits.TotalOutputBytes)
@@ -31,7 +39,7 @@ func (a *attempt) runCases(ctx context.Context, program *stage, cases []jobs.Cas
 		if timeLeft <= 0 {
 			return a.stopCases()
 		}
-		result, err := a.runCase(ctx, program, c, timeLeft)
+		result, err := runCase(ctx, c, timeLeft)
 		if err != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
 			return a.stopCases()
 		}

@@ -82,6 +82,13 @@ func (c *clock) charge(spent time.Duration) {
 	}
 }
 
+// refund takes back time that was counted. The clock must not be paused.
+func (c *clock) refund(spent time.Duration) {
+	resume := c.pause()
+	c.spent -= spent
+	resume()
+}
+
 // outOfTime returns the status of a job that has used up total_seconds. It is a checker error
 // if the checker took most of that time, unless a case has failed, whose verdict must stand.
 func (a *attempt) outOfTime() *jobFault {

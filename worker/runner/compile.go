@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -44,31 +45,42 @@ func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, va
 		compiler.support = program.support // The sources may include them.
 	}
 
-	limit := job.Limits.CompileSeconds
-	if err := compiler.prepare(ctx); err != nil {
-		return nil, asJobFault(err)
+	key := compileKey(compiler, job.Limits.CompileSeconds)
+	built, err := a.compiles.get(ctx, key, &a.clock, func() (compiled, error) { return compiler.runCompiler(ctx, job.Limits, recipe.Outputs) })
+	*output = built.messages
+	a.run.Outcome.Truncated = a.run.Outcome.Truncated || built.cut
+	return built.files, cmp.Or(err, built.rejection)
+}
+
+// runCompiler runs the stage, and fetches the files that match outputs. With an error, it still returns the messages so far.
+func (s *stage) runCompiler(ctx context.Context, limits jobs.Limits, outputs []string) (compiled, error) {
+	if err := s.prepare(ctx); err != nil {
+		return compiled{}, asJobFault(err)
 	}
-	resume := a.clock.pause()
-	result, err := compiler.runPrepared(ctx, sandbox.Command{
-		Wall: (limit * compileWallPerCPU).Duration(), CPU: (limit * job.Limits.CPUs).Duration(), OutputBytes: compileOutputBytes,
+	resume := s.clock.pause()
+	result, err := s.runPrepared(ctx, sandbox.Command{
+		Wall: (limits.CompileSeconds * compileWallPerCPU).Duration(), CPU: (limits.CompileSeconds * limits.CPUs).Duration(), OutputBytes: compileOutputBytes,
 	})
 	resume()
-	a.compileTime += result.Wall
-	messages, cut := a.secrets.set.Apply(slices.Concat(result.Stdout, result.Stderr), result.Truncated, keptCompileOutputBytes)
-	*output = jobs.AsText(messages)
-	a.run.Outcome.Truncated = a.run.Outcome.Truncated || cut
-	if err != nil {
-		return nil, a.blameRoot(err)
-	}
-	if !result.Succeeded() {
-		return nil, compileFailure(result, job.Limits)
+	s.compileTime += result.Wall
+	messages, cut := s.secrets.set.Apply(slices.Concat(result.Stdout, result.Stderr), result.Truncated, keptCompileOutputBytes)
+	built := compiled{messages: jobs.AsText(messages), cut: cut}
+	switch {
+	case err != nil:
+		return built, s.blameRoot(err)
+	case !exited(result):
+		return built, compileFailure(result, limits)
+	case result.Code != 0:
+		built.rejection = compileFailure(result, limits)
+		return built, nil
 	}
 
-	built, truncated, err := compiler.box.Get(ctx, sandbox.Selection{Dir: compiler.dir, Globs: recipe.Outputs, MaxBytes: maxBuiltBytes, MaxFiles: maxBuiltFiles})
+	files, truncated, err := s.box.Get(ctx, sandbox.Selection{Dir: s.dir, Globs: outputs, MaxBytes: maxBuiltBytes, MaxFiles: maxBuiltFiles})
 	if truncated {
-		return nil, endWith(jobs.StatusCompileError, "The compiled program is larger than %d MB.", maxBuiltBytes>>20)
+		return built, endWith(jobs.StatusCompileError, "The compiled program is larger than %d MB.", maxBuiltBytes>>20)
 	}
-	return built, a.blameRoot(err)
+	built.files = files
+	return built, s.blameRoot(err)
 }
 
 func compileFailure(result sandbox.Result, limits jobs.Limits) error {

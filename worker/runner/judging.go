@@ -21,16 +21,19 @@ func (a *attempt) judges(c jobs.Case) bool {
 	return c.ExpectedStdout != nil || a.job.EntryPoint != "" && c.Expected != nil || a.job.Tests != nil || a.job.Checker != nil
 }
 
-// runCase runs the program on one input for at most timeLeft, judges it, and masks its output.
+// runFunc is stage.run, or what stands in for it.
+type runFunc func(context.Context, sandbox.Command) (sandbox.Result, error)
+
+// runCase runs the program by run, on one input and for at most timeLeft, judges it, and masks its output.
 // The expected output stays on the host. With an error, the result has the output so far.
-func (a *attempt) runCase(ctx context.Context, program *stage, c jobs.Case, timeLeft time.Duration) (jobs.CaseResult, error) {
+func (a *attempt) runCase(ctx context.Context, program *stage, run runFunc, c jobs.Case, timeLeft time.Duration) (jobs.CaseResult, error) {
 	input, err := a.inputOf(ctx, c)
 	if err != nil {
 		return jobs.CaseResult{}, err
 	}
 	limits := a.job.Limits
 	follow, flush := a.secrets.maskLive(int(limits.OutputBytes), a.task.Follow)
-	ran, err := program.run(ctx, sandbox.Command{
+	ran, err := run(ctx, sandbox.Command{
 		Argv: c.Args, Stdin: input, Follow: follow, Grace: program.reportGrace(),
 		Wall: min(limits.WallSeconds.Duration(), timeLeft), CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
 	})

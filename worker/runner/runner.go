@@ -31,15 +31,16 @@ type Config struct {
 
 // Runner runs jobs, any number at a time.
 type Runner struct {
-	config Config
-	pool   *sandbox.Pool
-	setups *setupRuns
+	config   Config
+	pool     *sandbox.Pool
+	setups   *setupRuns
+	compiles *compileCache
 }
 
 // New returns a runner. The caller closes it, and then the backend.
 func New(config Config) *Runner {
 	config.Log = cmp.Or(config.Log, slog.Default())
-	return &Runner{config: config, pool: sandbox.NewPool(config.Backend, max(config.Slots, 1), config.Log), setups: newSetupRuns()}
+	return &Runner{config: config, pool: sandbox.NewPool(config.Backend, max(config.Slots, 1), config.Log), setups: newSetupRuns(), compiles: newCompileCache()}
 }
 
 // Close destroys every sandbox. Every session must have been closed.

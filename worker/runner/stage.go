@@ -36,6 +36,8 @@ type stage struct {
 	user string
 	// argv starts the program, and args are the job's arguments to it.
 	argv, args []string
+	// sharedArgv takes the place of argv if the cases share a process.
+	sharedArgv []string
 	env        environment
 	changes    []savedChanges
 	layers     []layer

@@ -18,6 +18,8 @@ type Task struct {
 	// Job has been through jobs.Rules.Resolve.
 	Job    jobs.Job
 	Tenant string
+	// Batch identifies the batch of a plain job, if it has one. A batch's jobs with the same sources are compiled once.
+	Batch string
 	// Blob returns the bytes of one of the tenant's blobs. The runner does not change them.
 	Blob func(ctx context.Context, digest string) ([]byte, error)
 	// Follow, if set, sees the program's output as it comes. It must not block.

@@ -41,11 +41,12 @@ function find(name, namespace) {
   }
 }
 
-async function call(file, entryPoint, reply) {
+// load returns the module's namespace.
+async function callIn(load, entryPoint, reply) {
   const args = decode(readFileSync(0, "utf8"));
   const [first, ...rest] = entryPoint.split(".");
   let owner;
-  let target = find(first, await import(pathToFileURL(resolve(file))));
+  let target = find(first, await load());
   for (const name of rest) {
     // A method needs an instance, as in Solution.twoSum, unless it is static.
     owner = typeof target === "function" && !Object.hasOwn(target, name) ? new target() : target;
@@ -57,4 +58,8 @@ async function call(file, entryPoint, reply) {
   process.stdout.write("", () => process.exit());
 }
 
-call(...process.argv.splice(2));
+module.exports = { callIn };
+if (require.main === module) {
+  const [file, entryPoint, reply] = process.argv.splice(2);
+  callIn(() => import(pathToFileURL(resolve(file))), entryPoint, reply);
+}

@@ -17,6 +17,7 @@ sources:
   main.js: "{{.Code}}"
 # A job's own NODE_OPTIONS replaces kiln's, so the preload is named here too.
 run: [node, &stack "--stack-size={{.ManagedStackKB}}", &preload "--require={{.Support}}/preload.cjs", main.js]
+shared: [node, *stack, *preload, &shared "{{.Support}}/shared_cases.cjs", main.js]
 
 tests:
   sources:
@@ -33,6 +34,7 @@ entry_point:
       {{.Code}}
       {{.Render "expose_local.tmpl"}}
   run: [node, *stack, *preload, "{{.Support}}/call_entry_point.cjs", main.js, "{{.EntryPoint}}", "{{.Reply}}"]
+  shared: [node, *stack, *preload, *shared, --call, "{{.EntryPoint}}", "{{.Reply}}", main.js]
 
 probe:
   good: console.log("ok")

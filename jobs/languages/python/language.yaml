@@ -5,6 +5,7 @@ image: base
 sources:
   main.py: "{{.Code}}"
 run: [python3, main.py]
+shared: [python3, "{{.Support}}/shared_cases.py", main.py]
 
 tests:
   sources:

@@ -93,12 +93,17 @@ def find_prctl() -> Callable[..., int] | None:
 
 
 def serve_forks(control: _socket.socket, prctl: Callable[..., int] | None) -> None:
-    """Forks once for each request. Only the copies return."""
+    """Forks once for each request, until it is told to run the program itself. Only the copies return."""
     # A copy has our user id. This keeps it from tracing us or opening our descriptors.
     if prctl:
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     while True:
-        _, rights, _, _ = control.recvmsg(64, 64)
+        request, rights, _, _ = control.recvmsg(64, 64)
+        if request == b"run":
+            if prctl:
+                prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)
+            control.detach()
+            share_process()
         if not rights:
             os._exit(1)
         pipes = list(memoryview(rights[0][2]).cast("i"))
@@ -126,6 +131,17 @@ def warm_up() -> None:
         exec(compile(WARM_UP_CODE + null.read(), os.path.realpath("warm-up"), "exec"), {"out": null})
     gc.get_objects()
     gc.collect()  # `finish` must find nothing of this.
+
+
+def share_process() -> None:
+    """Goes on as `python3 shared_cases.py main.py`, which never returns."""
+    here = os.path.dirname(__file__)
+    script = os.path.join(here, "shared_cases.py")
+    sys.argv.insert(0, script)
+    sys.path.insert(0, here)
+    with open(script, "rb") as source:
+        code = compile(source.read(), script, "exec")
+    exec(code, {"__name__": "shared_cases", "__file__": script})
 
 
 def pause(prctl: Callable[..., int] | None) -> None:

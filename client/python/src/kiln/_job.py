@@ -102,6 +102,7 @@ class Job(TypedDict, total=False):
     tests: Content
     cases: Sequence[Case] | Blob
     fail_fast: bool
+    case_process: Literal["fresh", "shared"]
     entry_point: str
     compare: Literal["lines", "exact", "tokens", "decimal_lines"]
     tolerance: float
