@@ -152,6 +152,10 @@ linters:
           files: [$all, "!$test", "!${base-path}/**/*test/*.go", "!${base-path}/cmd/**", "!${base-path}/sandbox/firecracker/**"]
           deny:
             - { pkg: example.com/kiln/sandbox/firecracker, desc: only cmd picks a backend }
+        only-cmd-picks-container:
+          files: [$all, "!$test", "!${base-path}/**/*test/*.go", "!${base-path}/cmd/**", "!${base-path}/sandbox/container/**"]
+          deny:
+            - { pkg: example.com/kiln/sandbox/container, desc: only cmd picks a backend }
         only-cmd-picks-docker:
           files: [$all, "!$test", "!${base-path}/**/*test/*.go", "!${base-path}/cmd/**", "!${base-path}/sandbox/docker/**"]
           deny:

@@ -26,6 +26,7 @@ type agentBackend struct {
 
 var agentBackends = []agentBackend{
 	{name: "gvisor", root: true, processes: true, flags: func(*testing.T) []string { return nil }},
+	{name: "container", flags: func(*testing.T) []string { return nil }},
 	{name: "docker", flags: func(t *testing.T) []string {
 		return []string{"--docker-host", dockertest.StartFor(t).Host}
 	}},

@@ -74,7 +74,7 @@ func (c *doctorCommand) run(ctx context.Context, _ []string) error {
 	case c.json:
 		return c.print(doctor.Finding{Name: "recommended", OK: true, Detail: best})
 	}
-	return c.term.PrintRecommendation(jobs.Isolation(best))
+	return c.term.PrintRecommendation(best)
 }
 
 func (c *doctorCommand) print(finding doctor.Finding) error {

@@ -20,7 +20,7 @@ chmod 755 "$root"
 # shellcheck disable=SC2016 # mmdebstrap passes the root to each hook as $1.
 mmdebstrap --quiet --variant=essential \
 	--include=linux-image-cloud-amd64,tiny-initramfs,systemd-sysv,udev,dbus,libpam-systemd,login \
-	--include=postgresql,redis-server,python3,erofs-utils,e2fsprogs,procps,busybox-static \
+	--include=postgresql,redis-server,python3,erofs-utils,e2fsprogs,procps,busybox-static,crun \
 	--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
 	--setup-hook='mkdir -p "$1/etc/tiny-initramfs" "$1/etc/postgresql-common"' \
 	--setup-hook='echo create_main_cluster = false >"$1/etc/postgresql-common/createcluster.conf"' \

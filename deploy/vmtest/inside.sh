@@ -19,6 +19,8 @@ step_cgroup() { go_test sandbox/cgroup; }
 
 step_gvisor() { go_test sandbox/gvisor; }
 
+step_container() { go_test sandbox/container; }
+
 step_firecracker() { go_test sandbox/firecracker -test.skip=QEMU; }
 
 step_agent() { go_test cmd/kiln -test.run=TestAnAgentsWork/firecracker; }
@@ -39,7 +41,7 @@ step_cases() {
 }
 
 echo "Linux $(uname -r), $(stat -f -c %T /sys/fs/cgroup), in $(cut -d: -f3 /proc/self/cgroup), $(firecracker --version | head -n 1)"
-[ $# -gt 0 ] || set -- cgroup firecracker agent images gvisor batch cases
+[ $# -gt 0 ] || set -- cgroup firecracker agent images gvisor container batch cases
 failed=()
 for step in "$@"; do
 	echo "test-vm: $step"

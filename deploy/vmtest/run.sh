@@ -31,7 +31,7 @@ mkdir -p "$payload"/{bin,gvisor} "$cache"/{images/names,images/roots,kernel}
 git -c safe.directory="$PWD" ls-files -z --cached --others --exclude-standard |
 	tar --create --null --files-from=- --ignore-failed-read | tar --extract --directory="$payload"
 CGO_ENABLED=0 go build -o "$payload/bin/" ./cmd/kiln ./cmd/kiln-agent
-CGO_ENABLED=0 go test -c -o "$payload/bin/" ./sandbox/{firecracker,gvisor,cgroup} ./cmd/kiln ./worker/imagetest
+CGO_ENABLED=0 go test -c -o "$payload/bin/" ./sandbox/{firecracker,gvisor,container,cgroup} ./cmd/kiln ./worker/imagetest
 cp "$firecracker" "$payload/bin/firecracker"
 cp "$jailer" "$payload/bin/jailer"
 cp -r /usr/local/lib/kiln/gvisor/. "$payload/gvisor"

@@ -23,6 +23,8 @@ type Options struct {
 	// PidsInCgroup says that a cgroup counts the agent's threads and the job's
 	// together. The agent then keeps exactly Threads threads, and sets no limit itself.
 	PidsInCgroup bool
+	// Mounted says that the backend has made every mount that a Hello asks for.
+	Mounted bool
 	// Greet, if set, is called first on every Hello.
 	Greet func(wire.Hello) error
 	// Meter, if set, holds the job's memory and pids in place of the host.
@@ -207,7 +209,10 @@ func (a *agent) greet(frame wire.Frame) error {
 	}
 	began := time.Now().Add(-clockLag)
 	unix.Umask(0o022)
-	err := mountAll(hello)
+	var err error
+	if !a.options.Mounted {
+		err = mountAll(hello)
+	}
 	if err == nil {
 		a.bootID, err = coverBootID(hello)
 	}

@@ -21,3 +21,11 @@ func (g *Group) UnreclaimableBytes() (int64, error) {
 	shared, sharedErr := g.readNumber(memory, "memory.stat", "shmem")
 	return max(used-cached+shared, 0), errors.Join(usedErr, cachedErr, sharedErr)
 }
+
+// KillOneForMemory has the kernel kill only its largest process when the group is out of memory, as v1 always does.
+func (g *Group) KillOneForMemory() error {
+	if !g.Unified {
+		return nil
+	}
+	return g.write(memory, "memory.oom.group", "0")
+}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/kiln/internal/thread"
 )
 
 // Start starts cmd in the group, so that it never runs outside it. The
@@ -26,6 +28,17 @@ func (g *Group) StartBy(cmd *exec.Cmd, start func() error) error {
 	}
 	cmd.SysProcAttr.Pdeathsig = unix.SIGKILL
 	if g.Unified {
+		return g.startInside(cmd, start)
+	}
+	return thread.OffMain(func() error { return g.startInside(cmd, start) })
+}
+
+// StartFromThread is Start for a caller within thread.OffMain, whose thread cmd is to inherit from. cmd must
+// have a SysProcAttr. The process is not killed if this one dies, since it then would be when the thread ends.
+func (g *Group) StartFromThread(cmd *exec.Cmd) error { return g.startInside(cmd, cmd.Start) }
+
+func (g *Group) startInside(cmd *exec.Cmd, start func() error) error {
+	if g.Unified {
 		dir, err := os.Open(g.Dirs[memory])
 		if err != nil {
 			return err
@@ -38,20 +51,17 @@ func (g *Group) StartBy(cmd *exec.Cmd, start func() error) error {
 	if err != nil {
 		return err
 	}
-	return offMainThread(func() error {
-		// v1 cannot clone into a group, so this thread steps in, forks and steps out.
-		// Moving only itself spares it the global lock that moving a process takes.
-		err := g.adoptThread()
-		if err == nil {
-			err = start()
-		}
-		if stuck := own.adoptThread(); stuck != nil {
-			// A thread that stays locked ends with its goroutine, and the child with it.
-			runtime.LockOSThread()
-			return errors.Join(err, stuck)
-		}
-		return err
-	})
+	// v1 cannot clone into a group, so this thread steps in, forks and steps out.
+	// Moving only itself spares it the global lock that moving a process takes.
+	if err = g.adoptThread(); err == nil {
+		err = start()
+	}
+	if stuck := own.adoptThread(); stuck != nil {
+		// A thread that stays locked ends with its goroutine, and the child with it.
+		runtime.LockOSThread()
+		return errors.Join(err, stuck)
+	}
+	return err
 }
 
 func (g *Group) adoptThread() error {
@@ -61,22 +71,6 @@ func (g *Group) adoptThread() error {
 		}
 	}
 	return nil
-}
-
-// offMainThread runs work locked to a thread other than the first, whose group
-// is charged for the whole process's memory.
-func offMainThread(work func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		if unix.Gettid() == os.Getpid() {
-			done <- offMainThread(work)
-		} else {
-			done <- work()
-		}
-	}()
-	return <-done
 }
 
 // Processes lists the ids of the processes in the group itself.

@@ -2,12 +2,9 @@ package docker
 
 import (
 	"encoding/json"
-	"slices"
 	"sync"
 
-	"github.com/moby/profiles/seccomp"
-	"github.com/opencontainers/runtime-spec/specs-go"
-	"golang.org/x/sys/unix"
+	"example.com/kiln/sandbox/seccomp"
 )
 
 var (
@@ -16,25 +13,10 @@ var (
 	writableSeccomp = sync.OnceValues(func() (string, error) { return seccompProfile("mount") })
 )
 
-// seccompProfile is Docker's default profile for a container with no
-// capabilities, which denies namespaces, mounts, BPF, io_uring and key rings.
-// The daemon's own would open up for the capabilities that the agent starts
-// with. Foreign system-call tables and rare socket families are closed as well.
 func seccompProfile(alsoAllowed ...string) (string, error) {
-	profile, err := seccomp.GetDefaultProfile(&specs.Spec{Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{}}})
+	profile, err := seccomp.Profile(alsoAllowed...)
 	if err != nil {
 		return "", err
-	}
-	profile.Architectures = nil
-	profile.Syscalls = slices.DeleteFunc(profile.Syscalls, func(rule specs.LinuxSyscall) bool { return slices.Equal(rule.Names, []string{"socket"}) })
-	for _, family := range []uint64{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK} {
-		profile.Syscalls = append(profile.Syscalls, specs.LinuxSyscall{
-			Names: []string{"socket"}, Action: specs.ActAllow,
-			Args: []specs.LinuxSeccompArg{{Index: 0, Value: family, Op: specs.OpEqualTo}},
-		})
-	}
-	if len(alsoAllowed) > 0 {
-		profile.Syscalls = append(profile.Syscalls, specs.LinuxSyscall{Names: alsoAllowed, Action: specs.ActAllow})
 	}
 	text, err := json.Marshal(profile)
 	return string(text), err

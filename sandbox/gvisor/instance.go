@@ -1,11 +1,8 @@
 package gvisor
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +21,7 @@ import (
 // instance is one runsc process with the sandbox beneath it. The sandbox dies
 // with runsc, and runsc with this process.
 type instance struct {
+	sandbox.Pipes
 	backend  *Backend
 	spec     sandbox.Spec
 	id       string
@@ -32,10 +30,6 @@ type instance struct {
 
 	cgroup *cgroup.Group
 	runsc  *exec.Cmd
-	// toAgent and fromAgent are the agent's stdin and stdout.
-	toAgent, fromAgent *os.File
-	// stderr is shared by runsc and the agent.
-	stderr *os.File
 
 	// idlePeak is the memory in use before any job, which is not the job's.
 	idlePeak atomic.Int64
@@ -82,15 +76,9 @@ func (in *instance) start(spec sandbox.Spec) error {
 	runsc.SysProcAttr = ownSession()
 	// Nothing of the worker's environment, with its credentials, goes near a sandbox.
 	runsc.Env = []string{"GOGC=off", "GOMAXPROCS=1"}
-	theirs, err := in.connect(runsc)
-	for _, file := range theirs {
-		defer file.Close()
-	}
-	if err != nil {
+	start := func() error { return in.cgroup.StartBy(runsc, func() error { return startWithSlack(runsc) }) }
+	if err := in.Connect(runsc, start); err != nil {
 		return err
-	}
-	if err := in.cgroup.StartBy(runsc, func() error { return startWithSlack(runsc) }); err != nil {
-		return fmt.Errorf("start runsc: %w", err)
 	}
 	in.runsc = runsc
 	return nil
@@ -114,56 +102,14 @@ func startWithSlack(cmd *exec.Cmd) error {
 // ownSession keeps the Ctrl-C that drains a worker from reaching its sandboxes.
 func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
-// connect gives runsc its streams, and returns the ends to close once it has them.
-func (in *instance) connect(runsc *exec.Cmd) (theirs []*os.File, err error) {
-	stdin, toAgent, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	in.toAgent, theirs = toAgent, append(theirs, stdin)
-	fromAgent, stdout, err := os.Pipe()
-	if err != nil {
-		return theirs, err
-	}
-	in.fromAgent, theirs = fromAgent, append(theirs, stdout)
-	// A pipe, since it bounds what the sandbox can write and never fills a disk.
-	fromStderr, stderr, err := os.Pipe()
-	if err != nil {
-		return theirs, err
-	}
-	in.stderr, theirs = fromStderr, append(theirs, stderr)
-	runsc.Stdin, runsc.Stdout, runsc.Stderr = stdin, stdout, stderr
-	return theirs, nil
-}
-
-// Read adds what runsc or the agent wrote to stderr to the error that ends the stream.
+// Read makes the memory limit final when the agent first speaks.
 func (in *instance) Read(buffer []byte) (int, error) {
-	n, err := in.fromAgent.Read(buffer)
+	n, err := in.Pipes.Read(buffer)
 	if n > 0 && !in.settled {
 		in.settled = true
 		if err := errors.Join(in.settle(), in.unlinkDisk()); err != nil {
 			return 0, err
 		}
-	}
-	if errors.Is(err, io.EOF) {
-		if text := in.readStderr(); len(text) > 0 {
-			err = fmt.Errorf("%w: runsc said %q", err, text)
-		}
-	}
-	return n, err
-}
-
-func (in *instance) readStderr() []byte {
-	_ = in.stderr.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
-	text, _ := io.ReadAll(io.LimitReader(in.stderr, 1000))
-	return bytes.TrimSpace(text)
-}
-
-// Write hides a broken pipe, so that the read that follows can say why it broke.
-func (in *instance) Write(data []byte) (int, error) {
-	n, err := in.toAgent.Write(data)
-	if errors.Is(err, syscall.EPIPE) {
-		return len(data), nil
 	}
 	return n, err
 }
@@ -175,7 +121,7 @@ func (in *instance) Destroy() (err error) {
 			_ = in.runsc.Process.Kill()
 			_ = in.runsc.Wait() // It was killed.
 		}
-		_, _, _ = in.toAgent.Close(), in.fromAgent.Close(), in.stderr.Close()
+		in.Disconnect()
 		if in.snapshot != nil {
 			in.snapshot.Release()
 		}

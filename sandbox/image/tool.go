@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 	"unicode"
@@ -15,6 +16,9 @@ func runTool(ctx context.Context, command *exec.Cmd) error {
 	var output tail
 	command.Stdout, command.Stderr = &output, &output
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// The signal comes when the thread that started it ends, which another goroutine could bring about.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	err := command.Run()
 	lookup, _ := errors.AsType[*exec.Error](err)
 	switch {

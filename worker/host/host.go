@@ -70,8 +70,8 @@ type Fleet struct {
 	Registries *registries.Access
 }
 
-// Isolation returns the name of the host's backend.
-func (h *Host) Isolation() jobs.Isolation { return jobs.Isolation(h.Backend.Name()) }
+// Isolation returns the one that the host's backend serves.
+func (h *Host) Isolation() jobs.Isolation { return jobs.IsolationOf(h.Backend.Name()) }
 
 // Run runs jobs until ctx ends and the running ones have drained. It closes ready once the worker takes jobs.
 func (h *Host) Run(ctx context.Context, fleet Fleet, ready chan struct{}) error {

@@ -13,6 +13,7 @@ import (
 	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/container"
 	"example.com/kiln/sandbox/docker"
 	"example.com/kiln/sandbox/firecracker"
 	"example.com/kiln/sandbox/gvisor"
@@ -32,13 +33,14 @@ type BackendFlags struct {
 
 	gvisor      gvisor.Config
 	firecracker firecracker.Config
+	container   container.Config
 	docker      docker.Config
 }
 
 // AddFlags adds the flags, with initial as the default backend.
 func (f *BackendFlags) AddFlags(flags *pflag.FlagSet, initial jobs.Isolation) {
-	flags.Var(cliflag.OneOf(&f.name, initial, slices.Concat(jobs.Isolations, []jobs.Isolation{AutoBackend})...), "backend",
-		"gvisor, firecracker, docker, or auto for the strongest that works")
+	flags.Var(cliflag.OneOf(&f.name, initial, slices.Concat(jobs.Isolations, []jobs.Isolation{jobs.BackendContainer, AutoBackend})...), "backend",
+		"gvisor, firecracker, container, docker, or auto for the strongest that works")
 	flags.StringVar(&f.Agent, "agent", "", "the `PATH` of kiln-agent (default beside kiln)")
 	flags.StringVar(&f.ImageDir, "image-dir", image.DefaultDir, "the `DIR` that holds images")
 	flags.StringVar(&f.diskDir, "disk-dir", gvisor.DefaultDiskDir, "the `DIR`, not in memory, for the disks of sandboxes and for paused sandboxes")
@@ -56,19 +58,22 @@ func (f *BackendFlags) AddFlags(flags *pflag.FlagSet, initial jobs.Isolation) {
 	flags.DurationVar(&f.firecracker.StartTimeout, "firecracker-start-timeout", 0, "how long one boot or restore may take (default 30s)")
 	flags.BoolVar(&f.firecracker.Console, "firecracker-console", false, "give guests a serial console, to see why a boot fails")
 
+	flags.StringVar(&f.container.Crun, "crun", "", "the `PATH` of crun, for the container backend (default in PATH)")
+
 	flags.StringVar(&f.docker.Host, "docker-host", "", "the Docker daemon's socket, as a `URL` (default DOCKER_HOST, or the usual one)")
 	flags.StringVar(&f.docker.Runtime, "docker-runtime", "", "the `name` of one of the daemon's runtimes, such as runsc")
 }
 
 // Candidates returns the backends that --backend allows, strongest first.
 func (f *BackendFlags) Candidates(log *slog.Logger) []doctor.Candidate {
-	f.firecracker.Agent, f.gvisor.Agent, f.docker.Agent = f.Agent, f.Agent, f.Agent
+	f.firecracker.Agent, f.gvisor.Agent, f.container.Agent, f.docker.Agent = f.Agent, f.Agent, f.Agent, f.Agent
 	f.firecracker.Log, f.gvisor.Log, f.docker.Log = log, log, log
 	f.gvisor.DiskDir = f.diskDir
 	return slices.DeleteFunc([]doctor.Candidate{
 		{Name: jobs.IsolationFirecracker, Open: func(context.Context) (sandbox.Backend, error) { return firecracker.New(f.firecracker) }},
 		{Name: jobs.IsolationGVisor, Open: func(context.Context) (sandbox.Backend, error) { return gvisor.New(f.gvisor) }},
 		{Name: jobs.IsolationDocker, Open: func(ctx context.Context) (sandbox.Backend, error) { return docker.New(ctx, f.docker) }},
+		{Name: jobs.BackendContainer, Open: func(context.Context) (sandbox.Backend, error) { return container.New(f.container) }},
 	}, func(candidate doctor.Candidate) bool { return f.name != AutoBackend && f.name != candidate.Name })
 }
 

@@ -115,7 +115,7 @@ func removeEnvFiles(dir string) { _, _ = os.Remove(envFile(dir)), os.Remove(e2bE
 
 // announce writes the env files, and logs that the node is ready.
 func (u *Up) announce(ctx context.Context, n *node, db *store.Store, dir string) error {
-	backend := u.worker.backend.name
+	backend := jobs.IsolationOf(string(u.worker.backend.name))
 	if n.host != nil {
 		backend = n.host.Isolation()
 	}

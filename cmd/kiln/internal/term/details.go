@@ -62,9 +62,9 @@ func (t *Terminal) PrintCheck(name string, ok bool, detail string) error {
 }
 
 // PrintRecommendation names the strongest backend that the doctor found to work.
-func (t *Terminal) PrintRecommendation(backend jobs.Isolation) error {
-	if backend == jobs.IsolationDocker {
-		return t.output([]byte("\nOnly --backend docker works. It shares the host's kernel, so give it only code that you trust.\n"))
+func (t *Terminal) PrintRecommendation(backend string) error {
+	if jobs.IsolationOf(backend) == jobs.IsolationDocker {
+		return t.output(fmt.Appendf(nil, "\nNothing stronger than --backend %s works. It shares the host's kernel, so give it only code that you trust.\n", backend))
 	}
 	return t.output(fmt.Appendf(nil, "\nRecommended: --backend %s\n", backend))
 }
