@@ -12,22 +12,25 @@ const warmUp = 8
 
 func BenchmarkShortPrograms(b *testing.B) {
 	programs, base := shortPrograms(b), unpackBase(b)
-	kiln, docker := startService(b), base.startDocker()
+	kiln, container, docker := startService(b), startService(b, "--backend", "container"), base.startDocker()
 	// Docker takes so long that it gets an even sample.
 	var sample []program
 	for i := 0; i < len(programs); i += 4 {
 		sample = append(sample, programs[i])
 	}
 	kiln.runPrograms(programs[:warmUp])
+	container.runPrograms(programs[:warmUp])
 	runEach(sample[:2], docker)
 
 	rates := race(b,
 		way{"kiln", len(programs), func() int { return kiln.runPrograms(programs) }},
 		way{"bare", len(programs), func() int { return runEach(programs, base.bare) }},
 		way{"docker-runsc", len(sample), func() int { return runEach(sample, docker) }},
+		way{"container", len(programs), func() int { return container.runPrograms(programs) }},
 	)
 	reportRatio(b, "kiln", "bare", rates[0]/rates[1])
 	reportRatio(b, "kiln", "docker-runsc", rates[0]/rates[2])
+	reportRatio(b, "container", "bare", rates[3]/rates[1])
 }
 
 func BenchmarkNumpyPrograms(b *testing.B) {
@@ -38,46 +41,6 @@ func BenchmarkNumpyPrograms(b *testing.B) {
 		way{"bare", len(programs), func() int { return runEach(programs, base.bare) }},
 	)
 	reportRatio(b, "kiln", "bare", rates[0]/rates[1])
-}
-
-// allOf counts the cases of a job if it passes.
-func (s service) allOf(language, code string, cases []jobs.Case) int {
-	return len(cases) * s.run(jobs.Job{Language: language, Code: jobs.Text(code), Cases: &jobs.Cases{List: cases}})
-}
-
-// One job's cases run one after another, and so do the bare starts.
-func BenchmarkPythonCases(b *testing.B) {
-	cases, base, kiln := squares(200), unpackBase(b), startService(b)
-	for range warmUp {
-		kiln.allOf("python", pythonSquare, cases[:2])
-	}
-	rates := race(b,
-		way{"kiln-cases", len(cases), func() int { return kiln.allOf("python", pythonSquare, cases) }},
-		way{"bare-starts", len(cases), func() (right int) {
-			for _, c := range cases {
-				if output, _ := base.bare(pythonSquare, string(c.Stdin.Data)).Output(); string(output) == string(c.ExpectedStdout.Data) {
-					right++
-				}
-			}
-			return right
-		}},
-	)
-	reportRatio(b, "kiln", "bare", rates[0]/rates[1])
-}
-
-// The separate jobs use every slot, and the one job only one.
-func BenchmarkCppCases(b *testing.B) {
-	cases, kiln := squares(200), startService(b)
-	var separate []jobs.Job
-	for _, c := range cases[:40] {
-		separate = append(separate, jobs.Job{Language: "cpp", Code: jobs.Text(cppSquare), Stdin: c.Stdin, ExpectedStdout: c.ExpectedStdout})
-	}
-	kiln.run(separate[:warmUp]...)
-	rates := race(b,
-		way{"cases", len(cases), func() int { return kiln.allOf("cpp", cppSquare, cases) }},
-		way{"separate-jobs", len(separate), func() int { return kiln.run(separate...) }},
-	)
-	reportRatio(b, "cases", "jobs", rates[0]/rates[1])
 }
 
 func BenchmarkIdleLatency(b *testing.B) {

@@ -31,20 +31,8 @@ func BenchmarkRealWork(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	inKiln := func(cpus jobs.Amount) func() string {
-		return func() string {
-			result, err := kiln.Client.Run(b.Context(), jobs.Job{Command: []string{"bash", "-c", realWork}, Limits: jobs.Limits{CPUs: cpus, WallSeconds: 300}})
-			if err != nil || result.Status != jobs.StatusOK {
-				b.Fatalf("%v: %s %s", err, result.Message, result.Stderr)
-			}
-			return result.Stdout
-		}
-	}
-	ways := []struct {
-		name string
-		run  func() string
-	}{
-		{"runsc", func() string {
+	compareRows(b,
+		realWorkWay{"runsc", func() string {
 			stock := exec.CommandContext(b.Context(), runsc, "--root="+b.TempDir(), "--network=none", "--ignore-cgroups", "do", "--root="+base.dir, "--cwd=/", "/bin/bash", "-c", realWork)
 			output, err := stock.CombinedOutput()
 			if err != nil {
@@ -52,10 +40,48 @@ func BenchmarkRealWork(b *testing.B) {
 			}
 			return string(output)
 		}},
-		{"1cpu", inKiln(1)},
-		{"2cpus", inKiln(2)},
-	}
+		kiln.doRealWork("1cpu", 1),
+		kiln.doRealWork("2cpus", 2),
+	)
+}
 
+// BenchmarkRealWorkInAContainer compares the container backend with no isolation at all. Both keep their files in memory.
+func BenchmarkRealWorkInAContainer(b *testing.B) {
+	base, kiln := unpackBase(b), startService(b, "--backend", "container")
+	compareRows(b,
+		realWorkWay{"bare", func() string {
+			const enter = `mount --rbind /dev "$1/dev"; mount -t tmpfs none "$1/work"; mount -t tmpfs none "$1/tmp"
+				exec env -i PATH=/usr/sbin:/usr/bin chroot "$1" bash -c "$2"`
+			output, err := exec.CommandContext(b.Context(), "unshare", "--mount", "sh", "-ec", enter, "sh", base.dir, realWork).CombinedOutput()
+			if err != nil {
+				b.Fatalf("%v: %s", err, output)
+			}
+			return string(output)
+		}},
+		kiln.doRealWork("1cpu", 1),
+		kiln.doRealWork("2cpus", 2),
+	)
+}
+
+// realWorkWay runs realWork and returns its output.
+type realWorkWay struct {
+	name string
+	run  func() string
+}
+
+func (s service) doRealWork(name string, cpus jobs.Amount) realWorkWay {
+	return realWorkWay{name, func() string {
+		result, err := s.Client.Run(s.b.Context(), jobs.Job{Command: []string{"bash", "-c", realWork}, Limits: jobs.Limits{CPUs: cpus, WallSeconds: 300}})
+		if err != nil || result.Status != jobs.StatusOK {
+			s.b.Fatalf("%v: %s %s", err, result.Message, result.Stderr)
+		}
+		return result.Stdout
+	}}
+}
+
+// compareRows reports the first way's time for each row, and the others' over it.
+func compareRows(b *testing.B, ways ...realWorkWay) {
+	first := ways[0].name
 	times := map[[2]string][]float64{} // By way and row.
 	for range *rounds {
 		for _, w := range ways {
@@ -73,10 +99,10 @@ func BenchmarkRealWork(b *testing.B) {
 	}
 	for key, measured := range times {
 		way, row := key[0], key[1]
-		if way == "runsc" {
-			b.ReportMetric(quantile(measured, 0.5)/1000, row+"-runsc-ms")
+		if way == first {
+			b.ReportMetric(quantile(measured, 0.5)/1000, row+"-"+first+"-ms")
 		} else {
-			reportRatio(b, row+"-"+way, "runsc", quantile(measured, 0.5)/quantile(times[[2]string{"runsc", row}], 0.5))
+			reportRatio(b, row+"-"+way, first, quantile(measured, 0.5)/quantile(times[[2]string{first, row}], 0.5))
 		}
 	}
 	b.ReportMetric(0, "ns/op")

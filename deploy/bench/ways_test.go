@@ -57,15 +57,19 @@ func (s service) runPrograms(programs []program) (passed int) {
 	return s.run(batch...)
 }
 
-// root is the base image unpacked on the host, so that every way runs the very same Python.
+// root is an image unpacked on the host, so that every way runs the very same programs.
 type root struct {
 	dir string
+	env []string
 	b   *testing.B
 }
 
-func unpackBase(b *testing.B) root {
-	r := root{dir: filepath.Join(b.TempDir(), "root"), b: b}
-	r.must(exec.CommandContext(b.Context(), "fsck.erofs", "--extract="+r.dir, sandboxtest.Image(b, "base").RootFS))
+func unpackBase(b *testing.B) root { return unpack(b, "base") }
+
+func unpack(b *testing.B, name string) root {
+	image := sandboxtest.Image(b, name)
+	r := root{dir: filepath.Join(b.TempDir(), "root"), env: image.Env, b: b}
+	r.must(exec.CommandContext(b.Context(), "fsck.erofs", "--extract="+r.dir, image.RootFS))
 	return r
 }
 
