@@ -35,19 +35,23 @@ class Streams:
 
     def renew(self) -> None:
         self.current = []
-        for number, (name, first) in enumerate(zip(STREAMS, self.first)):
+        for number, name in enumerate(STREAMS):
+            first = self.first[number]
             os.dup2(self.descriptors[number], number)
             raw = io.FileIO(number, "w" if number else "r", closefd=False)
             raw.name = f"<{name}>"
             buffer: Any = raw if isinstance(first.buffer, io.FileIO) else type(first.buffer)(raw)
-            stream = io.TextIOWrapper(buffer, first.encoding, first.errors, "\n", first.line_buffering, first.write_through)
+            stream = io.TextIOWrapper(
+                buffer, first.encoding, first.errors, "\n", first.line_buffering, first.write_through
+            )
             self.current.append(stream)
             setattr(sys, name, stream)
             setattr(sys, f"__{name}__", stream)
 
     def flush(self) -> None:
         """Flushes the streams that the case ended with, and puts its first ones back."""
-        for name, ours in zip(STREAMS[1:], self.current[1:]):
+        for number in (1, 2):
+            name, ours = STREAMS[number], self.current[number]
             for stream in (getattr(sys, name), ours):
                 if stream is not None and not getattr(stream, "closed", False):
                     stream.flush()
@@ -66,7 +70,9 @@ def wait_for_threads() -> None:
         return
     for hook in reversed(getattr(threading, "_threading_atexits", ())):
         hook()  # These end the threads of a pool that was left open.
-    while waiting := [thread for thread in threading.enumerate() if not thread.daemon and thread is not threading.main_thread()]:
+    while waiting := [
+        thread for thread in threading.enumerate() if not thread.daemon and thread is not threading.main_thread()
+    ]:
         waiting[0].join()
     if threading.active_count() > 1:
         raise RuntimeError("a daemon thread would run on into the next case")
@@ -75,7 +81,9 @@ def wait_for_threads() -> None:
 def run_as_main(code: CodeType) -> None:
     main = sys.modules["__main__"] = type(sys)("__main__")
     loader = MainLoader("__main__", code.co_filename)
-    vars(main).update(__file__=code.co_filename, __cached__=None, __loader__=loader, __builtins__=builtins, __annotations__={})
+    vars(main).update(
+        __file__=code.co_filename, __cached__=None, __loader__=loader, __builtins__=builtins, __annotations__={}
+    )
     try:
         exec(code, vars(main))
     except SystemExit as ending:
