@@ -93,7 +93,7 @@ func TestAJobWithRootAndADisk(t *testing.T) {
 		const administer = `set -e; useradd --create-home ada; echo 'ada ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ada
 			su ada -c 'greet; sudo greet; sudo -u greeter greet'; chown ada /usr/bin/greet; stat -c %U /usr/bin/greet`
 		expectStdouts(t, installing(administer)+installing(`dpkg-query --show greet; stat -c %U /usr/bin/greet; ls /home`),
-			"hello from ada\nhello from root\nhello from greeter\nada\n", "greet\t1\nroot\nsandbox\n")
+			"hello from ada\nhello from root\nhello from greeter\nada\n", "greet\t1\nroot\nsandbox\nuser\n")
 		if downloads.Load() != 1 {
 			t.Errorf("the package was downloaded %d times", downloads.Load())
 		}

@@ -118,7 +118,7 @@ func (p *plan) stripThinking() {
 	}
 }
 
-// maxSampleBytes is the most that a sample's job may come to as JSON. The rest is for the job's metadata.
+// maxSampleBytes is the most that a sample's job may come to as JSON. The rest is for its metadata and case_process.
 const maxSampleBytes = jobs.MaxJobBytes - 128
 
 // assignKeys gives each sample a key that changes with anything that could
@@ -134,7 +134,9 @@ func (p *plan) assignKeys() error {
 			sample.outcome = tooLarge()
 			continue
 		}
-		job, err := json.Marshal(p.job(sample), json.Deterministic(true))
+		keyed := p.job(sample)
+		keyed.CaseProcess = "" // Journals of releases that lacked the field must still match.
+		job, err := json.Marshal(keyed, json.Deterministic(true))
 		if err != nil {
 			return err
 		}
