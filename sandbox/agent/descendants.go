@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -85,6 +86,8 @@ func (c *children) signalTagged(tag uint64) (killed map[int]bool, err error) {
 		if err != nil {
 			return killed, err
 		}
+		// Parents mostly have the lower ids, and one that outlived its child would go on with its script.
+		slices.Sort(pids)
 		for _, pid := range pids {
 			if !killed[pid] && tagOf(pid) == tag {
 				killed[pid] = true

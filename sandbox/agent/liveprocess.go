@@ -180,7 +180,9 @@ func (c *children) supervise(p *liveProcess, wall time.Duration) {
 	if wall > 0 {
 		timer := time.AfterFunc(wall, func() {
 			c.mu.Lock()
-			p.limit = wire.LimitWall
+			if !p.ended {
+				p.limit = wire.LimitWall
+			}
 			c.mu.Unlock()
 			_ = c.killTagged(p.tag) // The main process is still waited for.
 		})
@@ -192,6 +194,9 @@ func (c *children) supervise(p *liveProcess, wall time.Duration) {
 	exit := wire.Exit{Wall: time.Since(p.description.Started), Code: p.status.ExitStatus()}
 	if p.status.Signaled() {
 		exit.Code, exit.Signal, exit.Limit = 0, int(p.status.Signal()), p.limit
+	} else if p.limit == wire.LimitWall {
+		// A shell whose child was killed first can exit by itself before its own turn.
+		exit.Code, exit.Signal, exit.Limit = 0, int(unix.SIGKILL), p.limit
 	}
 	c.mu.Unlock()
 	for _, pipe := range outputs {

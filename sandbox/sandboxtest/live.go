@@ -104,6 +104,18 @@ func (s suite) interrupt(t *testing.T) {
 	b.expect(held("cat file; "+countSleepers.Argv[2]), "kept\n0")
 }
 
+// liveWallLimit has shells that would exit with 0 if their child died first.
+func (s suite) liveWallLimit(t *testing.T) {
+	b := s.startLive(t, s.liveSpec(), nil)
+	for i := range 12 {
+		shell := spawnOf("for i in {1.." + strconv.Itoa(i+1) + "}; do (:); done; sleep 1000000; :")
+		shell.Wall = Scaled(100 * time.Millisecond)
+		if exit := b.readUntil(b.spawn(shell), 0, "").exit; exit == nil || exit.Limit != wire.LimitWall {
+			t.Fatalf("past the wall limit: %+v", exit)
+		}
+	}
+}
+
 func (s suite) liveProcesses(t *testing.T) {
 	b, ctx := s.startLive(t, s.liveSpec(), nil), t.Context()
 	echo := spawnOf("echo $$; cat; echo done >&2; exit 3")

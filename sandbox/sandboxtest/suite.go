@@ -58,6 +58,7 @@ func Run(t *testing.T, subject Subject) {
 		{"Cancel", s.cancel},
 		{"Interrupt", s.interrupt},
 		{"LiveProcesses", s.liveProcesses},
+		{"LiveWallLimit", s.liveWallLimit},
 		{"LiveOutput", s.liveOutput},
 		{"Terminal", s.terminal},
 		{"LiveFiles", s.liveFiles},
