@@ -88,10 +88,7 @@ func mounts(diskBytes int64) []specs.Mount {
 		{Destination: wire.AgentDir, Type: "bind", Source: privatePath(agentDir), Options: []string{"bind", "ro", "nosuid", "nodev"}},
 	}
 	for _, dir := range wire.ScratchDirs {
-		mode := "mode=0755"
-		if dir == wire.TempDir || dir == wire.ShmDir {
-			mode = "mode=1777"
-		}
+		mode := "mode=" + wire.ScratchMode(dir)
 		mounts = append(mounts, system(dir, "tmpfs", "nodev", mode, fmt.Sprint("size=", diskBytes), fmt.Sprint("uid=", wire.JobUID), fmt.Sprint("gid=", wire.JobGID)))
 	}
 	return mounts

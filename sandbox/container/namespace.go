@@ -94,24 +94,24 @@ func (n *namespace) create(agent []byte) (err error) {
 func (n *namespace) serve() error {
 	runtime.LockOSThread()
 	// A thread can enter a mount namespace only once it has a root and a working directory of its own.
-	unshared := os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_FS))
-	enter := func() error {
-		if unshared != nil {
-			return unshared
-		}
+	err := os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_FS))
+	if err == nil {
 		unix.Umask(0o022)
-		return os.NewSyscallError("setns", unix.Setns(int(n.handle.Fd()), unix.CLONE_NEWNS))
+		err = n.enter()
 	}
-	err := enter()
 	for request := range n.requests {
 		if err != nil {
 			request.done <- err
 			continue
 		}
 		request.done <- request.work()
-		err = enter() // The work may have moved to a copy.
+		err = n.enter() // The work may have moved to a copy.
 	}
 	return nil
+}
+
+func (n *namespace) enter() error {
+	return os.NewSyscallError("setns", unix.Setns(int(n.handle.Fd()), unix.CLONE_NEWNS))
 }
 
 // do runs work in the namespace. It must not be called after close.

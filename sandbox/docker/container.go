@@ -162,15 +162,11 @@ func (r runtime) securityOptions(writable bool) ([]string, error) {
 }
 
 func scratchMounts(diskBytes int64) map[string]string {
-	const options = "rw,exec,nosuid,nodev,size=%d,mode=%o,uid=%d,gid=%d"
-	mounts := map[string]string{wire.SupportDir: fmt.Sprintf(options, wire.SupportBytes, 0o755, 0, 0)}
+	const options = "rw,exec,nosuid,nodev,size=%d,mode=%s,uid=%d,gid=%d"
+	mounts := map[string]string{wire.SupportDir: fmt.Sprintf(options, wire.SupportBytes, "0755", 0, 0)}
 	mounts["/dev/mqueue"] = "ro,size=4k,mode=555" // Docker's would be one more place to write.
 	for _, dir := range wire.ScratchDirs {
-		mode := 0o755
-		if dir == wire.TempDir || dir == wire.ShmDir {
-			mode = 0o1777
-		}
-		mounts[dir] = fmt.Sprintf(options, diskBytes, mode, wire.JobUID, wire.JobGID)
+		mounts[dir] = fmt.Sprintf(options, diskBytes, wire.ScratchMode(dir), wire.JobUID, wire.JobGID)
 	}
 	return mounts
 }

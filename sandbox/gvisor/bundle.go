@@ -34,10 +34,7 @@ func (b *Backend) ociSpec(spec sandbox.Spec) *specs.Spec {
 		mounts = append(mounts, specs.Mount{Destination: wire.LayerDir(i), Type: "erofs", Source: layer, Options: []string{"ro"}})
 	}
 	for _, dir := range wire.TmpfsDirs(spec.Disk) {
-		mode := "mode=0755"
-		if dir == wire.TempDir || dir == wire.ShmDir {
-			mode = "mode=1777"
-		}
+		mode := "mode=" + wire.ScratchMode(dir)
 		mounts = append(mounts, tmpfs(dir, spec.DiskBytes, mode, "uid="+strconv.Itoa(wire.JobUID), "gid="+strconv.Itoa(wire.JobGID)))
 	}
 	return &specs.Spec{

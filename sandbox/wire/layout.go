@@ -61,6 +61,14 @@ var SystemDirs = []string{"/proc", "/sys", "/dev", SupportDir, AgentDir}
 // owned by the job's user and allowing execution. In a sandbox with a disk, only ShmDir is a tmpfs.
 var ScratchDirs = []string{WorkDir, HomeDir, TempDir, ShmDir}
 
+// ScratchMode returns the mode of one of the ScratchDirs, in octal as a mount option takes it.
+func ScratchMode(dir string) string {
+	if dir == TempDir || dir == ShmDir {
+		return "1777"
+	}
+	return "0755"
+}
+
 // TmpfsDirs returns those of the ScratchDirs that are a tmpfs in a sandbox with or without a disk.
 func TmpfsDirs(disk bool) []string {
 	if disk {

@@ -59,9 +59,10 @@ func newCompileCache() *compileCache {
 // proofFor returns a proof that no code can predict, and that is the same for a batch's jobs with the same code
 // and tests. The proof is compiled in, so with a random one no two jobs would have the same sources.
 func (c *compileCache) proofFor(batch string, code, tests []byte) string {
+	const proofChars = 26 // 130 bits, like a random proof.
 	mac := hmac.New(sha256.New, c.proofKey)
 	fmt.Fprintf(mac, "%q %d %s%s", batch, len(code), code, tests)
-	return base32.StdEncoding.EncodeToString(mac.Sum(nil))[:len(rand.Text())]
+	return base32.StdEncoding.EncodeToString(mac.Sum(nil))[:proofChars]
 }
 
 // compileKey identifies all that a compiler can see. It is "" if the result must not be shared: outside a batch,
