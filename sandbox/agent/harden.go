@@ -7,10 +7,12 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"example.com/kiln/internal/thread"
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -103,6 +105,34 @@ func denyNamespaces() error {
 // reserveThreads starts threads now, which Go keeps and reuses. If it needed a
 // new one while the job held every pid, the agent would crash.
 func reserveThreads() error {
+	if err := startThreads(); err != nil {
+		return err
+	}
+	// Go may have started more than were asked for, and each would cost the job a process.
+	for {
+		threads, err := os.ReadDir("/proc/self/task")
+		if err != nil || len(threads) <= Threads {
+			return err
+		}
+		endThread()
+	}
+}
+
+// endThread returns once one of Go's threads is gone.
+func endThread() {
+	var id int
+	_ = thread.OffMain(func() error {
+		runtime.LockOSThread()
+		id = unix.Gettid()
+		return nil
+	})
+	for unix.Tgkill(os.Getpid(), id, 0) == nil {
+		time.Sleep(100 * time.Microsecond)
+	}
+}
+
+// startThreads returns once there are at least Threads.
+func startThreads() error {
 	release := make(chan struct{})
 	var holders sync.WaitGroup
 	defer holders.Wait()
