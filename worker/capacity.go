@@ -94,6 +94,20 @@ func (c *capacity) keep(sandbox string, share amount) *allocation {
 	return a
 }
 
+// hasJobsAtHand says whether enough jobs wait to fill half the slots. Each commit of results
+// leads to a release and a claim, and until then these jobs keep the worker busy.
+func (c *capacity) hasJobsAtHand() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var count int64
+	for _, a := range c.waiting {
+		if !a.forStep {
+			count++
+		}
+	}
+	return 2*count >= c.size.slots
+}
+
 // memoryOfJobs returns the memory that is granted to all but open held sandboxes.
 func (c *capacity) memoryOfJobs() int64 {
 	c.mu.Lock()

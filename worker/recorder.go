@@ -21,12 +21,14 @@ type recorder struct {
 	batcher *batcher[store.Completion, struct{}]
 }
 
-func newRecorder(worker string, db *store.Store, bus *notify.Bus, retrier retrier, log *slog.Logger) *recorder {
+// newRecorder returns a recorder that lets results gather while canWait says so.
+func newRecorder(worker string, db *store.Store, bus *notify.Bus, retrier retrier, canWait func() bool, log *slog.Logger) *recorder {
 	r := &recorder{worker: worker, store: db, bus: bus, retrier: retrier, log: log}
 	r.batcher = newBatcher(func(ctx context.Context, completions []store.Completion) []struct{} {
 		r.finishAll(ctx, completions)
 		return make([]struct{}, len(completions))
 	}, completionBytes)
+	r.batcher.canWait = canWait
 	return r
 }
 

@@ -150,7 +150,7 @@ func New(config Config) *Worker {
 	w.running = newCapacity(config.Slots, config.Resources)
 	w.stepSlots = &stepSlots{claimed: w.claimed, running: w.running, tick: tick, front: semaphore.NewWeighted(1)}
 	w.liveCPU = newLiveCPU(w.stepSlots)
-	w.recorder = newRecorder(id, db, bus, w.retrier, log)
+	w.recorder = newRecorder(id, db, bus, w.retrier, w.running.hasJobsAtHand, log)
 	w.claimer = newClaimer(id, config.Lease, db, w.retrier, w.recorder, log)
 	w.heartbeat = &heartbeat{
 		worker: id, lease: config.Lease, preload: config.Preload, store: db, bus: bus, postgres: postgres, contact: contact, leases: w.leases,
