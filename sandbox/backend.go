@@ -112,8 +112,8 @@ type Spec struct {
 	// Layers has files that layer.WriteChanges wrote, oldest first. The sandbox starts with those changes, which count
 	// against none of its limits. They need a LayerMounter. SaveChanges leaves their files out.
 	Layers []string
-	// Warm is an interpreter to start ahead of the job. A backend that cannot
-	// restore it from a snapshot ignores it.
+	// Warm is an interpreter to start ahead of the job. A backend that has no
+	// template with it ignores it.
 	Warm *Warm
 	// Preload starts a server that the job would otherwise start itself. It runs for a boot snapshot, and in an idle spare.
 	Preload *Preload

@@ -22,6 +22,14 @@ type Pipes struct {
 
 // Connect gives runtime its streams and calls start, which starts it. The caller closes the pipes even if it fails.
 func (p *Pipes) Connect(runtime *exec.Cmd, start func() error) error {
+	return p.ConnectTo(filepath.Base(runtime.Path), func(streams ...*os.File) error {
+		runtime.Stdin, runtime.Stdout, runtime.Stderr = streams[0], streams[1], streams[2]
+		return start()
+	})
+}
+
+// ConnectTo is Connect for a runtime that is no child of this process. start gets its stdin, stdout and stderr.
+func (p *Pipes) ConnectTo(runtime string, start func(streams ...*os.File) error) error {
 	var stdin, stdout, stderr *os.File
 	var errs [3]error
 	stdin, p.toAgent, errs[0] = os.Pipe()
@@ -32,9 +40,8 @@ func (p *Pipes) Connect(runtime *exec.Cmd, start func() error) error {
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	p.runtime = filepath.Base(runtime.Path)
-	runtime.Stdin, runtime.Stdout, runtime.Stderr = stdin, stdout, stderr
-	if err := start(); err != nil {
+	p.runtime = runtime
+	if err := start(stdin, stdout, stderr); err != nil {
 		return fmt.Errorf("start %s: %w", p.runtime, err)
 	}
 	return nil

@@ -105,7 +105,7 @@ print(b" ".join(heard).decode(), end="")`
 		spec.Warm = &sandbox.Warm{Argv: []string{"/usr/bin/python3", "-c", interpreter, paused}, Dir: "/"}
 		pool := sandbox.NewPool(backend, 1, slog.Default())
 		var heard []byte
-		for range sandbox.BootSnapshotAfter + 2 {
+		for range sandbox.TemplateAfter + 2 {
 			pool.Settle()
 			box, _, err := pool.Take(t.Context(), spec)
 			if err != nil {
@@ -127,8 +127,8 @@ print(b" ".join(heard).decode(), end="")`
 func TestSnapshotsStayWhileInUse(t *testing.T) {
 	made := 0
 	set := sandbox.NewBootSnapshots(t.TempDir(), func(context.Context, sandbox.Spec, string) error { made++; return nil }, slog.Default())
-	demand := func(pids int) (snapshot *sandbox.BootSnapshot) {
-		for range sandbox.BootSnapshotAfter {
+	demand := func(pids int) (snapshot *sandbox.Template[sandbox.BootSnapshot]) {
+		for range sandbox.TemplateAfter {
 			snapshot = set.Acquire(t.Context(), sandbox.Spec{Pids: pids})
 		}
 		return snapshot
@@ -138,11 +138,11 @@ func TestSnapshotsStayWhileInUse(t *testing.T) {
 	for pids := 1; pids <= others; pids++ {
 		demand(pids).Release()
 	}
-	if _, err := os.Stat(first.Dir); err != nil {
+	if _, err := os.Stat(first.Source.Dir); err != nil {
 		t.Errorf("a snapshot in use was removed: %v", err)
 	}
 	first.Release()
-	if _, err := os.Stat(first.Dir); err == nil {
+	if _, err := os.Stat(first.Source.Dir); err == nil {
 		t.Error("a snapshot that was pushed out stayed")
 	}
 	if demand(0) != nil || made != others+1 {

@@ -28,5 +28,9 @@ func run(flags []string) error {
 	if slices.Contains(flags, guest.Flag) {
 		return guest.Run()
 	}
-	return agent.Serve(agent.Stdio(), agent.Options{PidsInCgroup: slices.Contains(flags, "-pids-in-cgroup"), Mounted: slices.Contains(flags, "-mounted")})
+	return agent.Serve(agent.Stdio(), agent.Options{
+		PidsInCgroup: slices.Contains(flags, "-pids-in-cgroup"),
+		Mounted:      slices.Contains(flags, "-mounted"),
+		Paused:       slices.Contains(flags, "-paused"),
+	})
 }

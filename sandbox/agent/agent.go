@@ -21,10 +21,12 @@ import (
 // Options adapts the agent to the place that it runs in.
 type Options struct {
 	// PidsInCgroup says that a cgroup counts the agent's threads and the job's
-	// together. The agent then keeps exactly Threads threads, and sets no limit itself.
+	// together. The agent then sets no limit itself, and takes its Threads before it starts a process.
 	PidsInCgroup bool
 	// Mounted says that the backend has made every mount that a Hello asks for.
 	Mounted bool
+	// Paused says that the agent starts with a child that is about to pause: see adoptPaused.
+	Paused bool
 	// Greet, if set, is called first on every Hello.
 	Greet func(wire.Hello) error
 	// Meter, if set, holds the job's memory and pids in place of the host.
@@ -65,6 +67,9 @@ type agent struct {
 
 	// bootID is nil unless the sandbox has a boot_id of kiln's.
 	bootID *os.File
+
+	// threadsReserved is guarded by children.mu.
+	threadsReserved bool
 
 	children children
 	watchers watchers
@@ -224,6 +229,9 @@ func (a *agent) greet(frame wire.Frame) error {
 	}
 	a.root, a.changes = hello.Root, changeScopeOf(hello, began)
 	a.reply, err = openReply()
+	if err == nil && a.options.Paused {
+		a.paused, err = adoptPaused()
+	}
 	return errors.Join(err, a.setBootID(hello.BootID))
 }
 

@@ -44,7 +44,11 @@ func newControl() (ours *control, theirs int, err error) {
 	if err != nil {
 		return nil, 0, os.NewSyscallError("socketpair", err)
 	}
-	c := &control{socket: pollable(ends[0]), messages: make(chan string)}
+	return controlOn(ends[0]), ends[1], nil
+}
+
+func controlOn(socket int) *control {
+	c := &control{socket: pollable(socket), messages: make(chan string)}
 	go func() {
 		defer close(c.messages)
 		var packet [64]byte
@@ -56,7 +60,22 @@ func newControl() (ours *control, theirs int, err error) {
 			c.messages <- string(packet[:n])
 		}
 	}()
-	return c, ends[1], nil
+	return c
+}
+
+// adoptPaused takes over the interpreter that the agent's process forked before it became the agent, and waits
+// until that has paused. The agent's ends of its streams and its control socket follow the agent's own streams.
+func adoptPaused() (*process, error) {
+	const pid, stdin, stdout, stderr, socket = 2, 3, 4, 5, 6
+	for fd := stdin; fd <= socket; fd++ {
+		unix.CloseOnExec(fd)
+	}
+	p := &process{pid: pid, stdin: os.NewFile(stdin, "stdin"), stdout: pollable(stdout), stderr: pollable(stderr), control: controlOn(socket)}
+	if p.control.canWarmUp = <-p.control.messages == messageCanWarmUp; !p.control.canWarmUp {
+		p.close()
+		return nil, errors.New("the interpreter did not pause")
+	}
+	return p, nil
 }
 
 func (c *control) send(message string, fds ...int) error {

@@ -1,23 +1,16 @@
 package agent
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
-	"sync"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"example.com/kiln/internal/thread"
 	"example.com/kiln/sandbox/wire"
 )
-
-// Threads is how many threads the agent has under Options.PidsInCgroup.
-const Threads = 16
 
 // harden gives up, for the agent and all that it starts, whatever a job must not have.
 func harden(hello wire.Hello, options Options) error {
@@ -29,7 +22,8 @@ func harden(hello wire.Hello, options Options) error {
 	if err := setLimits(hello, options); err != nil {
 		return err
 	}
-	if !hello.Root { // With root, su and sudo need set-id bits to work.
+	// With root, su and sudo need set-id bits to work.
+	if set, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); set != 1 && !hello.Root {
 		if _, _, errno := syscall.AllThreadsSyscall6(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0); errno != 0 {
 			return os.NewSyscallError("set no_new_privs", errno)
 		}
@@ -40,13 +34,7 @@ func harden(hello wire.Hello, options Options) error {
 			return err
 		}
 	}
-	if err := dropPrivileges(hello.Root); err != nil {
-		return err
-	}
-	if options.PidsInCgroup {
-		return reserveThreads()
-	}
-	return nil
+	return dropPrivileges(hello.Root)
 }
 
 // mountAll prepares the places that the job can write.
@@ -100,56 +88,4 @@ func denyNamespaces() error {
 		return fmt.Errorf("install seccomp filter: thread %d: %w", failedThread, errno)
 	}
 	return nil
-}
-
-// reserveThreads starts threads now, which Go keeps and reuses. If it needed a
-// new one while the job held every pid, the agent would crash.
-func reserveThreads() error {
-	if err := startThreads(); err != nil {
-		return err
-	}
-	// Go may have started more than were asked for, and each would cost the job a process.
-	for {
-		threads, err := os.ReadDir("/proc/self/task")
-		if err != nil || len(threads) <= Threads {
-			return err
-		}
-		endThread()
-	}
-}
-
-// endThread returns once one of Go's threads is gone.
-func endThread() {
-	var id int
-	_ = thread.OffMain(func() error {
-		runtime.LockOSThread()
-		id = unix.Gettid()
-		return nil
-	})
-	for unix.Tgkill(os.Getpid(), id, 0) == nil {
-		time.Sleep(100 * time.Microsecond)
-	}
-}
-
-// startThreads returns once there are at least Threads.
-func startThreads() error {
-	release := make(chan struct{})
-	var holders sync.WaitGroup
-	defer holders.Wait()
-	defer close(release)
-	for range 4 * Threads {
-		threads, err := os.ReadDir("/proc/self/task")
-		if err != nil || len(threads) >= Threads {
-			return err
-		}
-		held := make(chan struct{})
-		holders.Go(func() {
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			close(held)
-			<-release
-		})
-		<-held
-	}
-	return errors.New("could not reserve threads")
 }

@@ -131,6 +131,12 @@ func (a *agent) forkExec(l launch) (pid int, err error) {
 	if err != nil {
 		return 0, startError{err}
 	}
+	if a.options.PidsInCgroup && !a.threadsReserved {
+		if err := reserveThreads(); err != nil {
+			return 0, err
+		}
+		a.threadsReserved = true
+	}
 	attributes := &syscall.ProcAttr{Dir: l.dir, Env: l.user.environment(l.env), Sys: &syscall.SysProcAttr{
 		Setsid: true, Setctty: l.terminal, Credential: l.user.credential(),
 	}}

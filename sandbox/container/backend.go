@@ -1,4 +1,5 @@
-// Package container is the backend that gives each job a new hardened container, by driving crun directly.
+// Package container is the backend that gives each job a new hardened container, by driving crun
+// directly or by forking a zygote that crun has started.
 // A job shares the host's kernel, so this is the backend for one tenant's code.
 //
 // kiln makes the cgroups and mounts the images itself, in a mount namespace that ends with this process.
@@ -10,10 +11,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"sync/atomic"
 
 	"example.com/kiln/sandbox"
@@ -32,6 +33,7 @@ type Config struct {
 	Agent string
 	// StateDir records the backend's cgroup while it lives. The default is DefaultStateDir.
 	StateDir string
+	Log      *slog.Logger
 }
 
 // Backend starts containers.
@@ -41,6 +43,7 @@ type Backend struct {
 	cgroup    *cgroup.Group
 	namespace *namespace
 	mounts    *imageMounts
+	zygotes   *sandbox.Templates[*zygote]
 	started   atomic.Int64
 }
 
@@ -62,7 +65,9 @@ func New(config Config) (_ *Backend, err error) {
 		return nil, err
 	}
 
+	config.Log = cmp.Or(config.Log, slog.Default())
 	b := &Backend{config: config}
+	b.zygotes = sandbox.NewTemplates(b.startZygote, config.Log)
 	if b.dir, err = rundir.Claim(config.StateDir); err != nil {
 		return nil, fmt.Errorf("make container state directory: %w", err)
 	}
@@ -84,8 +89,8 @@ func (*Backend) Name() string { return "container" }
 // MaxLayers implements sandbox.Backend. Each layer takes a loop device.
 func (*Backend) MaxLayers() int { return 32 }
 
-// Start implements sandbox.Backend.
-func (b *Backend) Start(_ context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
+// Start forks a container if its spec is in enough demand to have a zygote, and runs crun otherwise.
+func (b *Backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
 	switch {
 	case spec.Checkpoint != "":
 		return nil, sandbox.ErrIncompatibleCheckpoint
@@ -95,11 +100,33 @@ func (b *Backend) Start(_ context.Context, spec sandbox.Spec) (sandbox.Instance,
 		// Root would open much more of the host's kernel to the job.
 		return nil, errors.New("the container backend offers neither root nor a disk")
 	}
-	in := &instance{backend: b, id: b.dir.ID + "-" + strconv.FormatInt(b.started.Add(1), 10)}
+	if forked := b.fork(ctx, spec); forked != nil {
+		return forked, nil
+	}
+	in := b.newInstance()
 	if err := in.start(spec); err != nil {
 		return nil, errors.Join(err, in.Destroy())
 	}
 	return in, nil
+}
+
+// fork returns nil if crun has to make the container.
+func (b *Backend) fork(ctx context.Context, spec sandbox.Spec) *instance {
+	if !canFork(spec) {
+		return nil
+	}
+	template := b.zygotes.Acquire(ctx, spec)
+	if template == nil {
+		return nil
+	}
+	in := b.newInstance()
+	in.release = template.Release
+	if err := in.forkFrom(template.Source, spec); err != nil {
+		template.Discard()
+		b.config.Log.Warn("fork failed, starting cold", "image", spec.Image.Name, "error", errors.Join(err, in.Destroy()))
+		return nil
+	}
+	return in
 }
 
 // Sweep ends the containers of dead processes, and unmounts the images that no new container has needed for a while.
@@ -109,8 +136,9 @@ func (b *Backend) Sweep(context.Context) error {
 	}))
 }
 
-// Close removes the backend's mounts, cgroup and directory.
+// Close removes the backend's zygotes, mounts, cgroup and directory.
 func (b *Backend) Close() error {
+	b.zygotes.Close()
 	if b.mounts != nil {
 		b.mounts.close()
 	}

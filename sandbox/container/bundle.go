@@ -57,7 +57,6 @@ func ociSpec(spec sandbox.Spec, root string) (*specs.Spec, error) {
 		Mounts:   mounts(spec.DiskBytes),
 		Linux:    linux,
 		Process: &specs.Process{
-			// RLIMIT_NPROC would count the job's user across all containers.
 			Args:            []string{wire.AgentPath, "-pids-in-cgroup", "-mounted"},
 			Env:             []string{"HOME=/", "GOMAXPROCS=1"},
 			Cwd:             "/",
@@ -67,6 +66,7 @@ func ociSpec(spec sandbox.Spec, root string) (*specs.Spec, error) {
 			Rlimits: []specs.POSIXRlimit{
 				{Type: "RLIMIT_NOFILE", Soft: agent.OpenFiles, Hard: min(max(files.Max, agent.OpenFiles), agent.MaxOpenFiles)},
 				{Type: "RLIMIT_STACK", Soft: uint64(spec.StackBytes()), Hard: unix.RLIM_INFINITY},
+				{Type: "RLIMIT_CORE"},
 				{Type: "RLIMIT_MSGQUEUE", Soft: agent.MessageQueueBytes, Hard: agent.MessageQueueBytes},
 			},
 			// If the host itself runs out of memory, containers go before the worker and the database.
@@ -85,11 +85,15 @@ func mounts(diskBytes int64) []specs.Mount {
 		system("/dev", "tmpfs", "noexec", "mode=0755", "size=64k"),
 		system("/dev/pts", "devpts", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"),
 		system(wire.SupportDir, "tmpfs", "nodev", "mode=0755", fmt.Sprint("size=", wire.SupportBytes)),
-		{Destination: wire.AgentDir, Type: "bind", Source: privatePath(agentDir), Options: []string{"bind", "ro", "nosuid", "nodev"}},
+		readOnlyBind(privatePath(agentDir), wire.AgentDir),
 	}
 	for _, dir := range wire.ScratchDirs {
 		mode := "mode=" + wire.ScratchMode(dir)
 		mounts = append(mounts, system(dir, "tmpfs", "nodev", mode, fmt.Sprint("size=", diskBytes), fmt.Sprint("uid=", wire.JobUID), fmt.Sprint("gid=", wire.JobGID)))
 	}
 	return mounts
+}
+
+func readOnlyBind(source, destination string) specs.Mount {
+	return specs.Mount{Destination: destination, Type: "bind", Source: source, Options: []string{"bind", "ro", "nosuid", "nodev"}}
 }

@@ -45,7 +45,7 @@ func smallSpec(t *testing.T) sandbox.Spec {
 	return sandbox.Spec{Image: sandboxtest.Image(t, "base"), MemoryBytes: 64 << 20, CPUs: 0.5, Pids: 8, DiskBytes: 1 << 20}
 }
 
-func start(t *testing.T, b *Backend, spec sandbox.Spec) (*sandbox.Sandbox, *instance) {
+func start(t *testing.T, b sandbox.Backend, spec sandbox.Spec) (*sandbox.Sandbox, *instance) {
 	t.Helper()
 	started, err := b.Start(t.Context(), spec)
 	must(t, err)
@@ -67,15 +67,17 @@ func output(t *testing.T, box *sandbox.Sandbox, argv ...string) string {
 
 func TestConformance(t *testing.T) {
 	b := newBackend(t)
-	sandboxtest.Run(t, sandboxtest.Subject{Backend: b, Traces: func(*testing.T) []string {
-		prefix := b.dir.ID + "-"
-		found, _ := fs.Glob(b.namespace.files.FS(), "*/"+prefix+"*")
-		for _, group := range b.cgroup.Dirs {
-			children, _ := filepath.Glob(filepath.Join(group, prefix+"*"))
-			found = append(found, children...)
-		}
-		return found
-	}})
+	sandboxtest.Run(t, sandboxtest.Subject{Backend: b, Traces: b.traces})
+}
+
+func (b *Backend) traces(*testing.T) []string {
+	prefix := b.dir.ID + "-"
+	found, _ := fs.Glob(b.namespace.files.FS(), "*/"+prefix+"*")
+	for _, group := range b.cgroup.Dirs {
+		children, _ := filepath.Glob(filepath.Join(group, prefix+"*"))
+		found = append(found, children...)
+	}
+	return found
 }
 
 func TestEveryNamespaceIsNewAndTheLimitsAreTheKernels(t *testing.T) {
@@ -93,8 +95,8 @@ func TestEveryNamespaceIsNewAndTheLimitsAreTheKernels(t *testing.T) {
 	if got := strings.Fields(output(t, first, "cat", "/proc/self/uid_map")); len(got) != 3 || got[1] != fmt.Sprint(firstHostID) {
 		t.Errorf("the user ids are mapped as %q", got)
 	}
-	if got, err := in.cgroup.Limits(); err != nil || got != hostLimits(spec) {
-		t.Errorf("the limits are %+v (%v), want %+v", got, err, hostLimits(spec))
+	if got, err := in.cgroup.Limits(); err != nil || got != hostLimits(spec, 1) {
+		t.Errorf("the limits are %+v (%v), want %+v", got, err, hostLimits(spec, 1))
 	}
 }
 

@@ -1,12 +1,9 @@
 package container
 
 import (
-	"encoding/json"
 	"errors"
-	"os/exec"
-	"path/filepath"
+	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"example.com/kiln/sandbox"
@@ -14,33 +11,33 @@ import (
 	"example.com/kiln/sandbox/cgroup"
 )
 
-// instance is one crun process with the container beneath it. If this process dies, the agent's stdin closes and both end.
+// instance is a job's container. If this process dies, the agent's stdin closes and the container ends.
 type instance struct {
 	sandbox.Pipes
-	backend *Backend
-	id      string
-	cgroup  *cgroup.Group
-	crun    *exec.Cmd
+	crun
+	// zygote is nil if crun made the container. release, if set, ends the instance's use of it.
+	zygote  *zygote
+	release func()
 	stop    sync.Once
 }
 
-// idleBytes is what crun, the agent and the namespaces hold before a job starts.
+func (b *Backend) newInstance() *instance { return &instance{crun: b.newCrun("")} }
+
+// idleBytes is what the agent, the namespaces, and crun or a zygote's copy hold before a job starts.
 const idleBytes = 4 << 20
 
-func hostLimits(spec sandbox.Spec) cgroup.Limits {
+// hostLimits are those of a container whose cgroup has that many processes of crun's.
+func hostLimits(spec sandbox.Spec, crunProcesses int) cgroup.Limits {
 	return cgroup.Limits{
 		// What is not the job's grows as the job works, and page tables grow with its memory.
 		MemoryBytes: spec.MemoryBytes + 2*idleBytes + 2<<20 + spec.MemoryBytes/128,
 		CPUs:        spec.CPUs,
-		Pids:        spec.Pids + agent.Threads + 1, // crun is the one.
+		Pids:        spec.Pids + agent.Threads + crunProcesses,
 	}
 }
 
-func (in *instance) configFile() string { return filepath.Join(bundlesDir, in.id+".json") }
-
 func (in *instance) start(spec sandbox.Spec) error {
-	b := in.backend
-	root, err := b.mounts.rootFor(spec)
+	root, err := in.backend.mounts.rootFor(spec)
 	if err != nil {
 		return err
 	}
@@ -48,38 +45,31 @@ func (in *instance) start(spec sandbox.Spec) error {
 	if err != nil {
 		return err
 	}
-	config, err := json.Marshal(description)
+	if err := in.makeCgroup(hostLimits(spec, 1)); err != nil {
+		return err
+	}
+	cmd, err := in.command(description)
 	if err != nil {
 		return err
 	}
-	if err := b.namespace.files.WriteFile(in.configFile(), config, 0o600); err != nil {
-		return err
-	}
-	if in.cgroup, err = b.cgroup.NewChild(in.id, hostLimits(spec)); err != nil {
-		return err
-	}
-	if err := in.cgroup.KillOneForMemory(); err != nil {
-		return err
-	}
+	return in.Connect(cmd, func() error { return in.run(cmd, root) })
+}
 
-	//nolint:noctx // Destroy ends it.
-	in.crun = exec.Command(b.config.Crun, "--root", privatePath(stateDir), "--cgroup-manager", "disabled", "run", "--config", privatePath(in.configFile()), in.id)
-	// Nothing of the worker's environment, with its credentials, goes near a container.
-	in.crun.Env, in.crun.Dir = []string{}, privatePath(bundlesDir)
-	// Its own session keeps the Ctrl-C that drains a worker from reaching it.
-	in.crun.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return b.namespace.do(func() error {
-		if err := root.assemble(); err != nil {
-			return err
-		}
-		return in.Connect(in.crun, func() error { return in.cgroup.StartFromThread(in.crun) })
-	})
+func (in *instance) forkFrom(z *zygote, spec sandbox.Spec) error {
+	in.zygote = z
+	if err := in.makeCgroup(hostLimits(spec, 0)); err != nil {
+		return err
+	}
+	return in.ConnectTo("the zygote's copy", func(streams ...*os.File) error { return z.fork(streams, in.cgroup) })
 }
 
 func (in *instance) Measure() (sandbox.Measurement, error) {
 	usage, err := in.cgroup.Usage()
 	if err == nil && usage.OOMKills > 0 && !usage.ReachedLimit {
 		err = errors.New("the host ran out of memory and killed part of the container")
+	}
+	if in.zygote != nil && in.zygote.ended() {
+		err = errors.New("the container's zygote died, and took it along")
 	}
 	return sandbox.Measurement{CPU: usage.CPU, PeakMemoryBytes: max(usage.PeakMemoryBytes-idleBytes, 0), OOMKills: usage.OOMKills}, err
 }
@@ -95,18 +85,13 @@ func (in *instance) SetBackground(background bool) error {
 // LayersAreStacked implements sandbox.Stacked.
 func (*instance) LayersAreStacked() {}
 
-func (in *instance) Destroy() (err error) {
+func (in *instance) Destroy() error {
 	in.stop.Do(func() {
-		if in.crun != nil && in.crun.Process != nil {
-			in.cgroup.Kill()
-			_ = in.crun.Process.Kill()
-			_ = in.crun.Wait() // It was killed.
-		}
+		in.kill()
 		in.Disconnect()
+		if in.release != nil {
+			in.release()
+		}
 	})
-	if in.cgroup != nil {
-		err = in.cgroup.Destroy()
-	}
-	files := in.backend.namespace.files
-	return errors.Join(err, files.RemoveAll(in.configFile()), files.RemoveAll(filepath.Join(stateDir, in.id)))
+	return in.remove()
 }

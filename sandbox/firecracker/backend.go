@@ -31,7 +31,7 @@ type Backend struct {
 	groups    *cgroup.Group
 	uids      uids
 	linker    linker
-	snapshots *sandbox.BootSnapshots
+	snapshots *sandbox.Templates[sandbox.BootSnapshot]
 	launches  atomic.Uint64
 }
 

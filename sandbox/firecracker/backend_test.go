@@ -68,10 +68,10 @@ func snapshotDir(ctx context.Context, backend *Backend, spec sandbox.Spec) (stri
 	if err != nil {
 		return "", err
 	}
-	for range sandbox.BootSnapshotAfter {
+	for range sandbox.TemplateAfter {
 		if snapshot := backend.snapshots.Acquire(ctx, template); snapshot != nil {
 			snapshot.Release()
-			return snapshot.Dir, nil
+			return snapshot.Source.Dir, nil
 		}
 	}
 	return "", errors.New("no snapshot was made")
@@ -243,9 +243,9 @@ func TestNewKernelMakesSnapshotsStale(t *testing.T) {
 	awaitSnapshot(t, backend, spec)
 
 	must(t, os.WriteFile(config.Kernel, bytes.ReplaceAll(kernel, []byte("kiln@kiln"), []byte("next@kiln")), 0o600))
-	for count := 1; count <= sandbox.BootSnapshotAfter; count++ {
+	for count := 1; count <= sandbox.TemplateAfter; count++ {
 		box, m := start(t, backend, spec)
-		if version := shell(t, box, "cat /proc/version"); !strings.Contains(version, "next@kiln") || restored(m) != (count == sandbox.BootSnapshotAfter) {
+		if version := shell(t, box, "cat /proc/version"); !strings.Contains(version, "next@kiln") || restored(m) != (count == sandbox.TemplateAfter) {
 			t.Errorf("start %d: got %q, restored: %t", count, version, restored(m))
 		}
 	}

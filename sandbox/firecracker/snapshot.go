@@ -57,7 +57,7 @@ func (b *Backend) clone(ctx context.Context, spec sandbox.Spec) (*machine, error
 	}
 	defer snapshot.Release() // The jail has links of its own.
 
-	files := map[string]string{stateFile: filepath.Join(snapshot.Dir, stateFile), memoryFile: filepath.Join(snapshot.Dir, memoryFile)}
+	files := map[string]string{stateFile: filepath.Join(snapshot.Source.Dir, stateFile), memoryFile: filepath.Join(snapshot.Source.Dir, memoryFile)}
 	m, err := b.bringUp(ctx, launch{spec: spec, files: files}, func(ctx context.Context, api api) error { return api.restore(ctx) })
 	if err != nil && ctx.Err() == nil {
 		b.config.Log.Warn("restore failed, starting cold", "image", spec.Image.Name, "error", err)

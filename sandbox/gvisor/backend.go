@@ -54,7 +54,7 @@ type Backend struct {
 	agent  *os.File
 	// build identifies all that a checkpoint depends on. It reads the sentry, so it waits until one needs it.
 	build     func() ([]string, error)
-	snapshots *sandbox.BootSnapshots
+	snapshots *sandbox.Templates[sandbox.BootSnapshot]
 	started   atomic.Int64
 }
 

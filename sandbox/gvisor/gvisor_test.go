@@ -137,8 +137,8 @@ func TestABrokenSnapshotFallsBackToAColdStart(t *testing.T) {
 		defer box.Destroy()
 		return started.(*instance).snapshot != nil
 	}
-	for i := 1; i <= sandbox.BootSnapshotAfter; i++ {
-		if restored := start(); restored != (i == sandbox.BootSnapshotAfter) {
+	for i := 1; i <= sandbox.TemplateAfter; i++ {
+		if restored := start(); restored != (i == sandbox.TemplateAfter) {
 			t.Fatalf("start %d: restored is %t\n%s", i, restored, &log)
 		}
 	}

@@ -26,7 +26,7 @@ type instance struct {
 	spec     sandbox.Spec
 	id       string
 	dir      string
-	snapshot *sandbox.BootSnapshot // Nil after a cold start.
+	snapshot *sandbox.Template[sandbox.BootSnapshot] // Nil after a cold start.
 
 	cgroup *cgroup.Group
 	runsc  *exec.Cmd
@@ -41,7 +41,7 @@ type instance struct {
 }
 
 // launch starts runsc, restoring snapshot if it is not nil. The instance releases the snapshot.
-func (b *Backend) launch(spec sandbox.Spec, snapshot *sandbox.BootSnapshot) (*instance, error) {
+func (b *Backend) launch(spec sandbox.Spec, snapshot *sandbox.Template[sandbox.BootSnapshot]) (*instance, error) {
 	id := b.nextID()
 	in := &instance{backend: b, spec: spec, id: id, dir: b.path(id), snapshot: snapshot}
 	if err := in.start(spec); err != nil {
@@ -67,7 +67,7 @@ func (in *instance) start(spec sandbox.Spec) error {
 
 	verb := []string{"run"}
 	if in.snapshot != nil {
-		verb = []string{"restore", "-image-path", in.snapshot.Dir}
+		verb = []string{"restore", "-image-path", in.snapshot.Source.Dir}
 	} else if spec.Checkpoint != "" {
 		// In the background, reading the files and memory back would count against the job's time.
 		verb = []string{"restore", "-background=false", "-image-path", spec.Checkpoint}

@@ -134,7 +134,7 @@ print(socket.socket().connect_ex(own.getsockname()) == 0)
 func (s suite) nothingCarriesOver(t *testing.T) {
 	seen := map[string]bool{}
 	// Enough for the last two to be clones, on a backend that has snapshots.
-	for range sandbox.BootSnapshotAfter + 1 {
+	for range sandbox.TemplateAfter + 1 {
 		b := s.start(t)
 		b.expect(bash("find /work /tmp /dev/shm $HOME -mindepth 1 ! -name .bashrc ! -name .profile"), "")
 		b.expect(countSleepers, "0")

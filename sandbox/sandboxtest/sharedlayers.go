@@ -69,7 +69,7 @@ func (s suite) sharedLayers(t *testing.T) {
 	_, mounts := s.Backend.(sandbox.LayerMounter)
 	script, want := CheckLayeredImage(spec.Root)
 	// The last of them starts from a snapshot, where the backend has those.
-	for range sandbox.BootSnapshotAfter + 1 {
+	for range sandbox.TemplateAfter + 1 {
 		b := s.startWith(t, spec)
 		b.expect(bash(script), want)
 		b.expect(bash("set -e; rm -r /app/sub; echo more >>/app/last; cat /app/last; touch /tmp/new new"), "100more")

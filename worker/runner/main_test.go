@@ -16,6 +16,7 @@ import (
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
+	"example.com/kiln/sandbox/container"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/sandbox/gvisor"
 	"example.com/kiln/sandbox/image"
@@ -31,6 +32,8 @@ var shared struct {
 	// A backend keeps few snapshots, and is slow to make again one that it has dropped.
 	// So the base image, the other images and the tests of warm starts each have their own.
 	base, toolchains, warm *runner.Runner
+	// containers is the one runner on another backend.
+	containers *runner.Runner
 
 	baseBackend sandbox.Backend
 	languages   *jobs.Languages
@@ -73,8 +76,13 @@ var startShared = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	for _, r := range []**runner.Runner{&shared.base, &shared.toolchains, &shared.warm} {
-		backend, err := gvisor.New(gvisor.Config{Agent: agent})
+	for _, r := range []**runner.Runner{&shared.base, &shared.toolchains, &shared.warm, &shared.containers} {
+		var backend sandbox.Backend
+		if r == &shared.containers {
+			backend, err = container.New(container.Config{Agent: agent})
+		} else {
+			backend, err = gvisor.New(gvisor.Config{Agent: agent})
+		}
 		if err != nil {
 			return err
 		}

@@ -23,8 +23,21 @@ func runOnWarmRunner(t *testing.T, job jobs.Job) runner.Run {
 // runWarm repeats a job until it is given a restored interpreter.
 func runWarm(t *testing.T, job jobs.Job) jobs.Outcome {
 	t.Helper()
-	for range 20 * sandbox.BootSnapshotAfter {
-		if got := runOnWarmRunner(t, job); startedWarm(got) {
+	resolved := task(t, job)
+	return runWarmOn(t, shared.warm, resolved)
+}
+
+// runForked is runWarm for an interpreter that a container's zygote has forked.
+func runForked(t *testing.T, job jobs.Job) jobs.Outcome {
+	t.Helper()
+	resolved := task(t, job)
+	return runWarmOn(t, shared.containers, resolved)
+}
+
+func runWarmOn(t *testing.T, r *runner.Runner, resolved runner.Task) jobs.Outcome {
+	t.Helper()
+	for range 20 * sandbox.TemplateAfter {
+		if got := runOn(t, r, resolved); startedWarm(got) {
 			return got.Outcome
 		}
 	}
@@ -96,16 +109,22 @@ os.system('env | sort')`, ``),
 				files[path] = content
 			}
 			// Only a command gets NODE_OPTIONS, since it may start Node.
-			cold := run(t, jobs.Job{Language: "python", Command: []string{"env", "-u", "NODE_OPTIONS", "python3", "main.py"}, Files: files, Stdin: job.Stdin}).Outcome
-			if cold.Stdout+cold.Stderr == "" {
-				t.Fatal("nothing to compare")
-			}
-			for _, warm := range warms {
-				if warm.Stdout != cold.Stdout || warm.Stderr != cold.Stderr || warm.Message != cold.Message {
-					t.Errorf("warm: %s\n%s%s\ncold: %s\n%s%s", warm.Message, warm.Stdout, warm.Stderr, cold.Message, cold.Stdout, cold.Stderr)
-				}
-			}
+			command := jobs.Job{Language: "python", Command: []string{"env", "-u", "NODE_OPTIONS", "python3", "main.py"}, Files: files, Stdin: job.Stdin}
+			expectSameOutput(t, run(t, command).Outcome, warms...)
+			expectSameOutput(t, runOn(t, shared.containers, task(t, command)).Outcome, runForked(t, job))
 		})
+	}
+}
+
+func expectSameOutput(t *testing.T, cold jobs.Outcome, warms ...jobs.Outcome) {
+	t.Helper()
+	if cold.Stdout+cold.Stderr == "" {
+		t.Fatal("nothing to compare")
+	}
+	for _, warm := range warms {
+		if warm.Stdout != cold.Stdout || warm.Stderr != cold.Stderr || warm.Message != cold.Message {
+			t.Errorf("warm on %s: %s\n%.5000s%.5000s\ncold: %s\n%.5000s%.5000s", warm.Backend, warm.Message, warm.Stdout, warm.Stderr, cold.Message, cold.Stdout, cold.Stderr)
+		}
 	}
 }
 
@@ -127,11 +146,16 @@ print(random.random(), numpy.random.rand(), numpy.random.default_rng().random(),
 	twice.Cases = &jobs.Cases{List: make([]jobs.Case, 2)}
 	forked := runWarm(t, twice).Cases
 
-	drawn := strings.Fields(runWarm(t, job).Stdout + runWarm(t, job).Stdout + forked[0].Stdout + forked[1].Stdout)
+	drawn := strings.Fields(runWarm(t, job).Stdout + runWarm(t, job).Stdout + runForked(t, job).Stdout + runForked(t, job).Stdout + forked[0].Stdout + forked[1].Stdout)
 	slices.Sort(drawn)
-	if len(slices.Compact(drawn)) != 4*7 {
+	if len(slices.Compact(drawn)) != 6*7 {
 		t.Errorf("repeats or gaps among %q", drawn)
 	}
+}
+
+func TestAZygoteMayHaveLoadedALibraryWithThreads(t *testing.T) {
+	job := python("import numpy; print((numpy.ones((600, 600)) @ numpy.ones((600, 600)))[0, 0])", `"limits": {"cpus": 2}`)
+	want{"stdout": "600.0\n"}.check(t, runForked(t, job))
 }
 
 func TestAJobWithASharedSettingStartsWarm(t *testing.T) {
@@ -142,7 +166,7 @@ func TestAJobWithASharedSettingStartsWarm(t *testing.T) {
 
 func TestAJobWithItsOwnEnvironmentStartsCold(t *testing.T) {
 	runWarm(t, python("", ``))
-	for range sandbox.BootSnapshotAfter + 1 {
+	for range sandbox.TemplateAfter + 1 {
 		got := runOnWarmRunner(t, python("import sys, time; print(sys.flags.hash_randomization, time.tzname[0])", `"env": {"PYTHONHASHSEED": "7", "TZ": "XYZ+3"}`))
 		if startedWarm(got) || got.Outcome.Stdout != "1 XYZ\n" {
 			t.Fatalf("warm: %t, stdout: %q", startedWarm(got), got.Outcome.Stdout)

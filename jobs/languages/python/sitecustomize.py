@@ -20,6 +20,7 @@ from kiln_shelf import Shelf
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
 CONTROL = 3
 SIGKILL = 9
@@ -159,9 +160,20 @@ def pause(prctl: Callable[..., int] | None) -> None:
         serve_forks(control, prctl)
 
 
+def load_zygote() -> Callable[[], None] | None:
+    """The container backend names a file whose `serve` returns in each new container."""
+    path = os.environ.pop("KILN_ZYGOTE", None)
+    if path is None:
+        return None
+    names: dict[str, Any] = {"__name__": "zygote"}
+    with open(path, "rb") as source:
+        exec(compile(source.read(), path, "exec"), names)
+    return names["serve"]  # type: ignore[no-any-return]
+
+
 def main() -> None:
     # An import after this point would take a module off the shelf before the program runs.
-    prctl = find_prctl()
+    prctl, serve_containers = find_prctl(), load_zygote()
     leave_no_trace()
     plain_modules: set[str] = set()
     atexit.register(finish, plain_modules)
@@ -176,6 +188,8 @@ def main() -> None:
         # Freezing keeps the garbage collector from visiting these objects again.
         gc.collect()
         gc.freeze()
+        if serve_containers:
+            serve_containers()
         pause(prctl)
 
 

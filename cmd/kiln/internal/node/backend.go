@@ -67,7 +67,7 @@ func (f *BackendFlags) AddFlags(flags *pflag.FlagSet, initial jobs.Isolation) {
 // Candidates returns the backends that --backend allows, strongest first.
 func (f *BackendFlags) Candidates(log *slog.Logger) []doctor.Candidate {
 	f.firecracker.Agent, f.gvisor.Agent, f.container.Agent, f.docker.Agent = f.Agent, f.Agent, f.Agent, f.Agent
-	f.firecracker.Log, f.gvisor.Log, f.docker.Log = log, log, log
+	f.firecracker.Log, f.gvisor.Log, f.container.Log, f.docker.Log = log, log, log, log
 	f.gvisor.DiskDir = f.diskDir
 	return slices.DeleteFunc([]doctor.Candidate{
 		{Name: jobs.IsolationFirecracker, Open: func(context.Context) (sandbox.Backend, error) { return firecracker.New(f.firecracker) }},
