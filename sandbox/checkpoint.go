@@ -23,7 +23,7 @@ func (s *Sandbox) CanCheckpoint() bool {
 	return ok
 }
 
-// Checkpoint saves the sandbox's files and processes in dir, an empty directory on disk. The sandbox
+// Checkpoint saves the files and processes of a LongLived sandbox in dir, an empty directory on disk. The sandbox
 // goes on, and so do its live calls, which wait meanwhile. If it fails, Alive says whether the sandbox survived.
 func (s *Sandbox) Checkpoint(ctx context.Context, dir string) error {
 	saver, ok := s.instance.(Checkpointer)

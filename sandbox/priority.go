@@ -53,4 +53,15 @@ func (s *Sandbox) applyPriority() error {
 type Pinner interface {
 	// Pin keeps the instance on one core until unpin is called. It does nothing if that would not help, or if no core is free.
 	Pin() (unpin func())
+	// PinForLife is Pin for an instance that will run many short commands and then be destroyed.
+	PinForLife()
+}
+
+// ExpectManyRuns says that the sandbox is about to run many commands without a rest. Call it at most once.
+func (s *Sandbox) ExpectManyRuns() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if instance, ok := s.instance.(Pinner); ok && !s.destroyed {
+		instance.PinForLife()
+	}
 }

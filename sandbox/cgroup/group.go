@@ -85,10 +85,14 @@ func (g *Group) child(name string) *Group {
 
 func (g *Group) distinctDirs() []string { return slices.Compact(slices.Sorted(maps.Values(g.Dirs))) }
 
-const cpuPeriodMicros = 100_000
+// CPUPeriodMicros is the period in which a group may use its CPUQuotaMicros.
+const CPUPeriodMicros = 100_000
+
+// CPUQuotaMicros is the limit on CPUs as the kernel takes it.
+func (l Limits) CPUQuotaMicros() int64 { return int64(math.Round(l.CPUs * CPUPeriodMicros)) }
 
 func (g *Group) limit(limits Limits) error {
-	quota := strconv.Itoa(int(math.Round(limits.CPUs * cpuPeriodMicros)))
+	quota := strconv.FormatInt(limits.CPUQuotaMicros(), 10)
 	if err := errors.Join(g.write(pids, "pids.max", strconv.Itoa(limits.Pids)), g.LowerMemory(limits.MemoryBytes)); err != nil {
 		return err
 	}
@@ -98,7 +102,7 @@ func (g *Group) limit(limits Limits) error {
 	if !g.Unified {
 		return g.write(cpu, "cpu.cfs_quota_us", quota)
 	}
-	return errors.Join(g.write(memory, "memory.oom.group", "1"), g.write(cpu, "cpu.max", quota+" "+strconv.Itoa(cpuPeriodMicros)))
+	return errors.Join(g.write(memory, "memory.oom.group", "1"), g.write(cpu, "cpu.max", quota+" "+strconv.Itoa(CPUPeriodMicros)))
 }
 
 // LowerMemory sets the limit on memory and swap together. It must not be above the present one.
@@ -176,7 +180,7 @@ func (g *Group) Limits() (Limits, error) {
 	bytes, memoryErr := g.readNumber(memory, memoryFile, "")
 	quota, cpuErr := g.readNumber(cpu, cpuFile, "")
 	tasks, pidsErr := g.readNumber(pids, "pids.max", "")
-	return Limits{MemoryBytes: bytes, CPUs: float64(quota) / cpuPeriodMicros, Pids: int(tasks)}, errors.Join(memoryErr, cpuErr, pidsErr)
+	return Limits{MemoryBytes: bytes, CPUs: float64(quota) / CPUPeriodMicros, Pids: int(tasks)}, errors.Join(memoryErr, cpuErr, pidsErr)
 }
 
 func (g *Group) write(controller, file, value string) error {

@@ -73,23 +73,6 @@ func (g *Group) adoptThread() error {
 	return nil
 }
 
-// OpenEntrances returns descriptors by which a process of one thread, whatever its user, joins the group:
-// it writes "0" to each. The caller closes them, even after an error.
-func (g *Group) OpenEntrances() (fds []int, err error) {
-	file := "tasks"
-	if g.Unified {
-		file = "cgroup.procs"
-	}
-	for _, dir := range g.distinctDirs() {
-		fd, err := unix.Open(filepath.Join(dir, file), unix.O_WRONLY|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return fds, &fs.PathError{Op: "open", Path: filepath.Join(dir, file), Err: err}
-		}
-		fds = append(fds, fd)
-	}
-	return fds, nil
-}
-
 // Processes lists the ids of the processes in the group itself.
 func (g *Group) Processes() ([]int, error) { return processesIn(g.Dirs[pids]) }
 

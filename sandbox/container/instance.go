@@ -68,7 +68,7 @@ func (in *instance) Measure() (sandbox.Measurement, error) {
 	if err == nil && usage.OOMKills > 0 && !usage.ReachedLimit {
 		err = errors.New("the host ran out of memory and killed part of the container")
 	}
-	if in.zygote != nil && in.zygote.ended() {
+	if in.zygote != nil && in.zygote.control.HungUp() {
 		err = errors.New("the container's zygote died, and took it along")
 	}
 	return sandbox.Measurement{CPU: usage.CPU, PeakMemoryBytes: max(usage.PeakMemoryBytes-idleBytes, 0), OOMKills: usage.OOMKills}, err

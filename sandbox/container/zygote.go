@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,7 +24,7 @@ import (
 // That spares a job the starts of crun and of Python. The copies end with it, since their pid namespaces lie in its.
 type zygote struct {
 	crun
-	control *net.UnixConn
+	control *sandbox.Socket
 	// output is what crun and Python print. Nothing reads it unless the zygote fails.
 	output *os.File
 }
@@ -90,7 +89,7 @@ func (z *zygote) start(spec sandbox.Spec) error {
 	var output, control *os.File
 	var errs [2]error
 	z.output, output, errs[0] = os.Pipe()
-	z.control, control, errs[1] = socketPair()
+	z.control, control, errs[1] = sandbox.NewSocket()
 	input := os.NewFile(uintptr(stdin), "stdin")
 	defer func() { _, _, _ = input.Close(), output.Close(), control.Close() }()
 	if err := errors.Join(errs[:]...); err != nil {
@@ -98,18 +97,6 @@ func (z *zygote) start(spec sandbox.Spec) error {
 	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = input, output, output, []*os.File{control}
 	return z.run(cmd, root)
-}
-
-func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	file, theirs := os.NewFile(uintptr(ends[0]), "zygote"), os.NewFile(uintptr(ends[1]), "zygote")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	ours, _ = conn.(*net.UnixConn)
-	return ours, theirs, err
 }
 
 func (z *zygote) supportDir() string { return filepath.Join(bundlesDir, z.id) }
@@ -164,40 +151,18 @@ func (z *zygote) try(ctx context.Context, spec sandbox.Spec) error {
 
 // fork asks for a container in group, whose agent has these streams. If that fails, the streams close.
 func (z *zygote) fork(streams []*os.File, group *cgroup.Group) error {
-	entrances, err := group.OpenEntrances()
-	var fds []int
-	for _, file := range streams {
-		fds = append(fds, int(file.Fd()))
-	}
-	if err == nil {
-		_, _, err = z.control.WriteMsgUnix([]byte("fork"), unix.UnixRights(append(fds, entrances...)...), nil)
-	}
-	for _, fd := range entrances {
-		_ = unix.Close(fd)
-	}
-	return err
-}
-
-// ended says whether the zygote has died. Its socket closes before the kernel kills its copies.
-func (z *zygote) ended() (ended bool) {
-	raw, err := z.control.SyscallConn()
+	cgroups, err := group.OpenToJoin()
 	if err != nil {
-		return false
+		return err
 	}
-	_ = raw.Control(func(fd uintptr) {
-		polled := []unix.PollFd{{Fd: int32(fd)}}
-		_, _ = unix.Poll(polled, 0)
-		ended = polled[0].Revents&unix.POLLHUP != 0
-	})
-	return ended
+	defer cgroups.Close()
+	return z.control.Send([]byte("fork"), slices.Concat(streams, cgroups))
 }
 
 // Close ends the zygote, and any copy that is left.
 func (z *zygote) Close() error {
 	z.kill()
-	if z.control != nil {
-		_ = z.control.Close()
-	}
+	z.control.Close()
 	_ = z.output.Close()
 	return errors.Join(z.remove(), z.backend.namespace.files.RemoveAll(z.supportDir()))
 }

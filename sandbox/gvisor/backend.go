@@ -55,6 +55,8 @@ type Backend struct {
 	// build identifies all that a checkpoint depends on. It reads the sentry, so it waits until one needs it.
 	build     func() ([]string, error)
 	snapshots *sandbox.Templates[sandbox.BootSnapshot]
+	// launchers is nil if runsc starts every sandbox.
+	launchers *launchers
 	started   atomic.Int64
 }
 
@@ -75,6 +77,9 @@ func New(config Config) (_ *Backend, err error) {
 	}
 
 	b := &Backend{config: config}
+	if config.Platform == "systrap" {
+		b.launchers = findLaunchers(config.Runsc)
+	}
 	if b.dir, err = rundir.Claim(config.StateDir); err != nil {
 		return nil, fmt.Errorf("make gVisor state directory: %w", err)
 	}
@@ -209,6 +214,9 @@ func (b *Backend) Sweep(context.Context) error {
 
 // Close removes the backend's snapshots, cgroup and directory.
 func (b *Backend) Close() error {
+	if b.launchers != nil {
+		b.launchers.close()
+	}
 	_ = b.agent.Close() // It is only memory.
 	if err := b.cgroup.Destroy(); err != nil {
 		return err // The directory stays, for a later sweep to find the cgroup by.

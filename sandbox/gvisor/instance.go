@@ -3,6 +3,7 @@ package gvisor
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,8 +19,7 @@ import (
 	"example.com/kiln/sandbox/cgroup"
 )
 
-// instance is one runsc process with the sandbox beneath it. The sandbox dies
-// with runsc, and runsc with this process.
+// instance is a sandbox that runsc or a launcher has started. It dies with that, and that with this process.
 type instance struct {
 	sandbox.Pipes
 	backend  *Backend
@@ -29,7 +29,9 @@ type instance struct {
 	snapshot *sandbox.Template[sandbox.BootSnapshot] // Nil after a cold start.
 
 	cgroup *cgroup.Group
-	runsc  *exec.Cmd
+	// At most one of these is set.
+	runsc    *exec.Cmd
+	launcher *launcher
 
 	// idlePeak is the memory in use before any job, which is not the job's.
 	idlePeak atomic.Int64
@@ -37,10 +39,12 @@ type instance struct {
 	memoryLimit atomic.Int64
 	// settled says that the memory limit is final.
 	settled bool
-	stop    sync.Once
+	// unpin is set by PinForLife.
+	unpin func()
+	stop  sync.Once
 }
 
-// launch starts runsc, restoring snapshot if it is not nil. The instance releases the snapshot.
+// launch starts a sandbox, restoring snapshot if it is not nil. The instance releases the snapshot.
 func (b *Backend) launch(spec sandbox.Spec, snapshot *sandbox.Template[sandbox.BootSnapshot]) (*instance, error) {
 	id := b.nextID()
 	in := &instance{backend: b, spec: spec, id: id, dir: b.path(id), snapshot: snapshot}
@@ -64,13 +68,31 @@ func (in *instance) start(spec sandbox.Spec) error {
 	if in.cgroup, err = in.backend.cgroup.NewChild(in.id, hostLimits(spec, bootBytes)); err != nil {
 		return err
 	}
+	// runsc can save only a sandbox of its own, and a disk needs a gofer.
+	if in.backend.launchers != nil && in.snapshot != nil && !spec.LongLived && !spec.Disk {
+		return in.startByLauncher()
+	}
+	return in.startByRunsc()
+}
 
+func (in *instance) startByLauncher() (err error) {
+	if in.launcher, err = in.backend.launchers.take(); err != nil {
+		return fmt.Errorf("start a launcher: %w", err)
+	}
+	request := launchRequest{
+		ID: in.id, Flags: in.flags(), Bundle: in.dir, Snapshot: in.snapshot.Source.Dir,
+		CPUQuota: hostLimits(in.spec, 0).CPUQuotaMicros(), CPUPeriod: cgroup.CPUPeriodMicros,
+	}
+	return in.ConnectTo("the launcher", func(streams ...*os.File) error { return in.launcher.launch(request, streams, in.cgroup) })
+}
+
+func (in *instance) startByRunsc() error {
 	verb := []string{"run"}
 	if in.snapshot != nil {
 		verb = []string{"restore", "-image-path", in.snapshot.Source.Dir}
-	} else if spec.Checkpoint != "" {
+	} else if in.spec.Checkpoint != "" {
 		// In the background, reading the files and memory back would count against the job's time.
-		verb = []string{"restore", "-background=false", "-image-path", spec.Checkpoint}
+		verb = []string{"restore", "-background=false", "-image-path", in.spec.Checkpoint}
 	}
 	runsc := exec.Command(in.backend.config.Runsc, append(append(in.flags(), verb...), "-bundle", in.dir, in.id)...) //nolint:noctx // Destroy ends it.
 	runsc.SysProcAttr = ownSession()
@@ -116,12 +138,17 @@ func (in *instance) Read(buffer []byte) (int, error) {
 
 func (in *instance) Destroy() (err error) {
 	in.stop.Do(func() {
-		if in.runsc != nil {
+		if in.cgroup != nil {
 			in.cgroup.Kill()
+		}
+		if in.runsc != nil {
 			_ = in.runsc.Process.Kill()
 			_ = in.runsc.Wait() // It was killed.
 		}
 		in.Disconnect()
+		if in.unpin != nil {
+			in.unpin()
+		}
 		if in.snapshot != nil {
 			in.snapshot.Release()
 		}

@@ -60,6 +60,9 @@ func (in *instance) Measure() (sandbox.Measurement, error) {
 	if err == nil && usage.OOMKills > 0 && !usage.ReachedLimit {
 		err = errors.New("the host ran out of memory and killed the sandbox")
 	}
+	if in.launcher != nil && in.launcher.socket.HungUp() {
+		err = errors.New("the sandbox's launcher died, and took it along")
+	}
 	measurement := sandbox.Measurement{CPU: usage.CPU, OOMKills: usage.OOMKills}
 	// The cgroup's peak counts the cache of a disk, which is not the job's memory.
 	if !in.spec.Disk {

@@ -28,6 +28,17 @@ func (in *instance) Pin() (unpin func()) {
 	if !wantsPinning(in.spec) {
 		return func() {}
 	}
+	return in.pinSoon()
+}
+
+// PinForLife implements sandbox.Pinner. Tools are left to Pin.
+func (in *instance) PinForLife() {
+	if in.spec.Workload == sandbox.WorkloadSnippet && in.spec.CPUs <= 1 {
+		in.unpin = in.pinSoon()
+	}
+}
+
+func (in *instance) pinSoon() (unpin func()) {
 	pinned := make(chan func(), 1)
 	timer := time.AfterFunc(pinDelay, func() { pinned <- in.pinNow() })
 	return func() {

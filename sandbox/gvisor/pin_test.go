@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -61,5 +62,36 @@ func TestPinningMovesEveryThreadAndMovesItBack(t *testing.T) {
 	unpin()
 	if after := coresInUse(); !slices.Equal(pinned, []int{1}) || !slices.Equal(after, before) {
 		t.Errorf("the threads had %v cores, then %v, then %v", before, pinned, after)
+	}
+}
+
+func TestASandboxThatIsPinnedForLifeGivesItsCoreBack(t *testing.T) {
+	b := newBackend(t, Config{})
+	box, err := sandbox.Start(t.Context(), b, smallSpec(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer box.Destroy()
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		t.Fatal(err)
+	}
+	firstFree := func() int {
+		core, claim := claimCore(b.config.StateDir, &allowed)
+		if claim == nil {
+			return -1
+		}
+		claim.Close()
+		return core
+	}
+	before := firstFree()
+	box.ExpectManyRuns()
+	for deadline := time.Now().Add(time.Minute); firstFree() == before; time.Sleep(3 * pinDelay) {
+		if time.Now().After(deadline) {
+			t.Fatal("it never claimed a core")
+		}
+	}
+	if err := box.Destroy(); err != nil || firstFree() != before {
+		t.Errorf("its core is still claimed, or %v", err)
 	}
 }

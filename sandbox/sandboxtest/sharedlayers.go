@@ -79,6 +79,7 @@ func (s suite) sharedLayers(t *testing.T) {
 		b.destroy()
 	}
 
+	spec.LongLived = true
 	first := s.startWith(t, spec)
 	if !first.CanCheckpoint() {
 		return

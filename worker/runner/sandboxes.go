@@ -68,6 +68,9 @@ func (f freshSandboxes) prepare(ctx context.Context, s *stage) error {
 	}
 	s.box, s.used = box, false
 	s.auditSandbox(s.purpose, box, pooled)
+	if s.repeats {
+		box.ExpectManyRuns()
+	}
 	if err := s.applyChanges(ctx); err != nil {
 		return err
 	}

@@ -1,0 +1,122 @@
+//go:build gvisor
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"strconv"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"gvisor.dev/gvisor/runsc/boot/sentryapi"
+	"gvisor.dev/gvisor/runsc/cgroup"
+	"gvisor.dev/gvisor/runsc/config"
+	"gvisor.dev/gvisor/runsc/flag"
+	"gvisor.dev/gvisor/runsc/sandbox"
+	"gvisor.dev/gvisor/runsc/specutils"
+)
+
+// launch starts a sentry. If restore fails, it kills the sentry.
+func launch(r request) (restore func() error, err error) {
+	flags := flag.NewFlagSet("runsc", flag.ContinueOnError)
+	config.RegisterFlags(flags)
+	if err := flags.Parse(r.Flags); err != nil {
+		return nil, err
+	}
+	conf, err := config.NewFromFlags(flags)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := specutils.ReadSpec(r.Bundle, specutils.SpecOpts{Conf: conf})
+	if err != nil {
+		return nil, err
+	}
+	args := &sandbox.Args{ID: r.ID, Spec: spec, BundleDir: r.Bundle, Attached: true, Cgroup: cpuLimit{quota: r.CPUQuota, period: r.CPUPeriod}}
+	defer func() { closeAll(append(args.IOFiles, args.SpecFile)) }()
+	if err := errors.Join(specutils.FixConfig(conf, spec), openFiles(args)); err != nil {
+		return nil, err
+	}
+	box, err := start(r, conf, args)
+	if err != nil {
+		return nil, err
+	}
+	return func() error {
+		pid := box.Pid.Load()
+		err := confine(r, pid, *spec.Process.OOMScoreAdj)
+		if err == nil {
+			err = box.Restore(conf, spec, r.ID, r.Snapshot, sandbox.DirectIOAuto, true, nil)
+		}
+		if err != nil {
+			_ = specutils.KillProcess(pid, box.PidIdentity) // It may have ended.
+		}
+		return err
+	}, nil
+}
+
+// openFiles gives args the spec, and the EROFS files of its root and its mounts.
+func openFiles(args *sandbox.Args) (err error) {
+	if args.SpecFile, err = specutils.CopySpec(args.Spec); err != nil {
+		return err
+	}
+	if args.MountHints, err = sentryapi.NewPodMountHints(args.Spec); err != nil {
+		return err
+	}
+	root, err := sentryapi.NewRootfsHint(args.Spec)
+	if err != nil {
+		return err
+	}
+	for _, mount := range append([]specs.Mount{root.Mount}, args.Spec.Mounts...) {
+		if specutils.IsGoferMount(mount) {
+			return fmt.Errorf("%s needs a gofer", mount.Destination)
+		}
+		if !specutils.IsErofsMount(mount) {
+			continue
+		}
+		file, err := os.Open(mount.Source)
+		if err != nil {
+			return err
+		}
+		args.IOFiles = append(args.IOFiles, file)
+		args.GoferMountConfs = append(args.GoferMountConfs, specutils.GoferMountConf{Lower: specutils.Erofs, Upper: specutils.NoOverlay})
+	}
+	return nil
+}
+
+// start gives the sentry the request's streams, which gVisor takes from package os.
+func start(r request, conf *config.Config, args *sandbox.Args) (*sandbox.Sandbox, error) {
+	stdin, stdout, stderr := os.Stdin, os.Stdout, os.Stderr
+	os.Stdin, os.Stdout, os.Stderr = r.streams[0], r.streams[1], r.streams[2]
+	defer func() { os.Stdin, os.Stdout, os.Stderr = stdin, stdout, stderr }()
+	if r.Unified {
+		args.CloneIntoCgroupFD = r.cgroups[0]
+	}
+	return sandbox.New(conf, args)
+}
+
+// confine does what is left to do for a new sentry. Version 1 of cgroups cannot start a process in a group, so the
+// sentry is moved there now, before it has loaded anything of the sandbox.
+func confine(r request, pid, oomScore int) error {
+	for _, processes := range r.cgroups {
+		if r.Unified {
+			break
+		}
+		if _, err := processes.WriteString(strconv.Itoa(pid)); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte(strconv.Itoa(oomScore)), 0)
+}
+
+// cpuLimit tells gVisor what runsc would read from the cgroup that it runs in. kiln applies the limits itself.
+type cpuLimit struct {
+	cgroup.Cgroup
+	quota, period int64
+}
+
+func (c cpuLimit) CPUQuota() (int64, error)   { return c.quota, nil }
+func (c cpuLimit) CPUPeriod() (int64, error)  { return c.period, nil }
+func (cpuLimit) NumCPU() (int, error)         { return runtime.NumCPU(), nil }
+func (cpuLimit) MemoryLimit() (uint64, error) { return math.MaxUint64, nil }
