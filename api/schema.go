@@ -81,7 +81,7 @@ func (countSchema) Schema(huma.Registry) *huma.Schema {
 }
 
 // inputSchemas name what callers send. All else is an answer.
-var inputSchemas = []string{"Job", "Batch", "Build", "Case", "Checker", "Limits", "Network", "ProcessSpec", "Setup", "SignalRequest", "TerminalSize", "Webhook"}
+var inputSchemas = []string{"Job", "Batch", "Build", "Case", "Checker", "Group", "Limits", "Network", "ProcessSpec", "Setup", "SignalRequest", "TerminalSize", "Webhook"}
 
 // finishSchemas applies two rules to every schema: a request may give null for an optional field, and an answer
 // may gain fields in a later version.

@@ -21,6 +21,7 @@ const (
 
 	maxSetupCommands = 1000
 	maxCallArguments = 10_000
+	maxAlsoExpected  = 16
 	maxTestIDs       = 200_000
 	maxAllowEntries  = 256
 	// maxKeys bounds the keys of an object and of those around it, all of which a decoder must remember.
@@ -37,22 +38,24 @@ const passInFiles = "pass them in stdin or files"
 
 // countLimits holds the limit of each list and map, by the name of its field.
 var countLimits = map[string]countLimit{
-	"jobs":       {MaxBatchJobs, "split them over several batches"},
-	"cases":      {MaxCases, "split them over several jobs"},
-	"files":      {maxFiles, "send an archive"},
-	"remove":     {maxFiles, "send an archive without them"},
-	"writable":   {maxWritable, "name a directory above them"},
-	"command":    {maxArguments, passInFiles},
-	"args":       {maxArguments, passInFiles},
-	"env":        {maxVariables, passInFiles},
-	"secrets":    {maxVariables, "send fewer"},
-	"call":       {maxCallArguments, "pass them as one list"},
-	"must_pass":  {maxTestIDs, "leave it out to require every test"},
-	"collect":    {maxGlobs, "use wildcards"},
-	"inputs":     {maxGlobs, "use wildcards"},
-	"allow":      {maxAllowEntries, "use wildcards"},
-	"commands":   {maxSetupCommands, "put them in a script"},
-	"commands[]": {maxArguments, passInFiles},
+	"jobs":          {MaxBatchJobs, "split them over several batches"},
+	"cases":         {MaxCases, "split them over several jobs"},
+	"files":         {maxFiles, "send an archive"},
+	"remove":        {maxFiles, "send an archive without them"},
+	"writable":      {maxWritable, "name a directory above them"},
+	"command":       {maxArguments, passInFiles},
+	"args":          {maxArguments, passInFiles},
+	"env":           {maxVariables, passInFiles},
+	"secrets":       {maxVariables, "send fewer"},
+	"groups":        {maxGroups, "join some"},
+	"also_expected": {maxAlsoExpected, "use a checker"},
+	"call":          {maxCallArguments, "pass them as one list"},
+	"must_pass":     {maxTestIDs, "leave it out to require every test"},
+	"collect":       {maxGlobs, "use wildcards"},
+	"inputs":        {maxGlobs, "use wildcards"},
+	"allow":         {maxAllowEntries, "use wildcards"},
+	"commands":      {maxSetupCommands, "put them in a script"},
+	"commands[]":    {maxArguments, passInFiles},
 }
 
 var (

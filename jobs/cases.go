@@ -22,13 +22,15 @@ type Cases struct {
 // Expected; otherwise it has the other fields.
 type Case struct {
 	Name           string   `json:"name,omitzero"`
+	Group          string   `json:"group,omitzero" doc:"One of the job's groups."`
 	Stdin          *Content `json:"stdin,omitzero"`
 	Args           []string `json:"args,omitzero"`
 	ExpectedStdout *Content `json:"expected_stdout,omitzero"`
 
 	Call []stdjson.RawMessage `json:"call,omitzero" doc:"The arguments of the entry point."`
 	// Expected is nil when absent. JSON's null is a value here.
-	Expected stdjson.RawMessage `json:"expected,omitzero" doc:"The value that the entry point must return."`
+	Expected     stdjson.RawMessage   `json:"expected,omitzero" doc:"The value that the entry point must return."`
+	AlsoExpected []stdjson.RawMessage `json:"also_expected,omitzero" doc:"Other values that pass."`
 }
 
 // MarshalJSON writes the list, or the reference to its blob.

@@ -102,7 +102,10 @@ func explainUnknown(field, name string, owner reflect.Type) error {
 			return fieldError(field, "unknown field; did you mean %q?", "limits."+best)
 		}
 	}
-	return fieldError(field, "unknown field; did you mean %q?", nearest(name, known))
+	if best := nearest(name, known); best != "" {
+		return fieldError(field, "unknown field; did you mean %q?", best)
+	}
+	return fieldError(field, "unknown field; the fields are %s", strings.Join(known, ", "))
 }
 
 func fieldNames(owner reflect.Type) []string {

@@ -26,7 +26,7 @@ func (j Job) Over(defaults Job) Job {
 func (j Job) clone() Job {
 	j.Code, j.Archive, j.Stdin = clonePointer(j.Code), clonePointer(j.Archive), clonePointer(j.Stdin)
 	j.ExpectedStdout, j.Tests, j.Overlay = clonePointer(j.ExpectedStdout), clonePointer(j.Tests), clonePointer(j.Overlay)
-	j.Checker, j.Setup, j.Cases = clonePointer(j.Checker), clonePointer(j.Setup), clonePointer(j.Cases)
+	j.Checker, j.Interactor, j.Setup, j.Cases = j.Checker.clone(), j.Interactor.clone(), clonePointer(j.Setup), clonePointer(j.Cases)
 	j.Files = maps.Clone(j.Files)
 	j.File = clonePointer(j.File)
 	if j.File != nil {

@@ -66,10 +66,11 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// nearest returns the known word that is most like word.
+// nearest returns the known word that is most like word, or "" if none is like it.
 func nearest(word string, known []string) string {
 	word = strings.ToLower(word[:min(len(word), 64)])
-	best, bestDistance := "", 1<<30
+	// A slip changes up to two letters of a short word, and a third of a long one.
+	best, bestDistance := "", 2*min(max(2, len(word)/3), (len(word)+1)/2)+1
 	for _, candidate := range known {
 		distance := 2 * levenshtein.ComputeDistance(word, candidate)
 		if len(word) >= 3 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {

@@ -20,7 +20,7 @@ func (j *Job) Held() bool { return j.IdleSeconds > 0 }
 var (
 	stepFields = []string{
 		"code", "command", "stdin", "args", "expected_stdout", "tests", "cases", "fail_fast", "case_process", "entry_point",
-		"compare", "tolerance", "checker", "junit", "must_pass", "collect", "file", "shell",
+		"compare", "ignore_case", "tolerance", "tolerance_kind", "checker", "interactor", "groups", "junit", "must_pass", "collect", "file", "shell",
 	}
 	sandboxFields = []string{"snapshot", "writable", "setup", "network", "isolation", "gpus", "priority", "webhook", "idle_seconds"}
 )
@@ -50,8 +50,8 @@ func (r Rules) ResolveStep(sandbox, step Job) (Job, error) {
 	if field := firstGiven(&step, sandboxFields); field != "" {
 		return Job{}, fieldError(field, fixed)
 	}
-	if step.Checker != nil {
-		return Job{}, fieldError("checker", "needs a sandbox of its own, so a step cannot have one; run it as a job")
+	if field := firstGiven(&step, []string{"checker", "interactor"}); field != "" {
+		return Job{}, fieldError(field, "needs a sandbox of its own, so a step cannot have one; run it as a job")
 	}
 	if step.CaseProcess == CaseProcessShared {
 		return Job{}, fieldError("case_process", "cannot be shared in a step, since a case that fails there needs a new sandbox; run it as a job")

@@ -5,7 +5,6 @@ package jobs
 import (
 	"encoding/json"
 	"iter"
-	"maps"
 	"slices"
 )
 
@@ -34,17 +33,21 @@ type Job struct {
 	Env     map[string]string `json:"env,omitzero"`
 	Secrets map[string]string `json:"secrets,omitzero" doc:"Like env, but encrypted at rest and never returned."`
 
-	ExpectedStdout *Content    `json:"expected_stdout,omitzero"`
-	Tests          *Content    `json:"tests,omitzero" doc:"Test code. It passes only with proof that it ran to its end."`
-	Cases          *Cases      `json:"cases,omitzero"`
-	FailFast       *bool       `json:"fail_fast,omitzero" doc:"Stop at the first case that fails."`
-	CaseProcess    CaseProcess `json:"case_process,omitzero" enum:"fresh,shared" doc:"Whether each case has a fresh process, or all share one. A case that fails in a shared process is run again in a fresh one."`
-	EntryPoint     string      `json:"entry_point,omitzero" doc:"The function that cases call, such as solve or Solution.twoSum."`
-	Compare        Comparison  `json:"compare,omitzero" enum:"lines,exact,tokens,decimal_lines"`
-	Tolerance      *float64    `json:"tolerance,omitzero" minimum:"0" doc:"Absolute or relative tolerance for numbers."`
-	Checker        *Checker    `json:"checker,omitzero"`
-	JUnit          string      `json:"junit,omitzero" doc:"A glob of the JUnit XML reports that the job writes."`
-	MustPass       []string    `json:"must_pass,omitzero" doc:"The test ids that the verdict rests on."`
+	ExpectedStdout *Content      `json:"expected_stdout,omitzero"`
+	Tests          *Content      `json:"tests,omitzero" doc:"Test code. It passes only with proof that it ran to its end."`
+	Cases          *Cases        `json:"cases,omitzero"`
+	FailFast       *bool         `json:"fail_fast,omitzero" doc:"Stop at the first case that fails."`
+	CaseProcess    CaseProcess   `json:"case_process,omitzero" enum:"fresh,shared" doc:"Whether each case has a fresh process, or all share one. A case that fails in a shared process is run again in a fresh one."`
+	EntryPoint     string        `json:"entry_point,omitzero" doc:"The function that cases call, such as solve or Solution.twoSum."`
+	Compare        Comparison    `json:"compare,omitzero" enum:"lines,exact,tokens,decimal_lines,line_sets"`
+	IgnoreCase     bool          `json:"ignore_case,omitzero" doc:"Compare stdout without regard to the case of ASCII letters."`
+	Tolerance      *float64      `json:"tolerance,omitzero" minimum:"0" doc:"Absolute or relative tolerance for numbers."`
+	ToleranceKind  ToleranceKind `json:"tolerance_kind,omitzero" enum:"either,absolute,relative"`
+	Checker        *Checker      `json:"checker,omitzero"`
+	Interactor     *Checker      `json:"interactor,omitzero" doc:"A program that is joined to the job's stdin and stdout, and judges it."`
+	Groups         []Group       `json:"groups,omitzero" doc:"Groups of cases with their weights. With them, the result has a score."`
+	JUnit          string        `json:"junit,omitzero" doc:"A glob of the JUnit XML reports that the job writes."`
+	MustPass       []string      `json:"must_pass,omitzero" doc:"The test ids that the verdict rests on."`
 
 	Collect []string     `json:"collect,omitzero" doc:"Globs of the files to return as artifacts."`
 	Output  OutputPolicy `json:"output,omitzero" enum:"all,failed,none"`
@@ -75,13 +78,6 @@ type Network struct {
 	Allow []string `json:"allow"`
 }
 
-// Checker is a program that judges output. It gets the paths of the input, the
-// expected and the actual output, and exits 0 to pass or 1 to fail.
-type Checker struct {
-	Language string  `json:"language"`
-	Code     Content `json:"code"`
-}
-
 // Webhook says where to post a result.
 type Webhook struct {
 	URL string `json:"url"`
@@ -96,6 +92,17 @@ const (
 	CompareExact        Comparison = "exact"
 	CompareTokens       Comparison = "tokens"
 	CompareDecimalLines Comparison = "decimal_lines"
+	CompareLineSets     Comparison = "line_sets"
+)
+
+// ToleranceKind says how a tolerance is measured.
+type ToleranceKind string
+
+// The kinds. ToleranceEither is the default.
+const (
+	ToleranceEither   ToleranceKind = "either"
+	ToleranceAbsolute ToleranceKind = "absolute"
+	ToleranceRelative ToleranceKind = "relative"
 )
 
 // CaseProcess says in which process a job's cases run.
@@ -158,7 +165,7 @@ func (i Isolation) Meets(floor Isolation) bool {
 
 // Judged reports whether the job asks for a verdict.
 func (j *Job) Judged() bool {
-	return j.ExpectedStdout != nil || j.Tests != nil || j.Cases != nil || j.Checker != nil || j.JUnit != ""
+	return j.ExpectedStdout != nil || j.Tests != nil || j.Cases != nil || j.Checker != nil || j.Interactor != nil || j.JUnit != ""
 }
 
 // Contents yields every content of the job, with the path of its field. A change made through the pointer changes
@@ -170,21 +177,15 @@ func (j *Job) Contents() iter.Seq2[string, *Content] {
 			!visit("expected_stdout", j.ExpectedStdout) || !visit("tests", j.Tests) {
 			return
 		}
-		if j.Checker != nil && !visit("checker.code", &j.Checker.Code) {
-			return
+		for field, checker := range j.Checkers() {
+			if !visit(field+".code", &checker.Code) || !visitFiles(field+".files", checker.Files, visit) {
+				return
+			}
 		}
 		if j.File != nil && !visit("file.content", j.File.Content) {
 			return
 		}
-		for _, path := range slices.Sorted(maps.Keys(j.Files)) {
-			content := j.Files[path]
-			more := visit(member("files", path), &content)
-			j.Files[path] = content
-			if !more {
-				return
-			}
-		}
-		if j.Cases == nil {
+		if !visitFiles("files", j.Files, visit) || j.Cases == nil {
 			return
 		}
 		for i := range j.Cases.List {

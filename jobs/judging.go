@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 )
@@ -14,6 +15,8 @@ func (r Rules) checkJudging(job *Job) error {
 		return fieldError("tolerance", "must be 0 or more")
 	case job.Tolerance != nil && job.Compare != "" && job.Compare != CompareTokens:
 		return fieldError("tolerance", `compares tokens, so it cannot go with compare %s; leave one out`, quote(string(job.Compare)))
+	case job.ToleranceKind != "" && job.Tolerance == nil:
+		return fieldError("tolerance_kind", "needs tolerance")
 	case job.MustPass != nil && job.JUnit == "":
 		return fieldError("must_pass", "needs junit, the glob of the reports to find those tests in")
 	case job.MustPass != nil && len(job.MustPass) == 0:
@@ -25,20 +28,10 @@ func (r Rules) checkJudging(job *Job) error {
 	case job.EntryPoint != "" && job.Cases == nil:
 		return fieldError("entry_point", "needs cases, each with call and expected")
 	}
-	if job.Checker != nil {
-		language, err := r.Languages.Find(job.Checker.Language)
-		if err != nil {
-			return Within("checker", err)
-		}
-		if language.Kernel != nil {
-			return fieldError("checker.language", "cannot be %s, whose code runs in a kernel and gets no arguments", language.Name)
-		}
-		if len(job.Checker.Code.Data) == 0 && job.Checker.Code.Blob == "" {
-			return fieldError("checker.code", "is missing")
-		}
-		job.Checker = &Checker{Language: language.Name, Code: job.Checker.Code}
+	if err := cmp.Or(r.checkCheckers(job), checkGroups(job), oneOf("tolerance_kind", job.ToleranceKind, ToleranceEither, ToleranceAbsolute, ToleranceRelative)); err != nil {
+		return err
 	}
-	if err := oneOf("compare", job.Compare, CompareLines, CompareExact, CompareTokens, CompareDecimalLines); err != nil {
+	if err := oneOf("compare", job.Compare, CompareLines, CompareExact, CompareTokens, CompareDecimalLines, CompareLineSets); err != nil {
 		return err
 	}
 	if err := oneOf("output", job.Output, OutputAll, OutputFailed, OutputNone); err != nil {
@@ -88,24 +81,29 @@ func (j *Job) CheckCases(cases []Case) error {
 	case len(cases) > MaxCases:
 		return errTooManyCases()
 	}
+	sizes := map[string]int{}
 	for i, c := range cases {
-		if err := j.checkCase(c); err != nil {
+		sizes[c.Group]++
+		if err := j.CheckCase(c); err != nil {
 			return Within(element("cases", i), err)
 		}
 	}
-	return nil
+	return j.CheckGroupSizes(sizes)
 }
 
-func (j *Job) checkCase(c Case) error {
+// CheckCase checks that one case suits the job. The field of its error is within the case.
+func (j *Job) CheckCase(c Case) error {
 	switch {
 	case j.EntryPoint == "" && (c.Call != nil || c.Expected != nil && string(c.Expected) != "null"):
 		return fieldError("", "call and expected need the job's entry_point; without one, use stdin and expected_stdout")
+	case c.AlsoExpected != nil && (j.EntryPoint == "" || c.Expected == nil):
+		return fieldError("also_expected", "needs expected, and the job's entry_point")
 	case j.EntryPoint != "" && c.Call == nil:
 		return fieldError("call", "is missing; give the entry point's arguments as a list")
 	case j.EntryPoint != "" && (c.Stdin != nil || c.Args != nil):
 		return fieldError("", "stdin and args cannot go with entry_point; use call")
 	}
-	if err := CheckName("name", c.Name); err != nil {
+	if err := cmp.Or(CheckName("name", c.Name), CheckName("group", c.Group)); err != nil {
 		return err
 	}
 	return checkArgv("args", c.Args)

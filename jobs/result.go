@@ -76,13 +76,15 @@ type Outcome struct {
 	CompileOutput string `json:"compile_output" required:"false"`
 	SetupOutput   string `json:"setup_output" required:"false"`
 
-	Cases       []CaseResult `json:"cases,omitzero"`
-	CasesPassed *int         `json:"cases_passed,omitzero"`
-	CasesTotal  *int         `json:"cases_total,omitzero"`
-	Report      *Report      `json:"report,omitzero"`
-	Artifacts   []Artifact   `json:"artifacts,omitzero"`
-	File        *FileResult  `json:"file,omitzero"`
-	Displays    []Display    `json:"displays,omitzero" doc:"The rich results of code in the language ipython, in order."`
+	Cases       []CaseResult  `json:"cases,omitzero"`
+	CasesPassed *int          `json:"cases_passed,omitzero"`
+	CasesTotal  *int          `json:"cases_total,omitzero"`
+	Score       *float64      `json:"score,omitzero" doc:"The sum of the groups' scores."`
+	Groups      []GroupResult `json:"groups,omitzero"`
+	Report      *Report       `json:"report,omitzero"`
+	Artifacts   []Artifact    `json:"artifacts,omitzero"`
+	File        *FileResult   `json:"file,omitzero"`
+	Displays    []Display     `json:"displays,omitzero" doc:"The rich results of code in the language ipython, in order."`
 
 	Backend string `json:"backend,omitzero"`
 	Image   string `json:"image,omitzero" doc:"The image's name and digest."`

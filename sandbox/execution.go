@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/sandbox/wire"
 )
 
@@ -17,6 +18,10 @@ type execution struct {
 	began   time.Time
 	stdin   []byte // Not yet sent.
 	result  Result
+
+	// more and fed are for Command.Feed. The first passes on the agent's requests, and the second is closed at the end.
+	more, fed chan struct{}
+	feeding   sync.WaitGroup
 
 	tunnel   *wire.Tunnel // Nil without a proxy.
 	proxying sync.WaitGroup
@@ -30,7 +35,7 @@ type execution struct {
 func (e *execution) begin() error {
 	c := e.command
 	run := wire.Run{Argv: c.Argv, Env: c.Env, Dir: c.Dir, Start: c.Start, Wall: c.Wall, CPU: c.CPU, Grace: c.Grace, KeepOthers: c.KeepOthers, Delegates: c.Delegates, Proxy: c.Proxy != nil}
-	run.PipeStdin = e.box.spec.PipesStdin(len(c.Stdin))
+	run.PipeStdin = c.Feed != nil || e.box.spec.PipesStdin(len(c.Stdin))
 	if run.PipeStdin {
 		run.Start = wire.StartCold // A paused interpreter already has a file as its stdin.
 	}
@@ -47,7 +52,7 @@ func (e *execution) begin() error {
 	}
 	// The agent starts the command on this frame. Our clock starts first, because it caps the time that the agent reports.
 	e.began = time.Now()
-	if err := e.sendStdin(); err != nil {
+	if err := e.startStdin(); err != nil {
 		return err
 	}
 	if run.Proxy {
@@ -68,8 +73,33 @@ func (e *execution) closeTunnel() {
 	}
 }
 
+func (e *execution) startStdin() error {
+	if e.command.Feed == nil {
+		return e.sendStdin()
+	}
+	// An empty chunk sends the command off, and the agent asks for more after it as after any other.
+	if err := e.box.conn.Write(wire.KindStdin, nil); err != nil {
+		return err
+	}
+	e.more, e.fed = make(chan struct{}, 1), make(chan struct{})
+	e.feeding.Go(func() { e.command.Feed.pump(e.box.conn, e.more, e.fed) })
+	return nil
+}
+
+// stopFeeding returns once nothing of the feed can reach a later command.
+func (e *execution) stopFeeding() {
+	if e.fed != nil {
+		close(e.fed)
+		e.feeding.Wait()
+	}
+}
+
 // sendStdin sends the next chunk of stdin, or its end.
 func (e *execution) sendStdin() error {
+	if e.command.Feed != nil {
+		sleep.Wake(e.more)
+		return nil
+	}
 	if len(e.stdin) == 0 {
 		return e.box.conn.Write(wire.KindEnd, nil)
 	}

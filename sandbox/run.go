@@ -27,6 +27,8 @@ type Command struct {
 	Start wire.Start
 	// Stdin is a file, as with a shell's "<". One that would take much of the job's memory is a pipe.
 	Stdin []byte
+	// Feed, if set, takes the place of Stdin, as a pipe.
+	Feed *Feed
 
 	Wall time.Duration
 	CPU  time.Duration
@@ -103,6 +105,7 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 	err = run.begin()
 	timer.Stop()
 	if err != nil {
+		defer run.stopFeeding()
 		return Result{}, s.lose(ctx, err)
 	}
 	stopWatching := run.watch()
@@ -113,6 +116,7 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 		exit = wire.Exit{Signal: int(syscall.SIGKILL), Wall: wall}
 	}
 	run.closeTunnel()
+	run.stopFeeding()
 	stopWatching()
 	s.warm = exit.Warm
 

@@ -2,9 +2,8 @@ package admit
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
+	"strconv"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -19,11 +18,13 @@ const (
 	maxRememberedReferences = 64
 )
 
-// casesUse identifies one check of a blob of cases. What is valid depends on whether the job has an entry point.
+// casesUse identifies one check of a blob of cases. What is valid depends on whether the job has an entry point, and on its groups.
 type casesUse struct {
 	tenant     int32
 	digest     string
 	entryPoint bool
+	// groups is a digest of their names.
+	groups string
 }
 
 // validCases caches, for each valid blob of cases, the blobs that its cases name. Cases that many submissions
@@ -32,7 +33,11 @@ var validCases, _ = lru.New[casesUse, []reference](4096)
 
 // checkCasesBlob checks the job's blob of cases, and remembers it and the blobs that they name.
 func (b *blobs) checkCasesBlob(ctx context.Context, place string, job *jobs.Job) error {
-	use := casesUse{b.tenant, job.Cases.Blob, job.EntryPoint != ""}
+	var names []byte
+	for _, group := range job.Groups {
+		names = strconv.AppendQuote(names, group.Name)
+	}
+	use := casesUse{b.tenant, job.Cases.Blob, job.EntryPoint != "", jobs.Digest(names)}
 	if b.checkedCases[use] {
 		return nil
 	}
@@ -62,7 +67,7 @@ func (b *blobs) checkCasesBlob(ctx context.Context, place string, job *jobs.Job)
 
 // checkCases decodes one case at a time, and returns the blobs that they name.
 func (b *blobs) checkCases(ctx context.Context, job *jobs.Job, blob []byte) (references []reference, err error) {
-	count, entries := 0, 0
+	count, entries, groupSizes := 0, 0, map[string]int{}
 	for data, err := range records.EachCase(blob, &b.casesBytes) {
 		if err != nil {
 			return nil, err
@@ -76,6 +81,7 @@ func (b *blobs) checkCases(ctx context.Context, job *jobs.Job, blob []byte) (ref
 			return nil, jobs.Within(field, err)
 		}
 		count++
+		groupSizes[c.Group]++
 		entries += len(c.Args) + len(c.Call)
 		if entries > jobs.MaxItems {
 			return nil, &jobs.FieldError{Field: "cases", Problem: fmt.Sprintf("have more than the maximum of %d arguments in all; split the job", jobs.MaxItems)}
@@ -89,7 +95,7 @@ func (b *blobs) checkCases(ctx context.Context, job *jobs.Job, blob []byte) (ref
 	if count == 0 {
 		return nil, job.CheckCases(nil)
 	}
-	return references, nil
+	return references, job.CheckGroupSizes(groupSizes)
 }
 
 // decodeCase returns a case that suits the job. The field of its error is within the case.
@@ -98,9 +104,5 @@ func decodeCase(job *jobs.Job, data []byte) (jobs.Case, error) {
 	if err := jobs.Decode(data, &c); err != nil {
 		return c, err
 	}
-	err := job.CheckCases([]jobs.Case{c})
-	if fault, ok := errors.AsType[*jobs.FieldError](err); ok {
-		fault.Field = strings.TrimPrefix(strings.TrimPrefix(fault.Field, "cases[0]"), ".")
-	}
-	return c, err
+	return c, job.CheckCase(c)
 }

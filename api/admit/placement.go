@@ -68,12 +68,14 @@ func (p *preparer) place(ctx context.Context, job *jobs.Job, place placement) (i
 	if job.HasDisk() {
 		place.DiskBytes = job.Limits.DiskMB.Bytes()
 	}
-	if job.Checker != nil {
-		language, err := p.gate.Languages.Find(job.Checker.Language)
+	for field, checker := range job.Checkers() {
+		image, err := p.findCheckerImage(ctx, checker, job)
 		if err != nil {
-			return 0, err
+			return 0, jobs.Within(field, err)
 		}
-		place.otherImages = language.Image
+		if image != strings.TrimSpace(place.otherImages) {
+			place.otherImages += " " + image
+		}
 	}
 	if _, known := p.places[place]; !known {
 		if err := p.checkServable(ctx, place.need()); err != nil {
@@ -82,6 +84,25 @@ func (p *preparer) place(ctx context.Context, job *jobs.Job, place placement) (i
 		p.places[place], p.placements = len(p.placements), append(p.placements, place)
 	}
 	return p.places[place], nil
+}
+
+// findCheckerImage returns the worker's own image that a checker needs, or "" if it runs on the job's pulled one.
+func (p *preparer) findCheckerImage(ctx context.Context, checker *jobs.Checker, job *jobs.Job) (string, error) {
+	if checker.Image == "" {
+		language, err := p.gate.Languages.Find(checker.Language)
+		if err != nil {
+			return "", err
+		}
+		return language.Image, nil
+	}
+	image, err := p.images.resolve(ctx, checker.Image)
+	if err != nil || image.ID == "" {
+		return image.name, err
+	}
+	if checker.Image = image.name; image.name != job.Image || job.Snapshot != "" {
+		return "", &jobs.FieldError{Field: "image", Problem: "must be one of the workers' own images or the job's, since a job waits for only one pull"}
+	}
+	return "", nil
 }
 
 func (p *preparer) checkServable(ctx context.Context, need store.Need) error {

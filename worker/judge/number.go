@@ -6,6 +6,8 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"example.com/kiln/jobs"
 )
 
 // decimal is a number as it was written: digits × 10^exponent. It is never
@@ -75,11 +77,12 @@ func (d decimal) equal(other decimal) bool {
 func (r Rule) sameNumber(expected, actual []byte) bool {
 	want, wantOK := parseDecimal(expected)
 	got, gotOK := parseDecimal(actual)
-	return wantOK && gotOK && (want.equal(got) || r.Tolerance != nil && within(want, got, *r.Tolerance))
+	return wantOK && gotOK && (want.equal(got) || r.Tolerance != nil && within(want, got, *r.Tolerance, r.ToleranceKind))
 }
 
-func within(want, got decimal, tolerance float64) bool {
-	relative := !want.integer || !got.integer
+func within(want, got decimal, tolerance float64, kind jobs.ToleranceKind) bool {
+	absolute := kind != jobs.ToleranceRelative
+	relative := !absolute || kind != jobs.ToleranceAbsolute && (!want.integer || !got.integer)
 	// A relative distance is the same at any scale, so large numbers need not be written out.
 	if excess := want.exponent + int64(len(want.digits)) - 1; relative && excess > 0 {
 		want.exponent -= excess
@@ -90,7 +93,9 @@ func within(want, got decimal, tolerance float64) bool {
 
 	// Floating point decides, unless the distance is within its rounding error of the bound.
 	a, b, bound := want.float(), got.float(), tolerance
-	if relative {
+	if !absolute {
+		bound *= math.Abs(a)
+	} else if relative {
 		bound *= max(1, math.Abs(a))
 	}
 	margin, floatError := bound-math.Abs(a-b), (math.Abs(a)+math.Abs(b)+bound)*1e-15+1e-300
@@ -105,7 +110,7 @@ func within(want, got decimal, tolerance float64) bool {
 	}
 	distance := new(big.Rat).Abs(new(big.Rat).Sub(x, y))
 	relativeLimit := new(big.Rat).Mul(limit, new(big.Rat).Abs(x))
-	return distance.Cmp(limit) <= 0 || relative && distance.Cmp(relativeLimit) <= 0
+	return absolute && distance.Cmp(limit) <= 0 || relative && distance.Cmp(relativeLimit) <= 0
 }
 
 // float returns the nearest float, or an infinity.

@@ -19,11 +19,18 @@ import (
 type Rule struct {
 	Compare   jobs.Comparison
 	Tolerance *float64
+	// ToleranceKind, unless it is the default, allows only one of the two, for integers too.
+	ToleranceKind jobs.ToleranceKind
+	// IgnoreCase applies to stdout alone.
+	IgnoreCase bool
 }
 
 // Stdout says whether actual matches expected. If not, difference is one short
 // sentence, safe to print, that shows where they first differ. It may give up when ctx ends.
 func (r Rule) Stdout(ctx context.Context, expected, actual []byte) (difference string, ok bool) {
+	if r.IgnoreCase && !bytes.Equal(expected, actual) {
+		expected, actual = lowerASCII(expected), lowerASCII(actual)
+	}
 	switch {
 	case bytes.Equal(expected, actual):
 	case r.Tolerance != nil, r.Compare == jobs.CompareTokens:
@@ -32,10 +39,23 @@ func (r Rule) Stdout(ctx context.Context, expected, actual []byte) (difference s
 		difference = diffExact(expected, actual)
 	case r.Compare == jobs.CompareDecimalLines:
 		difference = diffLines(expected, actual, trimPythonSpace, sameDecimals)
+	case r.Compare == jobs.CompareLineSets:
+		difference = diffLineSets(ctx, expected, actual)
 	default:
 		difference = diffLines(expected, actual, trimTrailingSpace, bytes.Equal)
 	}
 	return difference, difference == ""
+}
+
+// lowerASCII leaves all other bytes alone, as contest systems do.
+func lowerASCII(text []byte) []byte {
+	lower := bytes.Clone(text)
+	for i, b := range lower {
+		if 'A' <= b && b <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	return lower
 }
 
 const asciiSpace = " \t\n\v\f\r"

@@ -21,9 +21,11 @@ type attempt struct {
 
 	cases []jobs.Case // It is nil if the job has none.
 	// judged says whether the outcome has a verdict.
-	judged  bool
-	stages  []*stage
-	checker *checker // It is built when first needed.
+	judged bool
+	stages []*stage
+	image  sandbox.Image
+	// checker and interactor are built when first needed.
+	checker, interactor *checker
 
 	clock   clock
 	blobs   blobCache
@@ -94,7 +96,7 @@ func (a *attempt) load(ctx context.Context) (*stage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("image %s: %w", a.job.Image, err)
 	}
-	a.run.Outcome.Image = image.String()
+	a.image, a.run.Outcome.Image = image, image.String()
 
 	files, err := a.loadFiles(ctx)
 	if err != nil {
@@ -109,6 +111,9 @@ func (a *attempt) load(ctx context.Context) (*stage, error) {
 	program, err := a.build(ctx, a.job, image, files, &a.run.Outcome.CompileOutput)
 	if err != nil {
 		return nil, err
+	}
+	if a.job.Interactor != nil {
+		program.startCold()
 	}
 	return program, program.connect(a.job.Network)
 }
@@ -157,6 +162,9 @@ func (a *attempt) finish(err error) (Run, error) {
 		err = nil
 	}
 	outcome := &a.run.Outcome
+	if len(a.job.Groups) > 0 && outcome.Verdict != "" {
+		outcome.ScoreGroups(a.job.Groups, a.cases)
+	}
 	outcome.Usage.StartMS = a.startTime.Milliseconds()
 	outcome.Usage.CompileMS = a.compileTime.Milliseconds()
 	outcome.Usage.SetupMS = a.setupTime.Milliseconds()

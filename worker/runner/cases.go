@@ -18,7 +18,7 @@ func (a *attempt) runCases(ctx context.Context, program *stage, cases []jobs.Cas
 	program.repeats = len(cases) > 1
 	hasArgs := slices.ContainsFunc(cases, func(c jobs.Case) bool { return len(c.Args) > 0 })
 	if program.repeats && (hasArgs || program.spec.Pids < minPidsToFork) {
-		program.warm, program.spec.Warm = nil, nil
+		program.startCold()
 	}
 
 	runCase := func(ctx context.Context, c jobs.Case, timeLeft time.Duration) (jobs.CaseResult, error) {

@@ -65,17 +65,17 @@ func errorIn(stderr []byte, pattern *regexp.Regexp) []byte {
 // or print nearly anything. So the checker counts as broken only if it also fails in a run without the answer.
 func (c *checker) isBroken(ctx context.Context, result sandbox.Result, input, expected []byte) (bool, error) {
 	shows := func(pattern *regexp.Regexp, run sandbox.Result) bool {
-		return !run.Succeeded() && errorIn(run.Stderr, pattern) != nil
+		return !c.protocol.accepts(run) && errorIn(run.Stderr, pattern) != nil
 	}
 	onExpected := func() (sandbox.Result, error) { return c.runOn(ctx, input, expected, expected) }
 	onNoFile := func() (sandbox.Result, error) { return c.runOn(ctx, input, expected) }
 
 	switch {
-	case !rejects(result) && exited(result) && c.errors.find(result.Stderr) == nil:
-		return true, nil // The checker chose an exit code other than 0 and 1.
-	case !rejects(result):
+	case !c.protocol.rejects(result) && exited(result) && c.errors.find(result.Stderr) == nil:
+		return true, nil // The checker chose an exit code that is no verdict.
+	case !c.protocol.rejects(result):
 		trial, err := onExpected()
-		return !trial.Succeeded(), err
+		return !c.protocol.accepts(trial), err
 	case shows(c.errors.Load, result):
 		trial, err := onExpected()
 		return shows(c.errors.Load, trial), err
@@ -89,11 +89,11 @@ func (c *checker) isBroken(ctx context.Context, result sandbox.Result, input, ex
 	case shows(c.errors.Crash, result) && len(expected) > 0:
 		// The expected output need not have the form of an answer, so a crash on it is not enough.
 		trial, err := onNoFile()
-		if err != nil || !rejects(trial) || !bytes.Equal(trial.Stderr, result.Stderr) {
+		if err != nil || !c.protocol.rejects(trial) || !bytes.Equal(trial.Stderr, result.Stderr) {
 			return false, err
 		}
 		trial, err = onExpected()
-		return rejects(trial) && bytes.Equal(trial.Stderr, result.Stderr), err
+		return c.protocol.rejects(trial) && bytes.Equal(trial.Stderr, result.Stderr), err
 	default:
 		return false, nil
 	}

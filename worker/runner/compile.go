@@ -45,7 +45,7 @@ func (a *attempt) compile(ctx context.Context, job *jobs.Job, program *stage, va
 		compiler.support = program.support // The sources may include them.
 	}
 
-	key := compileKey(compiler, job.Limits.CompileSeconds)
+	key := compileKey(compiler, job)
 	built, err := a.compiles.get(ctx, key, &a.clock, func() (compiled, error) { return compiler.runCompiler(ctx, job.Limits, recipe.Outputs) })
 	*output = built.messages
 	a.run.Outcome.Truncated = a.run.Outcome.Truncated || built.cut

@@ -39,7 +39,7 @@ func (c compiled) bytes() int {
 // maxCompileCacheBytes bounds the memory that a runner spends on compiled programs. The least recently used go first.
 const maxCompileCacheBytes = 128 << 20
 
-// compileCache lets the jobs of one batch that have the same sources share one run of the compiler.
+// compileCache lets jobs that have the same sources share one run of the compiler.
 type compileCache struct {
 	proofKey []byte
 
@@ -65,15 +65,20 @@ func (c *compileCache) proofFor(batch string, code, tests []byte) string {
 	return base32.StdEncoding.EncodeToString(mac.Sum(nil))[:proofChars]
 }
 
-// compileKey identifies all that a compiler can see. It is "" if the result must not be shared: outside a batch,
-// with secrets, or where archives, a set-up, a snapshot or earlier steps have put files in the sandbox.
-func compileKey(compiler *stage, limit jobs.Amount) string {
-	task := compiler.task
-	if _, fresh := compiler.sandboxes.(freshSandboxes); !fresh || task.Batch == "" || len(task.Job.Secrets) > 0 || task.Job.Setup != nil || len(compiler.layers)+len(compiler.changes)+len(compiler.spec.Layers) > 0 {
+// compileKey identifies all that the compiler of job, the attempt's own or its checker's, can see. It is "" if the result
+// must not be shared: with secrets, or where archives, a set-up, a snapshot or earlier steps have put files in the sandbox.
+// A job's program is shared within its batch, and a checker among all the tenant's jobs.
+func compileKey(compiler *stage, job *jobs.Job) string {
+	task, batch := compiler.task, ""
+	if job == compiler.job {
+		batch = task.Batch
+	}
+	_, fresh := compiler.sandboxes.(freshSandboxes)
+	if !fresh || job == compiler.job && batch == "" || len(job.Secrets) > 0 || job.Setup != nil || len(compiler.layers)+len(compiler.changes)+len(compiler.spec.Layers) > 0 {
 		return ""
 	}
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %s %g", task.Tenant, task.Batch, compiler.spec.Key(), limit)
+	fmt.Fprintf(hash, "%q %q %s %g", task.Tenant, batch, compiler.spec.Key(), job.Limits.CompileSeconds)
 	fmt.Fprintf(hash, " %q %q %q %q %d", compiler.user, compiler.dir, compiler.argv, compiler.env.list(), len(compiler.files))
 	for _, file := range slices.Concat(compiler.files, compiler.support) {
 		fmt.Fprintf(hash, " %q %o %d ", file.Path, file.Mode, len(file.Data))

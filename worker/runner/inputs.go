@@ -92,14 +92,19 @@ func (a *attempt) loadFiles(ctx context.Context) ([]sandbox.File, error) {
 	if err := a.loadArchive(ctx, a.job.Overlay, nil); err != nil {
 		return nil, err
 	}
-	for _, content := range a.job.Files {
+	return a.loadFilesOf(ctx, a.job)
+}
+
+// loadFilesOf returns the files of the attempt's own job, or of its checker's.
+func (a *attempt) loadFilesOf(ctx context.Context, job *jobs.Job) ([]sandbox.File, error) {
+	for _, content := range job.Files {
 		a.blobs.expect(&content)
 	}
 	var files []sandbox.File
-	mostMB, limit := maxFilesMB(a.job)
+	mostMB, limit := maxFilesMB(job)
 	bytesLeft := mostMB.Bytes()
-	for _, name := range slices.Sorted(maps.Keys(a.job.Files)) {
-		data, err := a.bytesOf(ctx, new(a.job.Files[name]))
+	for _, name := range slices.Sorted(maps.Keys(job.Files)) {
+		data, err := a.bytesOf(ctx, new(job.Files[name]))
 		if err != nil {
 			return nil, err
 		}

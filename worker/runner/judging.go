@@ -18,7 +18,7 @@ import (
 
 // judges says whether a run of c has a verdict.
 func (a *attempt) judges(c jobs.Case) bool {
-	return c.ExpectedStdout != nil || a.job.EntryPoint != "" && c.Expected != nil || a.job.Tests != nil || a.job.Checker != nil
+	return c.ExpectedStdout != nil || a.job.EntryPoint != "" && c.Expected != nil || a.job.Tests != nil || a.job.Checker != nil || a.job.Interactor != nil
 }
 
 // runFunc is stage.run, or what stands in for it.
@@ -33,10 +33,17 @@ func (a *attempt) runCase(ctx context.Context, program *stage, run runFunc, c jo
 	}
 	limits := a.job.Limits
 	follow, flush := a.secrets.maskLive(int(limits.OutputBytes), a.task.Follow)
-	ran, err := run(ctx, sandbox.Command{
+	command := sandbox.Command{
 		Argv: c.Args, Stdin: input, Follow: follow, Grace: program.reportGrace(),
 		Wall: min(limits.WallSeconds.Duration(), timeLeft), CPU: limits.CPUSeconds.Duration(), OutputBytes: int64(limits.OutputBytes),
-	})
+	}
+	var ran sandbox.Result
+	var talk *interaction
+	if a.job.Interactor != nil {
+		ran, talk, err = a.interact(ctx, program, c, command)
+	} else {
+		ran, err = run(ctx, command)
+	}
 	flush(ran.Truncated)
 	if program.inKernel {
 		a.keepDisplays(ran.Reply)
@@ -59,7 +66,9 @@ func (a *attempt) runCase(ctx context.Context, program *stage, run runFunc, c jo
 		result.Status = jobs.StatusMemoryLimit
 		result.Message = fmt.Sprintf("The program needed more heap than fits in %d MB of memory (limits.memory_mb).", limits.MemoryMB)
 	}
-	if err == nil {
+	if err == nil && talk != nil {
+		err = a.judgeInteraction(ctx, talk, c, input, &result)
+	} else if err == nil {
 		err = a.judgeCase(ctx, program, c, input, ran, &result)
 	}
 	a.secrets.maskOutput(&result, int(limits.OutputBytes))
@@ -89,11 +98,16 @@ func (a *attempt) judgeCase(ctx context.Context, program *stage, c jobs.Case, in
 		}
 		result.Message = fault
 	}
-	result.Verdict = jobs.VerdictPassed
-	if result.Message != "" {
-		result.Verdict = jobs.VerdictFailed
-	}
+	result.Verdict = verdictFor(result.Message)
 	return nil
+}
+
+// verdictFor returns the verdict of a judged run, which has a message only if something was wrong.
+func verdictFor(message string) jobs.Verdict {
+	if message != "" {
+		return jobs.VerdictFailed
+	}
+	return jobs.VerdictPassed
 }
 
 // inputOf returns the program's stdin. An entry point's driver reads the arguments there.
@@ -123,10 +137,15 @@ func (a *attempt) faultOf(ctx context.Context, program *stage, c jobs.Case, inpu
 		return a.check(ctx, input, expected, ran.Stdout)
 	}
 
-	rule := judge.Rule{Compare: a.job.Compare, Tolerance: a.job.Tolerance}
+	rule := judge.Rule{Compare: a.job.Compare, Tolerance: a.job.Tolerance, ToleranceKind: a.job.ToleranceKind, IgnoreCase: a.job.IgnoreCase}
 	var difference string
 	if a.job.EntryPoint != "" && c.Expected != nil {
 		difference, _ = rule.Value(ctx, c.Expected, ran.Reply)
+		for _, other := range c.AlsoExpected {
+			if _, same := rule.Value(ctx, other, ran.Reply); same {
+				difference = ""
+			}
+		}
 	}
 	if difference == "" && c.ExpectedStdout != nil {
 		difference, _ = rule.Stdout(ctx, expected, ran.Stdout)

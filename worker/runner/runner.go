@@ -58,8 +58,9 @@ func (r *Runner) Run(ctx context.Context, task Task) (run Run, err error) {
 // Demand returns the most CPUs and memory that a job uses at any one time.
 func Demand(job *jobs.Job) (cpus float64, memoryBytes int64) {
 	memory := max(job.Limits.MemoryMB, job.Limits.CompileMemoryMB)
-	if job.Checker != nil {
-		memory += checkerMemoryMB
+	for _, checker := range job.Checkers() {
+		limits := checker.Job().Limits
+		memory += max(limits.MemoryMB, limits.CompileMemoryMB)
 	}
 	return float64(job.Limits.CPUs), memory.Bytes()
 }

@@ -81,6 +81,11 @@ func (s *stage) run(ctx context.Context, command sandbox.Command) (sandbox.Resul
 
 // runPrepared is like run, but it uses the sandbox as it is.
 func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
+	return s.sandboxes.run(ctx, s, s.complete(command))
+}
+
+// complete makes command a run of the stage's program, and counts the sandbox as used.
+func (s *stage) complete(command sandbox.Command) sandbox.Command {
 	if s.warm != nil && s.box.Warm() && len(command.Argv) == 0 {
 		command.Start = wire.StartResume
 		if s.repeats {
@@ -89,7 +94,7 @@ func (s *stage) runPrepared(ctx context.Context, command sandbox.Command) (sandb
 	}
 	command.Argv, command.Env, command.Dir = slices.Concat(s.argv, s.args, command.Argv), s.env.list(), s.dir
 	s.used, s.forked = true, command.Start == wire.StartFork
-	return s.sandboxes.run(ctx, s, command)
+	return command
 }
 
 // runAudited runs a complete command, and records it, its connections and any kill in the audit log.

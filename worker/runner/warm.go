@@ -48,6 +48,9 @@ func (s *stage) planWarmStart(code programCode) error {
 	return nil
 }
 
+// startCold undoes planWarmStart.
+func (s *stage) startCold() { s.warm, s.spec.Warm = nil, nil }
+
 func hasAbsolutePath(files []sandbox.File) bool {
 	return slices.ContainsFunc(files, func(file sandbox.File) bool { return path.IsAbs(file.Path) })
 }
