@@ -185,6 +185,9 @@ func (s *Languages) Find(name string) (*Language, error) {
 			return language, nil
 		}
 	}
-	return nil, fieldError("language", "unknown language %s; did you mean %q? The languages are %s",
-		quote(name), nearest(name, s.names()), strings.Join(s.names(), ", "))
+	all := strings.Join(s.names(), ", ")
+	if best := nearest(name, s.names()); best != "" {
+		return nil, fieldError("language", "unknown language %s; did you mean %q? The languages are %s", quote(name), best, all)
+	}
+	return nil, fieldError("language", "unknown language %s; the languages are %s", quote(name), all)
 }

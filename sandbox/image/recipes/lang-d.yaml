@@ -1,0 +1,5 @@
+# D.
+from: base
+apt:
+  - gdc
+  - libc6-dev

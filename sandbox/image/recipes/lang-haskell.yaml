@@ -1,0 +1,4 @@
+# Haskell.
+from: base
+apt:
+  - ghc

@@ -1,0 +1,4 @@
+# OCaml.
+from: base
+apt:
+  - ocaml

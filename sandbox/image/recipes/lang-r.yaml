@@ -1,0 +1,4 @@
+# R.
+from: base
+apt:
+  - r-base-core

@@ -1,0 +1,4 @@
+# Racket.
+from: base
+apt:
+  - racket

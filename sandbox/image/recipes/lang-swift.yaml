@@ -1,0 +1,6 @@
+# Swift.
+from: base
+apt:
+  - swiftlang
+  - libc6-dev
+  - libstdc++-14-dev
