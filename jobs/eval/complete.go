@@ -85,16 +85,6 @@ func (p *Problem) completePython(code string) string {
 	return p.prompt + "\n" + code
 }
 
-// definitionPatterns match the start of a function's first line, with its name as their group.
-var definitionPatterns = map[string]*regexp.Regexp{
-	"python":     regexp.MustCompile(`(?m)^[ \t]*def (\w+)\s*\(`),
-	"javascript": regexp.MustCompile(`(?m)^(?:function|const|let|var) +(\w+)\s*[(=]`),
-	"go":         regexp.MustCompile(`(?m)^func (\w+)\s*[(\[]`),
-	"rust":       regexp.MustCompile(`(?m)^[ \t]*(?:pub )?fn (\w+)\s*[(<]`),
-	"java":       regexp.MustCompile(`(?m)^[ \t]*(?:public|private|static) [^=;({\n]*\b(\w+)\s*\(`),
-	"cpp":        regexp.MustCompile(`(?m)^\w[^=;(\n]*\b(\w+)\s*\([^;{]*\{`),
-}
-
 // definition is a function, and the offset of its first line.
 type definition struct {
 	name  string
@@ -103,14 +93,24 @@ type definition struct {
 
 // definitionsIn leaves out main, which is never under test.
 func definitionsIn(language, code string) []definition {
-	if language != "python" {
+	found := slices.DeleteFunc(allDefinitionsIn(language, code), func(d definition) bool { return d.name == "main" })
+	if len(found) == 0 {
+		return nil
+	}
+	return found
+}
+
+func allDefinitionsIn(language, code string) (found []definition) {
+	pattern := definitionPatterns[language]
+	if pattern == nil {
+		return nil
+	}
+	// Blanking out is sure only in these. In the others, a definition starts in the first column, where no comment does.
+	if slices.Contains([]string{"javascript", "typescript", "go", "rust", "java", "csharp", "cpp", "d", "scala"}, language) {
 		code = blankOutText(language, code)
 	}
-	var found []definition
-	for _, match := range definitionPatterns[language].FindAllStringSubmatchIndex(code, -1) {
-		if name := code[match[2]:match[3]]; name != "main" {
-			found = append(found, definition{name, match[0]})
-		}
+	for _, match := range pattern.FindAllStringSubmatchIndex(code, -1) {
+		found = append(found, definition{code[match[2]:match[3]], match[0]})
 	}
 	return found
 }

@@ -77,13 +77,14 @@ func startsWithLanguage(text, fence string) bool {
 	return fenced && rest != "" && isWordCharacter(rune(rest[0]))
 }
 
-var fenceLanguages = map[string][]string{
-	"python": {"py", "python3", "py3"}, "javascript": {"js", "node"}, "cpp": {"c++", "cc", "cxx", "c"}, "go": {"golang"}, "rust": {"rs"},
+// names says whether a fence's word means the problem's language.
+func (p *Problem) names(word string) bool {
+	return canonicalLanguage(word) == p.language || word == "c" && p.language == "cpp" || word == p.language
 }
 
 // unfence returns the code in a model's answer. It takes the last block that
 // defines the entry point; failing that, the last in the problem's language, or
-// with none named. Text with no such block is code already.
+// with none named. That block gets the imports and helpers of earlier ones. Text with no such block is code already.
 func (p *Problem) unfence(answer string) string {
 	if !strings.Contains(answer, "```") && !strings.Contains(answer, "~~~") {
 		return answer
@@ -102,23 +103,33 @@ func (p *Problem) unfence(answer string) string {
 	}
 	blocks := fencedBlocks(answer[from:], blanked[from:])
 	slices.Reverse(blocks)
-	named := func(b block) bool {
-		return b.language == p.language || slices.Contains(fenceLanguages[p.language], b.language)
-	}
+	named := func(b block) bool { return p.names(b.language) }
 	defining := func(b block) bool { return p.defines(b.code) }
 	// Where no block has the function, the blocks only show how to use the code before them.
 	if p.defines(before) && !slices.ContainsFunc(blocks, defining) && !slices.ContainsFunc(blocks, isBody) {
 		return before
 	}
-	for _, fits := range []func(block) bool{defining, named, func(b block) bool { return b.language == "" }} {
-		if i := slices.IndexFunc(blocks, fits); i >= 0 {
-			return blocks[i].code
+	isCode := func(b block) bool { return named(b) || b.language == "" }
+	if i := slices.IndexFunc(blocks, defining); i >= 0 {
+		return p.withHelpers(blocks[i].code, only(blocks[i+1:], isCode))
+	}
+	for _, fits := range []func(block) bool{named, isCode} {
+		switch fitting := only(blocks, fits); {
+		case len(fitting) > 0 && p.readsStdin:
+			i := max(0, p.programAmong(fitting))
+			return p.withHelpers(fitting[i].code, fitting[i+1:])
+		case len(fitting) > 0:
+			return fitting[0].code
 		}
 	}
 	if p.looksLikeCode(before) {
 		return before
 	}
 	return answer
+}
+
+func only(blocks []block, keep func(block) bool) []block {
+	return slices.DeleteFunc(slices.Clone(blocks), func(b block) bool { return !keep(b) })
 }
 
 func isBody(b block) bool { return indented.MatchString(b.code) }
@@ -131,7 +142,7 @@ func (p *Problem) isStrayCloser(before, rest, blanked string) bool {
 	switch words := strings.Fields(strings.ToLower(info[:min(len(info), 20)])); {
 	case strings.TrimSpace(before) == "":
 		return false
-	case len(words) > 0 && (words[0] == p.language || slices.Contains(fenceLanguages[p.language], words[0])):
+	case len(words) > 0 && p.names(words[0]):
 		return false
 	case len(words) == 1 && !strings.HasPrefix(info, " ") && strings.HasSuffix(before, "\n"):
 		return false // It names some other language.

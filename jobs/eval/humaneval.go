@@ -2,9 +2,19 @@ package eval
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 )
+
+// humanEval is a record of HumanEval or HumanEval+.
+type humanEval struct {
+	canonical
+	Language   string `json:"language"`
+	Prompt     string `json:"prompt"`
+	EntryPoint string `json:"entry_point"`
+	Test       string `json:"test"`
+}
 
 var (
 	definesCheck = regexp.MustCompile(`(?m)^def check\(`)
@@ -13,7 +23,7 @@ var (
 )
 
 // callCheck returns tests that run: most files only define check, and leave the call to the harness.
-func (r *problemRecord) callCheck() (string, error) {
+func (r *humanEval) callCheck() (string, error) {
 	switch defines := definesCheck.MatchString(r.Test); {
 	case callsCheck.MatchString(r.Test), !defines && asserts.MatchString(r.Test):
 		return r.Test + "\n", nil
@@ -25,10 +35,11 @@ func (r *problemRecord) callCheck() (string, error) {
 	return r.Test + "\ncheck(" + r.EntryPoint + ")\n", nil
 }
 
-// humanEval reads HumanEval and HumanEval+.
-func (r *problemRecord) humanEval(p *Problem) ([]byte, error) {
+func (r *humanEval) read(p *Problem, options Options) ([]byte, error) {
+	if r.Language != "" && packLanguage(p.ID, r.Language) == "" {
+		return nil, fmt.Errorf("problems in %.40q cannot be scored in this format; submit them as jobs with tests", r.Language)
+	}
 	tests, err := r.callCheck()
-	p.prompt, p.entryPoint = *r.Prompt, r.EntryPoint
-	p.judgeByPython(tests)
-	return []byte(tests), err
+	p.prompt, p.entryPoint = r.Prompt, r.EntryPoint
+	return p.judgeByPython(tests, options), err
 }

@@ -21,11 +21,26 @@ func packLanguage(id, language string) string {
 // packSeconds allows for the time that a runtime takes to start.
 const packSeconds = 20
 
-// humanEvalPack reads HumanEvalPack and HumanEval-X. It adds to a sample what bigcode-evaluation-harness adds, such as imports.
-func (r *problemRecord) humanEvalPack(p *Problem) (tests []byte, err error) {
-	p.language, p.prompt, p.cpuSeconds = packLanguage(p.ID, r.Language), *r.Prompt, packSeconds
-	declaration := *cmp.Or(r.Declaration, r.Prompt)
-	test, prepare := r.Test, func(program string) string { return program }
+// humanEvalPack is a record of HumanEvalPack or HumanEval-X. A sample gets what bigcode-evaluation-harness adds, such as imports.
+type humanEvalPack struct {
+	humanEval
+	Declaration *string `json:"declaration"`
+	TestSetup   string  `json:"test_setup"`
+}
+
+func isPack(r record) bool {
+	id, _ := r.id(false) // A record with none has no language there.
+	language := packLanguage(id, r.text("language"))
+	return r.has("declaration") || language != "" && language != "python"
+}
+
+func (r *humanEvalPack) read(p *Problem, options Options) (tests []byte, err error) {
+	if strings.TrimSpace(r.Test) == "" {
+		return nil, ErrNoTests
+	}
+	p.language, p.prompt, p.cpuSeconds = packLanguage(p.ID, r.Language), r.Prompt, packSeconds
+	declaration := *cmp.Or(r.Declaration, &r.Prompt)
+	test, prepare := r.Test, asItIs
 	switch p.language {
 	case "":
 		return nil, errors.New(`its language is unknown; give it a language field, or an id such as "CPP/0"`)
@@ -56,7 +71,9 @@ func (r *problemRecord) humanEvalPack(p *Problem) (tests []byte, err error) {
 	if inPrompt := definitionsIn(p.language, p.prompt); inPrompt != nil {
 		p.entryPoint = inPrompt[len(inPrompt)-1].name
 	}
-	p.job = testsJob(p.language, prepare)
+	if p.job = testsJob(prepare); p.language == "python" {
+		return p.tallied(test, options), err
+	}
 	return []byte(test), err
 }
 

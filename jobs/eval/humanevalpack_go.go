@@ -29,6 +29,11 @@ const maxParsedGoBytes = 1 << 20
 // becomes a blank import if usedElsewhere. A source that does not parse, or is too large to, is
 // left to the compiler.
 func prepareGo(source string, usedElsewhere func(name string) bool) string {
+	return prepareGoWith(goHelpers, source, usedElsewhere)
+}
+
+// prepareGoWith is prepareGo with other helpers.
+func prepareGoWith(helpers []string, source string, usedElsewhere func(name string) bool) string {
 	if _, err := parser.ParseFile(token.NewFileSet(), "", source, parser.PackageClauseOnly); err != nil {
 		source = "package main\n" + source
 	}
@@ -60,7 +65,7 @@ func prepareGo(source string, usedElsewhere func(name string) bool) string {
 		imported[name] = true
 	}
 	header := "package main"
-	for _, helper := range goHelpers {
+	for _, helper := range helpers {
 		if name := path.Base(helper); used[name] && !imported[name] {
 			header += "; import " + strconv.Quote(helper)
 		}

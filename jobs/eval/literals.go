@@ -12,7 +12,7 @@ import (
 // The text may mix code with prose, so a quotation mark that is never closed,
 // or that is an apostrophe, starts nothing. The time taken is linear.
 func blankOutText(language, text string) string {
-	s := literalScanner{language: language, text: text, unclosed: map[delimiter]int{}}
+	s := literalScanner{language: syntaxOf(language), text: text, unclosed: map[delimiter]int{}}
 	blanked := []byte(text)
 	for at := 0; at < len(text); {
 		end := s.endOfLiteral(at)

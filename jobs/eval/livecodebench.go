@@ -46,8 +46,15 @@ func (l *liveTests) UnmarshalJSON(data []byte) error {
 	return decode(data, (*[]liveTest)(l))
 }
 
-// liveCodeBench reads LiveCodeBench, whose problems either read stdin or name a function to call.
-func (r *problemRecord) liveCodeBench(p *Problem) ([]byte, error) {
+// liveCodeBench is a record of LiveCodeBench, whose problems either read stdin or name a function to call.
+type liveCodeBench struct {
+	canonical                   // The set has none, but copies for training may.
+	PublicTests  jsontext.Value `json:"public_test_cases"`
+	PrivateTests jsontext.Value `json:"private_test_cases"`
+	Metadata     jsontext.Value `json:"metadata"`
+}
+
+func (r *liveCodeBench) read(p *Problem, _ Options) ([]byte, error) {
 	var metadata struct {
 		Function string `json:"func_name"`
 	}
@@ -62,10 +69,6 @@ func (r *problemRecord) liveCodeBench(p *Problem) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if count := len(public) + len(private); count == 0 || count > jobs.MaxCases {
-		return nil, fmt.Errorf("it has %d tests; it must have from 1 to %d", count, jobs.MaxCases)
-	}
-
 	cases := slices.Concat(public, private)
 	var returns returnType
 	if metadata.Function != "" {
@@ -77,10 +80,11 @@ func (r *problemRecord) liveCodeBench(p *Problem) ([]byte, error) {
 			}
 		}
 	}
-	limits := jobs.Limits{OutputBytes: outputLimit(cases)}
-	p.entryPoint, p.cpuSeconds = metadata.Function, liveCodeBenchSeconds
+	blob, limits, err := encodeCases(cases)
+	p.entryPoint, p.readsStdin, p.cpuSeconds = metadata.Function, metadata.Function == "", liveCodeBenchSeconds
 	p.job = func(program, testsBlob string) jobs.Job {
-		job := jobs.Job{Language: "python", Cases: &jobs.Cases{Blob: testsBlob}, FailFast: new(true), CaseProcess: jobs.CaseProcessShared, Limits: limits}
+		job := casesJob("", testsBlob, limits)
+		job.CaseProcess = jobs.CaseProcessShared
 		prelude := livePrelude
 		if metadata.Function == "" {
 			job.Compare = jobs.CompareDecimalLines
@@ -91,23 +95,7 @@ func (r *problemRecord) liveCodeBench(p *Problem) ([]byte, error) {
 		job.Code = jobs.Text(withPrelude(prelude, program))
 		return job
 	}
-	return jobs.AppendCases(nil, cases)
-}
-
-// outputLimit returns the cases' limit on output. It is zero, for the default, unless a right answer could exceed the default.
-func outputLimit(cases []jobs.Case) jobs.Count {
-	const large = 4 << 20
-	longest := 0
-	for _, c := range cases {
-		longest = max(longest, len(c.Expected))
-		if c.ExpectedStdout != nil {
-			longest = max(longest, len(c.ExpectedStdout.Data))
-		}
-	}
-	if longest < large {
-		return 0
-	}
-	return min(jobs.Count(2*longest), jobs.DefaultMaximums.OutputBytes)
+	return blob, err
 }
 
 // livePrelude gives a sample the names that the harness does. Where two modules

@@ -100,11 +100,10 @@ func normalNumber(text []byte) []byte {
 
 // wrapper returns a line of Python that defines liveEntryPoint to call function, perhaps as a method of Solution.
 func (t returnType) wrapper(function string, inClass bool) string {
-	truth := map[bool]string{true: "True", false: "False"}
 	depth := "None"
 	if t.depth >= 0 {
 		depth = strconv.Itoa(t.depth)
 	}
-	define := fmt.Sprintf("sample[%q] = wrap(sample, %s, %q, %s, %s)", liveEntryPoint, truth[inClass], function, depth, truth[t.booleans])
+	define := fmt.Sprintf("sample[%q] = wrap(sample, %s, %q, %s, %s)", liveEntryPoint, pythonBool(inClass), function, depth, pythonBool(t.booleans))
 	return "exec(" + strconv.Quote(liveValues+define) + `, {"sample": globals()})` + "\n"
 }

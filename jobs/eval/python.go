@@ -1,8 +1,11 @@
 package eval
 
 import (
+	_ "embed"
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -15,9 +18,34 @@ const (
 // maxLiteralDigits is the longest integer that Python compiles unless it is told otherwise.
 const maxLiteralDigits = 4300
 
-// judgeByPython makes p a problem whose samples are followed by tests.
-func (p *Problem) judgeByPython(tests string) {
-	p.cpuSeconds, p.job = unitTestSeconds, testsJob("python", asModule)
+//go:embed tally_asserts.py
+var tallyAsserts string
+
+//go:embed explain_assert.py
+var explainAssert string
+
+// explainAsserts follows a Python sample. It costs nothing until an exception ends the program.
+var explainAsserts = `__import__("sys").excepthook = lambda *failure: exec(` + strconv.Quote(explainAssert+"explain(*failure)") + `, {"failure": failure})` + "\n"
+
+// callInOwnScope returns tests that call the function run of a script, with the sample's globals and then texts.
+func callInOwnScope(script string, texts ...string) []byte {
+	var quoted []string
+	for _, text := range texts {
+		quoted = append(quoted, strconv.Quote(text))
+	}
+	return fmt.Appendf(nil, `exec(%q, {"sample": globals(), "texts": [%s]})`+"\n", script+"run(sample, *texts)", strings.Join(quoted, ", "))
+}
+
+func pythonBool(value bool) string {
+	if value {
+		return "True"
+	}
+	return "False"
+}
+
+// judgeByPython makes p a problem whose samples are followed by tests, and returns those as they are to run.
+func (p *Problem) judgeByPython(tests string, options Options) []byte {
+	p.cpuSeconds, p.job = unitTestSeconds, testsJob(asModule)
 	if strings.Contains(tests, "\ndef assertion(") {
 		p.cpuSeconds = evalPlusSeconds
 	}
@@ -27,6 +55,16 @@ func (p *Problem) judgeByPython(tests string) {
 			p.env = map[string]string{"PYTHONINTMAXSTRDIGITS": "0"}
 		}
 	}
+	return p.tallied(tests, options)
+}
+
+// tallied returns Python tests, which for partial credit count their assertions.
+func (p *Problem) tallied(tests string, options Options) []byte {
+	if !options.PartialCredit {
+		return []byte(tests)
+	}
+	p.setToken(tests)
+	return callInOwnScope(tallyAsserts, tests, tallyWord+" "+p.Token)
 }
 
 // A sample's `if __name__ == "__main__"` block must not run: the harnesses exec

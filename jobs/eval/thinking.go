@@ -61,11 +61,11 @@ type Response struct {
 	HasFence bool
 }
 
-// ReadResponse separates a model's answer from its thinking. promptOpensThinking says that the text starts inside the thinking.
-func (p *Problem) ReadResponse(text string, promptOpensThinking bool) Response {
+// readResponse separates a model's answer from its thinking. promptOpensThinking says that the text starts inside the thinking.
+func (p *Problem) readResponse(text string, promptOpensThinking bool) Response {
 	found := findThinking(p.language, text, promptOpensThinking)
 	return Response{
-		Answer: found.answer(text), HasThinking: found != thinking{}, Unfinished: found.unfinished,
+		Answer: inAnswerTags(p.language, found.answer(text)), HasThinking: found != thinking{}, Unfinished: found.unfinished,
 		OpenedInPrompt: found.openedInPrompt, HasFence: hasFence(text),
 	}
 }
@@ -133,4 +133,52 @@ func (t thinking) answer(response string) string {
 		return answer
 	}
 	return strings.TrimPrefix(answer, " ")
+}
+
+// inAnswerTags returns what is in the last pair of answer tags, which may come after prose. Without any it returns text.
+func inAnswerTags(language, text string) string {
+	const opener, closer = "<answer>", "</answer>"
+	if !strings.Contains(text, opener) && !strings.Contains(text, closer) {
+		return text
+	}
+	blanked := blankOutText(language, text)
+	// A closing tag may follow a comment on its line.
+	end := max(strings.LastIndex(blanked, closer), strings.LastIndex(text, closer+"\n"))
+	if strings.HasSuffix(text, closer) {
+		end = len(text) - len(closer)
+	}
+	if end < 0 || strings.LastIndex(blanked, opener) > end {
+		end = len(text)
+	}
+	start := strings.LastIndex(blanked[:end], opener)
+	switch {
+	case start >= 0 && (end < len(text) || start == 0 || text[start-1] == '\n'):
+		return text[start+len(opener) : end]
+	case start < 0 && end < len(text) && blanked[end] == '<':
+		return text[:end] // The opening tag was at the start, or in the prompt.
+	}
+	return text
+}
+
+var (
+	// endOfText matches the tokens after which a model that is not stopped goes on with something else.
+	endOfText = regexp.MustCompile(`<\|(?:endoftext|end_of_text|im_end|eot_id|EOT|file_separator)\|>|<｜end▁of▁sentence｜>|<end_of_turn>`)
+	// lastToken matches those that mean something else within a text.
+	lastToken = regexp.MustCompile(`(?:</s>|<eos>|<\|end\|>|<pad>)+\s*\z`)
+)
+
+// cutAtEndOfText cuts text at its first end-of-text token. One in a literal or a comment is code, unless nothing follows it.
+func cutAtEndOfText(language, text string) string {
+	if tokens := endOfText.FindAllStringIndex(text, -1); tokens != nil {
+		blanked := blankOutText(language, text)
+		for _, token := range tokens {
+			if blanked[token[0]] != ' ' || len(text)-token[1] < 2 && strings.TrimSpace(text[token[1]:]) == "" {
+				return text[:token[0]]
+			}
+		}
+	}
+	if strings.HasSuffix(strings.TrimSpace(text), ">") {
+		return lastToken.ReplaceAllString(text, "")
+	}
+	return text
 }

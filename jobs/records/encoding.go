@@ -25,7 +25,7 @@ var foreignFormats = []struct{ magic, cause string }{
 	{"\x28\xb5\x2f\xfd", "the file is compressed with zstd" + unpackFirst},
 	{"\xfd7zX", "the file is compressed with xz" + unpackFirst},
 	{"BZh", "the file is compressed with bzip2" + unpackFirst},
-	{"PAR1", "the file is Parquet; export it as JSON Lines"},
+	{"PAR1", "the file is Parquet, which only `kiln eval` reads, from a file that is not packed again; export it as JSON Lines"},
 	{"\xff\xfe\x00\x00", "the file is UTF-32; save it as UTF-8"},
 	{"\x00\x00\xfe\xff", "the file is UTF-32; save it as UTF-8"},
 }

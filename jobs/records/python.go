@@ -9,6 +9,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// FromPython returns what Python's json module has written as JSON, by the rules of ReadPython.
+func FromPython(text []byte) []byte {
+	converted, _, _ := transform.Bytes(&pythonJSON{}, text) // It fails for nothing.
+	return converted
+}
+
 // pythonJSON turns what Python's json module writes into JSON. Lines stay where they are.
 type pythonJSON struct{ inString bool }
 
@@ -20,6 +26,10 @@ func (p *pythonJSON) Reset() { p.inString = false }
 func (p *pythonJSON) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
 	for read < len(src) {
 		rest := src[read:]
+		if plain := p.plainBytes(rest[:min(len(rest), len(dst)-written)]); plain > 0 {
+			written, read = written+copy(dst[written:], rest[:plain]), read+plain
+			continue
+		}
 		if !atEOF && len(rest) < 2*escapeBytes && (rest[0] == '\\' || rest[0] == 'N' || rest[0] == 'I') {
 			return written, read, transform.ErrShortSrc
 		}
@@ -33,6 +43,16 @@ func (p *pythonJSON) Transform(dst, src []byte, atEOF bool) (written, read int, 
 		written, read = written+copy(dst[written:], chunk), read+size
 	}
 	return written, read, nil
+}
+
+// plainBytes counts the first bytes of text that need no look.
+func (p *pythonJSON) plainBytes(text []byte) int {
+	for i, b := range text {
+		if b == '"' || b == '\\' || !p.inString && (b == 'N' || b == 'I') {
+			return i
+		}
+	}
+	return len(text)
 }
 
 // next returns what to write for the first size bytes of text.

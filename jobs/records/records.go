@@ -48,6 +48,7 @@ func ReadWithin(file io.Reader, limit int64) iter.Seq2[Record, error] {
 
 // ReadPython is Read for what Python's json module writes, which goes beyond JSON.
 // NaN becomes null, Infinity a number too large for a float, and half of a character U+FFFD.
+// A list in the file's list is a record too.
 func ReadPython(file io.Reader) iter.Seq2[Record, error] { return read(file, maxRecordBytes, true) }
 
 func read(file io.Reader, limit int64, python bool) iter.Seq2[Record, error] {
@@ -60,16 +61,20 @@ func read(file io.Reader, limit int64, python bool) iter.Seq2[Record, error] {
 		if python {
 			text = transform.NewReader(text, &pythonJSON{})
 		}
-		readText(text, limit)(yield)
+		readValues(text, limit, python)(yield)
 	}
 }
 
 func readText(text io.Reader, limit int64, options ...jsontext.Options) iter.Seq2[Record, error] {
+	return readValues(text, limit, false, options...)
+}
+
+func readValues(text io.Reader, limit int64, lists bool, options ...jsontext.Options) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		lines := newLineReader(text)
 		// The decoder takes half a character for invalid UTF-8, so next checks the bytes itself.
 		decoder := jsontext.NewDecoder(lines, append(options, jsontext.AllowInvalidUTF8(true))...)
-		r := reader{lines: lines, decoder: decoder, limit: limit}
+		r := reader{lines: lines, decoder: decoder, limit: limit, lists: lists}
 		for {
 			record, err := r.next()
 			if errors.Is(err, io.EOF) {
@@ -87,6 +92,8 @@ type reader struct {
 	lines   *lineReader
 	decoder *jsontext.Decoder
 	limit   int64
+	// lists says that a record may be a list.
+	lists bool
 }
 
 func (r *reader) next() (Record, error) {
@@ -104,7 +111,7 @@ func (r *reader) next() (Record, error) {
 			return Record{}, r.explain(err)
 		}
 		line := r.lines.lineAt(r.decoder.InputOffset() - int64(len(value)))
-		if kind != '{' {
+		if kind != '{' && (kind != '[' || !r.lists) {
 			return Record{}, &Error{Line: line, Cause: "is not a JSON object; each record must be one, as in {…}"}
 		}
 		if !utf8.Valid(value) {

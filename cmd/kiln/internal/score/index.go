@@ -23,12 +23,17 @@ func (x problemIndex) add(p *problem) error {
 	return nil
 }
 
-func (x problemIndex) match(samples []*sample) error {
+func (x problemIndex) match(samples []*sample, inOrder []*problem) error {
 	var unknown []string
 	var first *sample
 	seen := map[string]bool{}
 	for _, s := range samples {
 		s.problem = x.byID[s.TaskID]
+		if s.TaskID == "" && s.Position >= len(inOrder) {
+			return fmt.Errorf("%s: is list %d, and there are only %d problems", s.at, s.Position+1, len(inOrder))
+		} else if s.TaskID == "" {
+			s.problem = inOrder[s.Position]
+		}
 		if s.problem == nil && len(x.byAlias[s.TaskID]) == 1 {
 			s.problem = x.byAlias[s.TaskID][0]
 		}
@@ -42,7 +47,7 @@ func (x problemIndex) match(samples []*sample) error {
 		}
 	}
 	if unknown != nil {
-		return fmt.Errorf("%s: line %d: unknown task ids: %s", first.file, first.line, listIDs(unknown))
+		return fmt.Errorf("%s: unknown task ids: %s", first.at, listIDs(unknown))
 	}
 	return nil
 }

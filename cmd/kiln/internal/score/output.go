@@ -21,7 +21,9 @@ type output struct {
 // openOutput checks that results can be written at path. The default is
 // human-eval's: beside the last file of samples, or in the working directory if that cannot be.
 func openOutput(path string, sampleFiles, problemFiles []string) (*output, error) {
-	if path == "" {
+	if path == "" && len(sampleFiles) == 0 {
+		path = "reference" + resultsSuffix
+	} else if path == "" {
 		path = defaultOutput(sampleFiles[len(sampleFiles)-1])
 	}
 	o := &output{path: path}
@@ -46,16 +48,17 @@ func openOutput(path string, sampleFiles, problemFiles []string) (*output, error
 	return o, err
 }
 
+const resultsSuffix = "_results.jsonl"
+
 func defaultOutput(sampleFile string) string {
-	const suffix = "_results.jsonl"
 	info, err := os.Stat(sampleFile)
 	switch {
 	case err != nil || !info.Mode().IsRegular() || filepath.Dir(sampleFile) == "/dev":
-		return "samples" + suffix
+		return "samples" + resultsSuffix
 	case unix.Access(filepath.Dir(sampleFile), unix.W_OK) != nil:
-		return filepath.Base(sampleFile) + suffix
+		return filepath.Base(sampleFile) + resultsSuffix
 	}
-	return sampleFile + suffix
+	return sampleFile + resultsSuffix
 }
 
 // write writes the plan's results. If that fails, the journal still has them all.

@@ -2,38 +2,38 @@ package score
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
-	"example.com/kiln/internal/spool"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/eval"
 )
 
-// Options changes how samples are run.
+// Options changes how samples are run and summed up.
 type Options struct {
-	// StripFences, which is among these, also takes each sample's answer from what follows its thinking.
 	eval.Options
-	// PromptOpensThinking says that each sample starts inside its thinking. It needs StripFences.
-	PromptOpensThinking bool
+	// By names the fields, of the samples or else of their problems, to break the score down by.
+	By []string
 }
 
-// problem is a problem with its samples, and the place of its tests in the plan's spool.
+// problem is a problem with its samples.
 type problem struct {
 	*eval.Problem
-	samples                []*sample
-	testsOffset, testsSize int64
+	samples []*sample
+	blobs   []span
+	labels  []*string
 }
 
-// sample is a sample with where it was read, and how it did.
+// sample is a sample with where it was read, and how it did. Its large parts are in the plan's spool: see loadSample.
 type sample struct {
 	eval.Sample
-	file    string
-	line    int
-	problem *problem
+	code, record, shared span
+	at                   place
+	labels               []*string
+	problem              *problem
 	// key names the sample in the journal and in its job's metadata.
 	key string
 	// size is that of its job as JSON.
@@ -47,8 +47,7 @@ type plan struct {
 	options  Options
 	problems []*problem
 	samples  []*sample
-	// tests keeps the problems' tests, which may come to gigabytes, until they are uploaded.
-	tests spool.Spool
+	kept     kept
 
 	// missing lists the problems that have no sample. They are left out of the score.
 	missing []string
@@ -56,11 +55,13 @@ type plan struct {
 	fenced int
 	// mayBeThinking counts the samples with no thinking tag, if others show that their prompt opened one.
 	mayBeThinking int
+	// predictions counts the samples that would be for each task of CRUXEval.
+	predictions map[eval.Prediction]int
 }
 
 // loadPlan reads and checks the files. Its errors say what is wrong with them. Close the plan after use.
 func loadPlan(ctx context.Context, problemFiles, sampleFiles []string, options Options) (*plan, error) {
-	p := &plan{options: options}
+	p := &plan{options: options, predictions: map[eval.Prediction]int{}}
 	if err := p.load(ctx, problemFiles, sampleFiles); err != nil {
 		p.close()
 		return nil, err
@@ -68,7 +69,7 @@ func loadPlan(ctx context.Context, problemFiles, sampleFiles []string, options O
 	return p, nil
 }
 
-func (p *plan) close() { p.tests.Close() }
+func (p *plan) close() { p.kept.spool.Close() }
 
 func (p *plan) load(ctx context.Context, problemFiles, sampleFiles []string) error {
 	for _, path := range sampleFiles {
@@ -76,11 +77,15 @@ func (p *plan) load(ctx context.Context, problemFiles, sampleFiles []string) err
 			return err
 		}
 	}
+	p.guessPrediction()
 	index, err := p.readProblems(ctx, problemFiles)
 	if err != nil {
 		return err
 	}
-	if err := index.match(p.samples); err != nil {
+	if len(p.samples) == 0 {
+		return errors.New("--reference: no problem has a solution of its own")
+	}
+	if err := index.match(p.samples, p.problems); err != nil {
 		return fmt.Errorf("%w; the problems' ids look like %q", err, p.problems[0].ID)
 	}
 	for _, problem := range p.problems {
@@ -88,72 +93,90 @@ func (p *plan) load(ctx context.Context, problemFiles, sampleFiles []string) err
 			p.missing = append(p.missing, problem.ID)
 		}
 	}
-	p.stripThinking()
+	for i, field := range p.options.By {
+		if !slices.ContainsFunc(p.samples, func(s *sample) bool { return s.label(i) != nil }) {
+			return fmt.Errorf("--by: no sample and no problem has the field %q", field)
+		}
+	}
 	return p.assignKeys()
 }
 
-// stripThinking leaves each sample only its answer, or fails it if it has none.
-// Without StripFences, it only counts the samples that would change.
-func (p *plan) stripThinking() {
-	untagged, openedInPrompt := 0, false
-	for _, s := range p.samples {
-		response := s.problem.ReadResponse(s.Code, p.options.PromptOpensThinking)
-		openedInPrompt = openedInPrompt || response.OpenedInPrompt
-		if !response.HasThinking {
-			untagged++
-		}
-		switch {
-		case !p.options.StripFences:
-			if response.HasThinking || response.HasFence {
-				p.fenced++
-			}
-		case response.Unfinished:
-			s.outcome = notSubmitted("The thinking never ends, so there is no answer.")
-		default:
-			s.Code = response.Answer
-		}
+// label returns the sample's value of one of Options.By, or its problem's, or nil.
+func (s *sample) label(index int) *string {
+	if s.labels[index] != nil {
+		return s.labels[index]
 	}
-	if openedInPrompt && p.options.StripFences {
-		p.mayBeThinking = untagged
+	return s.problem.labels[index]
+}
+
+// guessPrediction picks CRUXEval's task, if nine in ten of the samples that tell are for it. The references pass either.
+func (p *plan) guessPrediction() {
+	const majority = 9
+	switch inputs, outputs := p.predictions[eval.PredictInput], p.predictions[eval.PredictOutput]; {
+	case p.options.Predict != "":
+	case p.options.References, outputs > majority*inputs:
+		p.options.Predict = eval.PredictOutput
+	case inputs > majority*outputs:
+		p.options.Predict = eval.PredictInput
 	}
 }
 
-// maxSampleBytes is the most that a sample's job may come to as JSON. The rest is for its metadata and case_process.
-const maxSampleBytes = jobs.MaxJobBytes - 128
+// prepare returns the sample with its large parts, and what is made of it.
+func (p *plan) prepare(s *sample) (*eval.Sample, eval.Prepared, error) {
+	whole, err := p.loadSample(s)
+	if err != nil {
+		return nil, eval.Prepared{}, err
+	}
+	return whole, s.problem.Prepare(whole, p.options.Options), nil
+}
 
-// assignKeys gives each sample a key that changes with anything that could
-// change its result, so that a resumed run never takes up a stale one.
-// It fails a sample that is too large for a job, since the server would refuse its whole batch.
+// assignKeys gives each sample a key that changes with anything that could change its result, so that
+// a resumed run never takes up a stale one. It fails the samples that cannot run.
 func (p *plan) assignKeys() error {
-	seen := map[string]int{}
-	for _, sample := range p.samples {
-		if sample.outcome != nil {
-			continue
-		}
-		if len(sample.Code) > maxSampleBytes {
-			sample.outcome = tooLarge()
-			continue
-		}
-		keyed := p.job(sample)
-		keyed.CaseProcess = "" // Journals of releases that lacked the field must still match.
-		job, err := json.Marshal(keyed, json.Deterministic(true))
+	seen, untagged, openedInPrompt := map[string]int{}, 0, false
+	for _, s := range p.samples {
+		_, prepared, err := p.prepare(s)
 		if err != nil {
 			return err
 		}
-		if len(job) > maxSampleBytes {
-			sample.outcome = tooLarge()
+		switch response := prepared.Response; {
+		case !prepared.Stripped && (response.HasThinking || response.HasFence):
+			p.fenced++
+		case prepared.Stripped && !response.HasThinking:
+			untagged++
+		case prepared.Stripped && response.OpenedInPrompt:
+			openedInPrompt = true
+		}
+		if prepared.Failure != "" {
+			s.outcome = notSubmitted(prepared.Failure)
+			s.outcome.LeftOut = prepared.LeftOut
 			continue
 		}
-		sample.size = len(job)
-		digest := strings.TrimPrefix(jobs.Digest(job), "sha256:")[:32]
-		sample.key = digest + "-" + strconv.Itoa(seen[digest])
+		identity, err := eval.Identity(prepared.Job)
+		if err != nil {
+			return err
+		}
+		if s.size = len(identity); s.size > eval.MaxSampleBytes {
+			s.outcome = notSubmitted(eval.TooLarge)
+			continue
+		}
+		digest := strings.TrimPrefix(jobs.Digest(identity), "sha256:")[:32]
+		s.key = digest + "-" + strconv.Itoa(seen[digest])
 		seen[digest]++
+	}
+	if openedInPrompt {
+		p.mayBeThinking = untagged
 	}
 	return nil
 }
 
-func tooLarge() *outcome {
-	return notSubmitted(fmt.Sprintf("The sample is larger than the maximum of %d MiB for a job.", jobs.MaxJobBytes>>20))
+// setName names the data sets of the samples' problems.
+func (p *plan) setName() string {
+	var names []string
+	for _, problem := range p.problems {
+		if len(problem.samples) > 0 && !slices.Contains(names, problem.Set) {
+			names = append(names, problem.Set)
+		}
+	}
+	return strings.Join(names, ", ")
 }
-
-func (p *plan) job(s *sample) jobs.Job { return s.problem.Job(&s.Sample, p.options.Options) }

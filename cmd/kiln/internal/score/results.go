@@ -3,12 +3,12 @@ package score
 import (
 	"bufio"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/eval"
 	"example.com/kiln/jobs/records"
 )
 
@@ -19,6 +19,11 @@ type outcome struct {
 	Verdict jobs.Verdict `json:"verdict,omitzero"`
 	// Why says what kept the sample from passing.
 	Why string `json:"why,omitzero"`
+	// PassedBase is for a problem with base tests, and Score for one with groups.
+	PassedBase *bool    `json:"passed_base,omitzero"`
+	Score      *float64 `json:"score,omitzero"`
+	// LeftOut is eval.Prepared's.
+	LeftOut bool `json:"-"`
 }
 
 // statusNotSubmitted is the status of a sample that fails without a job.
@@ -31,63 +36,65 @@ func notSubmitted(why string) *outcome {
 // scored is false for kiln's own failures and for cancelled jobs, which have no verdict.
 func (o *outcome) scored() bool { return o != nil && o.Verdict != "" }
 
-func newOutcome(result jobs.Result) *outcome {
-	o := &outcome{JobID: result.ID, Status: result.Status, Verdict: result.Verdict, Why: result.Message}
-	stderr := result.Stderr
-	if len(result.Cases) > 0 {
-		stderr = result.Cases[len(result.Cases)-1].Stderr
+func (o *outcome) passed() bool { return o != nil && o.Verdict == jobs.VerdictPassed }
+
+func (o *outcome) passedBase() bool { return o.passed() || o.PassedBase != nil && *o.PassedBase }
+
+func (p *plan) outcomeOf(s *sample, result *jobs.Result) *outcome {
+	// A failure to read the source only makes the explanation shorter.
+	source := func() string {
+		_, prepared, _ := p.prepare(s)
+		tests, _ := p.kept.get(s.problem.blobs[0])
+		if prepared.Job.Tests == nil {
+			return prepared.Program
+		}
+		return string(prepared.Job.Code.Data) + "\n" + string(tests)
 	}
-	switch result.Status {
-	case jobs.StatusRuntimeError:
-		o.Why = strings.TrimSpace(o.Why + " " + errorLine(stderr, slices.Backward))
-	case jobs.StatusCompileError:
-		o.Why = strings.TrimSpace(o.Why + " " + errorLine(result.CompileOutput, slices.All))
-	default:
+	o := &outcome{JobID: result.ID, Status: result.Status, Verdict: result.Verdict, Why: eval.Why(result, source), Score: result.Score}
+	if s.problem.HasBase && o.scored() {
+		o.PassedBase = new(eval.PassedBase(result, s.problem.Token))
 	}
 	return o
-}
-
-// errorLine returns the first line, in the given order, that names an error; or else just the first.
-func errorLine[Order ~func(func(int, string) bool)](output string, order func([]string) Order) string {
-	const maxRunes = 300
-	found := ""
-	for _, line := range order(strings.Split(strings.TrimSpace(output), "\n")) {
-		if strings.Contains(strings.ToLower(line), "error") {
-			found = line
-			break
-		}
-		if found == "" {
-			found = line
-		}
-	}
-	runes := []rune(strings.TrimSpace(found))
-	return string(runes[:min(len(runes), maxRunes)])
 }
 
 // verdictFields are what the results file adds to a sample. The first two are human-eval's.
 type verdictFields struct {
 	Result string `json:"result"`
 	// Passed is null for a sample that was not scored.
-	Passed *bool       `json:"passed"`
-	Status jobs.Status `json:"status,omitzero"`
-	JobID  string      `json:"job_id,omitzero"`
+	Passed     *bool       `json:"passed"`
+	Status     jobs.Status `json:"status,omitzero"`
+	JobID      string      `json:"job_id,omitzero"`
+	Cause      string      `json:"cause,omitzero"`
+	PassedBase *bool       `json:"passed_base,omitzero"`
+	Score      *float64    `json:"score,omitzero"`
+	CodeRun    string      `json:"code_run,omitzero"`
 }
 
-var verdictFieldNames = []string{"result", "passed", "status", "job_id"}
+// replaces returns the names of the sample's own fields that these take the place of.
+func (f *verdictFields) replaces() []string {
+	names := []string{"result", "passed", "status", "job_id", "cause", "passed_base", "code_run"}
+	if f.Score != nil {
+		return append(names, "score")
+	}
+	return names
+}
 
 func (o *outcome) fields() verdictFields {
 	if o == nil {
 		return verdictFields{Result: "not scored"}
 	}
-	fields := verdictFields{Result: "failed: " + o.Why, Passed: new(o.Verdict == jobs.VerdictPassed), Status: o.Status, JobID: o.JobID}
+	fields := verdictFields{Result: "failed: " + o.Why, Passed: new(o.passed()), Status: o.Status, JobID: o.JobID, PassedBase: o.PassedBase, Score: o.Score}
 	switch {
 	case !o.scored():
 		fields.Result, fields.Passed = "not scored: "+o.Why, nil
-	case *fields.Passed:
+		return fields
+	case o.passed():
 		fields.Result = "passed"
+		return fields
 	case o.Status == jobs.StatusTimeout:
 		fields.Result = "timed out"
 	}
+	fields.Cause, _ = eval.Cause(o.Status, o.Why)
 	return fields
 }
 
@@ -95,11 +102,19 @@ func (o *outcome) fields() verdictFields {
 func (p *plan) writeResults(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	for _, s := range p.samples {
-		added, err := json.Marshal(s.outcome.fields())
+		whole, prepared, err := p.prepare(s)
 		if err != nil {
 			return err
 		}
-		line, err := s.RecordWith(added, verdictFieldNames)
+		fields := s.outcome.fields()
+		if fields.JobID != "" {
+			fields.CodeRun = prepared.Program
+		}
+		added, err := json.Marshal(fields, jsontext.AllowInvalidUTF8(true))
+		if err != nil {
+			return err
+		}
+		line, err := whole.RecordWith(added, fields.replaces())
 		if err != nil {
 			return err
 		}

@@ -37,6 +37,8 @@ type run struct {
 	term    *term.Terminal
 	bar     term.Progress
 	byKey   map[string]*sample
+	// set names the batches.
+	set string
 
 	mutex sync.Mutex
 	done  int
@@ -49,7 +51,7 @@ type run struct {
 // runAll runs the samples that the journal has no score for. If it stops early, it
 // cancels its jobs, and a later run with the same journal does the rest.
 func (r *run) runAll(ctx context.Context) error {
-	r.byKey, r.open = map[string]*sample{}, map[string]bool{}
+	r.byKey, r.open, r.set = map[string]*sample{}, map[string]bool{}, r.setName()
 	for _, s := range r.samples {
 		r.byKey[s.key] = s
 	}
@@ -144,8 +146,12 @@ func (r *run) follow(ctx context.Context, id string, final func(*outcome) bool) 
 		if err := json.Unmarshal(item.Result.Metadata, &l); err != nil {
 			return fmt.Errorf("job %s has lost its metadata: %w", item.Result.ID, err)
 		}
-		if o := newOutcome(item.Result); final(o) {
-			if err := r.record(l.Sample, o); err != nil {
+		s := r.byKey[l.Sample]
+		if s == nil {
+			continue // It has changed since an earlier run.
+		}
+		if o := r.outcomeOf(s, &item.Result); final(o) {
+			if err := r.record(s, o); err != nil {
 				return err
 			}
 		}
@@ -154,11 +160,10 @@ func (r *run) follow(ctx context.Context, id string, final func(*outcome) bool) 
 	return nil
 }
 
-func (r *run) record(key string, o *outcome) error {
+func (r *run) record(s *sample, o *outcome) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	s := r.byKey[key]
-	if s == nil || s.outcome != nil {
+	if s.outcome != nil {
 		return nil
 	}
 	s.outcome = o
@@ -167,7 +172,7 @@ func (r *run) record(key string, o *outcome) error {
 	if !o.scored() {
 		return nil
 	}
-	return r.journal.append(entry{Sample: key, Outcome: o})
+	return r.journal.append(entry{Sample: s.key, Outcome: o})
 }
 
 func (r *run) setOpen(id string, open bool) {

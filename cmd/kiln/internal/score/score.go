@@ -4,6 +4,7 @@
 package score
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"example.com/kiln/cmd/kiln/internal/remote"
 	"example.com/kiln/cmd/kiln/internal/term"
 	"example.com/kiln/jobs"
+	"example.com/kiln/jobs/eval"
 )
 
 // Config says what to score.
@@ -80,13 +82,17 @@ func (c *Config) Run(ctx context.Context, terminal *term.Terminal, target *remot
 
 func (c *Config) check() error {
 	switch timeout := c.Options.TimeoutSeconds; {
-	case len(c.ProblemFiles) == 0 || len(c.SampleFiles) == 0:
-		return errors.New("give both --problems and --samples")
+	case len(c.ProblemFiles) == 0 || len(c.SampleFiles) == 0 && !c.Options.References:
+		return errors.New("give both --problems and --samples, or --reference in place of --samples")
+	case len(c.SampleFiles) > 0 && c.Options.References:
+		return errors.New("--reference scores the problems' own solutions, so it cannot go with --samples")
+	case !slices.Contains([]eval.Prediction{"", eval.PredictInput, eval.PredictOutput}, c.Options.Predict):
+		return errors.New("--predict takes input or output")
 	case c.Options.PromptOpensThinking && !c.Options.StripFences:
 		return errors.New("--prompt-opens-thinking needs --strip-fences")
 	case len(c.Ks) > 0 && slices.Min(c.Ks) < 1:
 		return errors.New("-k takes numbers of 1 or more, as in -k 1,10")
-	case timeout < 0 || math.IsNaN(timeout) || math.IsInf(timeout, 0) || c.Options.Defaults.Limits.MemoryMB < 0:
+	case timeout < 0 || math.IsNaN(timeout) || math.IsInf(timeout, 0) || c.Options.MemoryMB < 0:
 		return errors.New("--timeout and --memory-mb take a number above 0")
 	}
 	return nil
@@ -99,6 +105,9 @@ func (c *Config) warn(terminal *term.Terminal, plan *plan) error {
 			return errors.New(missing)
 		}
 		terminal.Notef("kiln: %s; the score is over the rest", missing)
+	}
+	if c.Options.Predict == "" && strings.Contains(plan.setName(), "CRUXEval") {
+		terminal.Notef("kiln: scoring CRUXEval's task %s; --predict chooses", plan.options.Predict)
 	}
 	if plan.fenced > 0 {
 		terminal.Notef("kiln: Markdown fences or thinking in %s will be run as code; to take the code out, use --strip-fences", term.Plural(plan.fenced, "sample"))
@@ -121,11 +130,14 @@ func (c *Config) report(terminal *term.Terminal, plan *plan, path string) error 
 			terminal.Notef("kiln: pass@%d is left out: it needs %s scored for every problem", k, term.Plural(k, "sample"))
 		}
 	}
-	var statuses []string
-	for _, status := range slices.Sorted(maps.Keys(score.Statuses)) {
-		statuses = append(statuses, fmt.Sprintf("%d %s", score.Statuses[status], status))
+	terminal.Notef("%d of %s passed (%s). Results: %s", score.Passed, term.Plural(score.Samples, "sample"), listCounts(score.Statuses), term.Printable(path))
+	if len(score.Causes) > 0 {
+		terminal.Notef("Failures by cause: %s.", listCounts(score.Causes))
 	}
-	terminal.Notef("%d of %s passed (%s). Results: %s", score.Passed, term.Plural(score.Samples, "sample"), term.Printable(strings.Join(statuses, ", ")), term.Printable(path))
+	if count := score.Causes["missing_module"]; count > 0 {
+		terminal.Notef("kiln: %s failed on a module that the image lacks (%s); --image chooses another, such as science",
+			term.Plural(count, "sample"), listCounts(score.MissingModules))
+	}
 	if err := terminal.PrintJSON(score); err != nil {
 		return err
 	}
@@ -134,4 +146,18 @@ func (c *Config) report(terminal *term.Terminal, plan *plan, path string) error 
 	}
 	return fmt.Errorf("the score leaves out %s that kiln did not run to the end (%s or %s); run the same command again to score only those",
 		term.Plural(score.Unscored, "sample"), jobs.StatusInfraError, jobs.StatusCancelled)
+}
+
+// listCounts gives the commonest first, and no more than a line's worth.
+func listCounts[Name ~string](counts map[Name]int) string {
+	const most = 12
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b Name) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	var parts []string
+	for _, name := range names[:min(len(names), most)] {
+		parts = append(parts, fmt.Sprintf("%d %.60s", counts[name], name))
+	}
+	if len(names) > most {
+		parts = append(parts, "and others")
+	}
+	return term.Printable(strings.Join(parts, ", "))
 }

@@ -23,7 +23,7 @@ const (
 
 // submit makes a batch of as many of the first samples as fit, and at least one.
 func (r *run) submit(ctx context.Context, samples []*sample) (jobs.BatchStatus, error) {
-	batch, stored := jobs.Batch{Name: "eval"}, map[*problem]bool{}
+	batch, stored := jobs.Batch{Name: "eval: " + r.set}, map[*problem]bool{}
 	for size := 0; len(batch.Jobs) < len(samples) && size < batchBytes; {
 		s := samples[len(batch.Jobs)]
 		if !stored[s.problem] {
@@ -32,13 +32,17 @@ func (r *run) submit(ctx context.Context, samples []*sample) (jobs.BatchStatus, 
 			}
 			stored[s.problem] = true
 		}
-		job := r.job(s)
+		_, prepared, err := r.prepare(s)
+		if err != nil {
+			return jobs.BatchStatus{}, err
+		}
+		job := prepared.Job
 		job.Metadata, _ = json.Marshal(label{s.key}) // A key is ASCII.
 		batch.Jobs, size = append(batch.Jobs, job), size+s.size
 	}
 	status, err := r.submitWhatFits(ctx, batch)
 	if err != nil {
-		return status, fmt.Errorf("submitting the samples of %s from line %d on: %w", samples[0].file, samples[0].line, err)
+		return status, fmt.Errorf("submitting the samples from %s on: %w", samples[0].at, err)
 	}
 	r.setOpen(status.ID, true)
 	err = r.journal.append(entry{Batch: status.ID})
@@ -71,12 +75,18 @@ func (r *run) submitWhatFits(ctx context.Context, batch jobs.Batch) (jobs.BatchS
 }
 
 func (r *run) upload(ctx context.Context, problem *problem) error {
-	if has, err := r.kiln.HasBlob(ctx, problem.TestsBlob); has || err != nil {
-		return err
+	for _, blob := range problem.blobs {
+		data, err := r.kept.get(blob)
+		if err != nil {
+			return err
+		}
+		has, err := r.kiln.HasBlob(ctx, jobs.Digest(data))
+		if err == nil && !has {
+			_, err = r.kiln.PutBlob(ctx, data)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	data, err := r.testsOf(problem)
-	if err == nil {
-		_, err = r.kiln.PutBlob(ctx, data)
-	}
-	return err
+	return nil
 }
