@@ -67,12 +67,12 @@ func FuzzRecords(f *testing.F) {
 		if !jsontext.Value(data).IsValid() || jsontext.Value(data).Kind() != '{' {
 			return
 		}
-		if p, _, err := ParseProblem(data, map[string]bool{"T/1": true}); err == nil && p.job != nil {
-			if _, err := json.Marshal(p.Job(&Sample{Code: "x"}, Options{})); err != nil {
+		if p, err := ParseProblem(data, 0, Options{Predict: PredictOutput, References: true}, anyProblem); err == nil {
+			if _, err := json.Marshal(p.Prepare(&Sample{Code: "x"}, Options{}).Job); err != nil {
 				t.Errorf("the job of %s: %v", data, err)
 			}
 		}
-		samples, _ := ParseSamples(data)
+		samples, _ := ParseSamples(data, 0)
 		for _, sample := range samples {
 			line, err := sample.RecordWith(jsontext.Value(`{"result":"passed"}`), []string{"result"})
 			if err != nil || !jsontext.Value(line).IsValid() {

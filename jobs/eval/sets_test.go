@@ -19,7 +19,9 @@ const (
 	addSample  = `{"task_id": "T/1", "completion": "    return a + b"}`
 )
 
-// firstJob returns the job of a record's first sample, and the problem's tests.
+func anyProblem(*Problem) bool { return true }
+
+// firstJob returns the job of a record's first sample, without what explains its failure, and the problem's tests.
 func firstJob(t *testing.T, problemRecord, sampleRecord string) (jobs.Job, string) {
 	t.Helper()
 	var samples []Sample
@@ -27,16 +29,21 @@ func firstJob(t *testing.T, problemRecord, sampleRecord string) (jobs.Job, strin
 		if err != nil {
 			t.Fatal(err)
 		}
-		samples, err = ParseSamples(record.Data)
+		samples, err = ParseSamples(record.Data, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	problem, tests, err := ParseProblem([]byte(problemRecord), map[string]bool{samples[0].TaskID: true})
-	if err != nil || tests == nil {
+	named := func(p *Problem) bool {
+		return p.ID == samples[0].TaskID || slices.Contains(p.Aliases, samples[0].TaskID)
+	}
+	problem, err := ParseProblem([]byte(problemRecord), 0, Options{}, named)
+	if err != nil || problem.Blobs == nil {
 		t.Fatalf("the problem has no tests for the sample: %v", err)
 	}
-	return problem.Job(&samples[0], Options{}), string(tests)
+	job := problem.Prepare(&samples[0], Options{}).Job
+	job.Code = jobs.Text(strings.TrimSuffix(string(job.Code.Data), explainAsserts))
+	return job, string(problem.Blobs[0])
 }
 
 func TestFormats(t *testing.T) {
