@@ -18,3 +18,17 @@ func TestPassAtKMatchesItsDefinition(t *testing.T) {
 		}
 	}
 }
+
+func TestSamplesThatAreLeftOutDoNotCountAgainstAProblem(t *testing.T) {
+	if got, ok := MeanPassAtK([]Tally{{Scored: 4, Passed: 1, LeftOut: 2}, {Scored: 4, LeftOut: 4}}, 1); !ok || got != 0.25 {
+		t.Errorf("got %v, %v", got, ok)
+	}
+}
+
+func TestInterval(t *testing.T) {
+	for score, want := range map[float64][2]float64{0: {0, 0.037}, 0.5: {0.4038, 0.5962}, 1: {0.963, 1}} {
+		if got := Interval(score, 100); got != want {
+			t.Errorf("%v: got %v, want %v", score, got, want)
+		}
+	}
+}
