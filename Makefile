@@ -2,7 +2,7 @@
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build setup demo test test-go test-costs test-python lint lint-go lint-python lint-shell clean
+.PHONY: build setup demo test test-go test-costs test-python test-languages lint lint-go lint-python lint-shell clean
 
 TOOLS := $(CURDIR)/bin/tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
@@ -57,6 +57,12 @@ test-python: setup
 	@deploy/setup test
 	cd client/python && $(AS_ROOT) $(PYTHON_TOOLS)/python -B -m pytest -q -p no:cacheprovider
 
+# The languages and images that take too long to build for `make test`: they need 12 GB of disk.
+test-languages: setup
+	@deploy/setup test
+	@printf '%s\n' $(EXTRA_IMAGES) | xargs -n 1 -P 2 $(AS_ROOT) bin/kiln image build
+	CGO_ENABLED=0 go test -count=1 -vet=off -timeout=30m $(if $(AS_ROOT),-exec '$(AS_ROOT)') ./worker/runner -run ExtraImages $(TEST_FLAGS) -extra-images
+
 lint: lint-go lint-python lint-shell
 
 # Without cgo it shares what it compiles with `make build`.
@@ -84,3 +90,7 @@ clean:
 	rm -rf bin dist
 
 include $(wildcard deploy/make/*.mk)
+
+# Of the images that images.mk lists, these are left to `make test-languages`.
+EXTRA_IMAGES := $(filter lang-% science,$(IMAGES))
+IMAGES := $(filter-out $(EXTRA_IMAGES),$(IMAGES))

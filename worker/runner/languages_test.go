@@ -41,7 +41,7 @@ func TestEveryLanguagePassesItsProbe(t *testing.T) {
 		if language.Probe.Good == "" || language.Probe.Bad == "" {
 			t.Errorf("%s has no probe", language.Name)
 		}
-		if !probed[language.Image] {
+		if !probed[language.Image] && !isExtra(language.Image) {
 			probed[language.Image] = true
 			if err := runnerFor(language.Image).Probe(t.Context(), language.Image); err != nil {
 				t.Error(err)
