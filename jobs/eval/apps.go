@@ -73,11 +73,62 @@ func (r *apps) read(p *Problem, _ Options) ([]byte, error) {
 			job.EntryPoint, job.Compare = liveEntryPoint, ""
 			define := fmt.Sprintf("sample[%q] = wrap_loosely(sample, %s, %q, normal_form)", liveEntryPoint, pythonBool(strings.Contains(program, "class Solution")), function)
 			prelude += "exec(" + strconv.Quote(liveValues+appsValues+define) + `, {"sample": globals()})` + "\n"
+		} else if needsFunction(program) {
+			program = inFunction(program)
 		}
 		job.Code = jobs.Text(withPrelude(prelude, program))
 		return job
 	}
 	return blob, err
+}
+
+var (
+	functionStart = regexp.MustCompile(`^(?:async\s+)?def\b`)
+	returnWord    = regexp.MustCompile(`\breturn\b`)
+	nonlocalWord  = regexp.MustCompile(`\bnonlocal\b`)
+	globalWord    = regexp.MustCompile(`\bglobal\b`)
+)
+
+// needsFunction says whether a program is written to be a function's body, as the harness makes it. Many of the
+// set's solutions have return for exit, and nonlocal for global. Any other runs as a script, where global works.
+func needsFunction(program string) bool {
+	blanked := blankOutText("python", program)
+	if nonlocalWord.MatchString(blanked) && !globalWord.MatchString(blanked) {
+		return true
+	}
+	depth, functionIndent := 0, -1
+	for line := range strings.Lines(blanked) {
+		text := strings.TrimLeft(line, " \t\r\n")
+		if indent := len(line) - len(text); text != "" && depth <= 0 && (functionIndent < 0 || indent <= functionIndent) {
+			functionIndent = -1
+			if functionStart.MatchString(text) {
+				functionIndent = indent
+			}
+		}
+		if functionIndent < 0 && returnWord.MatchString(text) {
+			return true
+		}
+		for i := range len(text) {
+			depth += nesting(text[i])
+		}
+	}
+	return false
+}
+
+// inFunction makes a program the body of a function, and calls that. Imports of * and from __future__ must stay outside.
+func inFunction(program string) string {
+	var imports, body strings.Builder
+	blanked := blankOutText("python", program)
+	for line := range strings.Lines(program) {
+		code := blanked[:len(line)]
+		blanked = blanked[len(line):]
+		if strings.HasPrefix(code, "from ") && (anyImport.MatchString(code) || futureImport.MatchString(code)) {
+			imports.WriteString(strings.TrimSpace(line) + "\n")
+		} else {
+			body.WriteString("\t" + line)
+		}
+	}
+	return imports.String() + "def __kiln_main():\n" + body.String() + "\n__kiln_main()\n"
 }
 
 // appsStdinCase takes each text as a string, or as a list of its lines.

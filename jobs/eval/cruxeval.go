@@ -34,7 +34,8 @@ func (r *cruxEval) read(p *Problem, options Options) ([]byte, error) {
 	if r.predict = options.Predict; r.predict == "" {
 		return nil, ErrNoPrediction
 	}
-	p.cpuSeconds, p.job = cruxEvalSeconds, testsJob(asModule)
+	// The program has the assertion, so what explains its failure must come first.
+	p.cpuSeconds, p.job = cruxEvalSeconds, testsJob(func(program string) string { return asModule(explainAsserts + program) })
 	p.program = func(answer string, _, _ bool) (string, error) {
 		answer = r.expressionIn(answer)
 		switch {

@@ -76,6 +76,8 @@ var checkPatterns = []*regexp.Regexp{
 	regexp.MustCompile(`(?m)^(panic: .*)|^\s+\w+_test\.go:\d+: (\S.*)`),                                 // Go.
 	regexp.MustCompile(`(Assertion .* failed)`),                                                         // C and C++.
 	regexp.MustCompile(`(?m)^(AssertionError) \[ERR_ASSERTION\](: (?s:.{0,400}?))\n\s+at `),             // Node.
+	regexp.MustCompile(`(?m)^(Error in .* :) *\n +(.*)`),                                                // R.
+	regexp.MustCompile(`(?m)^(actual: .*)\n(expected: .*)|^(\w+\.rkt:\d+:\d+: .*)`),                     // Racket.
 	regexp.MustCompile(`(?m)^(Failure: .*)\n(?s:.*?)^(<.*> expected but was)\n(.*)|^(expected: .*)\n?`), // Ruby and Lua.
 }
 
@@ -130,7 +132,7 @@ func errorLine[Order ~func(func(int, string) bool)](output string, order func([]
 
 var (
 	missingModule = regexp.MustCompile(`No module named '([^'.]+)|Cannot find (?:module|package) '([^']+)'`)
-	wrongAnswer   = regexp.MustCompile(`(?i)assert|Not equal:|expected|test case \d+ failed|Test failed|should be`)
+	wrongAnswer   = regexp.MustCompile(`(?i)assert|Not equal:|expected|test case \d+ failed|Test failed|should be|is not TRUE`)
 	exceptionName = regexp.MustCompile(`\b[A-Z]\w*(?:Error|Exception)\b`)
 )
 

@@ -48,6 +48,8 @@ func TestWhyAndCause(t *testing.T) {
 		{"Exception in thread \"main\" java.lang.AssertionError\n\tat P.main(Main.java:2)\n\tat Kiln.main(Kiln.java:9)",
 			"AssertionError at: assert(f() == 2);", "wrong_answer", ""},
 		{"thread 'all' panicked at a.rs:1:1:\nassertion failed\n  left: 1\n right: 2\nnote", "assertion failed left: 1 right: 2", "wrong_answer", ""},
+		{"Error in test() : \n  f() == 2 is not TRUE\nExecution halted\n", "Error in test() : f() == 2 is not TRUE", "wrong_answer", ""},
+		{"FAILURE\nactual:     1\nexpected:   2\n", "actual: 1 expected: 2", "wrong_answer", ""},
 		{"Segmentation fault\n", "Segmentation fault", "runtime_error", ""},
 	} {
 		result := resultOf(t, `{"status": "runtime_error"}`)

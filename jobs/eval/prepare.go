@@ -90,7 +90,7 @@ func (p *Problem) jobOf(program string, options Options) jobs.Job {
 	if job.Cases != nil && !options.PartialCredit && job.Groups == nil {
 		job.FailFast = new(true)
 	}
-	if job.Language == "python" && job.Tests != nil {
+	if job.Language == "python" && job.Tests != nil && !bytes.Contains(job.Code.Data, []byte(explainAsserts)) {
 		job.Code.Data = append(job.Code.Data, explainAsserts...)
 	}
 	return job
@@ -99,6 +99,6 @@ func (p *Problem) jobOf(program string, options Options) jobs.Job {
 // Identity returns JSON that changes with anything that could change the job's verdict. It leaves out what only
 // speeds a job up or explains it, so it is the same as in releases that lacked those.
 func Identity(job jobs.Job) ([]byte, error) {
-	job.CaseProcess, job.Code = "", &jobs.Content{Data: bytes.TrimSuffix(job.Code.Data, []byte(explainAsserts))}
+	job.CaseProcess, job.Code = "", &jobs.Content{Data: bytes.Replace(job.Code.Data, []byte(explainAsserts), nil, 1)}
 	return json.Marshal(job, json.Deterministic(true))
 }

@@ -140,6 +140,11 @@ func TestCRUXEvalTakesTheSideThatWasAskedFor(t *testing.T) {
 			t.Errorf("%s, %q: %q %s", c.predict, c.answer, got.Program, got.Failure)
 		}
 	}
+	options := Options{Predict: PredictOutput}
+	code := string(problemOf(t, cruxProblem, options).Prepare(&Sample{Code: "1"}, options).Job.Code.Data)
+	if _, after, _ := strings.Cut(code, explainAsserts); !strings.Contains(after, "assert 'aa' == 1") || strings.Contains(after, explainAsserts) {
+		t.Errorf("the assertion would not be explained: %s", code)
+	}
 	for code, want := range map[string]Prediction{"f(1)": PredictInput, "[1]": PredictOutput, "assert f(1) == 2": ""} {
 		if got := GuessPrediction(&Sample{Code: code}); got != want {
 			t.Errorf("%q is taken for %q", code, got)
@@ -179,5 +184,24 @@ func TestIdentityLeavesOutWhatCannotChangeAVerdict(t *testing.T) {
 	identity, err := Identity(job)
 	if text := string(identity); err != nil || strings.Contains(text, "excepthook") || strings.Contains(text, "shared") || !strings.Contains(text, "  pass") {
 		t.Errorf("%s, %v", identity, err)
+	}
+}
+
+func TestAnAPPSProgramRunsInAFunctionOnlyIfItMust(t *testing.T) {
+	for program, want := range map[string]bool{
+		"if input():\n  return\nprint(1)":                 true,
+		"def f():\n  return 1\nif f(): return":            true,
+		"n = 0\ndef f():\n  nonlocal n":                   true,
+		"def f(\n  a,\n):\n  global n\n\n# c\n  return a": false,
+		"class A:\n  def f(self): return 1":               false,
+		"print('return')  # nonlocal":                     false,
+	} {
+		job := problemOf(t, appsProblem, Options{}).Prepare(&Sample{Code: program}, Options{}).Job
+		if got := strings.HasSuffix(string(job.Code.Data), "__kiln_main()\n"); got != want {
+			t.Errorf("%q: %s", program, job.Code.Data)
+		}
+	}
+	if got := inFunction("import a\nfrom b import *\nreturn"); got != "from b import *\ndef __kiln_main():\n\timport a\n\treturn\n__kiln_main()\n" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -24,7 +24,7 @@ var tallyAsserts string
 //go:embed explain_assert.py
 var explainAssert string
 
-// explainAsserts follows a Python sample. It costs nothing until an exception ends the program.
+// explainAsserts goes before the assertions on a Python sample. It costs nothing until an exception ends the program.
 var explainAsserts = `__import__("sys").excepthook = lambda *failure: exec(` + strconv.Quote(explainAssert+"explain(*failure)") + `, {"failure": failure})` + "\n"
 
 // callInOwnScope returns tests that call the function run of a script, with the sample's globals and then texts.
