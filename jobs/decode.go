@@ -105,7 +105,11 @@ func explainUnknown(field, name string, owner reflect.Type) error {
 	if best := nearest(name, known); best != "" {
 		return fieldError(field, "unknown field; did you mean %q?", best)
 	}
-	return fieldError(field, "unknown field; the fields are %s", strings.Join(known, ", "))
+	const maxListBytes = 120
+	if list := strings.Join(known, ", "); len(list) <= maxListBytes {
+		return fieldError(field, "unknown field; the fields are %s", list)
+	}
+	return fieldError(field, "unknown field, and like none that is known")
 }
 
 func fieldNames(owner reflect.Type) []string {

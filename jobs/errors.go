@@ -73,7 +73,7 @@ func nearest(word string, known []string) string {
 	best, bestDistance := "", 2*min(max(2, len(word)/3), (len(word)+1)/2)+1
 	for _, candidate := range known {
 		distance := 2 * levenshtein.ComputeDistance(word, candidate)
-		if len(word) >= 3 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
+		if min(len(word), len(candidate)) >= 3 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
 			// A word that contains the other is a better match than its edit distance suggests, as memory is for
 			// memory_mb.
 			distance = min(distance, 3)

@@ -89,6 +89,7 @@ func (o *Outcome) ScoreGroups(groups []Group, cases []Case) {
 	}
 	for i, group := range groups {
 		switch result := &o.Groups[i]; {
+		case result.CasesPassed == 0: // So too if the job ended before its cases were read.
 		case result.CasesPassed == result.CasesTotal:
 			result.Score = result.Weight
 		case group.PerCase:

@@ -83,6 +83,11 @@ func TestABadBatchIsRefusedWholeWithItsField(t *testing.T) {
 		second(`,"cases":` + blob(env.Caller, "")):                      "jobs[1].cases",
 		second(`,"cases":` + blob(env.Caller, "{}\n{\"stdinn\":\"\"}")): "jobs[1].cases[1].stdinn",
 		second(`,"cases":` + blob(env.Caller, `{"stdin":`+foreign+"}")): "jobs[1].cases[0].stdin",
+
+		second(`,"cases":` + blob(env.Caller, `{"group":"a"}`)):                           "jobs[1].cases",
+		second(`,"groups":[{"name":"a"}],"cases":` + blob(env.Caller, "{}")):              "jobs[1].groups[0]",
+		second(`,"checker":{"language":"bash","code":":","files":{"a":` + foreign + "}}"): "jobs[1].checker.files.a",
+		second(`,"interactor":{"language":"bash","code":` + foreign + "}"):                "jobs[1].interactor.code",
 	} {
 		_, err := gate.Batch(t.Context(), env.Caller, "", strings.NewReader(body))
 		if problem := problemOf(err); problem.Status != http.StatusBadRequest || problem.Field != field {

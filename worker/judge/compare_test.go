@@ -80,6 +80,37 @@ func TestStdout(t *testing.T) {
 	}
 }
 
+func TestLooserRules(t *testing.T) {
+	anyCase, sets := Rule{IgnoreCase: true}, Rule{Compare: jobs.CompareLineSets}
+	absolute := Rule{Tolerance: new(0.1), ToleranceKind: jobs.ToleranceAbsolute}
+	relative := Rule{Tolerance: new(0.1), ToleranceKind: jobs.ToleranceRelative}
+	for _, c := range []comparison{
+		{anyCase, "Yes", "YES\n", ""},
+		{anyCase, "É", "é", `Line 1: expected "É", got "é".`},
+		{Rule{IgnoreCase: true, Tolerance: new(0.1)}, "Case 1", "CASE 1.05", ""},
+
+		{sets, "a b\nc", "c\n\nb a a\nc", ""},
+		{sets, "0.3331 2", "2.0 0.333", ""},
+		{sets, "1000000", "1000001", ""},
+		{sets, "a b\nc", "a\nb c", `Line 1: expected "a b", got "a".`},
+		{sets, "a\nb", "a", `Line 2: expected "b", but the output ended.`},
+		{sets, "a", "a\nb", `Line 2: expected no more output, got "b".`},
+		{sets, "1", "", `Line 1: expected "1", but the output ended.`},
+		{sets, "1", "nan", `Line 1: expected "1", got "nan".`},
+		{sets, "1", "inf", `Line 1: expected "1", got "inf".`},
+		{sets, "0", "banana", `Line 1: expected "0", got "banana".`},
+		{sets, "x 1", "x 1.0", `Line 1: expected "x 1", got "x 1.0".`},
+
+		{absolute, "0", "0.1", ""},
+		{absolute, "100.0", "101", `Token 1, on line 1: expected "100.0", got "101".`},
+		{relative, "100", "110", ""},
+		{relative, "0.1", "0.15", `Token 1, on line 1: expected "0.1", got "0.15".`},
+		{relative, "0", "0.01", `Token 1, on line 1: expected "0", got "0.01".`},
+	} {
+		c.check(t, Rule.Stdout)
+	}
+}
+
 func TestValue(t *testing.T) {
 	for _, c := range []comparison{
 		{lines, `{"a": [1, null], "b": "é"}`, ` {"b":"\u00e9","a":[1.0,null]}`, ""},
