@@ -104,6 +104,9 @@ func (s *source) readPackage(dir string, at place) error {
 	return s.visit(at, func() error { return s.kattis(os.DirFS(whole), filepath.Base(whole), at) })
 }
 
+// metadataFiles are what Hugging Face keeps beside a set's directories of shards.
+var metadataFiles = []string{"dataset_infos.json", "dataset_info.json", "dataset_dict.json"}
+
 // shardsIn lists, in natural order, a directory's subdirectories and files of records. Beside Parquet, JSON is only metadata.
 func shardsIn(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
@@ -113,7 +116,7 @@ func shardsIn(dir string) (names []string, err error) {
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || strings.HasSuffix(name, resultsSuffix) {
+		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || strings.HasSuffix(name, resultsSuffix) || slices.Contains(metadataFiles, name) {
 			continue
 		}
 		info, statErr := os.Stat(filepath.Join(dir, name))

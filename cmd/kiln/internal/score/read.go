@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 
 	"example.com/kiln/jobs/eval"
 )
@@ -68,12 +69,15 @@ func (p *plan) loadSample(s *sample) (*eval.Sample, error) {
 	return &whole, errors.Join(codeErr, recordErr, sharedErr)
 }
 
+// wholeFloat matches 11.0, which is how a data frame may write 11.
+var wholeFloat = regexp.MustCompile(`^(-?\d+)\.0$`)
+
 // labelsOf returns the values of the fields that the score is broken down by. One that is absent is nil.
 func (p *plan) labelsOf(field func(path string) (string, bool)) (labels []*string) {
 	for _, path := range p.options.By {
 		var label *string
 		if value, found := field(path); found {
-			label = &value
+			label = new(wholeFloat.ReplaceAllString(value, "$1"))
 		}
 		labels = append(labels, label)
 	}
