@@ -66,7 +66,7 @@ def other_reading(name: str, arguments: list[Any], actual: Any, atol: float) -> 
     if name == "digit_distance_nums":  # The shorter number is padded.
         width = max(len(str(number)) for number in arguments)
         first, second = (map(int, str(number).zfill(width)) for number in arguments)
-        return bool(actual == sum(abs(a - b) for a, b in zip(first, second)))
+        return bool(actual == sum(abs(a - b) for a, b in zip(first, second, strict=True)))
     return name == "are_equivalent" or name == "sum_div" and actual == 0
 
 
@@ -123,7 +123,8 @@ def run(scope: dict[str, Any], task_text: str) -> None:
     signal.signal(signal.SIGPROF, out_of_time)
     task, own = json.loads(task_text), dict[str, Any]()
     exec(task["reference"], own)
-    name, failures, passed = task["entry_point"], [], 0
+    name, passed = task["entry_point"], 0
+    failures: list[Exception] = []
     if name not in scope:
         raise NameError(f"name {name!r} is not defined")
     for part in ("base", "plus"):

@@ -20,6 +20,8 @@ def assertion_at(trace: TracebackType) -> ast.expr:
     lines = [linecache.getline(code.co_filename, n).encode() for n in range(first or 0, (last or 0) + 1)]
     lines[-1] = lines[-1][:end]
     text = b"".join(lines)[start:].decode()
+    if not text:
+        raise LookupError("code that came through exec has no source")
     statement: Any = ast.parse(text if text.startswith("assert") else f"assert ({text})").body[0]
     return statement.test  # type: ignore[no-any-return]
 

@@ -70,15 +70,16 @@ func Why(result *jobs.Result, source func() string) string {
 
 // checkPatterns match how test frameworks and runtimes report a failure in several lines. Their groups are what is worth keeping.
 var checkPatterns = []*regexp.Regexp{
-	regexp.MustCompile(`(?m)^(?:FAIL|ERROR): (\w+) \(.*\n(?s:.*?)^([\w.]*(?:Error|Exception)\b.*)`),     // Python's unittest.
-	regexp.MustCompile(`(?m)panicked at .*\n(.*)(?:\n\s*(left: .*)\n\s*(right: .*))?`),                  // Rust.
-	regexp.MustCompile(`Error:\s+(Not equal:)\s+(expected: .*)\s+(actual\s*: .*)`),                      // Go's testify.
-	regexp.MustCompile(`(?m)^(panic: .*)|^\s+\w+_test\.go:\d+: (\S.*)`),                                 // Go.
-	regexp.MustCompile(`(Assertion .* failed)`),                                                         // C and C++.
-	regexp.MustCompile(`(?m)^(AssertionError) \[ERR_ASSERTION\](: (?s:.{0,400}?))\n\s+at `),             // Node.
-	regexp.MustCompile(`(?m)^(Error in .* :) *\n +(.*)`),                                                // R.
-	regexp.MustCompile(`(?m)^(actual: .*)\n(expected: .*)|^(\w+\.rkt:\d+:\d+: .*)`),                     // Racket.
-	regexp.MustCompile(`(?m)^(Failure: .*)\n(?s:.*?)^(<.*> expected but was)\n(.*)|^(expected: .*)\n?`), // Ruby and Lua.
+	regexp.MustCompile(`(?m)^(?:FAIL|ERROR): (\w+) \(.*\n(?s:.*?)^([\w.]*(?:Error|Exception)\b.*)`), // Python's unittest.
+	regexp.MustCompile(`(?m)panicked at .*\n(.*)(?:\n\s*(left: .*)\n\s*(right: .*))?`),              // Rust.
+	regexp.MustCompile(`Error:\s+(Not equal:)\s+(expected: .*)\s+(actual\s*: .*)`),                  // Go's testify.
+	regexp.MustCompile(`(?m)^(panic: .*)|^\s+\w+_test\.go:\d+: (\S.*)`),                             // Go.
+	regexp.MustCompile(`(Assertion .* failed)`),                                                     // C and C++.
+	regexp.MustCompile(`(?m)^(AssertionError) \[ERR_ASSERTION\](: (?s:.{0,400}?))\n\s+at `),         // Node.
+	regexp.MustCompile(`(?m)^(Error in .* :) *\n +(.*)`),                                            // R.
+	regexp.MustCompile(`(?m)^(actual: .*)\n(expected: .*)|^(\w+\.rkt:\d+:\d+: .*)`),                 // Racket.
+	regexp.MustCompile(`(?m)^(Failure: .*)\n(?s:.*?)^(<.*> expected but was)\n(.*)`),                // Ruby.
+	regexp.MustCompile(`(?m)^(?:\S+\.lua:\d+: )?(expected: .*)(?:\n(actual: .*))?`),                 // Lua.
 }
 
 var (

@@ -50,6 +50,7 @@ func TestWhyAndCause(t *testing.T) {
 		{"thread 'all' panicked at a.rs:1:1:\nassertion failed\n  left: 1\n right: 2\nnote", "assertion failed left: 1 right: 2", "wrong_answer", ""},
 		{"Error in test() : \n  f() == 2 is not TRUE\nExecution halted\n", "Error in test() : f() == 2 is not TRUE", "wrong_answer", ""},
 		{"FAILURE\nactual:     1\nexpected:   2\n", "actual: 1 expected: 2", "wrong_answer", ""},
+		{"1) test\nmain.lua:3: expected: 2, actual: 1\nRan 1 tests", "expected: 2, actual: 1", "wrong_answer", ""},
 		{"Segmentation fault\n", "Segmentation fault", "runtime_error", ""},
 	} {
 		result := resultOf(t, `{"status": "runtime_error"}`)

@@ -53,11 +53,12 @@ func ParseSamples(data []byte, position int) ([]Sample, error) {
 		return nil, err
 	}
 	id, err := fields.id(true)
-	if errors.Is(err, errNoID) && fields["raw_generations"].Kind() == '{' { // CRUXEval's scored files have the map there.
+	switch {
+	case errors.Is(err, errNoID) && fields["raw_generations"].Kind() == '{': // CRUXEval's scored files have the map there.
 		return samplesOfMap(fields["raw_generations"])
-	} else if errors.Is(err, errNoID) && mapsIDs(fields) {
+	case errors.Is(err, errNoID) && mapsIDs(fields):
 		return samplesOfMap(data)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	return samplesOfObject(data, fields, id)
