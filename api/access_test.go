@@ -72,6 +72,9 @@ var routes = map[string]store.Scope{
 	"GET /healthz":                       public,
 	"GET /readyz":                        public,
 
+	"POST /v1/rewards":             store.ScopeSubmit,
+	"GET /v1/batches/{id}/rewards": store.ScopeRead,
+
 	"POST /v1/images":                  store.ScopeSubmit,
 	"GET /v1/images":                   store.ScopeRead,
 	"GET /v1/images/{name}":            store.ScopeSubmit,
@@ -171,7 +174,7 @@ func (s *site) seed() (fill filler, job string) {
 	)}, job
 }
 
-var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1)}
+var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1), "POST /v1/rewards": rewardsOf(`"x = 1"`)}
 
 func bodyFor(route string) string {
 	return bodies[route] + liveBodies[route] + map[string]string{

@@ -56,17 +56,17 @@ func (s *Server) getResults(ctx context.Context, r *request, in *resultsInput) (
 	return s.stream(r, linesType, func(ctx context.Context, w http.ResponseWriter) error {
 		switch {
 		case in.Order == "finished":
-			return s.sendLines(w, r, s.asFinished(ctx, r.tenant(), batch.ID, from))
+			return sendLines(s, w, r, s.asFinished(ctx, r.tenant(), batch.ID, from))
 		case in.Follow:
-			return s.sendLines(w, r, numbered(s.watcher.InOrder(ctx, r.tenant(), batch.ID, from), from))
+			return sendLines(s, w, r, numbered(s.watcher.InOrder(ctx, r.tenant(), batch.ID, from), from))
 		}
-		return s.sendLines(w, r, numbered(s.snapshot(ctx, r.tenant(), batch, from), from))
+		return sendLines(s, w, r, numbered(s.snapshot(ctx, r.tenant(), batch, from), from))
 	}), nil
 }
 
 // sendLines writes pages of results. It clears each page once it is written, as the iterators clear theirs, so
 // that a slow client keeps no result in memory.
-func (s *Server) sendLines(w http.ResponseWriter, r *request, pages iter.Seq2[[]resultLine, error]) error {
+func sendLines[Line any](s *Server, w http.ResponseWriter, r *request, pages iter.Seq2[[]Line, error]) error {
 	lastHeartbeat := time.Now()
 	for page, err := range pages {
 		if err != nil {

@@ -82,6 +82,7 @@ func New(config Config) *Server {
 	s.addDownloadRoutes()
 	s.addBatchRoutes()
 	s.addResultRoutes()
+	s.addRewardRoutes()
 	s.addBlobRoutes()
 	s.addEventRoutes()
 	s.addSandboxRoutes()

@@ -169,9 +169,10 @@ def test_a_server_that_is_away():
             client.languages()
 
 
-def test_the_manual_runs(server):
+@pytest.mark.parametrize("page", ["python.md", "rewards.md"])
+def test_the_manual_runs(server, page):
     package = Path(__file__).parents[1]
-    blocks = re.findall(r"```python\n(.*?)```", (package / "../../docs/python.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (package / "../../docs" / page).read_text(), re.DOTALL)
     env = {"KILN_URL": server[0], "KILN_TOKEN": server[1], "PYTHONPATH": str(package / "src")}
     printed = subprocess.check_output([sys.executable, "-B", "-c", "\n".join(blocks)], env=env, text=True)
     assert printed.splitlines() == re.findall(r"# prints (.*)", "\n".join(blocks))

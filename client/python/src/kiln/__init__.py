@@ -6,10 +6,10 @@ with kiln.Client() as client:  # reads KILN_URL and KILN_TOKEN
 
 from ._async_client import AsyncClient
 from ._client import Client
-from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError, WaitTimeoutError
+from ._errors import APIError, KilnError, SandboxGoneError, UnreachableError, UnscoredError, WaitTimeoutError
 from ._filesystem import AsyncFiles, Files
 from ._image import Build, Image
-from ._job import Blob, Case, Checker, Content, Job, Limits, Network, Setup, Webhook
+from ._job import Blob, Case, Checker, Content, Group, Job, Limits, Network, Setup, Webhook
 from ._live import FileInfo, ProcessEvent, ProcessInfo, ProcessOptions
 from ._process import AsyncProcess, Process
 from ._result import (
@@ -20,13 +20,16 @@ from ._result import (
     DeliveryTry,
     Display,
     Event,
+    GroupResult,
     Report,
     Result,
+    Reward,
     SandboxInfo,
     Snapshot,
     TestResult,
     Usage,
 )
+from ._rewards import RewardOptions
 from ._sandbox import AsyncSandbox, Sandbox
 
 __all__ = [
@@ -50,6 +53,8 @@ __all__ = [
     "Event",
     "FileInfo",
     "Files",
+    "Group",
+    "GroupResult",
     "Image",
     "Job",
     "KilnError",
@@ -61,6 +66,8 @@ __all__ = [
     "ProcessOptions",
     "Report",
     "Result",
+    "Reward",
+    "RewardOptions",
     "Sandbox",
     "SandboxGoneError",
     "SandboxInfo",
@@ -68,6 +75,7 @@ __all__ = [
     "Snapshot",
     "TestResult",
     "UnreachableError",
+    "UnscoredError",
     "Usage",
     "WaitTimeoutError",
     "Webhook",

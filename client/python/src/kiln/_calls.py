@@ -12,12 +12,13 @@ from datetime import datetime, timezone
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
+from ._cases import check_cases
 from ._decode import decode
 from ._encode import encode
 from ._errors import UnreachableError, WaitTimeoutError
 from ._image import Build, Image
 from ._job import Blob, Job, Network, Webhook
-from ._result import Batch, Delivery, Event, R, Result, SandboxInfo, Snapshot, parse
+from ._result import Batch, Delivery, Event, R, Result, Reward, SandboxInfo, Snapshot, parse
 
 T = TypeVar("T")
 
@@ -73,7 +74,7 @@ def _create(path: str, value: object, idempotency_key: str | None, wait: float =
 
 
 def submit(job: Job | None, fields: Job, idempotency_key: str | None, wait: float = 0) -> Call[Result]:
-    return Call(_create(_path("jobs"), {**(job or {}), **fields}, idempotency_key, wait), _result)
+    return Call(_create(_path("jobs"), check_cases({**(job or {}), **fields}), idempotency_key, wait), _result)
 
 
 def job(id: str, wait: float = 0) -> Call[Result]:
@@ -107,7 +108,9 @@ def network() -> Call[Network | None]:
 def submit_batch(
     jobs: Iterable[Job], name: str | None, defaults: Job | None, webhook: Webhook | None, idempotency_key: str | None
 ) -> Call[Batch]:
-    fields = {"name": name, "defaults": defaults, "webhook": webhook, "jobs": list(jobs)}
+    checked = [check_cases(job, f"jobs[{index}].") for index, job in enumerate(jobs)]
+    defaults = defaults and check_cases(defaults, "defaults.")
+    fields = {"name": name, "defaults": defaults, "webhook": webhook, "jobs": checked}
     given = {name: value for name, value in fields.items() if value is not None}
     return Call(_create(_path("batches"), given, idempotency_key), _batch)
 
@@ -125,11 +128,13 @@ def open_sandbox(spec: Job, idempotency_key: str | None) -> Call[Result]:
 
 
 def exec_step(sandbox: str, step: Job, idempotency_key: str | None) -> Call[Result]:
-    return Call(_create(_path("sandboxes", sandbox, "exec"), step, idempotency_key, LONG_POLL_SECONDS), _result)
+    return Call(
+        _create(_path("sandboxes", sandbox, "exec"), check_cases(step), idempotency_key, LONG_POLL_SECONDS), _result
+    )
 
 
 def start_step(sandbox: str, step: Job, idempotency_key: str | None) -> Call[Result]:
-    request = _create(_path("sandboxes", sandbox, "exec"), step, idempotency_key)
+    request = _create(_path("sandboxes", sandbox, "exec"), check_cases(step), idempotency_key)
     return Call(replace(request, query={"wait": "0"}), _result)
 
 
@@ -293,22 +298,39 @@ class Deadline:
         return answer.state == "done"
 
 
-class ResultStream:
-    """A batch's results. As a Stream, it keeps its place across connections."""
+def results(batch_id: str, order: str) -> LineStream[Result]:
+    return LineStream(_path("batches", batch_id, "results"), {"order": order, "follow": "true"}, Result)
 
-    def __init__(self, id: str, order: str) -> None:
-        self._path = _path("batches", id, "results")
-        self._query = {"order": order, "follow": "true"}
+
+def submit_rewards(request: Mapping[str, object]) -> Call[tuple[str | None, list[Reward]]]:
+    """Gives the id of the batch, if any sample runs, and the rewards of the samples that do not."""
+
+    def read(body: bytes) -> tuple[str | None, list[Reward]]:
+        answer = decode(body)
+        return answer.get("batch_id"), [parse(Reward, raw) for raw in answer["rewards"]]
+
+    return Call(_create(_path("rewards"), request, None), read)
+
+
+def rewards(batch_id: str) -> LineStream[Reward]:
+    return LineStream(_path("batches", batch_id, "rewards"), {}, Reward)
+
+
+class LineStream(Generic[R]):
+    """A batch's results or rewards. As a Stream, it keeps its place across connections."""
+
+    def __init__(self, path: str, query: dict[str, str], kind: type[R]) -> None:
+        self._path, self._query, self._kind = path, query, kind
         self._partial = bytearray()
 
     def open(self) -> Request:
         self._partial.clear()
         return Request("GET", self._path, dict(self._query))
 
-    def feed(self, chunk: bytes) -> Iterator[Result]:
+    def feed(self, chunk: bytes) -> Iterator[R]:
         *lines, rest = chunk.split(b"\n")
         for line in lines:
-            result = _result(bytes(self._partial) + line)
+            result = parse(self._kind, decode(bytes(self._partial) + line))
             self._partial.clear()
             self._query["cursor"] = result.raw["cursor"]
             yield result

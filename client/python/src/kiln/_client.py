@@ -13,7 +13,8 @@ from ._encode import encode_text
 from ._errors import APIError
 from ._image import Build, Image
 from ._job import Blob, Job, Network, Webhook
-from ._result import Batch, Delivery, DeliveryState, Event, Result, SandboxInfo, Snapshot, State
+from ._result import Batch, Delivery, DeliveryState, Event, Result, Reward, SandboxInfo, Snapshot, State
+from ._rewards import Completion, Problem, RewardOptions, Scoring
 from ._sandbox import Sandbox, spec_of
 from ._transport import Server, Transport
 
@@ -175,11 +176,34 @@ class Client:
 
     def results(self, batch_id: str) -> Generator[Result, None, None]:
         """Yields a batch's results in input order, each once it is done."""
-        return self._transport.follow(_calls.ResultStream(batch_id, "input"))
+        return self._transport.follow(_calls.results(batch_id, "input"))
 
     def as_finished(self, batch_id: str) -> Generator[Result, None, None]:
         """Yields a batch's results as they finish. Each has its job's place in `index`."""
-        return self._transport.follow(_calls.ResultStream(batch_id, "finished"))
+        return self._transport.follow(_calls.results(batch_id, "finished"))
+
+    def rewards(
+        self, completions: Iterable[Completion], problems: Iterable[Problem], **options: Unpack[RewardOptions]
+    ) -> list[float]:
+        """Scores each completion against the problem at the same place, from 0 to 1.
+
+        A problem is a record of a data set that `kiln eval` reads. If kiln fails to judge a
+        completion, this raises UnscoredError and does not give it a zero.
+        """
+        return Scoring.values(self.explain_rewards(completions, problems, **options))
+
+    def explain_rewards(
+        self, completions: Iterable[Completion], problems: Iterable[Problem], **options: Unpack[RewardOptions]
+    ) -> list[Reward]:
+        """Is like rewards, with the reason for each. A completion that kiln failed to judge has the reward None."""
+        scoring = Scoring(completions, problems, options)
+        if not scoring.samples:
+            return []
+        blobs = {text: self.put_blob(text) for text in scoring.uploads()}
+        batch_id, found = self._transport.call(_calls.submit_rewards(scoring.request(blobs)))
+        if batch_id:
+            found += self._transport.follow(_calls.rewards(batch_id))
+        return scoring.in_order(found)
 
     def put_blob(self, data: bytes | str) -> Blob:
         """Stores data that many jobs share, unless the server has it, and returns it as a content."""

@@ -36,6 +36,19 @@ class UnreachableError(KilnError, ConnectionError):
     """The server could not be reached, or its answer broke off."""
 
 
+class UnscoredError(KilnError):
+    """kiln failed to judge some completions, through no fault of theirs."""
+
+    def __init__(self, rewards: list[float | None], why: str) -> None:
+        super().__init__(rewards, why)
+        self.rewards = rewards
+        """Every reward, with None for those completions."""
+        self.why = why
+
+    def __str__(self) -> str:
+        return f"{self.rewards.count(None)} of {len(self.rewards)} completions were not judged: {self.why}"
+
+
 class WaitTimeoutError(KilnError):
     """A wait ran out. The job or batch goes on: wait for its id again, or cancel it."""
 

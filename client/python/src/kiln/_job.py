@@ -38,16 +38,37 @@ class Case(TypedDict, total=False):
     """One run. With an entry point it has call and expected; otherwise the other fields."""
 
     name: str
+    group: str
     stdin: Content
     args: Sequence[str]
     expected_stdout: Content
     call: Sequence[Any]
     expected: Any
+    also_expected: Sequence[Any]
 
 
-class Checker(TypedDict):
+class _Program(TypedDict):
     language: str
     code: Content
+
+
+class Checker(_Program, total=False):
+    """A checker or an interactor."""
+
+    protocol: Literal["kiln", "testlib", "kattis"]
+    files: Mapping[str, Content]
+    args: Sequence[str]
+    image: str
+    limits: Limits
+
+
+class _Named(TypedDict):
+    name: str
+
+
+class Group(_Named, total=False):
+    weight: float
+    per_case: bool
 
 
 class Network(TypedDict):
@@ -104,9 +125,13 @@ class Job(TypedDict, total=False):
     fail_fast: bool
     case_process: Literal["fresh", "shared"]
     entry_point: str
-    compare: Literal["lines", "exact", "tokens", "decimal_lines"]
+    compare: Literal["lines", "exact", "tokens", "decimal_lines", "line_sets"]
+    ignore_case: bool
     tolerance: float
+    tolerance_kind: Literal["either", "absolute", "relative"]
     checker: Checker
+    interactor: Checker
+    groups: Sequence[Group]
     junit: str
     must_pass: Sequence[str]
 

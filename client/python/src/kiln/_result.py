@@ -82,6 +82,15 @@ class CaseResult(Execution):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GroupResult(Record):
+    name: str
+    weight: float = 0
+    score: float = 0
+    cases_passed: int = 0
+    cases_total: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class TestResult(Record):
     __test__ = False  # Not for pytest to collect.
 
@@ -140,6 +149,8 @@ class Result(Execution):
     cases: list[CaseResult] = field(default_factory=list)
     cases_passed: int | None = None
     cases_total: int | None = None
+    score: float | None = None
+    groups: list[GroupResult] = field(default_factory=list)
     report: Report | None = None
     artifacts: list[Artifact] = field(default_factory=list)
     displays: list[Display] = field(default_factory=list)
@@ -147,6 +158,19 @@ class Result(Execution):
     image: str | None = None
     worker: str | None = None
     attempts: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reward(Record):
+    sample: int
+    """The completion's place in the call."""
+    reward: float | None = None
+    """From 0 to 1, or None if kiln failed to judge the completion."""
+    job_id: str | None = None
+    status: str | None = None
+    cause: str = ""
+    """The kind of failure, such as "wrong_answer" or "missing_module"."""
+    why: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -239,6 +263,7 @@ _NESTED: dict[str, type[Record]] = {
     "result": Result,
     "usage": Usage,
     "cases": CaseResult,
+    "groups": GroupResult,
     "report": Report,
     "tests": TestResult,
     "artifacts": Artifact,
