@@ -78,6 +78,7 @@ var errDamagedPage = errors.New("a page is damaged")
 
 // openLargeTexts returns nil for a column that is left to the library.
 func openLargeTexts(file io.ReaderAt, chunk *format.ColumnMetaData, leaf parquet.LeafColumn) *largeTexts {
+	//nolint:staticcheck // Older writers use the deprecated encodings.
 	known := []format.Encoding{format.Plain, format.PlainDictionary, format.RLEDictionary, format.RLE, format.BitPacked}
 	if chunk.Type != format.ByteArray || chunk.TotalUncompressedSize <= largeChunkBytes || unpackers[chunk.Codec] == nil ||
 		slices.ContainsFunc(chunk.Encoding, func(used format.Encoding) bool { return !slices.Contains(known, used) }) {

@@ -68,7 +68,7 @@ func TestThinkingThatThePromptOpened(t *testing.T) {
 	if plan := mustLoad(t, addProblem, samples, Options{Options: eval.Options{StripFences: true}}); plan.mayBeThinking != 1 || plan.samples[0].outcome != nil {
 		t.Errorf("without the option: %d, %+v", plan.mayBeThinking, plan.samples[0].outcome)
 	}
-	plan := mustLoad(t, addProblem, samples, Options{Options: eval.Options{StripFences: true}, PromptOpensThinking: true})
+	plan := mustLoad(t, addProblem, samples, Options{Options: eval.Options{StripFences: true, PromptOpensThinking: true}})
 	if plan.mayBeThinking != 0 || plan.samples[0].outcome == nil || plan.samples[1].outcome != nil {
 		t.Errorf("with the option: %q", results(t, plan))
 	}

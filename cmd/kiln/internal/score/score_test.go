@@ -19,12 +19,13 @@ func TestKilnsOwnFailuresAreNotScored(t *testing.T) {
 		{Status: jobs.StatusInfraError, Message: "No worker."},
 		{Status: jobs.StatusCancelled, Message: "Cancelled."},
 	} {
-		plan.samples[i].outcome = newOutcome(jobs.Result{Outcome: jobs.Outcome{Execution: execution}})
+		plan.samples[i].outcome = plan.outcomeOf(plan.samples[i], &jobs.Result{Outcome: jobs.Outcome{Execution: execution}})
 	}
 
 	score, err := json.Marshal(plan.totals([]int{3, 2, 1}))
 	want := `{"pass@1":0.5,"pass@2":1.0,"problems":1,"samples":4,"passed":1,"unscored":2,` +
-		`"statuses":{"cancelled":1,"infra_error":1,"ok":1,"runtime_error":1},"missing":["T/2"]}`
+		`"statuses":{"cancelled":1,"infra_error":1,"ok":1,"runtime_error":1},"missing":["T/2"],` +
+		`"intervals":{"pass@1":[0.0546,0.9454],"pass@2":[0.2065,1]},"causes":{"KeyError":1}}`
 	if err != nil || string(score) != want {
 		t.Errorf("got %s, %v", score, err)
 	}
@@ -36,7 +37,7 @@ func TestKilnsOwnFailuresAreNotScored(t *testing.T) {
 	const start = `{"task_id":"T/1","completion":"","seed":12345678901234567890,"result":`
 	if diff := cmp.Diff([]string{
 		start + `"passed","passed":true,"status":"ok"}`,
-		start + `"failed: It exited with 1. KeyError: 4","passed":false,"status":"runtime_error"}`,
+		start + `"failed: It exited with 1. KeyError: 4","passed":false,"status":"runtime_error","cause":"KeyError"}`,
 		start + `"not scored: No worker.","passed":null,"status":"infra_error"}`,
 		start + `"not scored: Cancelled.","passed":null,"status":"cancelled"}`,
 		"",
