@@ -196,6 +196,20 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	}
 	untouched()
 
+	t.Log("a job's interactor and checker")
+	judge := func(code string) *jobs.Checker {
+		return &jobs.Checker{Language: "bash", Protocol: jobs.ProtocolTestlib, Code: *jobs.Text(code), Files: map[string]jobs.Content{"rules": *jobs.Text(markup)}}
+	}
+	b.open("/jobs/" + must(kiln.Run(ctx, jobs.Job{Command: []string{"true"}, Interactor: judge(": talks"), Checker: judge(": checks")})).ID)
+	b.click(`[role="tab"]`, "Code")
+	b.sees(`[aria-label="Interactor"]`, "talks")
+	b.sees(`[aria-label="Checker"]`, "checks")
+	b.click("summary", "Checker: rules")
+	b.sees(`[aria-label="rules"]`, markup)
+	b.click("summary", "Interactor's settings")
+	b.sees("pre", `"protocol": "testlib"`)
+	untouched()
+
 	t.Log("on a narrow window")
 	b.do(chromedp.EmulateViewport(360, 700))
 	for _, page := range [][]string{{"/", ".chart"}, {"/jobs/" + hostileID, ".difference"}, {"/batches/" + batch.ID, "canvas"}, {"/jobs/nothing", ".failure"}} {

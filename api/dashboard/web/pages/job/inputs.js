@@ -5,20 +5,34 @@ import { visible } from "../../lib/format.js";
 import { contentView, textView } from "../../parts/text.js";
 
 export function codeTab(_, spec) {
-  const { code, command, tests, stdin, expected_stdout, checker, files = {}, archive, overlay, cases, name, metadata, ...settings } = spec;
+  const { code, command, tests, stdin, expected_stdout, checker, interactor, files, archive, overlay, cases, name, metadata, ...settings } = spec;
   const render = (signal) => [
     contentView("Code", code, signal, spec.language),
     command && textView("Command", command.map(quoted).join(" ")),
     contentView("Tests", tests, signal, spec.language),
     contentView("stdin", stdin, signal),
     contentView("Expected stdout", expected_stdout, signal),
-    checker && contentView("Checker", checker.code, signal, checker.language),
-    Object.entries(files).map(([path, content]) => folded(path, () => contentView(path, content, signal, ""))),
+    fileViews("", files, signal),
+    checker && judgeViews("Checker", checker, signal),
+    interactor && judgeViews("Interactor", interactor, signal),
     (archive ?? overlay) != null && h("p.note", "The job also has an archive, which is not shown."),
-    folded("Limits and other settings", () => textView("Settings", JSON.stringify(settings, null, 2), { language: "json" })),
+    settingsView("Limits and other settings", settings),
   ];
   return { id: "code", label: "Code", render };
 }
+
+function judgeViews(title, { code, language, files, ...settings }, signal) {
+  return [
+    contentView(title, code, signal, language),
+    fileViews(`${title}: `, files, signal),
+    Object.keys(settings).length > 0 ? settingsView(`${title}'s settings`, settings) : null,
+  ];
+}
+
+const fileViews = (prefix, files, signal) =>
+  Object.entries(files ?? {}).map(([path, content]) => folded(prefix + path, () => contentView(path, content, signal, "")));
+
+const settingsView = (title, settings) => folded(title, () => textView("Settings", JSON.stringify(settings, null, 2), { language: "json" }));
 
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
