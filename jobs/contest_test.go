@@ -30,8 +30,8 @@ func TestBadContestJobsAreRefused(t *testing.T) {
 		`"cases": [{"also_expected": [1]}]`: "cases[0].also_expected: needs expected",
 		`"cases": [{"weight": 1}]`:          "cases[0].weight: unknown field; the fields are name, group,",
 		`"weight": 1`:                       "weight: unknown field, and like none",
-		`"checker": {"language": "cobol", "code": "IDENTIFICATION"}`:    `checker.language: unknown language "cobol"; the languages are`,
-		`"checker": {"language": "cpp", "code": "", "protocl": "kiln"}`: `checker.protocl: unknown field; did you mean "protocol"?`,
+		`"checker": {"language": "cobol", "code": "IDENTIFICATION"}`:     `checker.language: unknown language "cobol"; the languages are`,
+		`"checker": {"language": "cpp", "code": "", "protoxol": "kiln"}`: `checker.protoxol: unknown field; did you mean "protocol"?`,
 	} {
 		if _, err := resolve(rules, python+fields+"}"); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%s\n got: %v\nwant: %s", fields, err, want)
