@@ -8,11 +8,9 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/collate"
-	"golang.org/x/text/language"
 
 	"example.com/kiln/jobs/eval"
 	"example.com/kiln/jobs/records"
@@ -124,8 +122,15 @@ func shardsIn(dir string) (names []string, err error) {
 			names = append(names, name)
 		}
 	}
-	slices.SortFunc(names, collate.New(language.Und, collate.Numeric).CompareString)
+	slices.SortStableFunc(names, func(a, b string) int { return strings.Compare(padNumbers(a), padNumbers(b)) })
 	return names, err
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// padNumbers makes names sort by their numbers. Package collate would put part-0 after part-5.
+func padNumbers(name string) string {
+	return digits.ReplaceAllStringFunc(name, func(number string) string { return fmt.Sprintf("%020s", number) })
 }
 
 func (s *source) readFile(ctx context.Context, path string) error {

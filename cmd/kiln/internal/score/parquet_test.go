@@ -147,9 +147,9 @@ func TestShardsAreReadInNaturalOrder(t *testing.T) {
 	}
 	got, err := recordsAt(t, writeTree(t, map[string]string{
 		"a/part-10.parquet": parquetOf(t, []row{{10}}), "a/part-2.parquet": parquetOf(t, []row{{2}}), "a/part-3.parquet": parquetOf(t, []row{}),
-		"a/info.json": "{}", "b/more.jsonl": `{"n":11}`, "b/more.jsonl_results.jsonl": "{}", "README.md": "Text.", "dataset_infos.json": "{}", ".cache/x.json": "{}",
+		"a/part-0.parquet": parquetOf(t, []row{{0}}), "a/info.json": "{}", "b/more.jsonl": `{"n":11}`, "b/more.jsonl_results.jsonl": "{}", "README.md": "Text.", "dataset_infos.json": "{}", ".cache/x.json": "{}",
 	}))
-	if diff := cmp.Diff([]string{`{"n":2}`, `{"n":10}`, `{"n":11}`}, got); diff != "" || err != nil {
+	if diff := cmp.Diff([]string{`{"n":0}`, `{"n":2}`, `{"n":10}`, `{"n":11}`}, got); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
 }
