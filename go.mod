@@ -5,6 +5,7 @@ go 1.26.8
 ignore (
 	// The tools that are installed there have Go files of their own.
 	./bin
+	// This is built inside gVisor's module.
 	./deploy/gvisor/launcher
 )
 

@@ -4,6 +4,7 @@ import (
 	stdjson "encoding/json"
 	"fmt"
 
+	"example.com/kiln/api/admit"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/eval"
 )
@@ -67,6 +68,6 @@ func (r *Request) samplesByProblem() ([][]int, error) {
 func (r *Request) options() eval.Options {
 	return eval.Options{
 		PartialCredit: r.PartialCredit, PromptOpensThinking: r.PromptOpensThinking, Predict: r.Predict,
-		TimeoutSeconds: r.TimeoutSeconds, MemoryMB: r.MemoryMB, Image: r.Image,
+		TimeoutSeconds: r.TimeoutSeconds, MemoryMB: r.MemoryMB, Image: r.Image, MaxUnpackedBytes: admit.MaxBlobBytes,
 	}
 }

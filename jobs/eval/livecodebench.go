@@ -2,6 +2,7 @@ package eval
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	_ "embed"
 	"encoding/base64"
@@ -54,18 +55,19 @@ type liveCodeBench struct {
 	Metadata     jsontext.Value `json:"metadata"`
 }
 
-func (r *liveCodeBench) read(p *Problem, _ Options) ([]byte, error) {
+func (r *liveCodeBench) read(p *Problem, options Options) ([]byte, error) {
+	limit := cmp.Or(options.MaxUnpackedBytes, defaultMaxUnpackedBytes)
 	var metadata struct {
 		Function string `json:"func_name"`
 	}
-	if err := decodeNested(r.Metadata, &metadata); err != nil {
+	if err := decodeNested(r.Metadata, &metadata, limit); err != nil {
 		return nil, fmt.Errorf("metadata: %w", err)
 	}
-	public, err := liveCases("public", r.PublicTests, metadata.Function)
+	public, err := liveCases("public", r.PublicTests, metadata.Function, limit)
 	if err != nil {
 		return nil, err
 	}
-	private, err := liveCases("private", r.PrivateTests, metadata.Function)
+	private, err := liveCases("private", r.PrivateTests, metadata.Function, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +115,9 @@ var livePrelude = func() string {
 //go:embed deep_recursion.py
 var deepRecursion string
 
-func liveCases(kind string, field jsontext.Value, function string) ([]jobs.Case, error) {
+func liveCases(kind string, field jsontext.Value, function string, limit int64) ([]jobs.Case, error) {
 	var tests liveTests
-	if err := decodeNested(field, &tests); err != nil {
+	if err := decodeNested(field, &tests, limit); err != nil {
 		return nil, fmt.Errorf("%s_test_cases: %w", kind, err)
 	}
 	cases := make([]jobs.Case, len(tests))
@@ -151,7 +153,7 @@ func (t liveTest) asCase(function string) (jobs.Case, error) {
 
 // decodeNested reads a field that has a value, or its JSON in a string, or
 // that string pickled, compressed and in base64.
-func decodeNested(field jsontext.Value, v any) error {
+func decodeNested(field jsontext.Value, v any, limit int64) error {
 	if field.Kind() == '"' {
 		var text string
 		if err := json.Unmarshal(field, &text); err != nil {
@@ -160,7 +162,7 @@ func decodeNested(field jsontext.Value, v any) error {
 		field = bytes.TrimSpace([]byte(text))
 		if len(field) > 0 && field.Kind() != '[' && field.Kind() != '{' {
 			var err error
-			field, err = unpack(field, maxUnpackedBytes)
+			field, err = unpack(field, limit)
 			if err != nil {
 				return err
 			}
@@ -172,8 +174,7 @@ func decodeNested(field jsontext.Value, v any) error {
 	return decode(field, v)
 }
 
-// maxUnpackedBytes stops a small field from unpacking without end.
-const maxUnpackedBytes = 1 << 30
+const defaultMaxUnpackedBytes = 1 << 30
 
 // unpack reads the data twice. It first only counts, so that too much is refused before any is in memory.
 func unpack(encoded []byte, limit int64) ([]byte, error) {

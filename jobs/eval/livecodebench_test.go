@@ -22,7 +22,7 @@ func TestPackedTestsAreBounded(t *testing.T) {
 	costtest.Linear(t, 2*jobs.MaxCases, 2*costtest.MiB, func(size int) func() {
 		field := jsontext.Value(`"` + packed("[{}"+strings.Repeat(",{}", 10*size)+"]") + `"`)
 		return func() {
-			if _, err := liveCases("private", field, ""); err == nil || !strings.Contains(err.Error(), "maximum of 10000") {
+			if _, err := liveCases("private", field, "", defaultMaxUnpackedBytes); err == nil || !strings.Contains(err.Error(), "maximum of 10000") {
 				t.Errorf("got %v", err)
 			}
 		}

@@ -31,6 +31,8 @@ type Options struct {
 	PartialCredit bool
 	// References has ParseProblem read the problems' own solutions.
 	References bool
+	// MaxUnpackedBytes stops a small field of packed tests from unpacking without end. The default is 1 GiB.
+	MaxUnpackedBytes int64
 }
 
 // Problem is one task of a benchmark, whatever its data set.
