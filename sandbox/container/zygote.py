@@ -40,8 +40,8 @@ if TYPE_CHECKING:
         gid: int
 
 
-# plan.go adds the value at the end of this file.
-PLAN: Plan
+# plan.go adds a line at the end of this file that replaces the value.
+PLAN: Plan = {}  # type: ignore[typeddict-item]
 
 CONTROL = 3
 PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_CAPBSET_DROP = 4, 22, 24
@@ -104,7 +104,7 @@ def make_streams() -> tuple[list[int], list[int]]:
 
 def become_user() -> None:
     os.setsid()
-    # The kernel counts a user's processes for each user namespace. So the agent need not take its share of the cgroup's.
+    # The kernel counts a user's processes for each user namespace, so the agent takes none of the job's.
     resource.setrlimit(resource.RLIMIT_NPROC, (PLAN["pids"], PLAN["pids"]))
     drop_from_bounding_set(PLAN["agent_capabilities"])
     os.setgroups([])
