@@ -1,11 +1,13 @@
 package rewards
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,10 +33,23 @@ type Submission struct {
 // errNoJobs keeps an empty batch from being submitted.
 var errNoJobs = errors.New("no sample has a job")
 
+// turns has a semaphore for each tenant, whose requests are read one at a time. So its many requests hold up no other tenant's.
+var turns sync.Map
+
+func turnOf(tenant int32) *semaphore.Weighted {
+	turn, _ := turns.LoadOrStore(tenant, semaphore.NewWeighted(1))
+	return turn.(*semaphore.Weighted)
+}
+
 // Submit admits a batch for the Request whose JSON is in body, whole or not at all.
 func Submit(ctx context.Context, gate *admit.Gate, caller store.Caller, idempotencyKey string, body io.Reader) (Submission, error) {
 	batch := batchWriter{store: gate.Store, tenant: caller.Tenant.ID}
 	receipt, err := gate.WrittenBatch(ctx, caller, idempotencyKey, func(to io.Writer) error {
+		turn := turnOf(caller.Tenant.ID)
+		if err := turn.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer turn.Release(1)
 		data, release, err := admit.ReadBody(ctx, caller.Tenant.ID, body, MaxRequestBytes)
 		defer release()
 		if err != nil {
@@ -78,14 +93,8 @@ func (w *batchWriter) write(ctx context.Context) error {
 		return err
 	}
 	for i, places := range byProblem {
-		problem, err := w.readProblem(ctx, i)
-		if err != nil {
+		if err := w.writeProblem(ctx, i, places); err != nil {
 			return err
-		}
-		for _, place := range places {
-			if err := w.writeSample(problem, place); err != nil {
-				return err
-			}
 		}
 	}
 	if w.batchBytes == 0 {
@@ -95,15 +104,24 @@ func (w *batchWriter) write(ctx context.Context) error {
 	return err
 }
 
-// problemReaders bounds the problems that are unpacked at once.
+// problemReaders bounds the problems that are in memory at once.
 var problemReaders = semaphore.NewWeighted(2)
+
+// writeProblem writes the jobs of one problem's samples.
+func (w *batchWriter) writeProblem(ctx context.Context, place int, samples []int) error {
+	if err := problemReaders.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer problemReaders.Release(1)
+	problem, err := w.readProblem(ctx, place)
+	for i := 0; err == nil && i < len(samples); i++ {
+		err = cmp.Or(w.writeSample(problem, samples[i]), ctx.Err())
+	}
+	return err
+}
 
 // readProblem reads one of the request's problems, and stores its tests.
 func (w *batchWriter) readProblem(ctx context.Context, place int) (*eval.Problem, error) {
-	if err := problemReaders.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer problemReaders.Release(1)
 	defer budget.Release(ctx)
 	field, content := fmt.Sprintf("problems[%d]", place), w.request.Problems[place]
 	if content.Blob != "" {
@@ -151,6 +169,9 @@ func (w *batchWriter) writeSample(problem *eval.Problem, place int) error {
 			return err
 		}
 		if len(job) > eval.MaxSampleBytes {
+			if len(given.Completion) < len(job)/2 {
+				return refusal(fmt.Sprintf("problems[%d]", given.Problem), "has so much code that a job is larger than the maximum of %d MiB", jobs.MaxJobBytes>>20)
+			}
 			prepared.Failure = eval.TooLarge
 		}
 	}

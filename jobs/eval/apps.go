@@ -49,6 +49,9 @@ func (r *apps) read(p *Problem, _ Options) ([]byte, error) {
 	if len(tests.Inputs) != len(tests.Outputs) {
 		return nil, fmt.Errorf("it has %d inputs, but %d outputs", len(tests.Inputs), len(tests.Outputs))
 	}
+	if err := checkTestCount(len(tests.Inputs)); err != nil {
+		return nil, err
+	}
 	function, asCase := tests.Function, appsStdinCase
 	if function != "" {
 		asCase = appsCallCase
@@ -159,6 +162,9 @@ func appsCallCase(input, output jsontext.Value) (c jobs.Case, err error) {
 		c.Call = []stdjson.RawMessage{}
 		if err := decode(input, &c.Call); err != nil {
 			return c, err
+		}
+		if len(c.Call) > maxArguments {
+			return jobs.Case{}, errTooManyArguments
 		}
 	}
 	plain := returnType{depth: -1}

@@ -86,6 +86,9 @@ func rowsOf(field jsontext.Value) (rows []record, err error) {
 	var columns map[string][]jsontext.Value
 	err = decode(value, &columns)
 	for name, column := range columns {
+		if err := checkTestCount(len(column)); err != nil {
+			return nil, err
+		}
 		for i, value := range column {
 			if i == len(rows) {
 				rows = append(rows, record{})

@@ -43,10 +43,27 @@ func (r *cruxEval) read(p *Problem, options Options) ([]byte, error) {
 			return "", leftOutError("The answer does not call f.")
 		case r.predict == PredictOutput && strings.Contains(answer, "f("+r.Input+")"):
 			return "", leftOutError("The answer calls f on the input, where it should give the value.")
+		case r.predict == PredictInput && !strings.Contains(blankOutText("python", answer), "f("):
+			return "", failureError("The answer does not call f.")
+		case evadesComparison(answer):
+			return "", failureError("The answer is a condition, where it should be one value.")
 		}
 		return r.Code + "\nassert " + r.Output + " == " + answer, nil
 	}
 	return []byte("assert True\n"), nil // The program has the assertion, and this shows that it came to its end.
+}
+
+var conditionWord = regexp.MustCompile(`(?:\b|\d)(?:or|if)\b`)
+
+// evadesComparison says whether an answer has an operator that binds less than ==, as in "0 or 1". The harness passes that on any problem.
+func evadesComparison(answer string) bool {
+	outside, depth := []byte(blankOutText("python", answer)), 0
+	for i, character := range outside {
+		if depth += nesting(character); depth > 0 {
+			outside[i] = ' '
+		}
+	}
+	return conditionWord.Match(outside)
 }
 
 var answerTags = regexp.MustCompile(`(?s)^.*\[ANSWER\](.*?)(?:\[/ANSWER\].*)?$`)

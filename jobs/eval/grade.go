@@ -39,8 +39,10 @@ func Share(result *jobs.Result, token string) float64 {
 	case result.CasesTotal != nil:
 		earned, most = float64(*result.CasesPassed), float64(*result.CasesTotal)
 	case token != "" && at >= 0:
-		_, _ = fmt.Sscanf(result.Stdout[at+1:], tallyWord+" "+token+" %g %g", &earned, &most) // What is not read stays 0.
-		earned = min(earned, most-1)                                                          // Something has failed, whatever the line says.
+		// The sample may have forged the line, so the counts are small integers, and at least one test has failed.
+		var passed, total uint16
+		_, _ = fmt.Sscanf(result.Stdout[at+1:], tallyWord+" "+token+" %d %d", &passed, &total) // What is not read stays 0.
+		earned, most = min(float64(passed), float64(total)-1), float64(total)
 	}
 	if !(earned > 0 && most > 0) {
 		return 0

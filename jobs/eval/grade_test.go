@@ -27,6 +27,8 @@ func TestShare(t *testing.T) {
 		`{"stdout": "\nkiln-tally T 4 4\n", "verdict": "failed"}`:     0.75,
 		`{"stdout": "\nkiln-tally guess 3 4\n", "verdict": "failed"}`: 0,
 		`{"stdout": "\nkiln-tally T NaN 4\n"}`:                        0,
+		`{"stdout": "\nkiln-tally T Inf Inf\n"}`:                      0,
+		`{"stdout": "\nkiln-tally T 1e17 1e17\n"}`:                    0,
 		`{"stdout": "\nkiln-tally T 0 0\n"}`:                          0,
 	} {
 		if got := Share(resultOf(t, result), "T"); got != want {

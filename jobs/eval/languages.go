@@ -29,6 +29,9 @@ func canonicalLanguage(name string) string {
 	if err != nil {
 		return ""
 	}
+	if language.Name == "ipython" { // It takes no cases, so its job would be refused with the whole batch.
+		return "python"
+	}
 	return language.Name
 }
 

@@ -146,7 +146,9 @@ func (t liveTest) asCase(function string) (jobs.Case, error) {
 		if !jsontext.Value(line).IsValid() {
 			return jobs.Case{}, errors.New("its input does not have one JSON value on each line")
 		}
-		c.Call = append(c.Call, []byte(line))
+		if c.Call = append(c.Call, []byte(line)); len(c.Call) > maxArguments {
+			return jobs.Case{}, errTooManyArguments
+		}
 	}
 	return c, nil
 }

@@ -25,6 +25,11 @@ type Prepared struct {
 	Stripped bool
 }
 
+// failureError is the reason for a Failure, as a sentence.
+type failureError string
+
+func (e failureError) Error() string { return string(e) }
+
 // leftOutError is the reason for a Failure with LeftOut.
 type leftOutError string
 
@@ -47,8 +52,8 @@ func (p *Problem) Prepare(sample *Sample, options Options) Prepared {
 	case len(sample.Code) > MaxSampleBytes:
 		return Prepared{Failure: TooLarge}
 	case p.anyLanguage:
-		inLanguage := *p
-		inLanguage.language = cmp.Or(canonicalLanguage(sample.language), sample.language, guessLanguage(sample.Code), p.language)
+		inLanguage, answer := *p, sample.Code[findThinking(p.language, sample.Code, options.PromptOpensThinking).end:]
+		inLanguage.language = cmp.Or(canonicalLanguage(sample.language), sample.language, guessLanguage(answer), p.language)
 		if p = &inLanguage; p.language == "python2" {
 			return Prepared{Failure: "kiln has no Python 2."}
 		}

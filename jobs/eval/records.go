@@ -83,10 +83,27 @@ func Field(object []byte, path string) (string, bool) {
 
 func absent(value jsontext.Value) bool { return len(value) == 0 || value.Kind() == 'n' }
 
+// maxDecodedValues bounds what one call of decode builds, since a value such as 0 takes many times its size.
+// A list that stays JSON, such as a test's argument, counts as one.
+const maxDecodedValues = 2_000_000
+
+var errTooManyValues = fmt.Errorf("it has more than the maximum of %d values", maxDecodedValues)
+
 // decode ignores unknown fields: these files carry whatever their makers found useful.
 // It reads half of a character as U+FFFD.
 func decode(data []byte, v any) error {
-	if err := json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true)); err != nil {
+	options, values := jsontext.AllowInvalidUTF8(true), 0
+	if len(data) > maxDecodedValues {
+		options = json.JoinOptions(options, json.WithUnmarshalers(json.UnmarshalFromFunc(func(*jsontext.Decoder, any) error {
+			if values++; values > maxDecodedValues {
+				return errTooManyValues
+			}
+			return errors.ErrUnsupported // The value is decoded as usual.
+		})))
+	}
+	if err := json.Unmarshal(data, v, options); values > maxDecodedValues {
+		return errTooManyValues
+	} else if err != nil {
 		return jobs.Explain(err, reflect.TypeOf(v))
 	}
 	return nil

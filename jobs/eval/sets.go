@@ -136,15 +136,27 @@ func casesJob(program, testsBlob string, limits jobs.Limits) jobs.Job {
 
 // encodeCases returns the blob of a problem's cases, and the limits that their answers need.
 func encodeCases(cases []jobs.Case) ([]byte, jobs.Limits, error) {
-	switch {
-	case len(cases) == 0:
+	if len(cases) == 0 {
 		return nil, jobs.Limits{}, ErrNoTests
-	case len(cases) > jobs.MaxCases:
-		return nil, jobs.Limits{}, fmt.Errorf("it has %d tests; the maximum is %d", len(cases), jobs.MaxCases)
+	}
+	if err := checkTestCount(len(cases)); err != nil {
+		return nil, jobs.Limits{}, err
 	}
 	blob, err := jobs.AppendCases(nil, cases)
 	return blob, jobs.Limits{OutputBytes: outputLimit(cases)}, err
 }
+
+func checkTestCount(tests int) error {
+	if tests > jobs.MaxCases {
+		return fmt.Errorf("it has %d tests; the maximum is %d", tests, jobs.MaxCases)
+	}
+	return nil
+}
+
+// maxArguments bounds those of a test's call.
+const maxArguments = 256
+
+var errTooManyArguments = fmt.Errorf("its call has more than the maximum of %d arguments", maxArguments)
 
 // outputLimit returns the cases' limit on output. It is zero, for the default, unless a right answer could exceed the default.
 func outputLimit(cases []jobs.Case) jobs.Count {
