@@ -174,11 +174,12 @@ func (s *site) seed() (fill filler, job string) {
 	)}, job
 }
 
-var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1), "POST /v1/rewards": rewardsOf(`"x = 1"`)}
+var bodies = map[string]string{"POST /v1/jobs": trivial, "POST /v1/batches": batchOf(1)}
 
 func bodyFor(route string) string {
 	return bodies[route] + liveBodies[route] + map[string]string{
 		"POST /v1/sandboxes": "{}", "POST /v1/sandboxes/{id}/exec": trivial, "POST /v1/images": someBuild, "PUT /v1/registries/{registry}": someLogin,
+		"POST /v1/rewards": rewardsOf(`"x = 1"`),
 	}[route]
 }
 
