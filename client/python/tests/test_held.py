@@ -51,7 +51,11 @@ def test_a_command_that_takes_too_much_memory_dies_alone(client):
         assert output(sandbox.run_code("print(open('file').read())")) == "kept\n"
 
         # Killing a process does not free the memory of files, so here the sandbox ends, with no step to notice.
-        output(sandbox.run("(sleep 1; head -c 300M /dev/zero >large) &"))
+        output(sandbox.run("mkfifo start"))
+        # One writer alone may be killed right at the limit, which saves the sandbox. So there are several commands.
+        for _ in range(6):
+            output(sandbox.run("(: <start; head -c 300M /dev/zero >>large) &"))
+        output(sandbox.run("(sleep 1; : >start) &"))
         assert client.wait(sandbox.id, timeout=120).status == "memory_limit"
 
 
