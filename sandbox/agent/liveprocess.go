@@ -143,18 +143,34 @@ func (a *agent) startLive(p *liveProcess, l launch) (err error) {
 	if p.description.PID, err = a.forkExec(l); err != nil {
 		return err
 	}
-	surplus := len(c.live) - running - wire.MaxEndedProcesses
-	c.live = slices.DeleteFunc(c.live, func(other *liveProcess) bool {
-		if !other.ended {
-			return false
-		}
-		surplus--
-		// When many start at once, one may have ended before its caller has attached.
-		awaited := surplus < wire.MaxProcesses && other.output.isAwaited()
-		return surplus >= 0 && !awaited || other.description.PID == p.description.PID
-	})
+	c.forgetEnded(p.description.PID)
 	c.live = append(c.live, p)
 	return nil
+}
+
+// maxUnreadBytes bounds the output of the processes that are kept only because nobody has attached to them yet.
+const maxUnreadBytes = 16 << 20
+
+// forgetEnded drops the ended processes that are no longer listed, and one whose pid is in use again. The caller holds mu.
+//
+// When many start at once, a process may end long before its caller attaches. So up to wire.MaxProcesses more are kept until one does.
+func (c *children) forgetEnded(reusedPID int) {
+	ended, unread, unreadBytes := 0, 0, int64(0)
+	for i, p := range slices.Backward(c.live) {
+		if !p.ended {
+			continue
+		}
+		ended++
+		keep := ended <= wire.MaxEndedProcesses
+		if bytes, awaited := p.output.awaited(); !keep && awaited {
+			unread, unreadBytes = unread+1, unreadBytes+bytes
+			keep = unread <= wire.MaxProcesses && unreadBytes <= maxUnreadBytes
+		}
+		if !keep || p.description.PID == reusedPID {
+			c.live[i] = nil
+		}
+	}
+	c.live = slices.DeleteFunc(c.live, func(p *liveProcess) bool { return p == nil })
 }
 
 // noteExit records the end of a process, if it is a live one. The caller holds mu.

@@ -27,6 +27,7 @@ type outputLog struct {
 	readers []*outputReader
 	// awaitingReader holds back dropping for a short while after the start, for a caller who is about to attach.
 	awaitingReader bool
+	hadReader      bool
 	exit           *wire.Exit
 }
 
@@ -117,11 +118,11 @@ func (l *outputLog) isOldestUnread() bool {
 	return l.awaitingReader || slices.ContainsFunc(l.readers, func(r *outputReader) bool { return r.offset < l.chunks[0].end() })
 }
 
-// isAwaited says whether its first reader may be about to come.
-func (l *outputLog) isAwaited() bool {
+// awaited says whether the log has never had a reader, and about how many bytes it keeps.
+func (l *outputLog) awaited() (bytes int64, awaited bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.awaitingReader
+	return min(l.end, wire.KeptOutputBytes), !l.hadReader
 }
 
 func (l *outputLog) finish(exit wire.Exit) { l.update(func() { l.exit = &exit }) }
@@ -146,7 +147,7 @@ func (l *outputLog) newReader(ctx context.Context, offset int64) *outputReader {
 		if offset < 0 || offset > l.end {
 			r.offset = l.end
 		}
-		l.readers, l.awaitingReader = append(l.readers, r), false
+		l.readers, l.awaitingReader, l.hadReader = append(l.readers, r), false, true
 	})
 	context.AfterFunc(ctx, func() {
 		l.update(func() { l.readers = slices.DeleteFunc(l.readers, func(other *outputReader) bool { return other == r }) })
