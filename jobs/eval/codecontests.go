@@ -109,8 +109,8 @@ func streamOf(value jsontext.Value, name string) (text string, ok bool) {
 	return text, ok
 }
 
-// contestLanguages has the set's names and numbers. It leaves out Python 2, which kiln lacks.
-var contestLanguages = map[string]string{"2": "cpp", `"CPP"`: "cpp", "3": "python", `"PYTHON3"`: "python", "4": "java", `"JAVA"`: "java"}
+// contestLanguages has the set's names and numbers.
+var contestLanguages = map[string]string{"1": "python2", `"PYTHON"`: "python2", "2": "cpp", `"CPP"`: "cpp", "3": "python", `"PYTHON3"`: "python", "4": "java", `"JAVA"`: "java"}
 
 func (r *codeContests) references() (samples []Sample, err error) {
 	rows, err := rowsOf(r.Solutions)

@@ -97,7 +97,7 @@ func (r *kattis) read(p *Problem, _ Options) ([]byte, error) {
 		return nil, err
 	}
 	template := jobs.Job{Groups: data.groups, Limits: limits}
-	template.Limits.MemoryMB = contestMemory(r.Limits.MemoryMB)
+	template.Limits.MemoryMB = lessOverhead(contestMemory(r.Limits.MemoryMB))
 	if err := r.readValidator(p, &template, strings.Contains(kind, "interactive"), append(strings.Fields(r.ValidatorFlags), data.flags...)); err != nil {
 		return nil, err
 	}
@@ -110,6 +110,10 @@ func (r *kattis) read(p *Problem, _ Options) ([]byte, error) {
 	}
 	return blob, nil
 }
+
+// lessOverhead takes off about what a sandbox adds to memory_mb for its own overhead, since a
+// program may use what the sandbox leaves of that. Kattis's limit is one that no program can fill.
+func lessOverhead(limit jobs.Count) jobs.Count { return max(limit-limit/128-8, 0) }
 
 // readValidator gives job the package's output validator, or the rules of Kattis's default one.
 func (r *kattis) readValidator(p *Problem, job *jobs.Job, interactive bool, flags []string) error {

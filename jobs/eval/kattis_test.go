@@ -24,7 +24,7 @@ func jobOfPackage(more ...string) (jobs.Job, error) {
 
 func TestKattisPackagesBecomeJobs(t *testing.T) {
 	job, err := jobOfPackage(PackageFile, "validator_flags: float_tolerance 1e-3 case_sensitive\nlimits: {memory: 512}")
-	if err != nil || job.IgnoreCase || *job.Tolerance != 1e-3 || job.Limits.MemoryMB != 512 || job.Limits.CPUSeconds != kattisSeconds {
+	if err != nil || job.IgnoreCase || *job.Tolerance != 1e-3 || job.Limits.MemoryMB != 500 || job.Limits.CPUSeconds != kattisSeconds {
 		t.Errorf("with flags: %+v, %v", job, err)
 	}
 	job, err = jobOfPackage(PackageFile, "type: interactive\nlimits: {time_limit: 2}", "output_validator/v/v.cc", "int main() {}", "output_validator/v/v.h", "//")

@@ -54,9 +54,7 @@ func (p *Problem) Prepare(sample *Sample, options Options) Prepared {
 	case p.anyLanguage:
 		inLanguage, answer := *p, sample.Code[findThinking(p.language, sample.Code, options.PromptOpensThinking).end:]
 		inLanguage.language = cmp.Or(canonicalLanguage(sample.language), sample.language, guessLanguage(answer), p.language)
-		if p = &inLanguage; p.language == "python2" {
-			return Prepared{Failure: "kiln has no Python 2."}
-		}
+		p = &inLanguage
 	}
 	code := cutAtEndOfText(p.language, sample.Code)
 	prepared := Prepared{Response: p.readResponse(code, options.PromptOpensThinking), Stripped: options.StripFences || sample.chat}

@@ -31,7 +31,7 @@ func TestEachSetIsToldByItsFields(t *testing.T) {
 	for _, c := range []struct{ record, set, id, language, image, reference string }{
 		{appsProblem, "APPS", "3", "python", "", "print(2)"},
 		{`{"input_output": {"inputs": ["1"], "outputs": ["2"]}, "name": "no id", "solutions": ["x"]}`, "APPS", "7", "python", "", "x"},
-		{`{"name": "A", "private_tests": [{"input": "1", "output": "2"}], "solutions": {"language": [1, 2], "solution": ["old", "new"]}}`,
+		{`{"name": "A", "private_tests": [{"input": "1", "output": "2"}], "solutions": {"language": [0, 2], "solution": ["unknown", "new"]}}`,
 			"CodeContests", "A", "cpp", "", "new"},
 		{bigProblem, "BigCodeBench", "B/1", "python", "science", "def task_func():\n  'Doc.'\n  return 1"},
 		{`{"name": "M_1", "language": "rb", "prompt": "def f\n", "tests": "t", "gpt_solution": "´´´ruby\ndef f\n  1\nend\n´´´"}`,
@@ -113,8 +113,8 @@ func TestAContestKeepsItsLimitsAndTakesAnyLanguage(t *testing.T) {
 			t.Errorf("%q: %+v", answer, job)
 		}
 	}
-	if got := p.Prepare(&Sample{Code: "print 2", language: "python2"}, Options{}); got.Failure == "" {
-		t.Error("Python 2 was run")
+	if got := p.Prepare(&Sample{Code: "print 2", language: "python2"}, Options{}); got.Job.Language != "python2" {
+		t.Errorf("a sample that names its language runs as %q", got.Job.Language)
 	}
 	if job := p.Prepare(&Sample{Code: "print(2)"}, Options{PartialCredit: true}).Job; job.FailFast != nil {
 		t.Error("partial credit needs every case")

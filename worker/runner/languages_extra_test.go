@@ -71,10 +71,11 @@ func TestExtraImagesReadStdin(t *testing.T) {
 	needExtraImages(t)
 	examples := map[string]example{}
 	for language, code := range map[string]string{
-		"kotlin": "fun main() { println(readLine()!!.toInt() + 1) }",
-		"lisp":   `(format t "~a~%" (+ (read) 1))`,
-		"prolog": "main :- read_line_to_string(user_input, S), number_string(N, S), M is N + 1, write(M), nl.",
-		"r":      `cat(scan(file("stdin"), quiet = TRUE) + 1)`,
+		"kotlin":  "fun main() { println(readLine()!!.toInt() + 1) }",
+		"lisp":    `(format t "~a~%" (+ (read) 1))`,
+		"prolog":  "main :- read_line_to_string(user_input, S), number_string(N, S), M is N + 1, write(M), nl.",
+		"python2": "print input() + 1",
+		"r":       `cat(scan(file("stdin"), quiet = TRUE) + 1)`,
 	} {
 		examples[language] = example{program(language, code, `"stdin": "4\n", "expected_stdout": "5"`), passed}
 	}
