@@ -69,6 +69,7 @@ func (f *fleetReader) read() []prometheus.Metric {
 	all = append(all,
 		metrics.Gauge("kiln_jobs_queued", "Jobs that wait for a worker.", float64(stats.Queued)),
 		metrics.Gauge("kiln_jobs_running", "Jobs that workers hold.", float64(stats.Running)),
+		metrics.Gauge("kiln_slots_wanted", "The slots that would run at once all jobs that may run. Scale workers on this.", stats.SlotsWanted),
 		metrics.Gauge("kiln_queue_oldest_age_seconds", "How long the oldest waiting job has waited.", stats.OldestQueued.Seconds()),
 		metrics.Gauge("kiln_webhooks_pending", "Events that their receivers have not yet taken.", float64(stats.WebhooksPending)),
 		metrics.Gauge("kiln_webhook_overdue_seconds", "The longest that an event has been due with no try under way.", stats.WebhookOverdue.Seconds()))

@@ -14,6 +14,7 @@ import (
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
 	"example.com/kiln/store"
+	"example.com/kiln/store/storetest"
 )
 
 func (s *site) awaitMetrics(lines ...string) {
@@ -44,7 +45,9 @@ func TestMetricsCountTheFleetOnceAndSurviveFolding(t *testing.T) {
 	must(s.Store.Heartbeat(t.Context(), "a", store.Profile{Backend: jobs.IsolationGVisor, Slots: 4}, time.Hour, nil))
 	must(s.Store.Heartbeat(t.Context(), "b", store.Profile{Backend: jobs.IsolationGVisor, Slots: 8}, 0, nil))
 	s.awaitMetrics("kiln_jobs_queued 2", "kiln_jobs_running 3", `kiln_jobs_finished_total{status="timeout"} 0`,
-		`kiln_workers{backend="gvisor",state="lost"} 1`, `kiln_slots{backend="gvisor"} 4`, `kiln_dependency_up{dependency="redis"} 1`)
+		`kiln_workers{backend="gvisor",state="lost"} 1`, `kiln_slots{backend="gvisor"} 4`, `kiln_dependency_up{dependency="redis"} 1`, "kiln_slots_wanted 5")
+	must(storetest.Connect(t, s.OwnerURL).Exec(t.Context(), "update tenants set max_running = 4"))
+	s.awaitMetrics("kiln_slots_wanted 4")
 
 	for _, some := range [][]store.Completion{completions[:2], completions, completions} {
 		must(s.Store.Finish(t.Context(), "w", some))

@@ -49,6 +49,11 @@ func (s *Store) Window(ctx context.Context) (window []Released, round int64, err
 	return window, round, err
 }
 
+// InWindow returns those of the jobs that are released.
+func (s *Store) InWindow(ctx context.Context, ids []string) ([]Released, error) {
+	return collect(ctx, s.pool, scanReleased, "select "+releasedColumns+" from (select * from queue where job_id = any ($1) offset 0) q where route is not null", toUUIDs(ids))
+}
+
 // ErrStaleRound means that another dispatcher has released jobs since the window was read.
 var ErrStaleRound = errors.New("another dispatcher released jobs first")
 
@@ -56,7 +61,7 @@ var ErrStaleRound = errors.New("another dispatcher released jobs first")
 type Pick struct{ Lane, Route string }
 
 // Release takes the next job from each pick's lane, and gives it the pick's route. It returns the
-// jobs in the order of the picks, with a zero value for each pick whose lane has run out.
+// jobs in the order of the picks, with a zero value for each pick whose lane has run out. The next round is round+1.
 func (s *Store) Release(ctx context.Context, round int64, picks []Pick) ([]Released, error) {
 	var (
 		lanes  = make([]pgtype.UUID, len(picks))

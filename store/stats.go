@@ -12,6 +12,8 @@ import (
 // Stats is the state of the whole service, over all tenants.
 type Stats struct {
 	Queued, Running int64
+	// SlotsWanted is how many slots would run at once all that tenants may run.
+	SlotsWanted float64
 	// OldestQueued is how long the oldest job that is not running has waited.
 	OldestQueued time.Duration
 	// WebhooksPending counts the deliveries that no receiver has accepted yet.
@@ -31,6 +33,7 @@ func (s *Store) Stats(ctx context.Context) (stats Stats, err error) {
 			greatest(now() - (select created_at from jobs where id = (select job_id from queue where worker is null order by job_id limit 1)), '0')
 		from queue where route is not null`,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&stats.Queued, &stats.Running, &stats.OldestQueued) })
+	batch.Queue(slotsWantedSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&stats.SlotsWanted) })
 	batch.Queue("select count(*), greatest(max(now() - next_at), '0') from deliveries where next_at is not null").
 		QueryRow(func(row pgx.Row) error { return row.Scan(&stats.WebhooksPending, &stats.WebhookOverdue) })
 	batch.Queue(sumOf("tallies")).QueryRow(func(row pgx.Row) error { return row.Scan(&stats.Counts) })
@@ -40,6 +43,15 @@ func (s *Store) Stats(ctx context.Context) (stats Stats, err error) {
 	stats.Fleet, err = s.Workers(ctx)
 	return stats, err
 }
+
+// slotsWantedSQL counts a slot for each CPU of a job. An open held sandbox with no step counts a 32nd, as its memory
+// does by default. Of a tenant with more jobs than its cap, only that share counts.
+const slotsWantedSQL = `
+	select coalesce(sum(slots * case when max_running between 1 and jobs then max_running::float / jobs else 1 end), 0)
+	from tenants join (
+		select tenant_id, count(*) as jobs,
+			sum(greatest(cpus, 1) / case when phase is null or job_id in (select sandbox_id from steps) then 1 else 32 end) as slots
+		from queue group by tenant_id) wanted on tenant_id = id`
 
 // sumOf is a query for the sums of a relation of tallies, or for null if it is empty.
 func sumOf(tallies string) string {

@@ -58,7 +58,7 @@ func (w *Worker) attempt(life phases, request store.ClaimRequest, share *allocat
 	requeued := w.record(life, claim, run, err)
 	w.leases.end(claim.Lease)
 	if requeued {
-		w.Bus.Publish(notify.Backlog)
+		w.Bus.Publish(notify.Vacated, claim.JobID)
 	}
 }
 

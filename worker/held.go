@@ -47,7 +47,7 @@ func (w *Worker) runHeldSandbox(ctx context.Context, life phases, claim *store.C
 		return runner.Run{}, err
 	}
 	// The dispatcher can now fill the sandbox's place in the window, and steps may have come before the claim.
-	w.Bus.Publish(notify.Backlog)
+	w.Bus.Publish(notify.Vacated, claim.JobID)
 	sleep.Wake(w.held.pollNow)
 	h.noteOpen(pausable)
 	return runner.Run{}, h.serve(ctx)

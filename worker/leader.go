@@ -22,7 +22,7 @@ func newLeaderDuties(worker string, config Config, contact *maintenance.Contact)
 	db, bus, log := config.Store, config.Bus, config.Log
 	tick := config.Lease / ticksPerLease
 	return leaderDuties{
-		dispatcher: dispatch.Config{Store: db, Bus: bus, Tickets: tickets.Queue{Redis: config.Redis, Bus: bus}, Log: log, Worker: worker, Tick: tick},
+		dispatcher: dispatch.Config{Store: db, Bus: bus, Tickets: tickets.Queue{Redis: config.Redis}, Log: log, Worker: worker, Tick: tick},
 		services: []maintenance.Service{
 			maintenance.Rescuer{Store: db, Bus: bus, Log: log, Lease: config.Lease, Worker: worker, Contact: contact},
 			maintenance.Cleaner{Store: db, Log: log, Retention: config.Retention, Interval: cleanTicks * tick},

@@ -101,7 +101,7 @@ func TestRedisMayLoseEverything(t *testing.T) {
 			r.startWorker(s.run, quickLease)
 			receive(t, s.started)
 			route := must(r.Store.Workers(t.Context()))[0].Route()
-			eventually(t, "a ticket was in Redis", func() bool { return must(tickets.Queue{Redis: r.Conn}.Pending(t.Context(), route, 1)) > 0 })
+			eventually(t, "a ticket was in Redis", func() bool { return must(tickets.Queue{Redis: r.Conn}.Pending(t.Context(), route)) > 0 })
 			fault(r)
 			close(s.pass)
 			if status := r.batch(r.Caller, batch); status.Statuses[jobs.StatusOK] != 20 {

@@ -157,7 +157,7 @@ func New(config Config) *Worker {
 		wake: beatNow, ready: make(chan struct{}), registeredAnew: make(chan struct{}, 1),
 	}
 	w.consumer = &consumer{
-		tickets: tickets.Queue{Redis: config.Redis, Bus: bus}, store: db, log: log, tick: tick,
+		tickets: tickets.Queue{Redis: config.Redis}, store: db, log: log, tick: tick,
 		capacity: w.claimed, workload: w.workload, heartbeat: w.heartbeat,
 	}
 	w.elector = &elector{

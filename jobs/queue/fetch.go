@@ -19,8 +19,10 @@ const errorPause = 250 * time.Millisecond
 // queue. If a later asynq fetches in another way, the hook does nothing and the loop polls.
 type fetchHook struct {
 	// serving ends when the server is told to stop.
-	serving context.Context
-	polling Polling
+	serving  context.Context
+	interval time.Duration
+	// wait returns when the queue may have a task, and after interval at the latest.
+	wait func()
 }
 
 func (h fetchHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
@@ -30,9 +32,9 @@ func (h fetchHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			return err
 		}
 		// The command holds the end of the task's lease, so it is repeated for one interval at most.
-		deadline := time.Now().Add(h.polling.Interval)
+		deadline := time.Now().Add(h.interval)
 		for errors.Is(err, redis.Nil) {
-			sleep.UntilWoken(h.serving, h.polling.Wake, time.Until(deadline))
+			h.wait()
 			if h.serving.Err() != nil || !time.Now().Before(deadline) {
 				return err
 			}

@@ -10,10 +10,8 @@ import (
 )
 
 func TestWakingCannotKeepOneFetchInUse(t *testing.T) {
-	wake := make(chan struct{})
-	close(wake)
 	began := time.Now()
-	fetch := fetchHook{serving: t.Context(), polling: Polling{Wake: wake, Interval: time.Millisecond}}.ProcessHook(func(context.Context, redis.Cmder) error {
+	fetch := fetchHook{serving: t.Context(), interval: time.Millisecond, wait: func() {}}.ProcessHook(func(context.Context, redis.Cmder) error {
 		if time.Since(began) > 3*time.Minute {
 			t.Fatal("the command is still being sent, with the lease that it began with")
 		}

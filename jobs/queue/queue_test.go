@@ -49,9 +49,9 @@ func exchange(t *testing.T, from, to *queue.Conn) {
 
 	sent, got := tickets.Ticket{JobID: "id", CPUs: 0.5, MemoryBytes: 1, Alone: true}, tickets.Ticket{}
 	queuetest.Eventually(t, func() error {
-		return tickets.Queue{Redis: from, Bus: sender}.Send(ctx, "route", []tickets.Ticket{sent}, 1)
+		return tickets.Queue{Redis: from}.Send(ctx, "route", []tickets.Ticket{sent}, 1, 1)
 	})
-	queuetest.Check(tickets.Queue{Redis: to, Bus: receiver}.Consume(ctx, "route", func(ticket tickets.Ticket) {
+	queuetest.Check(tickets.Queue{Redis: to}.Consume(ctx, "route", func(ticket tickets.Ticket) {
 		got = ticket
 		cancel()
 	}))
@@ -80,6 +80,7 @@ user kiln on >secret ~asynq:* ~kiln:* &asynq:* &kiln:* +@all -@dangerous`, port,
 	q := queuetest.Open(t, url)
 	exchange(t, q, queuetest.Open(t, url))
 	queuetest.Must(leader.Elect(t.Context(), q, "node", time.Second))
+	queuetest.Must(tickets.Queue{Redis: q}.Pending(t.Context(), "route"))
 	queuetest.Check(tickets.Queue{Redis: q}.Discard(t.Context(), "route"))
 	withoutAuthority, _, _ := strings.Cut(url, "?")
 	for _, bad := range []string{withoutAuthority, strings.Replace(url, "secret", "secret2", 1), "redis://kiln:secret@\x00"} {
@@ -124,32 +125,41 @@ sentinel failover-timeout kiln 3000`, sentinel, master), "--sentinel")
 }
 
 // This fails if a new asynq fetches in a way that the hook does not know.
-func TestAnIdleConsumerWaitsToBeWoken(t *testing.T) {
-	q, wake, got := queuetest.Open(t, queuetest.PlainRedis(t)), make(chan struct{}), make(chan struct{})
+func TestATaskWakesOneIdleConsumer(t *testing.T) {
+	const servers = 5
+	q, got := queuetest.Open(t, queuetest.PlainRedis(t)), make(chan struct{})
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{"route": 1}}
 	served := make(chan error)
-	go func() {
-		served <- q.Serve(t.Context(), config, queue.Polling{Wake: wake, Interval: time.Hour}, func(context.Context, *asynq.Task) error {
-			close(got)
-			return nil
-		})
-	}()
-	t.Cleanup(func() { queuetest.Check(<-served) })
-	wakeUp := func() {
-		select {
-		case wake <- struct{}{}:
-		case <-time.After(queuetest.Timeout):
-			t.Fatal("the hook is not waiting")
-		}
+	for range servers {
+		go func() {
+			served <- q.Serve(t.Context(), config, queue.Polling{WakeKey: "kiln:wake", Interval: time.Hour}, func(context.Context, *asynq.Task) error {
+				close(got)
+				<-t.Context().Done()
+				return nil
+			})
+		}()
+		t.Cleanup(func() { queuetest.Check(<-served) })
 	}
-	wakeUp()
-	wakeUp()
+	queuetest.Eventually(t, func() error {
+		if info := q.Redis.Info(t.Context(), "clients").Val(); !strings.Contains(info, fmt.Sprintf("blocked_clients:%d\r", servers)) {
+			return fmt.Errorf("not all are waiting: %s", info)
+		}
+		return nil
+	})
 	queuetest.Must(q.Client.Enqueue(asynq.NewTask("task", nil), asynq.Queue("route")))
-	wakeUp()
+	queuetest.Check(q.Wake(t.Context(), "kiln:wake", 1, servers))
 	select {
 	case <-got:
 	case <-time.After(queuetest.Timeout):
-		t.Fatal("the server was not woken")
+		t.Fatal("no server was woken")
+	}
+
+	// With an interval of an hour, only a server that was woken takes a task.
+	for range servers {
+		queuetest.Must(q.Client.Enqueue(asynq.NewTask("task", nil), asynq.Queue("route")))
+	}
+	if waiting := q.Redis.Info(t.Context(), "clients").Val(); !strings.Contains(waiting, fmt.Sprintf("blocked_clients:%d\r", servers-1)) {
+		t.Errorf("the other servers do not all sleep on: %s", waiting)
 	}
 }
 

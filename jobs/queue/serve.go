@@ -7,12 +7,14 @@ import (
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
+
+	"example.com/kiln/internal/sleep"
 )
 
-// Polling says when a server looks at an empty queue again: as soon as Wake receives, or else after Interval.
+// Polling says when a server looks at an empty queue again: as soon as Conn.Wake wakes it, or else after Interval.
 type Polling struct {
-	// Wake may be nil.
-	Wake     <-chan struct{}
+	// WakeKey may be empty. With one, Interval must be whole seconds.
+	WakeKey  string
 	Interval time.Duration
 }
 
@@ -21,7 +23,15 @@ type Polling struct {
 func (c *Conn) Serve(ctx context.Context, config asynq.Config, polling Polling, handle asynq.HandlerFunc, hooks ...redis.Hook) error {
 	client := c.dial()
 	defer client.Close()
-	client.AddHook(fetchHook{serving: ctx, polling: polling})
+	hook := fetchHook{serving: ctx, interval: polling.Interval, wait: func() { sleep.For(ctx, polling.Interval) }}
+	if polling.WakeKey != "" {
+		// Only closing its client ends a blocked command.
+		waiter := c.dial()
+		defer waiter.Close()
+		defer context.AfterFunc(ctx, func() { _ = waiter.Close() })()
+		hook.wait = func() { awaitToken(ctx, waiter, polling) }
+	}
+	client.AddHook(hook)
 	for _, hook := range hooks {
 		client.AddHook(hook)
 	}

@@ -69,7 +69,6 @@ func (r Rescuer) rescueJobs(ctx context.Context) error {
 	}
 
 	r.Log.Warn("taking back jobs whose worker is silent", "jobs", len(expired))
-	defer r.Bus.Publish(notify.Backlog)
 	for _, lease := range expired {
 		finished, err := r.Store.Requeue(ctx, r.Worker, store.FailedAttempt{Lease: lease.Lease, Reason: "its worker was lost"})
 		if store.IsTransient(err) {
@@ -80,6 +79,7 @@ func (r Rescuer) rescueJobs(ctx context.Context) error {
 			r.Log.Error("cannot take a job back", "job", lease.JobID, "error", err)
 		}
 		r.Contact.Note()
+		r.Bus.Publish(notify.Vacated, lease.JobID)
 		announce.Finished(r.Bus, finished)
 	}
 	return nil

@@ -1,8 +1,9 @@
 // Package dispatch releases queued jobs to workers, fairly between tenants. It runs on the leader.
 //
 // Redis queues are first in, first out, so the dispatcher keeps the backlog in Postgres and releases only a small
-// window of it at a time. The planner (plan.go) chooses the next jobs, and a route (route.go) for each. At every
-// tick a review (review.go) repairs what Redis or the fleet has lost.
+// window of it at a time. The planner (plan.go) chooses the next jobs, and a route (route.go) for each. It works on
+// a copy of the window (window.go), which notifications keep up to date (changes.go), so a release costs the same in
+// a fleet of any size. At every tick a review (review.go) reads the window again, and repairs what Redis or the fleet has lost.
 // pullplan.go chooses the workers that pull the images and snapshots which jobs wait for. docs/scheduling.md describes the policy.
 package dispatch
 
@@ -19,13 +20,8 @@ import (
 	"example.com/kiln/store/announce"
 )
 
-const (
-	// backlogRest limits the cost of reading the backlog. While the dispatcher knows of
-	// lanes with jobs, it waits this many times as long as the last read took before the next.
-	backlogRest = 4
-	// stepTimeout bounds one step, since the link to Postgres or Redis may go silent.
-	stepTimeout = 5 * time.Second
-)
+// stepTimeout bounds one step, since the link to Postgres or Redis may go silent.
+const stepTimeout = 5 * time.Second
 
 // Config sets up a dispatcher. Every field is required.
 type Config struct {
@@ -46,9 +42,12 @@ type dispatcher struct {
 	// fleet has the workers that take jobs. listed also has those that are draining or were lost within the last minute.
 	fleet, listed store.Fleet
 	backlog       store.Backlog
-	// backlogStale says that backlog may lack some lanes, and restUntil is when it may be read again.
-	backlogStale bool
-	restUntil    time.Time
+	window        *window
+	// round is the one in which the next release is made.
+	round             int64
+	finished, vacated *mailbox
+	// These space the reads of the fleet with the window, of the backlog, and of what jobs wait for workers to pull.
+	reviews, backlogReads, pullPlans throttle
 	// requestedImages has the images that workers were told to prepare since the last tick.
 	requestedImages map[string]bool
 	pulls           pullRequests
@@ -56,63 +55,74 @@ type dispatcher struct {
 
 // Run dispatches until ctx ends, a call fails, or renewTerm reports false. It calls renewTerm at every tick.
 func Run(ctx context.Context, config Config, renewTerm func() bool) error {
-	d := &dispatcher{Config: config, requestedImages: map[string]bool{}, pulls: newPullRequests(config.Store)}
+	d := &dispatcher{
+		Config: config, window: newWindow(nil, nil), requestedImages: map[string]bool{}, pulls: newPullRequests(config.Store),
+		finished: newMailbox(config.Bus, notify.Finished), vacated: newMailbox(config.Bus, notify.Vacated),
+	}
+	defer d.finished.stop()
+	defer d.vacated.stop()
 	backlog, stopBacklog := d.Bus.WakeOn(notify.Backlog)
 	defer stopBacklog()
-	finished, stopFinished := d.Bus.WakeOn(notify.Finished)
-	defer stopFinished()
 	fleet, stopFleet := d.Bus.WakeOn(notify.Fleet)
 	defer stopFleet()
 	ticker := time.NewTicker(d.Tick)
 	defer ticker.Stop()
 
-	for review := true; ; {
-		if err := d.step(ctx, review); err != nil {
+	d.reviews.now()
+	for {
+		if err := d.step(ctx); err != nil {
 			return err
 		}
-		var rested <-chan time.Time
-		if d.backlogStale {
-			rested = time.After(time.Until(d.restUntil))
-		}
-		review = false
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-finished:
-		case <-rested:
+		case <-d.finished.wake:
+		case <-d.vacated.wake:
+		case <-d.reviews.rested():
+		case <-d.backlogReads.rested():
+		case <-d.pullPlans.rested():
 		case <-backlog:
-			d.backlogStale = true
+			d.backlogReads.due = true
 		case <-fleet:
-			review = true
+			d.reviews.due = true
 		case <-ticker.C:
 			stillLeader := renewTerm()
 			if !stillLeader {
 				return nil
 			}
-			review = true
+			d.reviews.due = true
 			clear(d.requestedImages)
 		}
 	}
 }
 
-// step reviews the window if told to, reads the backlog if that is due, fills the window, and asks for pulls.
-func (d *dispatcher) step(ctx context.Context, review bool) error {
+// step updates the window, does the reads that are due, fills the window, and asks for pulls.
+func (d *dispatcher) step(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	if review {
-		if err := d.review(ctx); err != nil {
-			return err
+	ifReady := func(t *throttle, read func(context.Context) error) error {
+		if !t.ready() {
+			return nil
 		}
+		return t.run(d.Tick, func() error { return read(ctx) })
 	}
-	if d.backlogStale && (len(d.backlog.Lanes) == 0 || !time.Now().Before(d.restUntil)) {
-		if err := d.readBacklog(ctx); err != nil {
-			return err
-		}
+	if err := d.applyChanges(ctx); err != nil {
+		return err
+	}
+	if err := ifReady(&d.reviews, d.review); err != nil {
+		return err
+	}
+	if d.backlogReads.due && len(d.backlog.Lanes) == 0 {
+		d.backlogReads.now() // There is nothing else to do.
+	}
+	if err := ifReady(&d.backlogReads, d.readBacklog); err != nil {
+		return err
 	}
 	if err := d.fill(ctx); err != nil {
 		return err
 	}
-	return d.requestPulls(ctx)
+	d.pullPlans.due = d.pulls.inDemand(d.backlog)
+	return ifReady(&d.pullPlans, d.requestPulls)
 }
 
 // fill releases jobs into the window. Filling a large one is split over several steps, so that Run can handle notifications and renew the term.
@@ -123,7 +133,7 @@ func (d *dispatcher) fill(ctx context.Context) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			d.backlogStale = true
+			d.backlogReads.due = true
 			break
 		}
 	}
@@ -131,13 +141,11 @@ func (d *dispatcher) fill(ctx context.Context) error {
 }
 
 func (d *dispatcher) readBacklog(ctx context.Context) error {
-	began := time.Now()
 	backlog, err := d.Store.Backlog(ctx)
 	if err != nil {
 		return err
 	}
-	d.backlog, d.backlogStale = backlog, false
-	d.restUntil = time.Now().Add(min(backlogRest*time.Since(began), d.Tick))
+	d.backlog = backlog
 	d.requestImages()
 	return d.abandon(ctx)
 }
@@ -174,7 +182,7 @@ func (d *dispatcher) abandon(ctx context.Context) error {
 	}
 	finished, err := d.Store.Abandon(ctx, d.Worker, lanes, reason)
 	if len(finished) > 0 {
-		d.backlogStale = true
+		d.backlogReads.due = true
 		announce.Finished(d.Bus, finished)
 	}
 	// Standing down would not help: the next leader would meet the same error, and no job would be released.
@@ -187,31 +195,31 @@ func (d *dispatcher) abandon(ctx context.Context) error {
 
 // release plans and releases one round of jobs. It reports whether the window may still have places free.
 func (d *dispatcher) release(ctx context.Context) (again bool, err error) {
-	window, round, err := d.Store.Window(ctx)
-	if err != nil {
-		return false, err
-	}
-	picks := d.planner.plan(d.backlog, d.fleet, window)
+	picks := d.planner.plan(d.backlog, d.window)
 	if len(picks) == 0 {
 		return false, nil
 	}
-	released, err := d.Store.Release(ctx, round, picks)
+	released, err := d.Store.Release(ctx, d.round, picks)
 	if errors.Is(err, store.ErrStaleRound) {
-		return true, nil
+		_, err = d.readWindow(ctx, d.listed)
+		return true, err
 	} else if err != nil {
 		return false, err
 	}
+	d.round++
 
 	empty := map[string]bool{}
 	for i, job := range released {
 		if job.JobID == "" {
 			empty[picks[i].Lane] = true
+		} else {
+			d.window.put(job)
 		}
 	}
 	d.dropLanes(empty)
 	released = slices.DeleteFunc(released, func(job store.Released) bool { return job.JobID == "" })
 	again = len(empty) > 0 || len(picks) == maxPicks
-	return again, d.send(ctx, released, routesOf(d.fleet, nil))
+	return again, d.send(ctx, released, bundled)
 }
 
 // dropLanes forgets the lanes that have run out. A crowded tenant has lanes that were not read. If such a tenant is
@@ -224,7 +232,7 @@ func (d *dispatcher) dropLanes(empty map[string]bool) {
 	exhausted := map[level]bool{}
 	d.backlog.Lanes = slices.DeleteFunc(d.backlog.Lanes, func(lane store.Lane) bool {
 		if empty[lane.ID] && d.backlog.Crowded[lane.Tenant] {
-			d.backlogStale = true
+			d.backlogReads.due = true
 			exhausted[level{lane.Tenant, lane.Priority}] = true
 		}
 		return empty[lane.ID]
@@ -233,28 +241,7 @@ func (d *dispatcher) dropLanes(empty map[string]bool) {
 		delete(exhausted, level{lane.Tenant, lane.Priority})
 	}
 	if len(exhausted) > 0 {
-		d.backlog.Lanes, d.restUntil = nil, time.Time{}
+		d.backlog.Lanes = nil
+		d.backlogReads.now()
 	}
-}
-
-// send puts the jobs' tickets in Redis. For the routes in bundled it packs several tickets into one task, but few enough
-// that each worker can get a share and none fills more than half its slots at once. Other tickets go one in a task.
-func (d *dispatcher) send(ctx context.Context, released []store.Released, bundled []*route) error {
-	byRoute := map[string][]tickets.Ticket{}
-	for _, job := range released {
-		byRoute[job.Route] = append(byRoute[job.Route], tickets.Ticket{
-			JobID: job.JobID, CPUs: job.Need.CPUs, MemoryBytes: job.Need.MemoryBytes, GPUs: job.Need.GPUs,
-			DiskBytes: job.Need.DiskBytes, Alone: job.Need.Alone,
-		})
-	}
-	for name, batch := range byRoute {
-		bundle := 1
-		if i := slices.IndexFunc(bundled, func(r *route) bool { return r.name == name }); i >= 0 {
-			bundle = max(1, min(len(batch)/bundled[i].workers, bundled[i].Slots/2))
-		}
-		if err := d.Tickets.Send(ctx, name, batch, bundle); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"cmp"
-	"slices"
 
 	"example.com/kiln/store"
 )
@@ -19,8 +18,7 @@ const (
 
 // account is what a tenant, a batch or a lane has in the window. lastPick is the planner's clock when it was last picked.
 type account struct {
-	jobs     int
-	cpus     float64
+	usage
 	lastPick int64
 }
 
@@ -81,12 +79,18 @@ func (c *candidate) emptiest() (best *route) {
 }
 
 // plan returns the picks that fill the window. It assumes that no lane runs out; store.Release finds out which do.
-func (p *planner) plan(backlog store.Backlog, fleet store.Fleet, window []store.Released) (picks []store.Pick) {
-	routes := routesOf(fleet, window)
-	if !slices.ContainsFunc(routes, (*route).open) {
+func (p *planner) plan(backlog store.Backlog, window *window) (picks []store.Pick) {
+	// The picks load copies of the routes, since the window counts only the jobs that are then released.
+	var routes []*route
+	for _, r := range window.routes {
+		if r.open() {
+			routes = append(routes, new(*r))
+		}
+	}
+	if len(routes) == 0 {
 		return nil
 	}
-	candidates := p.candidates(backlog, routes, window, reservedJobs(fleet))
+	candidates := p.candidates(backlog, routes, window)
 	for len(picks) < maxPicks {
 		var best *candidate
 		for _, c := range candidates {
@@ -110,7 +114,7 @@ func (p *planner) plan(backlog store.Backlog, fleet store.Fleet, window []store.
 }
 
 // candidates rebuilds the accounts from the window, keeping only their last picks, and returns a candidate for each lane.
-func (p *planner) candidates(backlog store.Backlog, routes []*route, window []store.Released, reserved map[string]bool) (all []*candidate) {
+func (p *planner) candidates(backlog store.Backlog, routes []*route, window *window) (all []*candidate) {
 	// A tenant's last pick is never forgotten. A new batch or lane counts as just
 	// picked, because a stream of new ones would otherwise starve an old one.
 	tenants, batches, lanes := map[int32]*account{}, map[batchKey]*account{}, map[string]*account{}
@@ -124,6 +128,7 @@ func (p *planner) candidates(backlog store.Backlog, routes []*route, window []st
 			batch:  reopen(batches, p.batches, batchKey{lane.Tenant, lane.Batch}, p.clock),
 			lane:   reopen(lanes, p.lanes, lane.ID, p.clock),
 		}
+		c.tenant.usage, c.batch.usage = window.tenants[lane.Tenant], window.batches[batchKey{lane.Tenant, lane.Batch}]
 		for _, r := range routes {
 			if r.takes(lane.Need) {
 				c.routes = append(c.routes, r)
@@ -132,19 +137,6 @@ func (p *planner) candidates(backlog store.Backlog, routes []*route, window []st
 		all = append(all, c)
 	}
 	p.tenants, p.batches, p.lanes = tenants, batches, lanes
-	for _, job := range window {
-		// A reserved job may wait for a long time. If it counted toward its tenant's share, other tenants would get all the backfill.
-		// An open held sandbox has CPUs only during its steps, which its worker shares out.
-		cpus := job.Need.CPUs
-		if job.Open || job.Worker == "" && reserved[job.JobID] {
-			cpus = 0
-		}
-		for _, a := range []*account{tenants[job.Tenant], batches[batchKey{job.Tenant, job.Batch}]} {
-			if a != nil {
-				a.add(cpus)
-			}
-		}
-	}
 	return all
 }
 

@@ -2,10 +2,13 @@ package dispatch
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"example.com/kiln/jobs"
@@ -18,6 +21,8 @@ type simulation struct {
 	backlog store.Backlog
 	fleet   store.Fleet
 	window  []store.Released
+	// released numbers the jobs.
+	released int
 }
 
 func (s *simulation) lane(id string) store.Lane {
@@ -25,9 +30,10 @@ func (s *simulation) lane(id string) store.Lane {
 }
 
 func (s *simulation) release() (lanes []store.Lane) {
-	for _, pick := range s.planner.plan(s.backlog, s.fleet, s.window) {
+	for _, pick := range s.planner.plan(s.backlog, newWindow(s.fleet, s.window)) {
 		lane := s.lane(pick.Lane)
-		s.window = append(s.window, store.Released{JobID: lane.ID, Tenant: lane.Tenant, Batch: lane.Batch, Need: lane.Need, Route: pick.Route})
+		s.released++
+		s.window = append(s.window, store.Released{JobID: fmt.Sprint(s.released), Tenant: lane.Tenant, Batch: lane.Batch, Need: lane.Need, Route: pick.Route})
 		lanes = append(lanes, lane)
 	}
 	return lanes
@@ -90,7 +96,7 @@ func TestReleaseFillsTheWindowAndKeepsEveryBound(t *testing.T) {
 					t.Fatalf("no worker on its route can run %+v", job)
 				}
 			}
-			for _, r := range routesOf(s.fleet, s.window) {
+			for _, r := range newWindow(s.fleet, s.window).routes {
 				if r.load.most() >= float64(windowDepth*r.workers+1) {
 					t.Fatalf("%d workers have a load of %g", r.workers, r.load)
 				}
@@ -181,8 +187,36 @@ func TestAJobThatLaterOnesHavePassedFollowsThem(t *testing.T) {
 		{JobID: "short", Need: plainNeed, Route: busy.Route(), Worker: busy.ID},
 		{JobID: "short too", Need: plainNeed, Route: busy.Route(), Worker: busy.ID},
 	}
-	triaged := triage(window, routesOf(store.Fleet{stuck, busy}, window), nil, time.Second)
+	triaged := triage(window, newWindow(store.Fleet{stuck, busy}, window).routes, nil, time.Second)
 	if moved := triaged.moved[busy.Route()]; len(moved) != 1 || moved[0].JobID != "behind" {
 		t.Errorf("the jobs were triaged as %+v", triaged)
 	}
+}
+
+func TestAWindowThatIsKeptUpToDateEqualsOneThatIsReadAnew(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		fleet := uniformFleet(t)
+		kept, current := newWindow(fleet, nil), map[string]store.Released{}
+		for range 40 {
+			job := store.Released{
+				JobID: fmt.Sprint(rapid.IntRange(0, 9).Draw(t, "job")), Tenant: rapid.Int32Range(0, 1).Draw(t, "tenant"), Route: fleet[0].Route(),
+				Worker: rapid.SampledFrom([]string{"", "w", "lost"}).Draw(t, "worker"), Open: rapid.Bool().Draw(t, "open"), Need: plainNeed,
+			}
+			job.Need.CPUs = rapid.SampledFrom([]float64{0.1, 1, 3}).Draw(t, "cpus")
+			if rapid.Bool().Draw(t, "leaves") {
+				kept.remove(job.JobID)
+				delete(current, job.JobID)
+			} else {
+				kept.put(job)
+				current[job.JobID] = job
+			}
+		}
+		anew := newWindow(fleet, slices.Collect(maps.Values(current)))
+		sums := func(w *window) []any {
+			return []any{w.routes[0].load, w.tenants[0], w.tenants[1], w.batches[batchKey{0, ""}], w.batches[batchKey{1, ""}]}
+		}
+		if diff := cmp.Diff(sums(anew), sums(kept), cmp.AllowUnexported(usage{}), cmpopts.EquateApprox(0, slack)); diff != "" {
+			t.Fatal(diff)
+		}
+	})
 }

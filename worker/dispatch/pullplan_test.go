@@ -39,7 +39,7 @@ func expectPulls(t *testing.T, demands []pullDemand, fleet store.Fleet, window [
 		return bytes
 	}
 	var got []string
-	for _, target := range planPulls(demands, fleet, routesOf(fleet, window), shared) {
+	for _, target := range planPulls(demands, fleet, newWindow(fleet, window).routes, shared) {
 		for _, id := range slices.Sorted(maps.Keys(target.wanted)) {
 			image, _ := id.Image()
 			got = append(got, target.ID+" "+image)
@@ -99,7 +99,7 @@ func TestAFailedPullGetsJobsOnlyIfNoOtherWorkerCanRunThem(t *testing.T) {
 	failed, pulling, small := puller("failed", "a1"), puller("pulling"), puller("small", "a1")
 	failed.Failed, pulling.Pulling, small.CPUs = failed.Pulled, map[store.PullID]store.PullProgress{store.ImagePull("a1"): {}}, 0.5
 	for other, want := range map[*store.Worker]bool{new(puller("has", "a1")): false, &pulling: false, &small: true, new(puller("idle")): true} {
-		routes := routesOf(store.Fleet{failed, *other}, nil)
+		routes := newWindow(store.Fleet{failed, *other}, nil).routes
 		own := routes[slices.IndexFunc(routes, func(r *route) bool { return r.name == failed.Route() })]
 		if own.takes(demandFor("a1", 1, "").need) != want {
 			t.Errorf("beside the worker %s, taking the job is not %v", other.ID, want)

@@ -32,12 +32,14 @@ func newPullRequests(db *store.Store) pullRequests {
 	return pullRequests{layers: newImageLayers(db), sent: map[pullRequest]time.Time{}}
 }
 
+// inDemand says whether jobs wait for something to be pulled, or did when last seen.
+func (r *pullRequests) inDemand(backlog store.Backlog) bool {
+	return len(r.since) > 0 || slices.ContainsFunc(backlog.Lanes, func(lane store.Lane) bool { return lane.Need.Pull() != "" })
+}
+
 // requestPulls tells workers what to pull and to keep. It repeats each request once in a tick, for as long as it holds.
 func (d *dispatcher) requestPulls(ctx context.Context) error {
 	r := &d.pulls
-	if len(r.since) == 0 && !slices.ContainsFunc(d.backlog.Lanes, func(lane store.Lane) bool { return lane.Need.Pull() != "" }) {
-		return nil
-	}
 	window, _, err := d.Store.Window(ctx)
 	if err != nil {
 		return err
@@ -57,7 +59,7 @@ func (d *dispatcher) requestPulls(ctx context.Context) error {
 		return bytes
 	}
 	var names []string
-	for _, target := range planPulls(demands, r.withSent(d.fleet), routesOf(d.fleet, window), sharedBytes) {
+	for _, target := range planPulls(demands, r.withSent(d.fleet), newWindow(d.fleet, window).routes, sharedBytes) {
 		for id := range target.wanted {
 			if request := (pullRequest{target.ID, id}); r.sent[request].IsZero() {
 				r.sent[request], names = now, append(names, target.ID+"="+string(id))

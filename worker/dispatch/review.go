@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,28 +16,23 @@ func (d *dispatcher) review(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	window, _, err := d.Store.Window(ctx)
+	gone := maps.Clone(d.window.byName)
+	released, err := d.readWindow(ctx, fleet)
 	if err != nil {
 		return err
 	}
-	routes, gone := routesOf(fleet, window), map[string]bool{}
-	for _, r := range routesOf(d.fleet, nil) {
-		gone[r.name] = true
-	}
-	for _, r := range routes {
-		delete(gone, r.name)
-	}
+	maps.DeleteFunc(gone, func(name string, _ *route) bool { return d.window.byName[name] != nil })
 	if len(fleet) != len(d.fleet) || len(gone) > 0 {
 		clear(d.requestedImages)
 	}
-	d.fleet, d.listed, d.backlogStale = fleet.Active(), fleet, true
+	d.fleet, d.listed, d.backlogReads.due = fleet.Active(), fleet, true
 	for name := range gone {
 		if err := d.Tickets.Discard(ctx, name); err != nil {
 			return err
 		}
 	}
 
-	triaged := triage(window, routes, reservedJobs(fleet), d.Tick)
+	triaged := triage(released, d.window.routes, d.window.reserved, d.Tick)
 	if len(triaged.recalled) > 0 {
 		if err := d.Store.Recall(ctx, triaged.recalled); err != nil {
 			return err
@@ -47,17 +43,36 @@ func (d *dispatcher) review(ctx context.Context) error {
 			return err
 		}
 	}
-	// If Redis has fewer tasks than jobs are waiting, some tickets may be lost, or stuck with a worker that has no capacity.
 	for name, waiting := range triaged.staying {
-		pending, err := d.Tickets.Pending(ctx, name, len(waiting))
-		if err == nil && pending < len(waiting) {
-			err = d.send(ctx, slices.DeleteFunc(waiting, func(job store.Released) bool { return job.Age < d.Tick }), nil)
-		}
-		if err != nil {
+		if err := d.resend(ctx, name, waiting); err != nil {
 			return err
 		}
 	}
-	return nil
+	if len(triaged.recalled) > 0 || len(triaged.moved) > 0 {
+		// Only Postgres knows which of those a worker claimed first.
+		_, err = d.readWindow(ctx, fleet)
+	}
+	return err
+}
+
+// readWindow replaces the copy of the window, and returns its jobs.
+func (d *dispatcher) readWindow(ctx context.Context, fleet store.Fleet) ([]store.Released, error) {
+	released, round, err := d.Store.Window(ctx)
+	if err == nil {
+		d.window, d.round = newWindow(fleet, released), round
+	}
+	return released, err
+}
+
+// resend sends as many tickets again as Redis has fewer tasks than jobs are waiting. Those may be lost, or stuck with
+// a worker that has no capacity. Such jobs are overtaken, so they are the first of waiting, which is oldest first.
+func (d *dispatcher) resend(ctx context.Context, route string, waiting []store.Released) error {
+	pending, err := d.Tickets.Pending(ctx, route)
+	if err != nil || pending >= len(waiting) {
+		return err
+	}
+	overdue := slices.DeleteFunc(waiting[:len(waiting)-pending], func(job store.Released) bool { return job.Age < d.Tick })
+	return d.send(ctx, overdue, alone)
 }
 
 func (d *dispatcher) reroute(ctx context.Context, route string, moved []store.Released) error {
@@ -69,7 +84,7 @@ func (d *dispatcher) reroute(ctx context.Context, route string, moved []store.Re
 	if err := d.Store.Reroute(ctx, ids, route); err != nil {
 		return err
 	}
-	return d.send(ctx, moved, nil)
+	return d.send(ctx, moved, alone)
 }
 
 // unclaimed says what to do with each released job that no worker has claimed.

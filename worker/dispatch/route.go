@@ -38,23 +38,29 @@ func (r *route) takes(need store.Need) bool {
 // These are kept apart, since jobs that fill a worker in different ways can run together.
 type load [5]float64
 
-// with returns the route's load once it has one more job.
-func (r *route) with(need store.Need) load {
-	if need.Alone {
-		return r.plus(r.Slots, need.Resources)
+func (l load) plus(other load, times float64) load {
+	for i := range l {
+		l[i] += times * other[i]
 	}
-	return r.plus(1, need.Resources)
+	return l
 }
 
-func (r *route) plus(slots int, taken store.Resources) load {
-	share := load{
+// with returns the route's load once it has one more job.
+func (r *route) with(need store.Need) load { return r.load.plus(r.shareOf(need), 1) }
+
+// shareOf returns the load of one job.
+func (r *route) shareOf(need store.Need) load {
+	if need.Alone {
+		return r.loadOf(r.Slots, need.Resources)
+	}
+	return r.loadOf(1, need.Resources)
+}
+
+func (r *route) loadOf(slots int, taken store.Resources) load {
+	return load{
 		float64(slots) / float64(r.Slots), taken.CPUs / r.CPUs, float64(taken.MemoryBytes) / float64(r.MemoryBytes),
 		float64(taken.GPUs) / float64(max(r.GPUs, 1)), float64(taken.DiskBytes) / float64(max(r.DiskBytes, 1)),
 	}
-	for i := range share {
-		share[i] += r.load[i]
-	}
-	return share
 }
 
 func (l load) most() float64 { return slices.Max(l[:]) }
@@ -62,10 +68,9 @@ func (l load) most() float64 { return slices.Max(l[:]) }
 func (r *route) fullness() float64 { return r.load.most() / float64(r.workers) }
 func (r *route) open() bool        { return r.fullness() < windowDepth-slack }
 
-// routesOf returns the fleet's routes, weakest backend first, loaded with the window's jobs.
-func routesOf(fleet store.Fleet, window []store.Released) []*route {
-	var routes []*route
-	byName, byWorker, blockers := map[string]*route{}, map[string]*route{}, map[string]bool{}
+// routesOf returns the fleet's routes, weakest backend first, and each worker's. Their only load is that of open held sandboxes.
+func routesOf(fleet store.Fleet) (routes []*route, byWorker map[string]*route) {
+	byName, byWorker := map[string]*route{}, map[string]*route{}
 	for _, w := range fleet.Active() {
 		name := w.Route()
 		if byName[name] == nil {
@@ -76,23 +81,8 @@ func routesOf(fleet store.Fleet, window []store.Released) []*route {
 		r.workers++
 		r.setups = append(r.setups, w.Setups...)
 		byWorker[w.ID] = r
-		if w.Backfilling() {
-			for _, id := range w.Reservation.Blockers {
-				blockers[id] = true
-			}
-		} else {
-			r.load = r.plus(0, w.Held.Resources)
-		}
-	}
-	for _, job := range window {
-		// A running job counts toward its worker's current route, which may differ from the one that it was released to.
-		r := byWorker[job.Worker]
-		if job.Worker == "" {
-			r = byName[job.Route]
-		}
-		// A backfilling worker has already subtracted its blockers from what it offers. Open held sandboxes are counted above.
-		if r != nil && !blockers[job.JobID] && !job.Open {
-			r.load = r.with(job.Need)
+		if !w.Backfilling() {
+			r.load = r.load.plus(r.loadOf(0, w.Held.Resources), 1)
 		}
 	}
 	for _, r := range routes {
@@ -101,19 +91,5 @@ func routesOf(fleet store.Fleet, window []store.Released) []*route {
 	slices.SortStableFunc(routes, func(a, b *route) int {
 		return cmp.Compare(slices.Index(jobs.Isolations, a.Backend), slices.Index(jobs.Isolations, b.Backend))
 	})
-	return routes
-}
-
-// reservedJobs returns the ids of the jobs for which some worker has reserved capacity.
-func reservedJobs(fleet store.Fleet) map[string]bool {
-	reserved := map[string]bool{}
-	for _, w := range fleet {
-		if w.Reservation == nil || !w.Alive || w.Draining {
-			continue
-		}
-		for _, id := range w.Reservation.Jobs {
-			reserved[id] = true
-		}
-	}
-	return reserved
+	return routes, byWorker
 }

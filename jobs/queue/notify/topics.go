@@ -10,6 +10,8 @@ const (
 	// Finished names jobs that are done, and their batches. Completed names batches that are done.
 	Finished  Topic = "finished"
 	Completed Topic = "completed"
+	// Vacated names unfinished jobs that have given up their places in the window: requeued jobs, and held sandboxes that have opened.
+	Vacated Topic = "vacated"
 	// Cancelled says that some running job has been cancelled.
 	Cancelled Topic = "cancelled"
 	// Fleet says that a worker has come, gone or changed. Vacancy says that the leader has resigned.

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/kiln/jobs/queue"
-	"example.com/kiln/jobs/queue/notify"
 )
 
 // Ticket invites a worker to claim a job. It grants nothing: if two workers have tickets for one job, Postgres picks one.
@@ -38,15 +37,14 @@ const (
 // Queue sends and receives the tickets of all routes.
 type Queue struct {
 	Redis *queue.Conn
-	Bus   *notify.Bus
 }
 
-func queueOf(route string) string       { return "kiln:run:" + route }
-func topicOf(route string) notify.Topic { return notify.Topic("tickets:" + route) }
+func queueOf(route string) string   { return "kiln:run:" + route }
+func wakeKeyOf(route string) string { return "kiln:wake:" + route }
 
-// Send puts tickets on a route's queue, at most bundle of them to a task, and wakes its idle workers.
+// Send puts tickets on a route's queue, at most bundle of them to a task, and wakes an idle one of its workers for each task.
 // asynq makes three round trips for each task, so bundles are what lets claims be grouped.
-func (q Queue) Send(ctx context.Context, route string, tickets []Ticket, bundle int) error {
+func (q Queue) Send(ctx context.Context, route string, tickets []Ticket, bundle, workers int) error {
 	var senders errgroup.Group
 	senders.SetLimit(1 + len(tickets)/bundle/tasksPerSender)
 	for part := range slices.Chunk(tickets, bundle) {
@@ -63,18 +61,22 @@ func (q Queue) Send(ctx context.Context, route string, tickets []Ticket, bundle 
 			return err
 		})
 	}
-	defer q.Bus.Publish(topicOf(route))
-	return senders.Wait()
+	if err := senders.Wait(); err != nil {
+		return err
+	}
+	return q.Redis.Wake(ctx, wakeKeyOf(route), (len(tickets)+bundle-1)/bundle, workers)
 }
 
-// Pending counts the tasks on a route's queue that no worker has taken, up to limit.
-func (q Queue) Pending(ctx context.Context, route string, limit int) (int, error) {
+// Pending counts the tasks on a route's queue that no worker has taken.
+func (q Queue) Pending(ctx context.Context, route string) (int, error) {
 	if err := q.Redis.Register(ctx, queueOf(route)); err != nil {
 		return 0, err
 	}
-	// GetQueueInfo has the count, but it also samples the queue's memory, which costs more than this list.
-	tasks, err := q.Redis.Inspector.ListPendingTasks(queueOf(route), asynq.PageSize(limit))
-	return len(tasks), err
+	info, err := q.Redis.Inspector.GetQueueInfo(queueOf(route))
+	if err != nil {
+		return 0, err
+	}
+	return info.Pending, nil
 }
 
 // Discard deletes the queue of a route whose workers have gone.
@@ -97,10 +99,8 @@ func (q Queue) Discard(ctx context.Context, route string) error {
 // Consume passes a route's tickets to take until ctx ends. It fetches the next only
 // when take has returned, so a worker that is full leaves them to the others.
 func (q Queue) Consume(ctx context.Context, route string, take func(Ticket)) error {
-	wake, stop := q.Bus.WakeOn(topicOf(route))
-	defer stop()
 	config := asynq.Config{Concurrency: 1, Queues: map[string]int{queueOf(route): 1}}
-	return q.Redis.Serve(ctx, config, queue.Polling{Wake: wake, Interval: time.Second}, func(_ context.Context, task *asynq.Task) error {
+	return q.Redis.Serve(ctx, config, queue.Polling{WakeKey: wakeKeyOf(route), Interval: time.Second}, func(_ context.Context, task *asynq.Task) error {
 		var tickets []Ticket
 		if err := json.Unmarshal(task.Payload(), &tickets); err != nil {
 			return errors.Join(errors.New("not a list of tickets"), asynq.SkipRetry)
