@@ -27,7 +27,8 @@ func (r *mbxp) read(p *Problem, _ Options) ([]byte, error) {
 	}
 	p.language, p.prompt, p.entryPoint, p.cpuSeconds = canonicalLanguage(r.Language), r.Prompt, r.EntryPoint, packSeconds
 	if p.language == "typescript" {
-		p.job = testsJob(asItIs)
+		// The harness runs what tsc makes of any code, whatever errors it reports.
+		p.job, p.env = testsJob(asItIs), map[string]string{"TSCFLAGS": "--target es5 --noCheck --noLib"}
 		return []byte(r.Test), nil
 	}
 	// The test uses the prompt's imports. As in the harness, a sample gets no others.

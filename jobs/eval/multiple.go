@@ -49,6 +49,8 @@ func (r *multiPLE) read(p *Problem, options Options) ([]byte, error) {
 		return p.judgeByPython(tests+"\n", options), nil
 	case "cpp":
 		p.env = map[string]string{"CXXFLAGS": "-O0"} // As in the harness.
+	case "typescript":
+		p.env = map[string]string{"TSCFLAGS": "--target esnext --noEmitOnError --skipLibCheck"} // The harness checks types.
 	case "rust":
 		tests = rustMainOpen.ReplaceAllString(tests, "#[test]\nfn all()")
 	case "go":

@@ -161,3 +161,11 @@ func TestNodeStartsWorkersAndChildren(t *testing.T) {
 		"child, tests":        testsIn("javascript")(child, "if (!process.send) ask().then(n => console.assert(n === 200000))", want{"verdict": "passed", "stderr": ""}),
 	})
 }
+
+func TestTypeScriptIsCompiledByTSCOnRequest(t *testing.T) {
+	const code = "const n: number = 'a'; console.log(n)"
+	checkAll(t, map[string]example{
+		"errors are ignored": {program("typescript", code, `"env": {"TSCFLAGS": "--noCheck --noLib"}, "expected_stdout": "a"`), passed},
+		"types are checked":  {program("typescript", code, `"env": {"TSCFLAGS": "--noEmitOnError --skipLibCheck"}`), want{"status": "compile_error"}},
+	})
+}

@@ -1,6 +1,15 @@
 #!/bin/sh
 # Turns main.ts and the files that it imports into main.js. Types are dropped, not checked.
 
+# With TSCFLAGS, tsc does it. Unless they have --noEmitOnError, it makes a program of code with errors too.
+if [ -n "$TSCFLAGS" ]; then
+	rm -f main.js
+	# shellcheck disable=SC2086 # It is a list of words.
+	tsc $TSCFLAGS main.ts
+	test -e main.js
+	exit
+fi
+
 bundle() {
 	esbuild main.ts --bundle --packages=external --platform=node --target=node20 --tree-shaking=false \
 		--sourcemap=inline --sources-content=false --log-level=error --outfile=main.js "$@"
