@@ -43,7 +43,7 @@ func (r *request) visibleJob(result jobs.Result) jobs.Result {
 // visibleBatch is visibleJob for a batch.
 func (r *request) visibleBatch(batch jobs.BatchStatus) jobs.BatchStatus {
 	if !r.mayRead() {
-		batch.Name, batch.Statuses, batch.Verdicts, batch.Usage = "", nil, nil, jobs.UsageTotals{}
+		batch.Name, batch.Statuses, batch.Verdicts, batch.Errors, batch.Usage = "", nil, nil, 0, jobs.UsageTotals{}
 	}
 	return batch
 }

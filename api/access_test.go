@@ -72,6 +72,10 @@ var routes = map[string]store.Scope{
 	"GET /healthz":                       public,
 	"GET /readyz":                        public,
 
+	"GET /v1/job-summaries":           store.ScopeRead,
+	"GET /v1/jobs/{id}/cases/{index}": store.ScopeRead,
+	"GET /v1/pulls":                   store.ScopeRead,
+
 	"POST /v1/rewards":             store.ScopeSubmit,
 	"GET /v1/batches/{id}/rewards": store.ScopeRead,
 
@@ -170,7 +174,7 @@ func (s *site) seed() (fill filler, job string) {
 	return filler{s, must(token, err), strings.NewReplacer(
 		"batches/{id}/jobs", "batches/"+batch+"/jobs?index=0",
 		"jobs/{id}", "jobs/"+job, "batches/{id}", "batches/"+batch, "deliveries/{id}", "deliveries/"+delivery.ID,
-		"{path}", url.PathEscape(artifactPath), "{digest}", digest,
+		"{path}", url.PathEscape(artifactPath), "{digest}", digest, "{index}", "0",
 	)}, job
 }
 

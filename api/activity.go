@@ -12,10 +12,7 @@ import (
 func (s *Server) addActivityRoutes() {
 	handle(s, route{
 		id: "get-activity", method: http.MethodGet, path: "/v1/activity", scope: store.ScopeRead, summary: "Get the tenant's throughput and queue over time",
-	}, func(ctx context.Context, r *request, in *activityInput) (*answer[store.Activity], error) {
-		span, _ := time.ParseDuration(in.Range) // It is one of the enumeration.
-		return reply(s.store.Activity(ctx, r.tenant(), span/activitySteps, activitySteps))
-	})
+	}, s.getActivity)
 	handle(s, route{
 		id: "list-workers", method: http.MethodGet, path: "/v1/workers", scope: store.ScopeRead, summary: "List the workers",
 	}, s.listWorkers)
@@ -28,6 +25,21 @@ type activityInput struct {
 	Range string `query:"range" enum:"5m,15m,1h,6h,24h" default:"15m" doc:"How far back to look."`
 }
 
+func (s *Server) getActivity(ctx context.Context, r *request, in *activityInput) (*answer[store.Activity], error) {
+	span, _ := time.ParseDuration(in.Range) // It is one of the enumeration.
+	activity, err := s.store.Activity(ctx, r.tenant(), span/activitySteps, activitySteps)
+	if err != nil {
+		return nil, err
+	}
+	activity.Waiting, err = s.store.WhyStalled(ctx, r.caller.Tenant)
+	ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
+	defer cancel()
+	if activity.Waiting == "" && activity.Queued > 0 && s.gate.Redis.Ping(ctx) != nil {
+		activity.Waiting = "Redis does not answer, so no job reaches a worker"
+	}
+	return reply(activity, err)
+}
+
 // workerInfo is what any tenant may know of a worker. It omits the worker's images and total load, which would
 // reveal other tenants' work.
 type workerInfo struct {
@@ -36,7 +48,8 @@ type workerInfo struct {
 	Backend jobs.Isolation `json:"backend"`
 	Slots   int            `json:"slots"`
 	store.Resources
-	Running   int       `json:"running" doc:"The jobs of the key's tenant that it runs."`
+	Running   int       `json:"running" doc:"The jobs of the key's tenant that have its slots."`
+	Sandboxes int       `json:"sandboxes" doc:"The tenant's held sandboxes that are open on it."`
 	StartedAt time.Time `json:"started_at"`
 }
 
@@ -49,11 +62,12 @@ func (s *Server) listWorkers(ctx context.Context, r *request, _ *struct{}) (*ans
 	if err != nil {
 		return nil, err
 	}
-	running, err := s.store.RunningByWorker(ctx, r.tenant())
+	loads, err := s.store.LoadByWorker(ctx, r.tenant())
 	var list workerList
 	for _, w := range fleet {
 		list.Workers = append(list.Workers, workerInfo{
-			ID: w.ID, State: stateOf(w), Backend: w.Backend, Slots: w.Slots, Resources: w.Resources, Running: running[w.ID], StartedAt: w.StartedAt.UTC(),
+			ID: w.ID, State: stateOf(w), Backend: w.Backend, Slots: w.Slots, Resources: w.Resources, StartedAt: w.StartedAt.UTC(),
+			Running: min(loads[w.ID].Claimed, w.Slots), Sandboxes: loads[w.ID].Sandboxes,
 		})
 	}
 	return reply(list, err)

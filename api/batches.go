@@ -17,8 +17,8 @@ func (s *Server) addBatchRoutes() {
 	}, s.submitBatch)
 	handle(s, route{
 		id: "list-batches", method: http.MethodGet, path: "/v1/batches", scope: store.ScopeRead, summary: "List batches, newest first",
-	}, func(ctx context.Context, r *request, in *PageParams) (*answer[batchList], error) {
-		batches, next, err := s.store.Batches(ctx, r.tenant(), in.page())
+	}, func(ctx context.Context, r *request, in *listBatchesInput) (*answer[batchList], error) {
+		batches, next, err := s.store.Batches(ctx, r.tenant(), in.Search, in.page())
 		return reply(batchList{Batches: batches, NextCursor: next}, err)
 	})
 	handle(s, route{
@@ -30,6 +30,11 @@ func (s *Server) addBatchRoutes() {
 		id: "cancel-batch", method: http.MethodPost, path: "/v1/batches/{id}/cancel", scope: store.ScopeSubmit,
 		summary: "Cancel the jobs of a batch that are not done",
 	}, s.cancelBatch)
+}
+
+type listBatchesInput struct {
+	PageParams
+	SearchParam
 }
 
 type batchList struct {

@@ -26,6 +26,13 @@ func (s *Server) getSpec(ctx context.Context, r *request, in *IDParam) (*answer[
 	if err != nil {
 		return nil, err
 	}
+	secrets := s.secretsOf(r, job)
+	job.ExpectedStdout = secrets.maskExpected(jobs.Case{ExpectedStdout: job.ExpectedStdout}).ExpectedStdout
+	if job.Cases != nil {
+		for i, c := range job.Cases.List {
+			job.Cases.List[i] = secrets.maskExpected(c)
+		}
+	}
 	hideValues(job.Secrets)
 	if job.Setup != nil {
 		hideValues(job.Setup.Secrets)
@@ -44,20 +51,12 @@ func hideValues(secrets map[string]string) {
 }
 
 func (s *Server) getBlob(ctx context.Context, r *request, in *blobInput) (*huma.StreamResponse, error) {
-	size, chunks, err := s.store.BlobChunks(ctx, r.tenant(), in.Digest)
+	size, writeTo, err := s.store.OpenBlob(ctx, r.tenant(), in.Digest)
 	if err != nil {
 		return nil, err
 	}
 	return s.stream(r, rawBytes.contentType, func(_ context.Context, w http.ResponseWriter) error {
 		asDownload(w.Header(), "blob", size)
-		for chunk, err := range chunks {
-			if err == nil {
-				_, err = w.Write(chunk)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return writeTo(w)
 	}), nil
 }

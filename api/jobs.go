@@ -158,14 +158,22 @@ type jobList struct {
 const maxSearches = 10
 
 func (s *Server) listJobs(ctx context.Context, r *request, in *listJobsInput) (*answer[jobList], error) {
-	page, filter := in.page(), store.JobFilter{
+	filter := store.JobFilter{
 		BatchID: in.BatchID, Name: in.Name, State: jobs.State(in.State), Status: jobs.Status(in.Status), Verdict: jobs.Verdict(in.Verdict),
 	}
+	results, next, err := firstMatches(in.page(), func(page store.Page) ([]jobs.Result, string, error) {
+		return s.store.Results(ctx, r.tenant(), filter, page)
+	})
+	return reply(jobList{Jobs: results, NextCursor: next}, err)
+}
+
+// firstMatches skips the empty pages of a search, up to maxSearches.
+func firstMatches[T any](page store.Page, search func(store.Page) ([]T, string, error)) ([]T, string, error) {
 	for searches := 1; ; searches++ {
-		results, next, err := s.store.Results(ctx, r.tenant(), filter, page)
-		page.Cursor = next
-		if err != nil || len(results) > 0 || next == "" || searches == maxSearches {
-			return reply(jobList{Jobs: results, NextCursor: next}, err)
+		found, next, err := search(page)
+		if err != nil || len(found) > 0 || next == "" || searches == maxSearches {
+			return found, next, err
 		}
+		page.Cursor = next
 	}
 }

@@ -68,10 +68,7 @@ func (l *Listener) Exposed() bool {
 	return l.tls == nil && !net.ParseIP(host).IsLoopback()
 }
 
-const shutdownGrace = 10 * time.Second
-
-// Serve answers requests until ctx ends. Waits then answer with what is known,
-// streams break off for their clients to resume, and other requests get a moment to finish.
+// Serve answers requests until ctx ends, and then shuts down.
 func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 	server := &http.Server{
 		Handler:   s,
@@ -84,6 +81,7 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 		MaxHeaderBytes:    64 << 10,
 	}
 	defer s.stop()
+	defer s.stopMounts()
 	defer s.live.Close()
 
 	failed := make(chan error, 1)
@@ -99,12 +97,7 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 		return err
 	case <-ctx.Done():
 	}
-	s.stop()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
-	defer cancel()
-	if err := server.Shutdown(ctx); err != nil {
-		_ = server.Close()
-	}
+	s.shutDown(context.WithoutCancel(ctx), server)
 	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

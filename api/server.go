@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -22,6 +23,7 @@ import (
 	"example.com/kiln/internal/budget"
 	"example.com/kiln/internal/jsonstream"
 	"example.com/kiln/internal/spool"
+	"example.com/kiln/internal/tracing"
 	"example.com/kiln/store"
 )
 
@@ -30,14 +32,16 @@ type Config struct {
 	Gate    *admit.Gate
 	Watcher *watch.Watcher
 	// Mounts holds handlers by path prefix, such as "/judge0/". They see the whole path and
-	// check keys themselves. A request's context ends when the server starts to shut down.
+	// check keys themselves. A request's context ends shortly before a stopping server gives up on it.
 	Mounts map[string]http.Handler
-	// Claimant, if set, gets the requests that it claims, in place of any route. It is otherwise like one of Mounts.
+	// Claimant, if set, gets the requests that it claims, in place of any route. A request's context ends when the server closes its port.
 	Claimant Claimant
 	// Version appears in the OpenAPI document.
 	Version string
 	// MaxStall is how long a client may keep a body or an answer waiting. The default is 30 seconds.
 	MaxStall time.Duration
+	// ShutdownDelay is how long a stopping server goes on while /readyz fails, for load balancers to notice.
+	ShutdownDelay time.Duration
 	// Log defaults to slog.Default. No key, path or body is ever logged.
 	Log *slog.Logger
 }
@@ -62,20 +66,24 @@ type Server struct {
 	claimant Claimant
 	mux      *http.ServeMux
 	huma     huma.API
-	// serving ends when the server starts to shut down.
-	serving context.Context
-	stop    context.CancelFunc
+
+	shutdownDelay time.Duration
+	// leaving is set when the server starts to shut down. serving ends when it closes its port, and mountsServing some time later.
+	leaving                atomic.Bool
+	serving, mountsServing context.Context
+	stop, stopMounts       context.CancelFunc
 }
 
 // New returns a server with all of its routes.
 func New(config Config) *Server {
 	s := &Server{
-		gate: config.Gate, store: config.Gate.Store, watcher: config.Watcher, mux: http.NewServeMux(), claimant: config.Claimant,
+		gate: config.Gate, store: config.Gate.Store, watcher: config.Watcher, mux: http.NewServeMux(), claimant: config.Claimant, shutdownDelay: config.ShutdownDelay,
 		maxStall: cmp.Or(config.MaxStall, defaultMaxStall), log: cmp.Or(config.Log, slog.Default()),
 		budget: budget.New(readBudgetBytes), spoolQuota: spool.NewQuota(maxTenantSpoolBytes, maxSpoolBytes),
 	}
 	s.live = live.New(s.gate, s.log)
 	s.serving, s.stop = context.WithCancel(context.Background())
+	s.mountsServing, s.stopMounts = context.WithCancel(context.Background())
 	s.huma = humago.New(wildcardMux{s.mux}, humaConfig(cmp.Or(config.Version, "(devel)")))
 
 	s.addJobRoutes()
@@ -93,6 +101,9 @@ func New(config Config) *Server {
 	s.addFileRoutes()
 	s.addPortRoute()
 	s.addInputRoutes()
+	s.addCaseRoute()
+	s.addSummaryRoute()
+	s.addPullRoute()
 	s.addRerunRoutes()
 	s.addGridRoutes()
 	s.addActivityRoutes()
@@ -104,13 +115,13 @@ func New(config Config) *Server {
 
 	dashboard.Mount(s.mux)
 	for prefix, handler := range config.Mounts {
-		s.mux.HandleFunc(prefix, func(w http.ResponseWriter, r *http.Request) { s.serveWith(handler, w, r) })
+		s.mux.HandleFunc(prefix, func(w http.ResponseWriter, r *http.Request) { serveWhile(s.mountsServing, handler, w, r) })
 	}
 	return s
 }
 
-func (s *Server) serveWith(handler http.Handler, w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := s.whileServing(r.Context())
+func serveWhile(serving context.Context, handler http.Handler, w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := endingWith(r.Context(), serving)
 	defer cancel()
 	handler.ServeHTTP(w, r.WithContext(ctx))
 }
@@ -152,8 +163,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer finish()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	if s.leaving.Load() && r.Header.Get("Upgrade") == "" {
+		w.Header().Set("Connection", "close")
+	}
+	r = r.WithContext(tracing.Continue(r.Context(), r.Header.Get(tracing.Header)))
 	if s.claimant != nil && s.claimant.Claims(r) {
-		s.serveWith(s.claimant, w, r)
+		serveWhile(s.serving, s.claimant, w, r)
 		return
 	}
 	if _, pattern := s.mux.Handler(r); pattern == "" {
@@ -174,13 +189,3 @@ func (w unroutedWriter) WriteHeader(status int) {
 }
 
 func (unroutedWriter) Write(text []byte) (int, error) { return len(text), nil }
-
-// whileServing returns a context for waiting, which ends when the server starts to shut down.
-func (s *Server) whileServing(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	unregister := context.AfterFunc(s.serving, cancel)
-	return ctx, func() {
-		unregister()
-		cancel()
-	}
-}

@@ -78,6 +78,9 @@ type health struct {
 const readinessTimeout = 3 * time.Second
 
 func (s *Server) getReadiness(ctx context.Context, _ *request, _ *struct{}) (*answer[health], error) {
+	if s.leaving.Load() {
+		return nil, problem(http.StatusServiceUnavailable, "the server is stopping")
+	}
 	ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
 	defer cancel()
 	if err := s.store.Ping(ctx); err != nil {

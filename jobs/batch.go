@@ -26,6 +26,8 @@ type BatchStatus struct {
 	Done     int             `json:"done"`
 	Statuses map[Status]int  `json:"statuses"`
 	Verdicts map[Verdict]int `json:"verdicts"`
+	// Errors counts the jobs that have no verdict, and ended neither as ok nor as cancelled.
+	Errors int `json:"errors,omitzero"`
 	// Waiting says why queued jobs cannot start yet, when the reason is not just their turn.
 	Waiting    string      `json:"waiting,omitzero"`
 	Usage      UsageTotals `json:"usage"`

@@ -76,15 +76,17 @@ type Outcome struct {
 	CompileOutput string `json:"compile_output" required:"false"`
 	SetupOutput   string `json:"setup_output" required:"false"`
 
-	Cases       []CaseResult  `json:"cases,omitzero"`
-	CasesPassed *int          `json:"cases_passed,omitzero"`
-	CasesTotal  *int          `json:"cases_total,omitzero"`
-	Score       *float64      `json:"score,omitzero" doc:"The sum of the groups' scores."`
-	Groups      []GroupResult `json:"groups,omitzero"`
-	Report      *Report       `json:"report,omitzero"`
-	Artifacts   []Artifact    `json:"artifacts,omitzero"`
-	File        *FileResult   `json:"file,omitzero"`
-	Displays    []Display     `json:"displays,omitzero" doc:"The rich results of code in the language ipython, in order."`
+	Cases            []CaseResult  `json:"cases,omitzero"`
+	CasesPassed      *int          `json:"cases_passed,omitzero"`
+	CasesTotal       *int          `json:"cases_total,omitzero"`
+	Score            *float64      `json:"score,omitzero" doc:"The sum of the groups' scores."`
+	Groups           []GroupResult `json:"groups,omitzero"`
+	Report           *Report       `json:"report,omitzero"`
+	Artifacts        []Artifact    `json:"artifacts,omitzero"`
+	ArtifactsLeftOut bool          `json:"artifacts_left_out,omitzero" doc:"Files that collect matches may be missing: past a limit, or with a sandbox that died."`
+	TestsFailed      bool          `json:"tests_failed,omitzero" doc:"The job's tests, or some in its report, ran and failed."`
+	File             *FileResult   `json:"file,omitzero"`
+	Displays         []Display     `json:"displays,omitzero" doc:"The rich results of code in the language ipython, in order."`
 
 	Backend string `json:"backend,omitzero"`
 	Image   string `json:"image,omitzero" doc:"The image's name and digest."`
@@ -92,11 +94,12 @@ type Outcome struct {
 
 // Execution is how one run of a program went: the whole job's, or one case's.
 type Execution struct {
-	Status   Status  `json:"status" required:"false"`
-	Verdict  Verdict `json:"verdict,omitzero" enum:"passed,failed"`
-	Message  string  `json:"message,omitzero"`
-	ExitCode *int    `json:"exit_code,omitzero"`
-	Signal   string  `json:"signal,omitzero"`
+	Status   Status    `json:"status" required:"false"`
+	Verdict  Verdict   `json:"verdict,omitzero" enum:"passed,failed"`
+	Message  string    `json:"message,omitzero"`
+	ExitCode *int      `json:"exit_code,omitzero"`
+	Signal   string    `json:"signal,omitzero"`
+	Mismatch *Mismatch `json:"mismatch,omitzero" doc:"Where stdout first differs from expected_stdout."`
 
 	Stdout       string `json:"stdout" required:"false"`
 	StdoutBase64 []byte `json:"stdout_base64,omitzero" doc:"The exact bytes, when they are not UTF-8."`

@@ -25,18 +25,20 @@ const sampleSQL = `
 	samples as materialized (
 		select t.id, slot, today, last.queued as was_queued, last.running as was_running,
 			(select count(*) from queue where tenant_id = t.id) as unfinished, coalesce(claimed.running, 0) as running,
-			used.since - coalesce(last.day_jobs, 0) as finished, used.day_jobs
+			used.since - coalesce(last.day_jobs, 0) as finished, used.day_jobs,
+			used.cancelled_since - coalesce(last.day_cancelled, 0) as cancelled, used.day_cancelled
 		from clock, tenants t
 		left join claimed on claimed.tenant_id = t.id
 		left join lateral (select * from activity where tenant_id = t.id order by time desc limit 1) last on true,
 		lateral (
-			select coalesce(sum(jobs), 0) as since, coalesce(sum(jobs) filter (where day = today), 0) as day_jobs
+			select coalesce(sum(jobs), 0) as since, coalesce(sum(jobs) filter (where day = today), 0) as day_jobs,
+				coalesce(sum(cancelled), 0) as cancelled_since, coalesce(sum(cancelled) filter (where day = today), 0) as day_cancelled
 			from usage where tenant_id = t.id and day >= coalesce(last.day, today)) used
 		where last.time is null or last.time < slot
 	),
 	added as (
-		insert into activity (tenant_id, time, queued, running, finished, day, day_jobs)
-		select id, slot, unfinished - running, running, finished, today, day_jobs from samples
+		insert into activity (tenant_id, time, queued, running, finished, day, day_jobs, cancelled, day_cancelled)
+		select id, slot, unfinished - running, running, finished, today, day_jobs, cancelled, day_cancelled from samples
 		where (finished, unfinished - running, running) <> (0, coalesce(was_queued, 0), coalesce(was_running, 0))
 		returning tenant_id
 	)
@@ -56,16 +58,18 @@ func (s *Store) SampleActivity(ctx context.Context) error {
 
 // ActivityStep is what a tenant's jobs did in one step of time.
 type ActivityStep struct {
-	Time     time.Time `json:"time" doc:"When the step began."`
-	Finished int64     `json:"finished" doc:"The jobs that finished in it."`
-	Queued   int64     `json:"queued" doc:"The most that waited at a sample."`
-	Running  int64     `json:"running" doc:"The most that ran at a sample."`
+	Time      time.Time `json:"time" doc:"When the step began."`
+	Finished  int64     `json:"finished" doc:"The jobs that finished in it."`
+	Cancelled int64     `json:"cancelled" doc:"Those of them that were cancelled."`
+	Queued    int64     `json:"queued" doc:"The most that waited at a sample."`
+	Running   int64     `json:"running" doc:"The most that ran at a sample."`
 }
 
 // Activity is a tenant's recent past.
 type Activity struct {
 	Queued      int64          `json:"queued" doc:"At the last sample."`
 	Running     int64          `json:"running" doc:"At the last sample."`
+	Waiting     string         `json:"waiting,omitzero" doc:"Why some queued jobs cannot start now, when the reason is not just their turn."`
 	StepSeconds int            `json:"step_seconds"`
 	Steps       []ActivityStep `json:"steps" doc:"Oldest first. The last is not over yet."`
 }
@@ -76,29 +80,36 @@ func (s *Store) Activity(ctx context.Context, tenant int32, step time.Duration, 
 	var err error
 	// A sample stays true until the next one, so the last sample at or before a step's start counts in that step.
 	activity.Steps, err = collect(ctx, s.pool, func(row pgx.CollectableRow) (s ActivityStep, err error) {
-		err = row.Scan(&s.Time, &s.Finished, &s.Queued, &s.Running, &activity.Queued, &activity.Running)
+		err = row.Scan(&s.Time, &s.Finished, &s.Cancelled, &s.Queued, &s.Running, &activity.Queued, &activity.Running)
 		s.Time = s.Time.UTC()
 		return s, err
 	}, `
-		select start, coalesce(during.finished, 0)::bigint, greatest(during.queued, opening.queued, 0), greatest(during.running, opening.running, 0),
+		select start, coalesce(during.finished, 0)::bigint, coalesce(during.cancelled, 0)::bigint,
+			greatest(during.queued, opening.queued, 0), greatest(during.running, opening.running, 0),
 			coalesce(latest.queued, 0), coalesce(latest.running, 0)
 		from (
 			select date_bin($2, now() - $4::interval, 'epoch') - back * $2::interval as start from generate_series(0, $3::integer - 1) back) steps
 		left join (select * from activity where tenant_id = $1 order by time desc limit 1) latest on true
 		left join lateral (select * from activity where tenant_id = $1 and time <= start order by time desc limit 1) opening on true,
 		lateral (
-			select sum(finished) as finished, max(queued) as queued, max(running) as running
+			select sum(finished) as finished, sum(cancelled) as cancelled, max(queued) as queued, max(running) as running
 			from activity where tenant_id = $1 and time >= start and time < start + $2::interval) during
 		order by start`, tenant, step, count, SampleInterval)
 	return activity, err
 }
 
-// RunningByWorker counts the tenant's running jobs on each worker that has any.
-func (s *Store) RunningByWorker(ctx context.Context, tenant int32) (map[string]int, error) {
-	var running map[string]int
-	err := s.pool.QueryRow(ctx, `
-		select jsonb_object_agg(worker, jobs) from (
-			select worker, count(*) as jobs from queue where route is not null and worker is not null and tenant_id + 0 = $1 group by worker) claimed`,
-		tenant).Scan(&running)
-	return running, err
+// WorkerLoad is what a worker has of one tenant's.
+type WorkerLoad struct {
+	// Claimed counts jobs, some of which may wait for a slot. Sandboxes counts open held sandboxes, which need none.
+	Claimed   int `json:"claimed"`
+	Sandboxes int `json:"sandboxes"`
+}
+
+// LoadByWorker returns the tenant's load on each worker that has any.
+func (s *Store) LoadByWorker(ctx context.Context, tenant int32) (loads map[string]WorkerLoad, err error) {
+	err = s.pool.QueryRow(ctx, `
+		select jsonb_object_agg(worker, to_jsonb(loads)) from (
+			select worker, count(*) - count(phase) as claimed, count(phase) as sandboxes
+			from queue where route is not null and worker is not null and tenant_id + 0 = $1 group by worker) loads`, tenant).Scan(&loads)
+	return loads, err
 }

@@ -46,8 +46,10 @@ type Submission struct {
 	WebhookURL string
 	// JobEvent is the type of its jobs' webhooks, if not job.done.
 	JobEvent jobs.WebhookType
-	Count    int
-	Jobs     iter.Seq2[NewJob, error]
+	// Traceparent names the span of its admission, or is empty.
+	Traceparent string
+	Count       int
+	Jobs        iter.Seq2[NewJob, error]
 }
 
 // NewJob is a job in the form in which it is stored.
@@ -144,8 +146,8 @@ func writeSubmission(ctx context.Context, db querier, sub Submission, id string)
 	}
 	part.queue(batch, sub, batchID, written)
 	if sub.Batch {
-		batch.Queue("insert into batches (id, tenant_id, name, total, lanes, webhook_url) values ($1, $2, $3, $4, $5, nullif($6, ''))",
-			batchID, tenant.ID, toBytes(sub.Name), written+len(part.ids), lanes, toText(sub.WebhookURL))
+		batch.Queue("insert into batches (id, tenant_id, name, total, lanes, webhook_url, traceparent) values ($1, $2, $3, $4, $5, nullif($6, ''), nullif($7, ''))",
+			batchID, tenant.ID, toBytes(sub.Name), written+len(part.ids), lanes, toText(sub.WebhookURL), sub.Traceparent)
 	}
 	return db.SendBatch(ctx, batch).Close()
 }
@@ -206,10 +208,10 @@ func (c *jobColumns) add(id string, lane pgtype.UUID, job NewJob) {
 func (c *jobColumns) queue(batch *pgx.Batch, sub Submission, batchID pgtype.UUID, firstPosition int) {
 	tenant := sub.Caller.Tenant.ID
 	batch.Queue(`
-		insert into jobs (id, tenant_id, batch_id, position, name, metadata, spec, kind)
-		select id, $1, $2, $3::integer + n - 1, name, metadata, spec, $8
+		insert into jobs (id, tenant_id, batch_id, position, name, metadata, spec, kind, traceparent)
+		select id, $1, $2, $3::integer + n - 1, name, metadata, spec, $8, nullif($9, '')
 		from unnest($4::uuid[], $5::bytea[], $6::bytea[], $7::bytea[]) with ordinality as new (id, name, metadata, spec, n)`,
-		tenant, batchID, firstPosition, c.ids, c.names, c.metadata, c.specs, cmp.Or(sub.Kind, KindJob))
+		tenant, batchID, firstPosition, c.ids, c.names, c.metadata, c.specs, cmp.Or(sub.Kind, KindJob), sub.Traceparent)
 	batch.Queue(`
 		insert into queue (tenant_id, batch_id, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, disk_bytes, webhook_url, webhook_type)
 		select $1, $2, job_id, lane, priority, isolation, images, cpus, memory_bytes, gpus, disk_bytes, nullif(url, ''), case when url <> '' then $12 end

@@ -35,6 +35,8 @@ func scanBatch(row pgx.CollectableRow) (b batchRow, err error) {
 		b.Statuses[jobs.Status(status)] += count
 		if verdict != "" {
 			b.Verdicts[jobs.Verdict(verdict)] += count
+		} else if status != string(jobs.StatusOK) && status != string(jobs.StatusCancelled) {
+			b.Errors += count
 		}
 	}
 	switch {
@@ -57,13 +59,14 @@ func (s *Store) Batch(ctx context.Context, tenant int32, id string) (jobs.BatchS
 	return s.explainBatch(ctx, row)
 }
 
-// Batches lists the tenant's batches, newest first. next is empty after the last page.
-func (s *Store) Batches(ctx context.Context, tenant int32, page Page) (batches []jobs.BatchStatus, next string, err error) {
+// Batches lists the tenant's batches, newest first. next is empty after the last page. search is as in a JobFilter.
+func (s *Store) Batches(ctx context.Context, tenant int32, search string, page Page) (batches []jobs.BatchStatus, next string, err error) {
 	before, limit, err := page.bounds()
 	if err != nil {
 		return nil, "", err
 	}
-	rows, err := collect(ctx, s.pool, scanBatch, selectBatches+"id < $2 order by id desc limit $3", tenant, before, limit+1)
+	rows, err := collect(ctx, s.pool, scanBatch, selectBatches+"id < $2 and ($4 = '' or "+matchesSQL("batches", "$4")+") order by id desc limit $3",
+		tenant, before, limit+1, toText(search))
 	if err != nil {
 		return nil, "", err
 	}
@@ -91,10 +94,6 @@ func (s *Store) explainBatch(ctx context.Context, row batchRow) (jobs.BatchStatu
 	if err != nil || len(lanes) == 0 {
 		return row.BatchStatus, err
 	}
-	needs := make([]Need, len(lanes))
-	for i, lane := range lanes {
-		needs[i] = lane.Need
-	}
-	row.Waiting, err = s.whyWaiting(ctx, needs...)
+	row.Waiting, err = s.whyLanesWait(ctx, lanes)
 	return row.BatchStatus, err
 }

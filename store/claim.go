@@ -33,6 +33,8 @@ type Claim struct {
 	Queued time.Duration
 	// Need has only the images and the snapshot that the job was routed by.
 	Need Need
+	// Traceparent is its Submission's.
+	Traceparent string
 
 	name, metadata, spec []byte
 }
@@ -66,13 +68,13 @@ func (s *Store) Claim(ctx context.Context, worker string, duration time.Duration
 	batch.Queue("commit")
 	batch.Queue(`
 		select q.job_id, q.fence, q.tenant_id, (select name from tenants where id = q.tenant_id), q.failures + 1,
-			now() - j.created_at, j.kind, j.name, j.metadata, j.spec, q.images, coalesce(q.batch_id::text, '')
+			now() - j.created_at, j.kind, j.name, j.metadata, j.spec, q.images, coalesce(q.batch_id::text, ''), coalesce(j.traceparent, '')
 		from queue q, lateral (select * from jobs where id = q.job_id limit 1) j
 		where q.job_id = any ($2) and q.worker = $1`, worker, ids,
 	).Query(func(rows pgx.Rows) (err error) {
 		claims, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (c Claim, err error) {
 			var images string
-			err = row.Scan(&c.JobID, &c.Fence, &c.TenantID, &c.Tenant, &c.Attempt, &c.Queued, &c.Kind, &c.name, &c.metadata, &c.spec, &images, &c.Batch)
+			err = row.Scan(&c.JobID, &c.Fence, &c.TenantID, &c.Tenant, &c.Attempt, &c.Queued, &c.Kind, &c.name, &c.metadata, &c.spec, &images, &c.Batch, &c.Traceparent)
 			c.Need.setOnDisk(images)
 			return c, err
 		})

@@ -75,11 +75,11 @@ const finishSQL = `
 		returning b.id, b.tenant_id, b.webhook_url, b.done - s.jobs as done_before, b.done = b.total as complete
 	),
 	stored as (
-		insert into results (job_id, batch_id, finish_order, attempts, status, verdict, worker, size, outcome, stdout, stderr, cases)
+		insert into results (job_id, batch_id, finish_order, attempts, status, verdict, worker, size, outcome, stdout, stderr, cases, tests_failed)
 		select job_id, batch_id, (select done_before from counted where id = batch_id) + nth, attempts, status, verdict, worker,
-			size, outcome, stdout, stderr, cases
-		from finished join unnest($8::bigint[], $9::bytea[], $10::bytea[], $11::bytea[], $12::bytea[])
-			with ordinality as o (size, outcome, stdout, stderr, cases, place) using (place)
+			size, outcome, stdout, stderr, cases, tests_failed
+		from finished join unnest($8::bigint[], $9::bytea[], $10::bytea[], $11::bytea[], $12::bytea[], $25::boolean[])
+			with ordinality as o (size, outcome, stdout, stderr, cases, tests_failed, place) using (place)
 	),
 	logged as (
 		insert into audit (tenant_id, batch_id, job_id, attempt, actor, time, kind, detail)
@@ -111,11 +111,13 @@ const finishSQL = `
 		from unnest($21::integer[], $22::text[], $23::bigint[]) as i (place, cause, count) join finished using (place)
 	),
 	charged as (
-		insert into usage as u (tenant_id, day, shard, jobs, wall_ms, cpu_ms)
-		select tenant_id, (now() at time zone 'UTC')::date, pg_backend_pid() % 32, count(*), sum(wall_ms), sum(cpu_ms)
+		insert into usage as u (tenant_id, day, shard, jobs, wall_ms, cpu_ms, cancelled)
+		select tenant_id, (now() at time zone 'UTC')::date, pg_backend_pid() % 32, count(*), sum(wall_ms), sum(cpu_ms),
+			count(*) filter (where status = '` + string(jobs.StatusCancelled) + `')
 		from finished group by tenant_id order by tenant_id
 		on conflict (tenant_id, day, shard) do update
-		set jobs = u.jobs + excluded.jobs, wall_ms = u.wall_ms + excluded.wall_ms, cpu_ms = u.cpu_ms + excluded.cpu_ms
+		set jobs = u.jobs + excluded.jobs, wall_ms = u.wall_ms + excluded.wall_ms, cpu_ms = u.cpu_ms + excluded.cpu_ms,
+			cancelled = u.cancelled + excluded.cancelled
 	)
 	select job_id, batch_id, coalesce((select complete from counted where id = batch_id), false),
 		webhook_url is not null or exists (select from counted where id = batch_id and complete and counted.webhook_url is not null)
@@ -137,6 +139,7 @@ func finish(ctx context.Context, db querier, actor string, completions []Complet
 		statuses, verdicts                []string
 		wall, cpu, sizes                  []int64
 		outcomes, stdouts, stderrs, cases [][]byte
+		testsFailed                       []bool
 		artifacts                         artifactColumns
 		events                            eventColumns
 		counts                            countColumns
@@ -151,6 +154,7 @@ func finish(ctx context.Context, db querier, actor string, completions []Complet
 		fences = append(fences, completion.Fence)
 		statuses = append(statuses, string(outcome.Status))
 		verdicts = append(verdicts, string(outcome.Verdict))
+		testsFailed = append(testsFailed, outcome.TestsFailed)
 		wall = append(wall, outcome.Usage.WallMS)
 		cpu = append(cpu, outcome.Usage.CPUMS)
 		sizes = append(sizes, stored.size)
@@ -175,7 +179,7 @@ func finish(ctx context.Context, db querier, actor string, completions []Complet
 		return job, err
 	}, finishSQL, actor, ids, fences, statuses, verdicts, wall, cpu, sizes, outcomes, stdouts, stderrs, cases,
 		events.owners, events.times, events.kinds, events.details, artifacts.places, artifacts.paths, artifacts.files,
-		counts.tallies, counts.owners, counts.causes, counts.incidents, artifacts.objects)
+		counts.tallies, counts.owners, counts.causes, counts.incidents, artifacts.objects, testsFailed)
 }
 
 // countColumns holds what jobs add to the metrics and toward alerts, for one statement to insert.

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 
-	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
 	"example.com/kiln/jobs"
@@ -18,11 +17,12 @@ type Grid struct {
 	Running  []int32     `json:"running" doc:"The places of all that run now."`
 }
 
-// GridGroup is a set of jobs with the same status and verdict.
+// GridGroup is a set of jobs that ended in the same way.
 type GridGroup struct {
-	Status  jobs.Status  `json:"status"`
-	Verdict jobs.Verdict `json:"verdict,omitzero" enum:"passed,failed"`
-	Indexes []int32      `json:"indexes" doc:"Their places in the batch, from 0."`
+	Status      jobs.Status  `json:"status"`
+	Verdict     jobs.Verdict `json:"verdict,omitzero" enum:"passed,failed"`
+	TestsFailed bool         `json:"tests_failed,omitzero"`
+	Indexes     []int32      `json:"indexes" doc:"Their places in the batch, from 0."`
 }
 
 // Grid returns the running jobs of one of the tenant's batches, and a page of its finished jobs
@@ -36,46 +36,9 @@ func (s *Store) Grid(ctx context.Context, tenant int32, batch string, after int)
 		return grid, err
 	}
 	grid.Finished, err = collect(ctx, s.pool, pgx.RowToStructByPos[GridGroup], `
-		select status, verdict, array_agg(j.position)
-		from (select job_id, status, verdict from results where batch_id = $2 and finish_order > $3::bigint order by finish_order limit $4) r
+		select status, verdict, tests_failed, array_agg(j.position)
+		from (select job_id, status, verdict, tests_failed from results where batch_id = $2 and finish_order > $3::bigint order by finish_order limit $4) r
 		join lateral (select position, tenant_id from jobs where id = r.job_id limit 1) j on j.tenant_id = $1
-		group by status, verdict`, tenant, toUUID(batch), after, GridPage)
+		group by status, verdict, tests_failed`, tenant, toUUID(batch), after, GridPage)
 	return grid, err
-}
-
-// Summary is a short description of one job of a batch.
-type Summary struct {
-	Index   int          `json:"index" doc:"The job's place in its batch, from 0."`
-	ID      string       `json:"id"`
-	Name    string       `json:"name,omitzero"`
-	State   jobs.State   `json:"state" enum:"queued,running,done"`
-	Status  jobs.Status  `json:"status,omitzero"`
-	Verdict jobs.Verdict `json:"verdict,omitzero" enum:"passed,failed"`
-	Message string       `json:"message,omitzero"`
-	Usage   jobs.Usage   `json:"usage,omitzero"`
-}
-
-// maxSummarizedBytes keeps a huge report or compiler's output from being read for one line.
-const maxSummarizedBytes = 256 << 10
-
-// Summaries describes the jobs at those places of one of the tenant's batches, in input order.
-// A very large outcome gives no message or usage.
-func (s *Store) Summaries(ctx context.Context, tenant int32, batch string, indexes []int64) ([]Summary, error) {
-	return collect(ctx, s.pool, func(row pgx.CollectableRow) (line Summary, err error) {
-		var name, outcome []byte
-		if err := row.Scan(&line.Index, &line.ID, &name, &line.State, &line.Status, &line.Verdict, &outcome); err != nil {
-			return line, err
-		}
-		var execution jobs.Execution
-		if outcome != nil {
-			err = json.Unmarshal(outcome, &execution, lenient)
-		}
-		line.Name, line.Message, line.Usage = string(name), execution.Message, execution.Usage
-		return line, err
-	}, `
-		select j.position, j.id, j.name, `+stateColumn+`,
-			coalesce(r.status, ''), coalesce(r.verdict, ''), case when octet_length(r.outcome) <= $4 then r.outcome end
-		from (select distinct unnest($3::bigint[]) as place) wanted
-		join lateral (select * from jobs where batch_id = $2 and position = place limit 1) j on j.tenant_id = $1`+joinResult+joinQueue+`
-		order by j.position`, tenant, toUUID(batch), indexes, maxSummarizedBytes)
 }

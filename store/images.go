@@ -98,6 +98,12 @@ const insertImage = `
 	insert into images (id, tenant_id, source, digest, manifest, shared) values ($1, $2, $3, $4, $5, $6)
 	on conflict (id) do update set used_at = now(), shared = excluded.shared`
 
+// ImagesAmong returns up to limit of the tenant's images that have one of the ids, most recently used first.
+func (s *Store) ImagesAmong(ctx context.Context, tenant int32, ids []string, limit int) ([]Image, error) {
+	return collect(ctx, s.pool, pgx.RowToStructByPos[Image],
+		"select "+imageColumns+" from images i where id = any ($2) and tenant_id = $1 order by used_at desc, id limit $3", tenant, ids, limit)
+}
+
 // AddPulledImage records that a tenant may pull an image.
 func (s *Store) AddPulledImage(ctx context.Context, image Image) error {
 	_, err := s.pool.Exec(ctx, insertImage, image.ID, image.Tenant, image.Source, image.Digest, image.Manifest, false)

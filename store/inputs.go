@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"io"
 	"iter"
 
 	"github.com/jackc/pgx/v5"
@@ -93,18 +94,29 @@ func (s *Store) JobsOfBatch(ctx context.Context, tenant int32, batch string, onl
 	}
 }
 
-// BlobChunks returns the size of one of the tenant's blobs, and its bytes chunk by chunk.
-// It keeps no connection between chunks, and reading does not count as a use of the blob.
-func (s *Store) BlobChunks(ctx context.Context, tenant int32, digest string) (int64, iter.Seq2[[]byte, error], error) {
-	type row struct{ ID, Size int64 }
-	blob, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[row], "select id, size from blobs where tenant_id = $1 and digest = $2", tenant, toText(digest)))
-	return blob.Size, func(yield func([]byte, error) bool) {
+// OpenBlob returns the size of one of the tenant's blobs, and a function that writes its bytes.
+// That keeps no connection to Postgres between chunks, and does not count as a use of the blob.
+func (s *Store) OpenBlob(ctx context.Context, tenant int32, digest string) (size int64, writeTo func(io.Writer) error, err error) {
+	type row struct {
+		ID, Size int64
+		InBucket bool
+	}
+	blob, err := first(collect(ctx, s.pool, pgx.RowToStructByPos[row],
+		"select id, size, object is not null from blobs where tenant_id = $1 and digest = $2", tenant, toText(digest)))
+	return blob.Size, func(w io.Writer) error {
+		if blob.InBucket {
+			return s.ReadObject(ctx, digest, w)
+		}
 		for position, left := 0, blob.Size; left > 0; position++ {
 			chunk, err := first(collect(ctx, s.pool, pgx.RowTo[[]byte], "select data from blob_chunks where blob_id = $1 and position = $2", blob.ID, position))
-			left -= int64(len(chunk))
-			if !yield(chunk, err) || err != nil {
-				return
+			if err != nil {
+				return err
 			}
+			if _, err := w.Write(chunk); err != nil {
+				return err
+			}
+			left -= int64(len(chunk))
 		}
+		return nil
 	}, err
 }

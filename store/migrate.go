@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
+	"example.com/kiln/internal/sleep"
 	"example.com/kiln/migrations"
 )
 
@@ -18,6 +18,9 @@ const (
 	versionTable = "schema_versions"
 	// migrationLock is the number of an advisory lock: "kiln" in ASCII.
 	migrationLock = 0x6b696c6e
+	// lockWait is how long a migration is tried again while its tables are in use.
+	lockWait         = 5 * time.Minute
+	lockNotAvailable = "55P03"
 )
 
 // MigrateOptions holds the settings that only the schema's owner may make.
@@ -46,31 +49,45 @@ func Migrate(ctx context.Context, url string, options MigrateOptions) error {
 		if _, err := tx.Exec(ctx, fmt.Sprintf("select pg_advisory_xact_lock(%d)", migrationLock)); err != nil {
 			return err
 		}
-		if err := applyMigrations(ctx, config.ConnConfig); err != nil {
+		newer, err := applyMigrations(ctx, config.ConnConfig)
+		if err != nil {
 			return err
+		}
+		if newer {
+			options.Role = "" // Only the release that made the newer tables knows which rights they need.
 		}
 		return options.apply(ctx, tx)
 	})
 }
 
-func applyMigrations(ctx context.Context, config *pgx.ConnConfig) error {
+// applyMigrations reports whether the schema is newer than this kiln, which then leaves it as it is.
+func applyMigrations(ctx context.Context, config *pgx.ConnConfig) (newer bool, err error) {
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
-		return fmt.Errorf("connect to Postgres: %w", err)
+		return false, fmt.Errorf("connect to Postgres: %w", err)
 	}
-	if err := errors.Join(checkSchema(ctx, conn), conn.Close(ctx)); !errors.Is(err, errOldSchema) {
-		return err
+	newer, err = checkSchema(ctx, conn)
+	if err = errors.Join(err, conn.Close(ctx)); !errors.Is(err, errOldSchema) {
+		return newer, err
 	}
 	db := stdlib.OpenDB(*config)
 	defer db.Close()
 	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations.Files, goose.WithTableName(versionTable))
-	if err == nil {
-		_, err = provider.Up(ctx)
-	}
 	if err != nil {
-		return fmt.Errorf("migrate the database: %w", err)
+		return false, err
 	}
-	return nil
+	// A migration gives up on a lock quickly, since all of the nodes' statements queue behind one that waits.
+	for deadline := time.Now().Add(lockWait); ; {
+		_, err = provider.Up(ctx)
+		switch {
+		case err == nil:
+			return false, nil
+		case errorCode(err) != lockNotAvailable:
+			return false, fmt.Errorf("migrate the database: %w", err)
+		case time.Now().After(deadline) || !sleep.For(ctx, time.Second):
+			return false, fmt.Errorf("migrate the database: another transaction, such as a backup's, keeps a table in use: %w", err)
+		}
+	}
 }
 
 // grants takes the quoted names of a role and of the schema, which must be kiln's alone.
@@ -78,7 +95,7 @@ const grants = `
 	grant usage on schema %[2]s to %[1]s;
 	grant execute on function audit_purge to %[1]s;
 	grant select, insert, update, delete on all tables in schema %[2]s to %[1]s;
-	revoke insert, update, delete on ` + versionTable + `, audit_policy, job_results from %[1]s;
+	revoke insert, update, delete on ` + versionTable + `, schema_compatibility, audit_policy, job_results from %[1]s;
 	revoke update, delete on audit from %[1]s;
 	revoke update on jobs, results, artifacts, idempotency_keys, blob_chunks from %[1]s`
 
@@ -100,30 +117,6 @@ func (o MigrateOptions) apply(ctx context.Context, tx pgx.Tx) error {
 	}
 	if _, err := tx.Exec(ctx, fmt.Sprintf(grants, pgx.Identifier{o.Role}.Sanitize(), pgx.Identifier{schema}.Sanitize())); err != nil {
 		return fmt.Errorf("grant rights to %q: %w", o.Role, err)
-	}
-	return nil
-}
-
-var errOldSchema = errors.New("run `kiln migrate`")
-
-func checkSchema(ctx context.Context, conn *pgx.Conn) error {
-	files, err := fs.Glob(migrations.Files, "*.sql")
-	if err != nil {
-		return err
-	}
-	known, err := goose.NumericComponent(files[len(files)-1])
-	if err != nil {
-		return err
-	}
-	var found int64
-	err = conn.QueryRow(ctx, "select coalesce(max(version_id), 0) from "+versionTable, pgx.QueryExecModeExec).Scan(&found)
-	switch {
-	case err != nil && errorCode(err) != undefinedTable:
-		return fmt.Errorf("read the schema's version: %w", err)
-	case found > known:
-		return fmt.Errorf("the database has schema version %d, and this kiln knows only up to %d: upgrade kiln", found, known)
-	case found < known:
-		return fmt.Errorf("the database has schema version %d, and this kiln needs %d: %w", found, known, errOldSchema)
 	}
 	return nil
 }

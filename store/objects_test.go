@@ -52,6 +52,12 @@ func (r bucketRig) putBlob(data []byte) string {
 
 func (r bucketRig) expectBlob(data []byte) {
 	r.t.Helper()
+	var streamed bytes.Buffer
+	_, writeTo, err := r.Store.OpenBlob(r.t.Context(), r.Caller.Tenant.ID, jobs.Digest(data))
+	r.check(err)
+	if err := writeTo(&streamed); err != nil || !bytes.Equal(streamed.Bytes(), data) {
+		r.t.Errorf("%d of %d bytes were streamed: %v", streamed.Len(), len(data), err)
+	}
 	if got, err := r.Store.Blob(r.t.Context(), r.Caller.Tenant.ID, jobs.Digest(data)); err != nil || !bytes.Equal(got, data) {
 		r.t.Errorf("the blob has %d bytes of %d: %v", len(got), len(data), err)
 	}

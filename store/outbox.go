@@ -63,6 +63,8 @@ type ClaimedDelivery struct {
 	Secrets [][]byte
 	// Gone says that the URL has answered 410 since the submission or the redelivery that led to this delivery.
 	Gone bool
+	// Traceparent is that of its job's or batch's Submission.
+	Traceparent string
 }
 
 // ClaimDeliveries leases up to the wanted number of each receiver's due events, oldest first.
@@ -75,7 +77,7 @@ func (s *Store) ClaimDeliveries(ctx context.Context, wanted map[Receiver]int, le
 	return collect(ctx, s.pool, func(row pgx.CollectableRow) (d ClaimedDelivery, err error) {
 		var job, batch pgtype.UUID
 		err = row.Scan(&d.ID, &d.Receiver.ID, &d.TenantID, &d.Fence, &d.Try, &d.Failures, &d.Age,
-			&d.Type, &d.URL, &job, &batch, &d.CreatedAt, &d.Data, &d.Secrets, &d.Gone)
+			&d.Type, &d.URL, &job, &batch, &d.CreatedAt, &d.Data, &d.Secrets, &d.Gone, &d.Traceparent)
 		d.JobID, d.BatchID, d.CreatedAt = job.String(), batch.String(), d.CreatedAt.UTC()
 		return d, err
 	}, `
@@ -97,7 +99,8 @@ func (s *Store) ClaimDeliveries(ctx context.Context, wanted map[Receiver]int, le
 					when wanted_at > claimed.created_at then wanted_at
 					else coalesce(
 						(select created_at from jobs where id = claimed.job_id),
-						(select created_at from batches where id = claimed.batch_id), claimed.created_at) end)
+						(select created_at from batches where id = claimed.batch_id), claimed.created_at) end),
+			coalesce((select traceparent from jobs where id = claimed.job_id), (select traceparent from batches where id = claimed.batch_id), '')
 		from claimed`, receivers, counts, lease, DefaultTenant)
 }
 

@@ -133,82 +133,19 @@ func (s *Store) Result(ctx context.Context, tenant int32, id string) (jobs.Resul
 	return row.Result, err
 }
 
-// JobFilter picks jobs. A zero field picks all.
-type JobFilter struct {
-	BatchID string
-	Name    string
-	State   jobs.State
-	Status  jobs.Status
-	Verdict jobs.Verdict
-
-	onlySandboxes bool
-}
-
-// MaxSearchedJobs is how many jobs one page looks through for those that match a filter. No index has
-// names, statuses or verdicts, so a rare one would otherwise cost a scan of the tenant's whole history.
-const MaxSearchedJobs = 20_000
-
 // Results lists the tenant's jobs, newest first. next is empty after the last page.
 // A page of large results, or of rare ones, may be short or empty without being the last.
 func (s *Store) Results(ctx context.Context, tenant int32, filter JobFilter, page Page) (results []jobs.Result, next string, err error) {
-	before, limit, err := page.bounds()
+	search, err := s.planSearch(ctx, tenant, filter, page)
 	if err != nil {
 		return nil, "", err
-	}
-	where, args, order := "j.tenant_id = $1 and j.id < $2", []any{tenant, before, limit + 1}, "j.id desc"
-	and := func(given bool, condition string, value any) {
-		if given {
-			args = append(args, value)
-			where += fmt.Sprintf(" and %s = $%d", condition, len(args))
-		}
-	}
-	and(filter.BatchID != "", "j.batch_id", toUUID(filter.BatchID))
-	and(filter.Name != "", "j.name", toBytes(filter.Name))
-	and(filter.Status != "", "r.status", toText(string(filter.Status)))
-	and(filter.Verdict != "", "r.verdict", toText(string(filter.Verdict)))
-	and(filter.State != "", stateColumn, toText(string(filter.State)))
-	if filter.onlySandboxes {
-		where += " and j.kind = 'sandbox'"
-	}
-	from := "jobs j"
-	switch {
-	case filter.BatchID != "":
-		// Within a batch, positions are in the order of the ids.
-		where += " and j.position < coalesce((select position from jobs where id = $2 and batch_id = $4 and tenant_id = $1), 2147483647)"
-		order = "j.position desc"
-	case filter.State == jobs.StateRunning || filter.State == jobs.StateQueued:
-		// Reading the queue finds the unfinished jobs without the many that are done. Reading only the window skips the backlog too.
-		queue := "queue"
-		if filter.State == jobs.StateRunning {
-			queue = "(select * from queue where route is not null offset 0) released"
-		}
-		from = `(
-				(select job_id from ` + queue + ` where tenant_id = $1 and job_id < $2 order by job_id desc)
-				union all (select job_id from steps where tenant_id = $1 and job_id < $2 order by job_id desc)
-				order by job_id desc) unfinished,
-			lateral (select * from jobs where id = unfinished.job_id limit 1) j`
-		order = "unfinished.job_id desc"
-	case filter.onlySandboxes: // They have an index, so the search needs no bound.
-	case filter != JobFilter{}:
-		// The search's last job is found first, so that jobs which come or go meanwhile cannot move it.
-		last, err := collect(ctx, s.pool, pgx.RowTo[string],
-			"select id from jobs where tenant_id = $1 and id < $2 order by id desc offset $3 limit 1", tenant, before, MaxSearchedJobs-1)
-		if err != nil {
-			return nil, "", err
-		}
-		if len(last) > 0 {
-			next = last[0]
-			args = append(args, toUUID(last[0]))
-			where += fmt.Sprintf(" and j.id >= $%d", len(args))
-		}
 	}
 	// Here a row's place is the number of rows found, which tells whether the page was cut.
-	rows, err := s.page(ctx, tenant, "select *, count(*) over () as place from (select "+resultColumns+" from "+from+joinResult+joinQueue+
-		"where "+where+" order by "+order+" limit $3) found", args[1:]...)
+	rows, err := s.page(ctx, tenant, "select *, count(*) over () as place from (select "+resultColumns+search.sql+") found", search.args[1:]...)
 	if err != nil {
 		return nil, "", err
 	}
-	rows = rows[:min(len(rows), limit)]
+	rows, next = rows[:min(len(rows), search.limit)], search.next
 	if len(rows) > 0 && rows[0].place > len(rows) {
 		next = rows[len(rows)-1].ID
 	}

@@ -96,7 +96,7 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	}
 	listed, _, err := db.Results(ctx, stranger, store.JobFilter{BatchID: batch}, store.Page{})
 	check(err)
-	batches, _, err := db.Batches(ctx, stranger, store.Page{})
+	batches, _, err := db.Batches(ctx, stranger, "", store.Page{})
 	check(err)
 	if seen := len(listed) + len(batches) + len(must(db.ResultsInOrder(ctx, stranger, batch, 0, 9))) + len(must(db.ResultsAsFinished(ctx, stranger, batch, 0))) +
 		must(db.CancelJob(ctx, other, running)).Running + int(must(db.Usage(ctx, stranger, time.Time{})).Jobs); seen != 0 {

@@ -23,7 +23,7 @@ func (s *Store) Sandbox(ctx context.Context, tenant int32, id string) (jobs.Sand
 
 // Sandboxes lists the tenant's held sandboxes as Results lists jobs. An empty state picks all. It releases the read budget of ctx.
 func (s *Store) Sandboxes(ctx context.Context, tenant int32, state jobs.State, page Page) (sandboxes []jobs.Sandbox, next string, err error) {
-	results, next, err := s.Results(ctx, tenant, JobFilter{State: state, onlySandboxes: true}, page)
+	results, next, err := s.Results(ctx, tenant, JobFilter{State: state, Kind: KindSandbox}, page)
 	if err != nil {
 		return nil, "", err
 	}

@@ -14,15 +14,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
 	"golang.org/x/sync/errgroup"
 
 	"example.com/kiln/jobs"
+	"example.com/kiln/migrations"
 	"example.com/kiln/sandbox/sandboxtest"
 	"example.com/kiln/store"
 	"example.com/kiln/store/storetest"
 )
 
-func TestNodesMayMigrateAtOnceAndANewerSchemaIsRefused(t *testing.T) {
+func TestNodesMayMigrateAtOnceAndANewerSchemaSaysWhoMayUseIt(t *testing.T) {
 	database, ctx := storetest.EmptyDatabase(t), t.Context()
 	if _, err := store.Open(ctx, database); err == nil || !strings.Contains(err.Error(), "kiln migrate") {
 		t.Errorf("with no schema: %v", err)
@@ -34,13 +38,36 @@ func TestNodesMayMigrateAtOnceAndANewerSchemaIsRefused(t *testing.T) {
 	check(nodes.Wait())
 	must(store.Open(ctx, database)).Close()
 
-	must(storetest.Connect(t, database).Exec(ctx, "insert into schema_versions (version_id, is_applied) values (9999, true)"))
+	owner := storetest.Connect(t, database)
+	must(owner.Exec(ctx, "insert into schema_versions (version_id, is_applied) values (9999, true)"))
+	must(store.Open(ctx, database)).Close()
+	check(store.Migrate(ctx, database, store.MigrateOptions{}))
+
+	must(owner.Exec(ctx, "update schema_compatibility set oldest_node = 9998"))
 	_, err := store.Open(ctx, database)
 	for _, err := range []error{err, store.Migrate(ctx, database, store.MigrateOptions{})} {
 		if err == nil || !strings.Contains(err.Error(), "upgrade kiln") {
 			t.Errorf("with a newer schema: %v", err)
 		}
 	}
+}
+
+func TestAMigrationThatWaitsForATableHoldsUpNoNode(t *testing.T) {
+	database, ctx := storetest.EmptyDatabase(t), t.Context()
+	db := stdlib.OpenDB(*must(pgx.ParseConfig(database)))
+	defer db.Close()
+	must(must(goose.NewProvider(goose.DialectPostgres, db, migrations.Files, goose.WithTableName("schema_versions"))).UpTo(ctx, 16))
+	backup, node := must(storetest.Connect(t, database).Begin(ctx)), storetest.Connect(t, database)
+	must(backup.Exec(ctx, "select from jobs"))
+
+	migrated := make(chan error, 1)
+	go func() { migrated <- store.Migrate(ctx, database, store.MigrateOptions{}) }()
+	for waiting := false; !waiting && len(migrated) == 0; time.Sleep(5 * time.Millisecond) {
+		check(node.QueryRow(ctx, "select exists (select from pg_locks where relation = 'jobs'::regclass and not granted)").Scan(&waiting))
+	}
+	must(node.Exec(ctx, "set statement_timeout = '2min'; select from jobs"))
+	check(backup.Rollback(ctx))
+	check(<-migrated)
 }
 
 func TestTheAuditLogIsAppendOnly(t *testing.T) {

@@ -38,13 +38,16 @@ func (s *Store) writeStep(ctx context.Context, sub Submission, id string) error 
 				insert into steps (job_id, sandbox_id, tenant_id) select $1, $2, $3
 				where (select count(*) from steps where sandbox_id = $2) < $11 returning job_id
 			),
-			job as (insert into jobs (id, tenant_id, position, name, metadata, spec, kind) select job_id, $3, 0, $4, $5, $6, 'step' from step)
+			job as (
+				insert into jobs (id, tenant_id, position, name, metadata, spec, kind, traceparent)
+				select job_id, $3, 0, $4, $5, $6, 'step', nullif($12, '') from step
+			)
 			insert into audit (tenant_id, actor, job_id, kind, detail)
 			select $3, $7, event.* from step, (values
 				($1::uuid, $8::text, ($10::jsonb || jsonb_build_object('sandbox', $2::uuid))::json),
 				($2::uuid, $9::text, ($10::jsonb || jsonb_build_object('step', $1::uuid))::json)) event`,
 			toUUID(id), toUUID(sub.Sandbox), tenant, toBytes(job.Name), job.Metadata, job.Spec,
-			sub.Caller.Actor(), jobs.AuditSubmitted, jobs.AuditStep, job.Audit, MaxWaitingSteps,
+			sub.Caller.Actor(), jobs.AuditSubmitted, jobs.AuditStep, job.Audit, MaxWaitingSteps, sub.Traceparent,
 		).Exec(func(tag pgconn.CommandTag) error {
 			written = tag.RowsAffected() > 0
 			return nil
@@ -73,6 +76,8 @@ type Step struct {
 	Queued time.Duration
 	// More says that other steps wait behind it.
 	More bool
+	// Traceparent is its Submission's.
+	Traceparent string
 
 	name, metadata, spec []byte
 }
@@ -98,12 +103,13 @@ func (s *Store) NextStep(ctx context.Context, worker string, sandbox Lease) (Ste
 		toUUID(sandbox.JobID), sandbox.Fence, worker)
 	batch.Queue("commit")
 	batch.Queue(`
-		select j.id, now() - j.created_at, exists (select from steps where sandbox_id = $1 and worker is null), j.name, j.metadata, j.spec
+		select j.id, now() - j.created_at, exists (select from steps where sandbox_id = $1 and worker is null), j.name, j.metadata, j.spec,
+			coalesce(j.traceparent, '')
 		from steps s, lateral (select * from jobs where id = s.job_id limit 1) j where s.sandbox_id = $1 and s.worker = $2`,
 		toUUID(sandbox.JobID), worker,
 	).Query(func(rows pgx.Rows) (err error) {
 		steps, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (step Step, err error) {
-			err = row.Scan(&step.ID, &step.Queued, &step.More, &step.name, &step.metadata, &step.spec)
+			err = row.Scan(&step.ID, &step.Queued, &step.More, &step.name, &step.metadata, &step.spec, &step.Traceparent)
 			return step, err
 		})
 		return err

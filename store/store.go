@@ -59,7 +59,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		return nil, err
 	}
 	defer conn.Close(ctx)
-	if err := checkSchema(ctx, conn); err != nil {
+	if _, err := checkSchema(ctx, conn); err != nil {
 		return nil, err
 	}
 	if !pooled {

@@ -46,6 +46,7 @@ func (w *Worker) attempt(life phases, request store.ClaimRequest, share *allocat
 	defer interrupt(nil)
 	w.leases.add(claim.Lease, interrupt, cancels)
 
+	endSpan := w.traceAttempt(claim.Traceparent, claim.JobID, claim.Attempt, claim.Queued)
 	run, err := w.run(ctx, life, claim, share.need, releaseShare)
 	// The next job starts while this one is recorded, unless this one must have the worker to itself.
 	if share.need != wholeWorker {
@@ -56,6 +57,7 @@ func (w *Worker) attempt(life phases, request store.ClaimRequest, share *allocat
 	}
 
 	requeued := w.record(life, claim, run, err)
+	endSpan(run, err)
 	w.leases.end(claim.Lease)
 	if requeued {
 		w.Bus.Publish(notify.Vacated, claim.JobID)

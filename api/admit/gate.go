@@ -109,8 +109,8 @@ func (g *Gate) enqueue(ctx context.Context, submission store.Submission, prepare
 	return receipt, err
 }
 
-// admit commits the jobs that prepare adds. For a repeated submission it returns the first receipt, and does not call prepare.
-func (g *Gate) admit(ctx context.Context, submission store.Submission, prepare func(*preparer) error) (Receipt, error) {
+// commit stores the jobs that prepare adds. For a repeated submission it returns the first receipt, and does not call prepare.
+func (g *Gate) commit(ctx context.Context, submission store.Submission, prepare func(*preparer) error) (Receipt, error) {
 	if key := submission.IdempotencyKey; len(key) > maxIdempotencyKeyBytes {
 		return Receipt{}, &jobs.FieldError{Field: "idempotency_key", Problem: fmt.Sprintf("is longer than the maximum of %d bytes", maxIdempotencyKeyBytes)}
 	} else if key != "" {

@@ -44,6 +44,8 @@ func newBrowser(t *testing.T) *browser {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		// The browser has no business with any other host.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		// The tests' proxy has a certificate that no authority has signed.
+		chromedp.IgnoreCertErrors,
 		// Chromium's own sandbox does not work for root.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	)

@@ -166,8 +166,8 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	b.sees(".chip", "Running1")
 	b.do(chromedp.Focus(chromedp.CSS(".grid")))
 	b.press(kb.End + kb.ArrowLeft + kb.Enter)
-	b.sees(`[data-tone="good"] mark`, "9007199254740992")
-	b.sees(`[data-tone="bad"] mark`, "9007199254740993")
+	b.sees(`[aria-label="Expected"]`, "9007199254740992")
+	b.sees(`[aria-label="Returned"]`, "9007199254740993")
 	untouched()
 
 	t.Log("cancelling a job that runs")
@@ -212,7 +212,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 
 	t.Log("on a narrow window")
 	b.do(chromedp.EmulateViewport(360, 700))
-	for _, page := range [][]string{{"/", ".chart"}, {"/jobs/" + hostileID, ".difference"}, {"/batches/" + batch.ID, "canvas"}, {"/jobs/nothing", ".failure"}} {
+	for _, page := range [][]string{{"/", ".chart"}, {"/jobs/" + hostileID, ".difference"}, {"/batches/" + batch.ID, "canvas"}, {"/images", ".table"}, {"/jobs/nothing", ".failure"}} {
 		b.open(page[0])
 		b.sees(page[1], "")
 		if over := evaluate[int](b, "document.documentElement.scrollWidth - document.documentElement.clientWidth"); over > 0 {

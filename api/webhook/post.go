@@ -16,6 +16,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"example.com/kiln/internal/tracing"
 	"example.com/kiln/sandbox/egress"
 	"example.com/kiln/store"
 )
@@ -105,6 +106,9 @@ func newRequest(ctx context.Context, delivery store.ClaimedDelivery, method stri
 	request.Header["webhook-signature"] = []string{strings.Join(signatures, " ")}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "kiln")
+	if traceparent := tracing.Traceparent(ctx); traceparent != "" {
+		request.Header.Set(tracing.Header, traceparent)
+	}
 	// This is not sent. It lets net/http try again at once on a kept connection that the receiver had closed.
 	request.Header["Idempotency-Key"] = nil
 	if user := request.URL.User; user != nil {

@@ -193,7 +193,7 @@ func (s *Sender) call(ctx context.Context, work func(context.Context) error) err
 // try sends one event once, and records what came of it.
 func (s *Sender) try(ctx context.Context, delivery store.ClaimedDelivery) {
 	began, log := time.Now(), s.logFor(delivery)
-	got := s.send(ctx, delivery)
+	got := s.sendInSpan(ctx, delivery)
 	if got.cause != nil {
 		log = log.With("cause", got.cause)
 	}

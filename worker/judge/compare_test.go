@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,6 +22,35 @@ var (
 )
 
 func tolerance(t float64) Rule { return Rule{Tolerance: &t} }
+
+func (r Rule) sameStdout(ctx context.Context, expected, actual []byte) (string, bool) {
+	sentence, place := r.Stdout(ctx, expected, actual)
+	return sentence, place == nil
+}
+
+func TestAMismatchIsWhereTheRuleSaysItIs(t *testing.T) {
+	show := func(e jobs.Excerpt) string {
+		return fmt.Sprintf("%d:%d %s[%s]%s", e.Line, e.Offset, e.Before[max(0, len(e.Before)-4):], e.Differing, e.After)
+	}
+	long := strings.Repeat("x\n", 200_000)
+	for _, c := range []comparison{
+		{lines, "a \nb c\nd", "a\r\nb x\nd", "2:5  \nb [c]\nd | 2:5 \r\nb [x]\nd"},
+		{lines, long + "1", long + "2", "200001:400000 x\nx\n[1] | 200001:400000 x\nx\n[2]"},
+		{lines, "a", "a\u00a0", "1:1 a[] | 1:1 a[\u00a0]"},
+		{lines, "é", "è", "1:0 [é] | 1:0 [è]"},
+		{lines, "a\xfe", "a\xff", "1:1 a[\xfe] | 1:1 a[\xff]"},
+		{lines, "1\n2", "1\n", "2:2 1\n[2] | 1:1 1[]\n"},
+		{exact, "a\n", "a", "1:1 a[\n] | 1:1 a[]"},
+		{decimals, "\n\n 1\n 2", "1.0\n3", "4:6  1\n [2] | 2:4 1.0\n[3]"},
+		{tolerance(0.1), "1.0 25", "1.05\n26 x", "1:4 1.0 [25] | 2:5 .05\n[26] x"},
+		{Rule{IgnoreCase: true}, "Yes A", "YES B", "1:4 Yes [A] | 1:4 YES [B]"},
+	} {
+		_, place := c.rule.Stdout(t.Context(), []byte(c.expected), []byte(c.actual))
+		if got := show(place.Expected) + " | " + show(place.Actual); got != c.difference {
+			t.Errorf("%.40q against %.40q: %q, want %q", c.actual, c.expected, got, c.difference)
+		}
+	}
+}
 
 type comparison struct {
 	rule                         Rule
@@ -76,7 +106,7 @@ func TestStdout(t *testing.T) {
 		{tolerance(1e-6), "1", "1e999999999", `Token 1, on line 1: expected "1", got "1e999999999".`},
 		{tolerance(1e-6), "16", "0x10", `Token 1, on line 1: expected "16", got "0x10".`},
 	} {
-		c.check(t, Rule.Stdout)
+		c.check(t, Rule.sameStdout)
 	}
 }
 
@@ -107,7 +137,7 @@ func TestLooserRules(t *testing.T) {
 		{relative, "0.1", "0.15", `Token 1, on line 1: expected "0.1", got "0.15".`},
 		{relative, "0", "0.01", `Token 1, on line 1: expected "0", got "0.01".`},
 	} {
-		c.check(t, Rule.Stdout)
+		c.check(t, Rule.sameStdout)
 	}
 }
 
@@ -149,7 +179,7 @@ func FuzzCompare(f *testing.F) {
 	f.Add([]byte(`{"a":[1,"b"]}`), []byte(`{"a":[1e400,{}]}`))
 	f.Fuzz(func(t *testing.T, expected, actual []byte) {
 		for _, rule := range []Rule{lines, exact, tokens, decimals, tolerance(1e-3)} {
-			difference, ok := rule.Stdout(t.Context(), expected, actual)
+			difference, ok := rule.sameStdout(t.Context(), expected, actual)
 			checkSafe(t, difference, ok)
 			difference, ok = rule.Value(t.Context(), expected, actual)
 			checkSafe(t, difference, ok)
@@ -160,8 +190,8 @@ func FuzzCompare(f *testing.F) {
 				t.Errorf("white space made a difference: %s", difference)
 			}
 		}
-		_, sameLines := lines.Stdout(t.Context(), expected, actual)
-		if _, sameTokens := tokens.Stdout(t.Context(), expected, actual); sameLines && !sameTokens {
+		_, sameLines := lines.sameStdout(t.Context(), expected, actual)
+		if _, sameTokens := tokens.sameStdout(t.Context(), expected, actual); sameLines && !sameTokens {
 			t.Error("the lines match and the tokens do not")
 		}
 	})

@@ -89,8 +89,8 @@ func TestComparingIsLinear(t *testing.T) {
 					if difference, ok := tolerance(1e-6).Value(t.Context(), expected, returned); !ok {
 						t.Error(difference)
 					}
-					tolerance(1e-6).Stdout(t.Context(), expected, returned)
-					decimals.Stdout(t.Context(), expected, returned)
+					tolerance(1e-6).sameStdout(t.Context(), expected, returned)
+					decimals.sameStdout(t.Context(), expected, returned)
 				}
 			})
 		})

@@ -12,16 +12,15 @@ const (
 	leadBytes    = 20
 )
 
-// describe returns a sentence about two lines or tokens that differ. A nil one means
+// describe returns a sentence about two lines or tokens that differ from an offset on. A nil one means
 // that its output had ended.
-func describe(where string, want, got []byte) string {
+func describe(where string, want, got []byte, at int) string {
 	switch {
 	case got == nil:
 		return fmt.Sprintf("%s: expected %s, but the output ended.", where, excerpt(want, 0))
 	case want == nil:
 		return fmt.Sprintf("%s: expected no more output, got %s.", where, excerpt(got, 0))
 	}
-	at := commonPrefix(want, got)
 	return fmt.Sprintf("%s: expected %s, got %s.", where, excerpt(want, at), excerpt(got, at))
 }
 
@@ -43,7 +42,7 @@ func clip(text []byte, offset int) (before string, part []byte, after string) {
 }
 
 func runeStart(text []byte, offset int) int {
-	for back := range utf8.UTFMax {
+	for back := range min(utf8.UTFMax, offset+1) {
 		if utf8.RuneStart(text[offset-back]) {
 			return offset - back
 		}

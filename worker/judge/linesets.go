@@ -13,13 +13,13 @@ import (
 // diffLineSets is the rule of APPS's harness. Two outputs match if they have the same lines and each line the same
 // tokens, in any order and however often. If they hold only numbers, those may be rounded to three places,
 // or else be nearly equal line by line.
-func diffLineSets(ctx context.Context, expected, actual []byte) string {
-	difference := diffLines(expected, actual, trimPythonSpace, bytes.Equal)
+func diffLineSets(ctx context.Context, expected, actual []byte) *difference {
+	first := diffLines(expected, actual, trimPythonSpace, bytes.Equal)
 	asItIs := func(token []byte) (string, bool) { return string(token), true }
-	if difference == "" || nearlyEqualLines(expected, actual) || sameLineSets(ctx, expected, actual, asItIs) || sameLineSets(ctx, expected, actual, rounded) {
-		return ""
+	if first == nil || nearlyEqualLines(expected, actual) || sameLineSets(ctx, expected, actual, asItIs) || sameLineSets(ctx, expected, actual, rounded) {
+		return nil
 	}
-	return difference
+	return first
 }
 
 func parseFloat(token []byte) (float64, bool) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"unicode"
+	"unicode/utf8"
 
 	"example.com/kiln/jobs"
 )
@@ -25,26 +26,41 @@ type Rule struct {
 	IgnoreCase bool
 }
 
-// Stdout says whether actual matches expected. If not, difference is one short
-// sentence, safe to print, that shows where they first differ. It may give up when ctx ends.
-func (r Rule) Stdout(ctx context.Context, expected, actual []byte) (difference string, ok bool) {
-	if r.IgnoreCase && !bytes.Equal(expected, actual) {
-		expected, actual = lowerASCII(expected), lowerASCII(actual)
+// Stdout returns "" if actual matches expected. If not, it returns one short sentence, safe to print, that
+// shows where they first differ, and that place. When ctx ends it may give up, and return no place.
+func (r Rule) Stdout(ctx context.Context, expected, actual []byte) (sentence string, place *jobs.Mismatch) {
+	if bytes.Equal(expected, actual) {
+		return "", nil
 	}
+	want, got := expected, actual
+	if r.IgnoreCase {
+		want, got = lowerASCII(expected), lowerASCII(actual)
+	}
+	switch d := r.diff(ctx, want, got); {
+	case d == nil:
+		return "", nil
+	case ctx.Err() != nil:
+		return "The comparison was interrupted.", nil
+	default:
+		shared := commonPrefix(d.want.in(want), d.got.in(got))
+		return describe(d.where, d.want.in(expected), d.got.in(actual), shared), d.mismatch(expected, actual, shared)
+	}
+}
+
+func (r Rule) diff(ctx context.Context, expected, actual []byte) *difference {
 	switch {
 	case bytes.Equal(expected, actual):
+		return nil
 	case r.Tolerance != nil, r.Compare == jobs.CompareTokens:
-		difference = r.diffTokens(ctx, expected, actual)
+		return r.diffTokens(ctx, expected, actual)
 	case r.Compare == jobs.CompareExact:
-		difference = diffExact(expected, actual)
+		return diffExact(expected, actual)
 	case r.Compare == jobs.CompareDecimalLines:
-		difference = diffLines(expected, actual, trimPythonSpace, sameDecimals)
+		return diffLines(expected, actual, trimPythonSpace, sameDecimals)
 	case r.Compare == jobs.CompareLineSets:
-		difference = diffLineSets(ctx, expected, actual)
-	default:
-		difference = diffLines(expected, actual, trimTrailingSpace, bytes.Equal)
+		return diffLineSets(ctx, expected, actual)
 	}
-	return difference, difference == ""
+	return diffLines(expected, actual, trimTrailingSpace, bytes.Equal)
 }
 
 // lowerASCII leaves all other bytes alone, as contest systems do.
@@ -67,30 +83,36 @@ func trimPythonSpace(text []byte) []byte { return bytes.TrimFunc(text, isPythonS
 // isPythonSpace is Python's str.isspace, by which LiveCodeBench strips and splits.
 func isPythonSpace(r rune) bool { return unicode.IsSpace(r) || '\x1c' <= r && r <= '\x1f' }
 
-func diffExact(expected, actual []byte) string {
+func diffExact(expected, actual []byte) *difference {
 	at := commonPrefix(expected, actual)
 	start := bytes.LastIndexByte(expected[:at], '\n') + 1
-	restOfLine := func(text []byte) []byte {
+	line := func(text []byte) piece {
 		for line := range bytes.Lines(text[start:]) {
-			return line
+			return pieceOf(line, start)
 		}
-		return nil
+		return pieceOf(nil, start)
 	}
-	return describe(fmt.Sprintf("Line %d", lineAt(expected, at)), restOfLine(expected), restOfLine(actual))
+	return &difference{where: fmt.Sprintf("Line %d", lineAt(expected, at)), want: line(expected), got: line(actual)}
 }
 
 // diffLines trims both texts and each of their lines, and compares the lines with same.
-func diffLines(expected, actual []byte, trim func([]byte) []byte, same func(a, b []byte) bool) string {
-	expected, actual = trim(expected), trim(actual)
-	for number := 1; len(expected) > 0 || len(actual) > 0; number++ {
-		var want, got []byte
-		want, expected = cutLine(expected, trim)
-		got, actual = cutLine(actual, trim)
-		if !same(want, got) {
-			return describe(fmt.Sprintf("Line %d", number), want, got)
-		}
+func diffLines(expected, actual []byte, trim func([]byte) []byte, same func(a, b []byte) bool) *difference {
+	// locate finds the first line of rest, which is the end of the trimmed text. Only white space can come before either.
+	locate := func(text, rest, line []byte) piece {
+		trimmed := trim(text)
+		start := len(trimmed) - len(rest) + bytes.Index(rest, line)
+		return pieceOf(line, start+bytes.Index(text, trimmed[:min(len(trimmed), utf8.UTFMax)]))
 	}
-	return ""
+	wantRest, gotRest := trim(expected), trim(actual)
+	for number := 1; len(wantRest) > 0 || len(gotRest) > 0; number++ {
+		want, wantNext := cutLine(wantRest, trim)
+		got, gotNext := cutLine(gotRest, trim)
+		if !same(want, got) {
+			return &difference{where: fmt.Sprintf("Line %d", number), want: locate(expected, wantRest, want), got: locate(actual, gotRest, got)}
+		}
+		wantRest, gotRest = wantNext, gotNext
+	}
+	return nil
 }
 
 // cutLine returns the first line, trimmed. It is nil only at the end of the text.
@@ -127,24 +149,28 @@ func sameDecimals(want, got []byte) bool {
 	}
 }
 
-func (r Rule) diffTokens(ctx context.Context, expected, actual []byte) string {
+func (r Rule) diffTokens(ctx context.Context, expected, actual []byte) *difference {
 	isSpace := func(r rune) bool { return r == ' ' || '\t' <= r && r <= '\r' }
-	whole := expected
+	wantRest, gotRest := expected, actual
 	for number := 1; ; number++ {
 		var want, got []byte
-		want, expected = cutToken(expected, isSpace)
-		got, actual = cutToken(actual, isSpace)
-		switch {
-		case want == nil && got == nil:
-			return ""
-		case ctx.Err() != nil: // A number at the edge of the tolerance takes far longer than other text.
-			return "The comparison was interrupted."
-		case bytes.Equal(want, got), r.Tolerance != nil && r.sameNumber(want, got):
-		case want == nil:
-			return describe(fmt.Sprintf("Token %d", number), want, got)
-		default:
-			return describe(fmt.Sprintf("Token %d, on line %d", number, lineAt(whole, len(whole)-len(expected))), want, got)
+		want, wantRest = cutToken(wantRest, isSpace)
+		got, gotRest = cutToken(gotRest, isSpace)
+		if want == nil && got == nil {
+			return nil
 		}
+		// A number at the edge of the tolerance takes far longer than other text.
+		if ctx.Err() == nil && (bytes.Equal(want, got) || r.Tolerance != nil && r.sameNumber(want, got)) {
+			continue
+		}
+		d := &difference{
+			where: fmt.Sprintf("Token %d", number), isToken: true,
+			want: pieceOf(want, len(expected)-len(wantRest)-len(want)), got: pieceOf(got, len(actual)-len(gotRest)-len(got)),
+		}
+		if want != nil {
+			d.where += fmt.Sprintf(", on line %d", lineAt(expected, d.want.start))
+		}
+		return d
 	}
 }
 

@@ -5,10 +5,10 @@ import (
 	"regexp"
 	"strconv"
 
+	"example.com/kiln/internal/mask"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue/livecall"
 	"example.com/kiln/sandbox"
-	"example.com/kiln/worker/runner/mask"
 )
 
 // cursor is a place in a process's events. Its text is "OFFSET" or "OFFSET.TAIL".

@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"example.com/kiln/internal/mask"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
-	"example.com/kiln/worker/runner/mask"
 )
 
 // transcribe returns the events of a process whose log has these chunks.

@@ -3,9 +3,9 @@ package runner
 import (
 	"sync/atomic"
 
+	"example.com/kiln/internal/mask"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
-	"example.com/kiln/worker/runner/mask"
 )
 
 // Access reaches the processes, files and ports of an open held sandbox, whether or not a step is running.

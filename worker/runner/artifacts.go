@@ -22,7 +22,7 @@ func (a *attempt) collect(ctx context.Context, program *stage) error {
 		return nil
 	}
 	outcome := &a.run.Outcome
-	outcome.Artifacts = []jobs.Artifact{}
+	outcome.Artifacts, outcome.ArtifactsLeftOut = []jobs.Artifact{}, true
 	if program.box == nil || !program.box.Alive() {
 		return nil
 	}
@@ -50,6 +50,6 @@ func (a *attempt) collect(ctx context.Context, program *stage) error {
 		outcome.Artifacts = append(outcome.Artifacts, jobs.Artifact{Path: file.Path, Size: int64(len(file.Data)), SHA256: sum})
 		a.run.Artifacts = append(a.run.Artifacts, file.Data)
 	}
-	outcome.Truncated = outcome.Truncated || truncated
+	outcome.Truncated, outcome.ArtifactsLeftOut = outcome.Truncated || truncated, truncated
 	return nil
 }

@@ -176,8 +176,11 @@ func (a *attempt) finish(err error) (Run, error) {
 	}
 	if !a.keepsOutput(&outcome.Execution) {
 		outcome.SetOutput(nil, nil)
-		outcome.Displays = nil
+		outcome.Displays, outcome.Mismatch = nil, nil
 	}
+	// Test runners report failures with an exit code, so the status alone looks like a crash.
+	testsExited := a.job.Tests != nil && outcome.Status == jobs.StatusRuntimeError && outcome.Signal == ""
+	outcome.TestsFailed = outcome.Verdict == jobs.VerdictFailed && (testsExited || outcome.Report != nil && outcome.Report.Failed > 0)
 	return a.run, err
 }
 

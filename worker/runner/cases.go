@@ -79,7 +79,7 @@ func (a *attempt) stopCases() error {
 func (a *attempt) fitOutput(result *jobs.CaseResult, limit int) (taken int) {
 	if !a.keepsOutput(&result.Execution) {
 		result.SetOutput(nil, nil)
-		result.Returned = nil
+		result.Returned, result.Mismatch = nil, nil
 		return 0
 	}
 	cut := func(data []byte) []byte {
@@ -99,8 +99,14 @@ func (a *attempt) fitOutput(result *jobs.CaseResult, limit int) (taken int) {
 	return taken
 }
 
+// maxMismatches is how many of a job's failed cases get a Mismatch, which is no part of its limit on output.
+const maxMismatches = 100
+
 func (a *attempt) addCase(index int, result jobs.CaseResult) {
 	outcome := &a.run.Outcome
+	if len(outcome.Cases)-*outcome.CasesPassed >= maxMismatches {
+		result.Mismatch = nil
+	}
 	outcome.Cases = append(outcome.Cases, result)
 	outcome.Truncated = outcome.Truncated || result.Truncated
 	outcome.Usage.WallMS += result.Usage.WallMS

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"example.com/kiln/internal/mask"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
 	"example.com/kiln/sandbox/wire"
-	"example.com/kiln/worker/runner/mask"
 )
 
 // heldSandbox is the one sandbox that all steps of a session share. Nothing is undone

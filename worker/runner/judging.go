@@ -92,11 +92,10 @@ func (a *attempt) judgeCase(ctx context.Context, program *stage, c jobs.Case, in
 		return nil
 	}
 	if result.Status == jobs.StatusOK {
-		fault, err := a.faultOf(ctx, program, c, input, ran)
-		if err != nil {
+		var err error
+		if result.Message, result.Mismatch, err = a.faultOf(ctx, program, c, input, ran); err != nil {
 			return err
 		}
-		result.Message = fault
 	}
 	result.Verdict = verdictFor(result.Message)
 	return nil
@@ -118,27 +117,30 @@ func (a *attempt) inputOf(ctx context.Context, c jobs.Case) ([]byte, error) {
 	return a.bytesOf(ctx, cmp.Or(c.Stdin, a.job.Stdin))
 }
 
-// faultOf says what is wrong with the answer of a run whose status is ok. It returns "" if the answer is right.
-func (a *attempt) faultOf(ctx context.Context, program *stage, c jobs.Case, input []byte, ran sandbox.Result) (string, error) {
+// faultOf says what is wrong with the answer of a run whose status is ok, and where in stdout. It returns "" if the answer is right.
+func (a *attempt) faultOf(ctx context.Context, program *stage, c jobs.Case, input []byte, ran sandbox.Result) (fault string, place *jobs.Mismatch, err error) {
 	if len(program.proof) > 0 && !bytes.Contains(ran.Reply, program.proof) {
-		return "The program exited before its tests had run to their end.", nil
+		return "The program exited before its tests had run to their end.", nil, nil
 	}
 	if a.job.EntryPoint != "" && len(ran.Reply) == 0 {
-		return "The program exited before its entry point returned.", nil
+		return "The program exited before its entry point returned.", nil, nil
 	}
 	expected, err := a.bytesOf(ctx, c.ExpectedStdout)
-	if err != nil {
-		return "", err
+	switch {
+	case err != nil:
+	case a.job.Checker != nil && a.job.EntryPoint != "":
+		fault, err = a.check(ctx, input, c.Expected, ran.Reply)
+	case a.job.Checker != nil:
+		fault, err = a.check(ctx, input, expected, ran.Stdout)
+	default:
+		return a.compare(ctx, c, expected, ran)
 	}
-	if a.job.Checker != nil {
-		if a.job.EntryPoint != "" {
-			return a.check(ctx, input, c.Expected, ran.Reply)
-		}
-		return a.check(ctx, input, expected, ran.Stdout)
-	}
+	return fault, nil, err
+}
 
+// compare is faultOf for a job that has no checker.
+func (a *attempt) compare(ctx context.Context, c jobs.Case, expected []byte, ran sandbox.Result) (difference string, place *jobs.Mismatch, err error) {
 	rule := judge.Rule{Compare: a.job.Compare, Tolerance: a.job.Tolerance, ToleranceKind: a.job.ToleranceKind, IgnoreCase: a.job.IgnoreCase}
-	var difference string
 	if a.job.EntryPoint != "" && c.Expected != nil {
 		difference, _ = rule.Value(ctx, c.Expected, ran.Reply)
 		for _, other := range c.AlsoExpected {
@@ -148,17 +150,18 @@ func (a *attempt) faultOf(ctx context.Context, program *stage, c jobs.Case, inpu
 		}
 	}
 	if difference == "" && c.ExpectedStdout != nil {
-		difference, _ = rule.Stdout(ctx, expected, ran.Stdout)
+		difference, place = rule.Stdout(ctx, expected, ran.Stdout)
 	}
+	// A difference shows an excerpt, which might hold too little of a secret to be masked.
 	switch {
 	case difference == "":
-		return "", nil
+		return "", nil, nil
 	case ctx.Err() != nil:
-		return "", context.Cause(ctx)
+		return "", nil, context.Cause(ctx)
 	case a.secrets.set.In(ran.Stdout) || a.secrets.inReply(ran.Reply):
-		// A difference shows an excerpt, which might hold too little of a secret to be masked.
-		return "The output is wrong; the difference is not shown, since the output holds a secret.", nil
-	default:
-		return a.secrets.maskText(difference), nil
+		return "The output is wrong; the difference is not shown, since the output holds a secret.", nil, nil
+	case a.secrets.set.In(expected) || a.secrets.inReply(c.Expected):
+		return "The output is wrong; the difference is not shown, since what is expected holds a secret.", nil, nil
 	}
+	return a.secrets.maskText(difference), place, nil
 }

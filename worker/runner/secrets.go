@@ -9,9 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/kiln/internal/mask"
 	"example.com/kiln/jobs"
 	"example.com/kiln/sandbox"
-	"example.com/kiln/worker/runner/mask"
 )
 
 // secrets has the values to keep out of results, artifacts, live output and audit events. Each text is masked
@@ -34,7 +34,6 @@ func (s secrets) with(job *jobs.Job) secrets {
 	}
 	values := slices.Clone(s.values)
 	for _, value := range added {
-		// A key read from a file ends in a line break that the job may well strip.
 		if trimmed := strings.TrimSpace(value); trimmed != "" {
 			values = append(values, trimmed)
 		}
@@ -44,14 +43,7 @@ func (s secrets) with(job *jobs.Job) secrets {
 	if len(values) == len(s.values) {
 		return s
 	}
-	// Programs print JSON, and a kernel's output travels in it.
-	forms := slices.Clone(values)
-	for _, value := range values {
-		if quoted, err := jsontext.AppendQuote(nil, value); err == nil && len(quoted) > len(value)+len(`""`) {
-			forms = append(forms, string(quoted[1:len(quoted)-1]))
-		}
-	}
-	return secrets{values, mask.NewSet(forms)}
+	return secrets{values, mask.OfSecrets(values)}
 }
 
 func (s secrets) size() (bytes int) {

@@ -1,15 +1,21 @@
 // Signs in, and shows the page that the address names.
 
+import { keepScroll } from "./lib/address.js";
 import { get, hasKey, onRefusedKey, setKey } from "./lib/api.js";
 import { fill } from "./lib/dom.js";
+import { mayPass, retryPause, sleep } from "./lib/page.js";
 import { applyTheme } from "./lib/theme.js";
 import { batchPage } from "./pages/batch.js";
 import { batchesPage } from "./pages/batches.js";
 import { findPage } from "./pages/find.js";
+import { imagesPage } from "./pages/images.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { overviewPage } from "./pages/overview.js";
+import { sandboxPage } from "./pages/sandbox.js";
+import { sandboxesPage } from "./pages/sandboxes.js";
 import { signIn } from "./pages/signin.js";
+import { snapshotsPage } from "./pages/snapshots.js";
 import { workersPage } from "./pages/workers.js";
 import { shell } from "./parts/shell.js";
 import { empty, failure, loading } from "./parts/states.js";
@@ -21,6 +27,10 @@ const pages = [
   [/^\/batches\/([\w-]+)$/, batchPage],
   [/^\/jobs$/, jobsPage],
   [/^\/jobs\/([\w-]+)$/, jobPage],
+  [/^\/sandboxes$/, sandboxesPage],
+  [/^\/sandboxes\/([\w-]+)$/, sandboxPage],
+  [/^\/snapshots$/, snapshotsPage],
+  [/^\/images$/, imagesPage],
   [/^\/workers$/, workersPage],
   [/^\/find$/, findPage],
 ];
@@ -42,8 +52,11 @@ async function show(frame, key) {
   fill(view, loading());
   try {
     await page({ view, id: path.match(pattern)[1], query: new URLSearchParams(query), key, signal, setTitle });
+    if (!signal.aborted) keepScroll(signal);
   } catch (error) {
-    if (!signal.aborted) fill(view, failure(error, () => show(frame, key)));
+    if (signal.aborted) return;
+    fill(view, failure(error, () => show(frame, key)));
+    if (mayPass(error)) sleep(retryPause).then(() => signal.aborted || show(frame, key));
   }
 }
 
@@ -55,6 +68,7 @@ function signOut() {
 
 async function start() {
   applyTheme();
+  history.scrollRestoration = "manual";
   let key, refusal;
   if (hasKey()) key = await get("key").catch((error) => void (refusal = error));
   if (refusal && refusal.status !== 401) return fill(document.body, failure(refusal, start));

@@ -2,6 +2,7 @@ package kilntest
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,7 +15,9 @@ import (
 
 // Command is one call of kiln.
 type Command struct {
-	Args []string
+	// Program is the path of another kiln than that of Binary.
+	Program string
+	Args    []string
 	// Env has NAME=value settings. Of the caller's own KILN_ variables, only those that locate tools and images apply.
 	Env   []string
 	Stdin string
@@ -38,11 +41,11 @@ type Process struct {
 
 var hostVariables = []string{"KILN_IMAGE_DIR", "KILN_RUNSC", "KILN_GVISOR_PLATFORM"}
 
-// cleanEnviron returns this process's environment, less the KILN_ variables that would change a test.
+// cleanEnviron returns this process's environment, less the variables that would change a test.
 func cleanEnviron() []string {
 	return slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
-		return strings.HasPrefix(name, "KILN_") && !slices.Contains(hostVariables, name)
+		return strings.HasPrefix(name, "KILN_") && !slices.Contains(hostVariables, name) || strings.HasPrefix(name, "OTEL_")
 	})
 }
 
@@ -55,7 +58,7 @@ func (c Command) Run(t testing.TB) Output {
 // Start starts the command.
 func (c Command) Start(t testing.TB) *Process {
 	t.Helper()
-	argv := slices.Concat(c.Under, []string{Binary(t)}, c.Args)
+	argv := slices.Concat(c.Under, []string{cmp.Or(c.Program, Binary(t))}, c.Args)
 	p := &Process{t: t, cmd: exec.Command(argv[0], argv[1:]...), exited: make(chan struct{})}
 	p.cmd.Env = append(cleanEnviron(), c.Env...)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(c.Stdin), &p.stdout, &p.stderr

@@ -15,6 +15,7 @@ import (
 	"github.com/hibiken/asynq"
 
 	"example.com/kiln/internal/sleep"
+	"example.com/kiln/internal/tracing"
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
 )
@@ -111,7 +112,7 @@ func answer(ctx context.Context, conn *queue.Conn, task *asynq.Task, admit Admit
 	var result any
 	var err error
 	if task.Type() == Submit {
-		result, err = admit(ctx, task.ResultWriter().TaskID(), task.Payload())
+		result, err = admit(tracing.Continue(ctx, task.Headers()[tracing.Header]), task.ResultWriter().TaskID(), task.Payload())
 	} else {
 		err = &jobs.Problem{Title: "Bad Request", Status: http.StatusBadRequest, Detail: "the task's type must be " + Submit}
 	}

@@ -15,24 +15,61 @@ export class Problem extends Error {
   }
 }
 
-/** Returns the response to a path under /v1/, or throws a Problem. Empty values of query are left out. */
-export async function call(path, { method, query = {}, signal, headers: more } = {}) {
+// A stream has a heartbeat every 15 seconds. A change, such as cancelling a large batch, says nothing until it is made.
+const [readTimeout, changeTimeout] = [30_000, 120_000];
+
+/**
+ * Returns the response to a path under /v1/, or throws a Problem. Empty values of query are left out.
+ * A server that falls silent, before or during its answer, gives a Problem too.
+ */
+export async function call(path, { method, query = {}, body, signal, headers: more } = {}) {
   const url = new URL(`../v1/${path}`, location.href);
   for (const [name, values] of Object.entries(query)) {
     for (const value of [values].flat()) if (value != null && value !== "") url.searchParams.append(name, value);
   }
   const headers = { Authorization: `Bearer ${sessionStorage.getItem(keyItem)}`, ...more };
-  const response = await fetch(url, { method, headers, signal }).catch((error) => {
-    throw signal?.aborted ? error : new Problem(0, "the server does not answer");
-  });
+  const silence = new AbortController();
+  let timer;
+  const heard = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => silence.abort(new Problem(0, "the server took too long to answer")), method && method !== "HEAD" ? changeTimeout : readTimeout);
+  };
+  heard();
+  const either = AbortSignal.any([silence.signal, signal ?? silence.signal]);
+  const explain = () => (either.aborted ? either.reason : new Problem(0, "the server does not answer"));
+  const answer = await fetch(url, { method, headers, body, signal: either }).catch(() => Promise.reject(explain()));
+  const response = answer.body && answer.status !== 204 ? new Response(watched(answer.body, heard, explain), answer) : answer;
   if (response.ok) return response;
   if (response.status === 401) refusedKey();
   const problem = await response.json().catch(() => null);
   throw new Problem(response.status, problem?.detail ?? `the server answered with status ${response.status}`);
 }
 
-export const get = async (path, query, signal) => (await call(path, { query, signal })).json();
+// Calls heard for each chunk of a body. If reading fails, the error is what explain returns.
+function watched(body, heard, explain) {
+  const reader = body.getReader();
+  return new ReadableStream({
+    async pull(stream) {
+      const { done, value } = await reader.read().catch(() => Promise.reject(explain()));
+      if (done) return stream.close();
+      heard();
+      stream.enqueue(value);
+    },
+    cancel: () => reader.cancel(),
+  });
+}
+
+// Response's own methods would replace a Problem of the body's with an error that says nothing.
+async function textOf(response) {
+  let text = "";
+  for await (const line of linesOf(response)) text += `${line}\n`;
+  return text;
+}
+
+export const get = async (path, query, signal) => JSON.parse(await textOf(await call(path, { query, signal })));
 export const post = async (path, query) => (await call(path, { method: "POST", query })).json();
+export const send = (path, value) => call(path, { method: "POST", body: JSON.stringify(value) });
+export const remove = (path) => call(path, { method: "DELETE" });
 
 const unanswered = new Map();
 
@@ -46,12 +83,11 @@ export async function submit(path, query) {
 }
 
 /** Like get, for an answer that holds a job's own JSON. */
-export const getExact = async (path, query, signal) => parseExact(await (await call(path, { query, signal })).text());
+export const getExact = async (path, query, signal) => parseExact(await textOf(await call(path, { query, signal })));
 
-/** Parses JSON so that a large integer is written back with its own digits, where the browser can. */
-export function parseExact(text) {
-  const unsafe = (value) => typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  return JSON.parse(text, (_, value, context) => (context && unsafe(value) ? JSON.rawJSON(context.source) : value));
+// A number such as 2.0, or a large integer, is written back as it was, where the browser can.
+function parseExact(text) {
+  return JSON.parse(text, (_, value, context) => (typeof value === "number" && context && context.source !== String(value) ? JSON.rawJSON(context.source) : value));
 }
 
 /** Yields the lines of a response. Leaving the loop ends the download. */

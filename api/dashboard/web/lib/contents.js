@@ -1,6 +1,6 @@
 // Reads a job's inputs, which may be text, base64 or blobs.
 
-import { call, linesOf, parseExact } from "./api.js";
+import { call, getExact } from "./api.js";
 
 /** The most of one text that is fetched and shown. */
 export const maxShown = 256 * 1024;
@@ -25,13 +25,5 @@ export async function bytesOf(content) {
   return content.blob == null ? fromBase64(content.base64) : (await call(`blobs/${content.blob}`)).blob();
 }
 
-/** Returns one of a job's cases. Of a blob, it reads no further than that line. */
-export async function caseOf(spec, index, signal) {
-  if (Array.isArray(spec.cases)) return spec.cases[index];
-  for await (const line of linesOf(await call(`blobs/${spec.cases.blob}`, { signal }))) {
-    if (!line.trim()) continue;
-    if (!/^\{.*\}$/s.test(line.trim())) throw new Error("The blob of the job's cases is not plain JSON Lines, which is all that this page reads.");
-    if (index-- === 0) return parseExact(line);
-  }
-  throw new Error("The blob of the job's cases has no such line.");
-}
+/** Returns one of a job's cases, with its secrets masked in what it expects. A job without cases has one. */
+export const caseOf = (job, index, signal) => getExact(`jobs/${job.id}/cases/${index}`, {}, signal);

@@ -37,19 +37,41 @@ export function fill(parent, ...children) {
 }
 
 /**
- * Makes parent's children look like these while keeping the elements that it has, so that
- * focus and selection survive a refresh. Of the handlers, only onclick is carried over.
+ * Makes parent's children look like these while keeping the nodes that it has, so that focus, selection and the scroll
+ * position survive a refresh. An element with a data-key is only matched with its like. Of the handlers, only onclick is carried over.
  */
 export function update(parent, ...children) {
   const fresh = nodes(children);
-  while (parent.childNodes.length > fresh.length) parent.lastChild.remove();
-  fresh.forEach((node, i) => (parent.childNodes[i] ? morph(parent.childNodes[i], node) : parent.append(node)));
+  const keyOf = (node) => node.dataset?.key;
+  const wanted = new Set(fresh.map(keyOf));
+  for (const old of [...parent.childNodes]) if (keyOf(old) != null && !wanted.has(keyOf(old))) old.remove();
+  const keyed = new Map([...parent.childNodes].map((old) => [keyOf(old), old]));
+  let next = parent.firstChild;
+  for (const node of fresh) {
+    const old = keyOf(node) != null ? keyed.get(keyOf(node)) : next && keyOf(next) == null && next;
+    if (old && old === next) next = next.nextSibling;
+    else parent.insertBefore(old || node, next);
+    if (old) morph(old, node);
+  }
+  while (next?.nextSibling) next.nextSibling.remove();
+  next?.remove();
 }
+
+/** Whether the user has the focus or a selection in an element, or has scrolled a text in it away from both ends. */
+export function isInUse(element) {
+  const selection = getSelection();
+  const midway = (box) => box.scrollTop > 0 && !isAtEnd(box);
+  return element.contains(document.activeElement) || (!selection.isCollapsed && element.contains(selection.anchorNode)) || [...element.querySelectorAll(".text")].some(midway);
+}
+
+export const isAtEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 30;
 
 function morph(old, fresh) {
   if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
   if (old instanceof Text) {
-    if (old.data !== fresh.data) old.data = fresh.data;
+    // Replacing all of a text would drop a selection in it.
+    if (fresh.data.startsWith(old.data)) old.appendData(fresh.data.slice(old.length));
+    else old.data = fresh.data;
     return;
   }
   for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);

@@ -39,12 +39,35 @@ export const moment = (time) => `${new Date(time).toLocaleDateString([], { dateS
 /** The start of an id is its time, which neighbours share. */
 export const shortID = (id) => id.slice(-8);
 
-/** Shows the characters that would be invisible, or would reorder the text around them. */
+/** Shows the characters that would be invisible, would pass for a space, or would reorder the text around them. */
 export function visible(text) {
-  return text.replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff]/g, (character) => {
+  return text.replace(/[\0-\x08\x0b-\x1f\x7f-\xa0\xad\u2000-\u200b\u2028\u2029\u202a-\u202f\u205f\u2060\u2066-\u2069\ufeff]/g, (character) => {
     const code = character.charCodeAt(0);
     return code < 0x20 ? String.fromCharCode(0x2400 + code) : `‹U+${code.toString(16).toUpperCase().padStart(4, "0")}›`;
   });
 }
+
+/** Like visible, for bytes. One that is no part of a UTF-8 character is shown by its value. */
+export function visibleBytes(data) {
+  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+  let text = "";
+  for (let at = 0; at < data.length; ) {
+    const length = Math.max(Math.clz32(~data[at] << 24), 1);
+    try {
+      text += visible(decoder.decode(data.subarray(at, at + length)));
+      at += length;
+    } catch {
+      text += `‹0x${data[at++].toString(16).toUpperCase()}›`;
+    }
+  }
+  return text;
+}
+
+/** Draws white space that is all of a difference. */
+export const showSpace = (text) => (text.trim() ? text.replace(/\n$/, "↵") : text.replaceAll(" ", "·").replaceAll("\t", "→").replaceAll("\n", "↵"));
+
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+export const commandLine = (command) => command.map(quoted).join(" ");
 
 export const nameOf = (thing, noun) => visible(thing.name || `${noun} ${shortID(thing.id)}`);

@@ -7,6 +7,7 @@ const known = {
   passed: ["Passed", "good"],
   ok: ["OK", "plain"],
   failed: ["Wrong answer", "bad"],
+  tests_failed: ["Tests failed", "bad"],
   runtime_error: ["Runtime error", "error"],
   compile_error: ["Compile error", "error"],
   setup_error: ["Set-up error", "error"],
@@ -22,10 +23,18 @@ const known = {
   queued: ["Queued", "idle"],
 };
 
-/** The kind of a job or a case: its state, else that it passed, else a status that is not ok, else its verdict. */
-export function kindOf({ state, status, verdict }) {
+/** The kind of a job or a case: its state, else that it passed or its tests failed, else a status that is not ok, else its verdict. */
+export function kindOf({ state, status, verdict, tests_failed }) {
   if (state && state !== "done") return state;
+  if (tests_failed && (status === "ok" || status === "runtime_error")) return "tests_failed";
   return status === "ok" || verdict === "passed" ? (verdict ?? "ok") : status;
+}
+
+/** Returns the state, status or verdict that a text names, by its word or its label. */
+export function kindNamed(text) {
+  const word = text.toLowerCase();
+  const kind = order.find((kind) => word === kind || word === known[kind][0].toLowerCase());
+  return kind === "tests_failed" ? "failed" : kind;
 }
 
 /** A status that a later version adds is shown by its name. */

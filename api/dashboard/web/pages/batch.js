@@ -1,15 +1,19 @@
+import { remember } from "../lib/address.js";
 import { get, post, submit } from "../lib/api.js";
 import { BatchCells } from "../lib/batchcells.js";
 import { fill, h, update } from "../lib/dom.js";
 import { compact, count, duration, nameOf, percent, plural, visible } from "../lib/format.js";
 import { describe, isGood } from "../lib/outcomes.js";
-import { poll, remember, report, sleep } from "../lib/page.js";
+import { persist, poll, sleep } from "../lib/page.js";
 import { action, confirmed, toast } from "../parts/actions.js";
-import { badge, callout, card, heading, pager, stat, when } from "../parts/blocks.js";
+import { badge, card, heading, pager, stat, when } from "../parts/blocks.js";
+import { deliveryView } from "../parts/deliveries.js";
 import { verdictGrid } from "../parts/grid.js";
 import { icon } from "../parts/icons.js";
+import { listing } from "../parts/listing.js";
+import { stallNotice, whyStalled } from "../parts/stall.js";
 import { empty } from "../parts/states.js";
-import { batchBadge, jobTable, passRate, progressBar } from "../parts/tables.js";
+import { batchBadge, jobTable, passRate, progressBar, ranOf } from "../parts/tables.js";
 
 const rowsPerPage = 20;
 
@@ -22,12 +26,12 @@ export async function batchPage({ view, id, query, key, signal, setTitle }) {
   setTitle(nameOf(model.batch, "Batch"));
   let only = query.get("only") ?? "";
   let page = Math.max(Math.floor(query.get("page")) || 0, 0);
-  let pointed = null;
+  let [pointed, stalled] = [null, null];
 
   const [top, legend, list] = [h(".stack"), h(".chips", { role: "group", "aria-label": "Show only" }), h("")];
   const readout = h(".readout", { "aria-live": "polite" });
   const summaries = async (indexes) => (indexes.length ? (await get(`batches/${id}/jobs`, { index: indexes }, signal)).jobs : []);
-  const complain = (error) => signal.aborted || report(error);
+  const complain = (error) => signal.aborted || toast(error.message, "bad");
   const grid = verdictGrid(model, {
     signal,
     onPoint: (index) => point(index).catch(complain),
@@ -49,17 +53,17 @@ export async function batchPage({ view, id, query, key, signal, setTitle }) {
     remember("only", (only = kind));
     remember("page", (page = number));
     draw();
-    drawList().catch(complain);
+    persist(signal, drawList);
   }
 
   function draw() {
     const counts = model.counts().filter(([kind]) => !(model.behind && kind === "queued"));
     const parts = counts.filter(([kind]) => kind !== "queued").map(([kind, n]) => ({ ...describe(kind), n }));
     const anyUnsuccessful = counts.some(([kind]) => !isGood(kind));
-    update(top, header(model.batch, key, anyUnsuccessful), callout(model.batch.waiting, "limit"), stats(model.batch), progressBar(parts, model.batch.total));
+    update(top, header(model.batch, key, anyUnsuccessful), stallNotice(model.batch.waiting ?? stalled), stats(model.batch), progressBar(parts, model.batch.total));
     update(legend, [["", model.batch.total], ...counts].map(([kind, n]) => {
       const { label, tone } = kind ? describe(kind) : { label: "All" };
-      return h("button.chip", { "data-tone": tone, "aria-pressed": kind === only, onclick: () => choose(kind, 0) }, label, h("b", count(n)));
+      return h("button.chip", { "data-key": kind, "data-tone": tone, "aria-pressed": kind === only, onclick: () => choose(kind, 0) }, label, h("b", count(n)));
     }));
     grid.draw(only);
   }
@@ -78,12 +82,14 @@ export async function batchPage({ view, id, query, key, signal, setTitle }) {
   const zoom = (label, symbol, steps) => h("button.icon-button", { "aria-label": label, title: label, onclick: () => grid.zoom(steps) }, icon(symbol));
   fill(view, top,
     card("Verdicts", h(".actions", zoom("Smaller squares", "minus", -1), zoom("Larger squares", "plus", 1)), h(".card-body.stack", legend, grid.element, readout)),
-    h("section.card", list));
+    h("section.card", list), deliveriesCard(id, key, signal));
   point(null);
   draw();
   grid.layOut();
   await poll(signal, 1000, async () => {
     await model.refresh(signal);
+    const standsStill = model.batch.state !== "done" && !model.indexesOf("running").length;
+    stalled = standsStill && (await whyStalled(signal));
     draw();
     if (model.behind) return 0;
     await drawList();
@@ -91,9 +97,21 @@ export async function batchPage({ view, id, query, key, signal, setTitle }) {
   });
 }
 
+// The card is hidden while the batch and its jobs have no deliveries.
+function deliveriesCard(id, key, signal) {
+  const element = card("Webhook deliveries", null);
+  element.hidden = true;
+  const render = ({ deliveries }) => {
+    element.hidden = !deliveries.length;
+    return h(".card-body.stack", deliveries.map((delivery) => deliveryView(delivery, key, true)));
+  };
+  persist(signal, async () => element.append((await listing({ path: "deliveries", filter: () => ({ batch_id: id }), name: "deliveries", limit: 5, signal, render })).element));
+  return element;
+}
+
 function header(batch, key, anyUnsuccessful) {
   const cancel = async () => {
-    if (!(await confirmed("Cancel this batch?", `${plural(batch.total - batch.done, "job")} will be stopped. Those that are done keep their results.`, "Cancel the batch"))) return;
+    if (!(await confirmed("Cancel this batch?", `${plural(batch.total - batch.done, "job")} of ${nameOf(batch, "Batch")} will be stopped. Those that are done keep their results.`, "Cancel the batch"))) return;
     toast("Cancelling…");
     await post(`batches/${batch.id}/cancel`);
   };
@@ -115,10 +133,11 @@ function header(batch, key, anyUnsuccessful) {
 
 function stats(batch) {
   const { passed = 0, failed = 0 } = batch.verdicts;
+  const ran = ranOf(batch);
   const elapsed = Math.max(new Date(batch.finished_at ?? Date.now()) - new Date(batch.created_at), 1);
   return h(".stats",
-    stat("Done", percent(batch.done, batch.total), `${count(batch.done)} of ${plural(batch.total, "job")}`),
+    stat("Ran", percent(ran, batch.total), [`${count(ran)} of ${plural(batch.total, "job")}`, batch.errors && `${count(batch.errors)} with errors`, ran < batch.done && `${count(batch.done - ran)} cancelled`].filter(Boolean).join(", ")),
     stat("Passed", passRate(batch), passed + failed ? `${count(passed)} of ${count(passed + failed)} judged` : "nothing judged"),
-    stat("Elapsed", duration(elapsed), `${compact((1000 * batch.done) / elapsed)} jobs a second`),
-    stat("CPU time", duration(batch.usage.cpu_ms), batch.done ? `${duration(batch.usage.cpu_ms / batch.done)} a job` : "of finished jobs"));
+    stat("Elapsed", duration(elapsed), `${compact((1000 * ran) / elapsed)} jobs a second`),
+    stat("CPU time", duration(batch.usage.cpu_ms), ran ? `${duration(batch.usage.cpu_ms / ran)} a job` : "of finished jobs"));
 }

@@ -1,10 +1,12 @@
+import { remember } from "../lib/address.js";
 import { get, getExact, post, submit } from "../lib/api.js";
 import { fill, h, update } from "../lib/dom.js";
 import { bytes, count, duration, moment, nameOf, visible } from "../lib/format.js";
 import { describe, kindOf } from "../lib/outcomes.js";
-import { poll, remember } from "../lib/page.js";
+import { poll } from "../lib/page.js";
 import { action, confirmed, toast } from "../parts/actions.js";
 import { callout, card, facts, heading, outcomeBadge, when } from "../parts/blocks.js";
+import { stallNotice, whyStalled } from "../parts/stall.js";
 import { backendName } from "../parts/tables.js";
 import { tabs } from "../parts/tabs.js";
 import { casesTab, reportTab } from "./job/cases.js";
@@ -13,8 +15,8 @@ import { codeTab } from "./job/inputs.js";
 import { artifactsTab, differenceTab, outputTab } from "./job/output.js";
 
 export async function jobPage({ view, id, query, key, signal, setTitle }) {
-  const [top, panels, details] = [h(".stack"), h(".job-main"), h("aside.stack")];
-  let chosen = query.get("tab");
+  const [top, details] = [h(".stack"), h("aside.stack")];
+  const panels = tabs(query.get("tab"), { signal, onChoose: (tab) => remember("tab", tab) });
   let spec, batch, shownDone;
 
   await poll(signal, 1000, async () => {
@@ -23,22 +25,23 @@ export async function jobPage({ view, id, query, key, signal, setTitle }) {
     batch ??= job.batch_id && (await get(`batches/${job.batch_id}`, {}, signal));
     const done = job.state === "done";
     setTitle(nameOf(job, "Job"));
-    update(top, header(job, spec, batch, key), callout(job.message ?? job.waiting, done ? describe(kindOf(job)).tone : "limit"));
+    const stalled = job.state === "queued" && (job.waiting ?? (await whyStalled(signal)));
+    update(top, header(job, spec, batch, key), done ? callout(job.message, describe(kindOf(job)).tone) : stallNotice(stalled));
     update(details, detailCards(job, spec));
     if (done !== shownDone) {
       // The first tab is the one that best says what happened.
       const all = [casesTab, reportTab, differenceTab, outputTab, codeTab, artifactsTab, timelineTab, deliveriesTab].map((tab) => tab(job, spec, key));
-      fill(panels, tabs(all.filter(Boolean), chosen, { signal, onChoose: (tab) => remember("tab", (chosen = tab)) }));
+      panels.set(all.filter(Boolean));
       shownDone = done;
     }
     return !done;
   });
-  fill(view, top, h(".job", panels, details));
+  fill(view, top, h(".job", panels.element, details));
 }
 
 function header(job, spec, batch, key) {
   const cancel = async () => {
-    if (!(await confirmed("Cancel this job?", "It will be stopped, and get no verdict.", "Cancel the job"))) return;
+    if (!(await confirmed("Cancel this job?", `${nameOf(job, "Job")} will be stopped, and get no verdict.`, "Cancel the job"))) return;
     await post(`jobs/${job.id}/cancel`);
   };
   const rerun = async () => {
@@ -48,12 +51,17 @@ function header(job, spec, batch, key) {
   };
   return heading({
     title: nameOf(job, spec.idle_seconds ? "Sandbox" : "Job"), status: outcomeBadge(job),
-    trail: batch ? [["Batches", "#/batches"], [nameOf(batch, "Batch"), `#/batches/${batch.id}`]] : [["Jobs", "#/jobs"]],
+    trail: trailOf(job, spec, batch),
     subtitle: [h("span.mono", job.id), " · submitted ", when(job.created_at)],
     actions: job.state === "done"
       ? !spec.idle_seconds && action({ label: "Rerun", symbol: "rerun", key, act: rerun })
       : action({ label: "Cancel", symbol: "cancel", danger: true, key, act: cancel }),
   });
+}
+
+function trailOf(job, spec, batch) {
+  if (batch) return [["Batches", "#/batches"], [nameOf(batch, "Batch"), `#/batches/${batch.id}`]];
+  return spec.idle_seconds ? [["Sandboxes", "#/sandboxes"], [nameOf(job, "Sandbox"), `#/sandboxes/${job.id}`]] : [["Jobs", "#/jobs"]];
 }
 
 function detailCards(job, { language, image, limits }) {

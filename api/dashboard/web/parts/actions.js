@@ -3,11 +3,13 @@
 import { h } from "../lib/dom.js";
 import { icon } from "./icons.js";
 
-/** A button that runs act once at a time. With a key that may not submit, it is disabled and says why. */
+export const maySubmit = (key) => key.scopes.some((scope) => scope === "submit" || scope === "admin");
+
+/** A button that runs act once at a time, and once for a double click. With a key that may not submit, it is disabled and says why. */
 export function action({ label, symbol, act, key, danger }) {
-  const refused = key && !key.scopes.some((scope) => scope === "submit" || scope === "admin");
-  const onclick = async ({ currentTarget: button }) => {
-    if (button.inProgress) return;
+  const refused = key && !maySubmit(key);
+  const onclick = async ({ currentTarget: button, detail: clicks }) => {
+    if (button.inProgress || clicks > 1) return;
     button.inProgress = true;
     try {
       await act();
@@ -21,7 +23,7 @@ export function action({ label, symbol, act, key, danger }) {
   return h(danger ? "button.button.danger" : "button.button", { onclick, disabled: Boolean(refused), title }, symbol && icon(symbol), label);
 }
 
-/** Resolves to whether the user agreed. */
+/** Resolves to whether the user agreed. Leaving the page is a no, since the question was about that page. */
 export function confirmed(question, consequence, verb) {
   const dialog = h("dialog", { "aria-label": question },
     h("h2", question), h("p", consequence),
@@ -30,8 +32,11 @@ export function confirmed(question, consequence, verb) {
       h("button.button.primary", { onclick: () => dialog.close("yes") }, verb)));
   document.body.append(dialog);
   dialog.showModal();
+  const dismiss = () => dialog.close();
+  addEventListener("hashchange", dismiss);
   return new Promise((resolve) => {
     dialog.onclose = () => {
+      removeEventListener("hashchange", dismiss);
       dialog.remove();
       resolve(dialog.returnValue === "yes");
     };

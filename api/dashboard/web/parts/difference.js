@@ -1,17 +1,15 @@
 // Expected and actual output, side by side.
 
-import { maxShown } from "../lib/contents.js";
 import { align, changedPart } from "../lib/diff.js";
 import { h } from "../lib/dom.js";
-import { count, plural, visible } from "../lib/format.js";
+import { plural, showSpace, visible } from "../lib/format.js";
 import { block } from "./text.js";
 
 const [context, maxRows, maxLineLength] = [3, 400, 2000];
 
 /** Unless exact, white space at the ends of lines does not count, as in judging. */
-export function differenceView(expected, actual, { exact, actualTitle = "Actual" }) {
-  const cut = Math.max(expected.length, actual.length) > maxShown;
-  const [a, b] = [expected, actual].map((text) => linesOf(text.slice(0, maxShown), exact));
+export function differenceView(expected, actual, exact) {
+  const [a, b] = [expected, actual].map((text) => linesOf(text, exact));
   const rows = align(a, b);
   const changes = rows.filter((row) => !row.same).length;
 
@@ -32,24 +30,30 @@ export function differenceView(expected, actual, { exact, actualTitle = "Actual"
   return block("Difference", h("span.muted", changes ? `${plural(changes, "line")} ${changes === 1 ? "differs" : "differ"}` : "No line differs"),
     h(".text", { tabindex: 0, role: "region", "aria-label": "Difference" }, h("table.difference",
       h("colgroup", h("col.numbers"), h("col"), h("col.numbers"), h("col")),
-      h("thead", h("tr", h("th", { colspan: 2 }, "Expected"), h("th", { colspan: 2 }, actualTitle))),
-      h("tbody", body))),
-    cut && h("p.note", `Only the first ${count(maxShown)} characters are compared here. The verdict rests on all.`));
+      h("thead", h("tr", h("th", { colspan: 2 }, "Expected"), h("th", { colspan: 2 }, "Actual"))),
+      h("tbody", body))));
 }
 
 function linesOf(text, exact) {
   if (exact) return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
-  return text.trimEnd() ? text.trimEnd().split("\n").map((line) => line.trimEnd()) : [];
+  const trimmed = trimEnd(text);
+  return trimmed ? trimmed.split("\n").map(trimEnd) : [];
+}
+
+// The judge trims only ASCII's white space.
+function trimEnd(text) {
+  let end = text.length;
+  while (end > 0 && " \t\n\v\f\r".includes(text[end - 1])) end--;
+  return text.slice(0, end);
 }
 
 function side(index, line, other, same, tone) {
   if (index == null) return [h("td.absent"), h("td.absent")];
   const [before, own, after] = same ? [line, "", ""] : changedPart(line, other ?? "");
-  const mark = own.trim() ? own.replace("\n", "") : own.replaceAll(" ", "·").replaceAll("\t", "→").replace("\n", "↵");
   const changed = { "data-tone": same ? null : tone };
   return [
     h("td.line-number", changed, index + 1),
-    h("td", changed, shortened(before), mark && h("mark", shortened(mark)), shortened(after)),
+    h("td", changed, shortened(before), own && h("mark", shortened(showSpace(own))), shortened(after)),
   ];
 }
 

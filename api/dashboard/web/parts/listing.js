@@ -1,32 +1,32 @@
-// A list that is paged by cursor and keeps itself up to date.
+// A list that is paged by cursor, keeps its page in the address, and keeps itself up to date.
 
+import { recall, remember } from "../lib/address.js";
 import { get } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
-import { poll, report } from "../lib/page.js";
+import { persist, poll } from "../lib/page.js";
 import { pager } from "./blocks.js";
 
-/** Resolves to {element, filter(query)} once the first page is in. render gets the route's answer. */
-export async function listing(path, query, signal, render) {
-  const element = h("section.card");
-  let cursors = [""];
+/**
+ * Resolves to {element, reload(), restart()} once its page is in. filter returns the query, and render gets the
+ * route's answer. name tells it from another list on the page. Call restart when the filter has changed.
+ */
+export async function listing({ path, filter = () => ({}), name = "pages", limit = 25, signal, render }) {
+  const element = h("");
+  // It has the cursor of each page after the first, up to the one that is shown.
+  let cursors = recall(name).split(".").filter(Boolean);
+  const reload = () => persist(signal, refresh);
   const go = (to) => {
-    cursors = to;
-    refresh().catch((error) => signal.aborted || report(error));
+    remember(name, (cursors = to).join("."));
+    reload();
   };
   async function refresh() {
     const asked = cursors;
-    const page = await get(path, { ...query, limit: 25, cursor: asked.at(-1) }, signal);
+    const page = await get(path, { ...filter(), limit, cursor: asked.at(-1) }, signal);
     if (asked !== cursors) return;
-    const back = asked.length > 1 && (() => go(asked.slice(0, -1)));
+    const back = asked.length > 0 && (() => go(asked.slice(0, -1)));
     const forward = page.next_cursor && (() => go([...asked, page.next_cursor]));
-    update(element, render(page), pager(`Page ${asked.length}`, back, forward));
+    update(element, render(page), pager(`Page ${asked.length + 1}`, back, forward));
   }
   await poll(signal, 3000, refresh);
-  return {
-    element,
-    filter(to) {
-      query = to;
-      go([""]);
-    },
-  };
+  return { element, reload, restart: () => go([]) };
 }

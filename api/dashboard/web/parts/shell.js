@@ -5,15 +5,18 @@ import { connection } from "../lib/page.js";
 import { toggleTheme } from "../lib/theme.js";
 import { icon } from "./icons.js";
 
-const sections = [["/", "Overview"], ["/batches", "Batches"], ["/jobs", "Jobs"], ["/workers", "Workers"]];
+const sections = [
+  ["/", "Overview"], ["/batches", "Batches"], ["/jobs", "Jobs"],
+  ["/sandboxes", "Sandboxes"], ["/snapshots", "Snapshots"], ["/images", "Images"], ["/workers", "Workers"],
+];
 
 /** Takes over the document. Its open(path) returns the element for a new page to fill. */
 export function shell(key, signOut) {
   const links = sections.map(([path, label]) => h("a", { href: `#${path}` }, label));
-  const search = h("input", { type: "search", placeholder: "Go to an id", "aria-label": "Go to a job or batch id", spellcheck: "false" });
+  const search = h("input", { type: "search", placeholder: "Find", "aria-label": "Find a job or a batch by its name, id or result", maxlength: 1024, spellcheck: "false" });
   const find = (event) => {
     event.preventDefault();
-    if (search.value.trim()) location.hash = `/find?${new URLSearchParams({ id: search.value.trim() })}`;
+    if (search.value.trim()) location.hash = `/find?${new URLSearchParams({ text: search.value.trim() })}`;
     search.value = "";
   };
   const stale = h(".stale", { role: "status" });
@@ -33,7 +36,7 @@ export function shell(key, signOut) {
     if (stale.textContent !== text) stale.textContent = text;
   });
   addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target.matches("input") || event.ctrlKey || event.metaKey) return;
+    if (event.key !== "/" || event.target.matches("input, textarea") || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     search.focus();
   });

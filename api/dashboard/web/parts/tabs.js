@@ -1,34 +1,43 @@
-import { fill, h } from "../lib/dom.js";
+import { fill, h, isInUse, update } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 
-/** A tab is {id, label, count, render(signal)}. Its signal aborts when another is chosen. */
-export function tabs(all, chosen, { onChoose, signal }) {
+/**
+ * Returns {element, set(all)}. A tab is {id, label, count, render(signal)}, and its signal aborts when another is chosen.
+ * set shows the chosen tab or else the first, but leaves a panel alone while the user is busy in it.
+ */
+export function tabs(chosen, { onChoose, signal }) {
   const panel = h(".stack.panel", { role: "tabpanel" });
-  const buttons = all.map((tab, i) =>
-    h("button", { role: "tab", id: `tab-${tab.id}`, onclick: () => choose(i) }, tab.label, tab.count > 0 && h("span.count", count(tab.count))));
-  let shown;
-
-  function show(index) {
-    shown?.abort();
-    shown = new AbortController();
-    buttons.forEach((button, i) => {
-      button.setAttribute("aria-selected", i === index);
-      button.tabIndex = i === index ? 0 : -1;
-    });
-    panel.setAttribute("aria-labelledby", buttons[index].id);
-    fill(panel, all[index].render(AbortSignal.any([signal, shown.signal])));
-  }
-
-  function choose(index) {
-    show(index);
-    buttons[index].focus();
-    onChoose(all[index].id);
-  }
-
-  const onkeydown = ({ key, target }) => {
+  const onkeydown = ({ key }) => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[key];
-    if (move) choose((buttons.indexOf(target) + move + all.length) % all.length);
+    if (move) choose(all.at((all.findIndex((tab) => tab.id === current) + move) % all.length));
   };
-  show(Math.max(all.findIndex((tab) => tab.id === chosen), 0));
-  return h("section.card", h(".tabs", { role: "tablist", onkeydown }, buttons), panel);
+  const bar = h(".tabs", { role: "tablist", onkeydown });
+  let [all, current, shown] = [[], null, null];
+
+  function drawBar() {
+    update(bar, all.map((tab) => h("button", {
+      role: "tab", id: `tab-${tab.id}`, "data-key": tab.id, "aria-selected": tab.id === current, tabindex: tab.id === current ? 0 : -1, onclick: () => choose(tab),
+    }, tab.label, tab.count > 0 && h("span.count", count(tab.count)))));
+  }
+
+  function show(tab) {
+    shown?.abort();
+    [current, shown] = [tab.id, new AbortController()];
+    drawBar();
+    panel.setAttribute("aria-labelledby", `tab-${tab.id}`);
+    fill(panel, tab.render(AbortSignal.any([signal, shown.signal])));
+  }
+
+  function choose(tab) {
+    show(tab);
+    bar.querySelector("[aria-selected=true]").focus();
+    onChoose((chosen = tab.id));
+  }
+
+  function set(latest) {
+    all = latest;
+    if (isInUse(panel) && all.some((tab) => tab.id === current)) drawBar();
+    else show(all.find((tab) => tab.id === chosen) ?? all[0]);
+  }
+  return { element: h("section.card", bar, panel), set };
 }

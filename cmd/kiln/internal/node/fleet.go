@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -55,11 +56,14 @@ type API struct {
 	fleet    fleetFlags
 	listen   listenFlags
 	webhooks webhookFlags
+
+	shutdownDelay time.Duration
 }
 
 // AddFlags adds the node's flags.
 func (a *API) AddFlags(flags *pflag.FlagSet) {
 	a.listen.addFlags(flags)
+	flags.DurationVar(&a.shutdownDelay, "shutdown-delay", 0, "when stopped, go on serving this long while /readyz fails, for a load balancer to notice")
 	a.webhooks.addFlags(flags)
 	a.fleet.addFlags(flags)
 	a.fleet.storage.addRegistryFlag(flags)
@@ -74,7 +78,7 @@ func (a *API) Run(ctx context.Context, terminal *term.Terminal) error {
 	if err := a.webhooks.resolve(); err != nil {
 		return err
 	}
-	n.version, n.webhooks = a.Version, a.webhooks
+	n.version, n.webhooks, n.shutdownDelay = a.Version, a.webhooks, a.shutdownDelay
 	if err := n.listen(&a.listen); err != nil {
 		return err
 	}

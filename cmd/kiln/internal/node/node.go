@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -47,6 +48,7 @@ type node struct {
 	// listener is nil in a node that serves no HTTP. The fields after it are then unused.
 	listener      *api.Listener
 	version       string
+	shutdownDelay time.Duration
 	webhooks      webhookFlags
 	judge0Origins []string
 	e2b           e2bFlags
@@ -58,6 +60,11 @@ func (n *node) run(ctx context.Context, onReady func(context.Context, *store.Sto
 	if err != nil {
 		return exit.BadInput(fmt.Errorf("KILN_SECRET_KEYS: %w", err))
 	}
+	stopTraces, err := exportTraces(ctx, n.log)
+	if err != nil {
+		return err
+	}
+	defer stopTraces()
 	db, err := store.Open(ctx, n.databaseURL)
 	if err != nil {
 		return err
@@ -152,6 +159,6 @@ func (n *node) serveAPI(ctx context.Context, gate *admit.Gate, watcher *watch.Wa
 		"/sandboxfusion/": sandboxfusion.New(sandboxfusion.Config{Gate: gate, Watcher: watcher, Log: n.log}),
 		"/judge0/":        judge0.New(judge0.Config{Gate: gate, Watcher: watcher, Origins: n.judge0Origins, Log: n.log}),
 	}
-	server := api.New(api.Config{Gate: gate, Watcher: watcher, Version: n.version, Log: n.log, Mounts: mounts, Claimant: e2bRoutes})
+	server := api.New(api.Config{Gate: gate, Watcher: watcher, Version: n.version, Log: n.log, Mounts: mounts, Claimant: e2bRoutes, ShutdownDelay: n.shutdownDelay})
 	return server.Serve(ctx, n.listener)
 }

@@ -1,14 +1,13 @@
 // A job's cases, and the tests of its JUnit report.
 
-import { caseOf, textOf } from "../../lib/contents.js";
+import { caseOf } from "../../lib/contents.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, duration, sentence, visible } from "../../lib/format.js";
 import { isGood, kindOf } from "../../lib/outcomes.js";
 import { badge, outcomeBadge } from "../../parts/blocks.js";
-import { differenceView } from "../../parts/difference.js";
 import { later } from "../../parts/states.js";
 import { contentView, textView } from "../../parts/text.js";
-import { streamViews, wasDropped } from "./output.js";
+import { comparisonViews, streamViews } from "./output.js";
 
 const rowsAtOnce = 100;
 
@@ -16,32 +15,23 @@ export function casesTab(job, spec) {
   const render = (signal) => [
     rows(job.cases.map((run, index) => ({
       good: isGood(kindOf(run)), status: () => outcomeBadge(run), name: run.name || `Case ${index + 1}`, ms: run.usage.wall_ms, message: run.message,
-      details: () => later(() => caseViews(run, spec, index, signal)),
+      details: () => later(async () => caseViews(run, await caseOf(job, index, signal), spec, signal)),
     }))),
     job.cases.length < job.cases_total && h("p.note", `${count(job.cases_total - job.cases.length)} more did not run.`),
   ];
   return job.cases?.length > 0 && { id: "cases", label: "Cases", count: job.cases.length, render };
 }
 
-async function caseViews(run, spec, index, signal) {
-  const given = await caseOf(spec, index, signal);
-  const wrong = kindOf(run) === "failed";
+async function caseViews(run, given, spec, signal) {
   const json = (value) => JSON.stringify(value) ?? "";
-  if (spec.entry_point) {
-    return [
-      textView("Call", `${spec.entry_point}(${given.call.map(json).join(", ")})`),
-      wrong && "returned" in run
-        ? differenceView(json(given.expected), json(run.returned), { actualTitle: "Returned" })
-        : ["expected" in given && textView("Expected", json(given.expected)), "returned" in run && textView("Returned", json(run.returned))],
-      streamViews(run),
-    ];
-  }
-  const compared = wrong && given.expected_stdout != null && !wasDropped(run, spec);
   return [
-    compared && differenceView(await textOf(given.expected_stdout, signal), run.stdout, { exact: spec.compare === "exact" }),
+    kindOf(run) === "failed" && (await comparisonViews(run, given, spec, signal)),
+    spec.entry_point && textView("Call", `${spec.entry_point}(${(given.call ?? []).map(json).join(", ")})`),
+    "expected" in given && textView("Expected", json(given.expected)),
+    "returned" in run && textView("Returned", json(run.returned)),
     given.args && textView("Arguments", json(given.args)),
     contentView("stdin", given.stdin, signal),
-    !compared && contentView("Expected stdout", given.expected_stdout, signal),
+    contentView("Expected stdout", given.expected_stdout, signal),
     streamViews(run),
   ];
 }
@@ -55,7 +45,7 @@ export function reportTab({ report }) {
   return report?.tests.length > 0 && { id: "tests", label: "Tests", count: report.tests.length, render };
 }
 
-// These rows unfold. In a long list the failed ones come first, and the first failed one is open.
+// These rows unfold, and then show their names and messages whole. In a long list the failed ones come first, and the first failed one is open.
 function rows(items) {
   if (items.length > 20) items = [...items.filter((item) => !item.good), ...items.filter((item) => item.good)];
   const firstBad = items.find((item) => !item.good);

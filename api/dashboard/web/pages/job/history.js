@@ -1,14 +1,12 @@
 // A job's audit trail, and the webhooks that told of it.
 
-import { get, post } from "../../lib/api.js";
+import { get } from "../../lib/api.js";
 import { h, update } from "../../lib/dom.js";
 import { clock, duration, moment, sentence, visible } from "../../lib/format.js";
 import { describe, kindOf } from "../../lib/outcomes.js";
 import { poll } from "../../lib/page.js";
-import { action, toast } from "../../parts/actions.js";
-import { badge, table } from "../../parts/blocks.js";
+import { deliveryView } from "../../parts/deliveries.js";
 import { empty, later } from "../../parts/states.js";
-import { block } from "../../parts/text.js";
 
 const tones = { killed: "limit", egress_denied: "bad", requeued: "limit", claimed: "busy" };
 
@@ -18,7 +16,7 @@ export function timelineTab(job) {
     await poll(signal, 2000, async () => {
       const { events } = await get(`jobs/${job.id}/audit`, {}, signal);
       update(list, events.map((event) => entry(event, events[0].time)));
-      return job.state !== "done";
+      return !events.some((event) => event.kind === "finished" && !event.detail?.step);
     });
     return list;
   });
@@ -52,18 +50,4 @@ export function deliveriesTab(job, spec, key) {
     return list;
   });
   return { id: "deliveries", label: "Deliveries", render };
-}
-
-function deliveryView(delivery, key) {
-  const act = () => post(`deliveries/${delivery.id}/redeliver`).then(() => toast("It will be sent again now."));
-  const state = badge(sentence(delivery.state), { pending: "limit", delivered: "good", failed: "bad" }[delivery.state]);
-  return block(`${delivery.type} → ${delivery.url}`, h(".actions", state, action({ label: "Redeliver", symbol: "rerun", key, act })),
-    delivery.history.length > 0 && table([
-      ["Try", "index", (one) => one.try],
-      ["Answer", "", (one) => badge(one.status ?? "None", one.error ? "bad" : "good")],
-      ["Error", "message", (one) => visible(one.error ?? "")],
-      ["Took", "number wide", (one) => duration(one.duration_ms)],
-      ["Time", "number muted wide", (one) => moment(one.time)],
-    ], delivery.history),
-    delivery.next_try_at && h("p.note", `The next try is due on ${moment(delivery.next_try_at)}.`));
 }

@@ -1,17 +1,19 @@
 // What a job was given.
 
+import { caseOf } from "../../lib/contents.js";
 import { h } from "../../lib/dom.js";
-import { visible } from "../../lib/format.js";
+import { commandLine, visible } from "../../lib/format.js";
+import { later } from "../../parts/states.js";
 import { contentView, textView } from "../../parts/text.js";
 
-export function codeTab(_, spec) {
+export function codeTab(job, spec) {
   const { code, command, tests, stdin, expected_stdout, checker, interactor, files, archive, overlay, cases, name, metadata, ...settings } = spec;
   const render = (signal) => [
     contentView("Code", code, signal, spec.language),
-    command && textView("Command", command.map(quoted).join(" ")),
+    command && textView("Command", commandLine(command)),
     contentView("Tests", tests, signal, spec.language),
     contentView("stdin", stdin, signal),
-    contentView("Expected stdout", expected_stdout, signal),
+    expected_stdout != null && !cases && later(async () => contentView("Expected stdout", (await caseOf(job, 0, signal)).expected_stdout, signal)),
     fileViews("", files, signal),
     checker && judgeViews("Checker", checker, signal),
     interactor && judgeViews("Interactor", interactor, signal),
@@ -33,8 +35,6 @@ const fileViews = (prefix, files, signal) =>
   Object.entries(files ?? {}).map(([path, content]) => folded(prefix + path, () => contentView(path, content, signal, "")));
 
 const settingsView = (title, settings) => folded(title, () => textView("Settings", JSON.stringify(settings, null, 2), { language: "json" }));
-
-const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 // Its content is loaded when it is first opened.
 function folded(title, load) {

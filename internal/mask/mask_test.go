@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"example.com/kiln/internal/costtest"
-	"example.com/kiln/worker/runner/mask"
+	"example.com/kiln/internal/mask"
 )
 
 func TestApply(t *testing.T) {
