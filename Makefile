@@ -1,4 +1,4 @@
-# `make demo` needs only Go and Debian or Ubuntu, and `make test` also micromamba: deploy/setup installs the rest.
+# `make demo` needs only Go and Debian, and `make test` also micromamba: deploy/setup installs the rest.
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:

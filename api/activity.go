@@ -31,11 +31,11 @@ func (s *Server) getActivity(ctx context.Context, r *request, in *activityInput)
 	if err != nil {
 		return nil, err
 	}
-	activity.Waiting, err = s.store.WhyStalled(ctx, r.caller.Tenant)
+	activity.Stall, err = s.store.WhyStalled(ctx, r.caller.Tenant)
 	ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
 	defer cancel()
 	if activity.Waiting == "" && activity.Queued > 0 && s.gate.Redis.Ping(ctx) != nil {
-		activity.Waiting = "Redis does not answer, so no job reaches a worker"
+		activity.Stall = store.Stall{Waiting: "Redis does not answer, so no job reaches a worker", AllWaiting: true}
 	}
 	return reply(activity, err)
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"net/http"
 
+	"golang.org/x/sync/semaphore"
+
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/records"
 	"example.com/kiln/store"
@@ -22,16 +24,26 @@ type caseInput struct {
 	Index int `path:"index" minimum:"0" doc:"From 0. A job without cases has one, of its own stdin and expected_stdout."`
 }
 
+// caseReaders bounds the blobs that are in memory at once.
+var caseReaders = semaphore.NewWeighted(2)
+
 func (s *Server) getCase(ctx context.Context, r *request, in *caseInput) (*answer[jobs.Case], error) {
 	job, err := s.store.Job(ctx, r.tenant(), in.ID)
 	if err != nil {
 		return nil, err
 	}
+	secrets, err := s.secretsOf(ctx, r, in.ID, job)
+	if err != nil {
+		return nil, err
+	}
+	if err := caseReaders.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer caseReaders.Release(1)
 	c, err := s.caseOf(ctx, r.tenant(), &job, in.Index)
 	if err != nil {
 		return nil, err
 	}
-	secrets := s.secretsOf(r, job)
 	if expected := c.ExpectedStdout; secrets.any() && expected != nil && expected.Blob != "" {
 		// Downloaded as a blob, it would not be masked.
 		data, err := s.store.Blob(ctx, r.tenant(), expected.Blob)

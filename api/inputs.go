@@ -26,7 +26,10 @@ func (s *Server) getSpec(ctx context.Context, r *request, in *IDParam) (*answer[
 	if err != nil {
 		return nil, err
 	}
-	secrets := s.secretsOf(r, job)
+	secrets, err := s.secretsOf(ctx, r, in.ID, job)
+	if err != nil {
+		return nil, err
+	}
 	job.ExpectedStdout = secrets.maskExpected(jobs.Case{ExpectedStdout: job.ExpectedStdout}).ExpectedStdout
 	if job.Cases != nil {
 		for i, c := range job.Cases.List {

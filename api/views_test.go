@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"example.com/kiln/api"
 	"example.com/kiln/jobs"
@@ -50,7 +51,7 @@ func TestTheGridTellsEachResultOnce(t *testing.T) {
 	got := decoded[struct{ Jobs []store.Summary }](s.ok("GET /v1/batches/"+batch+"/jobs?index=3&index=0&index=0&index=-1&index=99999999999", ""))
 	if diff := cmp.Diff([]store.Summary{
 		{Index: 0, ID: ids[0], State: "running"}, {Index: 3, ID: ids[3], State: "done", Status: "cancelled", Message: "the job was cancelled"},
-	}, got.Jobs); diff != "" {
+	}, got.Jobs, cmpopts.IgnoreFields(store.Summary{}, "Kind", "CreatedAt")); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -67,9 +67,9 @@ type ActivityStep struct {
 
 // Activity is a tenant's recent past.
 type Activity struct {
-	Queued      int64          `json:"queued" doc:"At the last sample."`
-	Running     int64          `json:"running" doc:"At the last sample."`
-	Waiting     string         `json:"waiting,omitzero" doc:"Why some queued jobs cannot start now, when the reason is not just their turn."`
+	Queued  int64 `json:"queued" doc:"At the last sample."`
+	Running int64 `json:"running" doc:"At the last sample."`
+	Stall
 	StepSeconds int            `json:"step_seconds"`
 	Steps       []ActivityStep `json:"steps" doc:"Oldest first. The last is not over yet."`
 }

@@ -123,8 +123,8 @@ func (s *Store) NextStep(ctx context.Context, worker string, sandbox Lease) (Ste
 const finishStepSQL = `
 	with gone as (delete from steps where job_id = $2 returning *, (worker is not null)::integer as attempts),
 	stored as (
-		insert into results (job_id, attempts, worker, status, verdict, size, outcome, stdout, stderr, cases)
-		select job_id, attempts, coalesce(worker, ''), $3, $4, $5, $6, $7, $8, $9 from gone
+		insert into results (job_id, attempts, worker, status, verdict, size, outcome, stdout, stderr, cases, tests_failed)
+		select job_id, attempts, coalesce(worker, ''), $3, $4, $5, $6, $7, $8, $9, $20 from gone
 	),
 	logged as (
 		insert into audit (tenant_id, job_id, attempt, actor, time, kind, detail)
@@ -161,7 +161,7 @@ func finishStep(ctx context.Context, db querier, actor string, completion Comple
 	_, err = db.Exec(ctx, finishStepSQL, actor, toUUID(completion.JobID), outcome.Status, outcome.Verdict,
 		stored.size, stored.outcome, notNull(stored.stdout), notNull(stored.stderr), stored.cases,
 		events.times, events.kinds, events.details, jobs.AuditFinished, artifacts.paths, artifacts.files,
-		counts.tallies[0], counts.causes, counts.incidents, artifacts.objects)
+		counts.tallies[0], counts.causes, counts.incidents, artifacts.objects, outcome.TestsFailed)
 	return err
 }
 

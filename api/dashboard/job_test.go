@@ -49,6 +49,10 @@ func (s site) mismatches() {
 		s.sees(`[aria-label="Code"]`, "echo wrong")
 		s.sees(`[aria-label="Expected stdout"]`, "key ***")
 	}
+	held := must(s.kiln.OpenSandbox(s.ctx, jobs.Job{Secrets: map[string]string{"KEY": "hunter2"}})).ID
+	s.open("/jobs/" + must(s.kiln.Exec(s.ctx, held, expecting("echo wrong", "step hunter2"))).ID)
+	s.sees(`[aria-label="Expected stdout"]`, "step ***")
+	must(s.kiln.CloseSandbox(s.ctx, held))
 	if evaluate[bool](s.browser, "leaked") {
 		s.t.Error("the secret reached the browser")
 	}

@@ -156,19 +156,19 @@ func (s site) outcomes() {
 func (s site) failingRequests() {
 	batch := s.cancelledBatch("flaky", 25)
 	s.interceptFetch(`
-		if (url.includes(window.failOnce)) return (window.failOnce = null), Promise.reject(new TypeError());
-		if (!url.includes(window.hangOnce)) return real();
-		window.hangOnce = null;
+		if (window.failing && url.includes(failing)) return Promise.reject(new TypeError());
+		if (!(window.hanging && url.includes(hanging))) return real();
 		setTimeout(window.lastTimer, 0); // The request's timeout has passed.
 		return new Promise((_, reject) => options.signal.addEventListener("abort", reject));`)
-	evaluate[bool](s.browser, `{ const real = setTimeout; setTimeout = (call, ms) => (ms >= 10_000 && (window.lastTimer = call), real(call, ms)) }; failOnce = "/grid"; true`)
+	evaluate[bool](s.browser, `{ const real = setTimeout; setTimeout = (call, ms) => (ms >= 30_000 && (window.lastTimer = call), real(call, ms)) }; failing = "/grid"; true`)
 	s.open("/batches/" + batch)
 	s.sees(".failure", "does not answer")
+	evaluate[bool](s.browser, `failing = null; hanging = "index=24"; true`)
 	s.sees("a.row-link", "flaky 19")
 
-	evaluate[bool](s.browser, `hangOnce = "index=24"; true`)
 	s.click(`[aria-label="Next page"]`, "")
 	s.sees(".stale", "took too long")
+	evaluate[bool](s.browser, `hanging = null; true`)
 	s.sees("a.row-link", "flaky 24")
 	s.until(`document.querySelector(".stale").textContent === ""`)
 }

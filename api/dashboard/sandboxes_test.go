@@ -17,7 +17,9 @@ import (
 
 func (s site) sandboxes() {
 	id := must(s.kiln.OpenSandbox(s.ctx, jobs.Job{Name: "agent", IdleSeconds: 600})).ID
-	must(s.kiln.TakeSnapshot(s.ctx, id, jobs.SnapshotRequest{Name: "before"}))
+	step := must(s.kiln.TakeSnapshot(s.ctx, id, jobs.SnapshotRequest{Name: "before"})).ID
+	s.open("/jobs/" + step)
+	s.sees(".subtitle", step)
 	must(s.kiln.StartProcess(s.ctx, id, jobs.ProcessSpec{Command: []string{"sh", "-c", "echo '<b>'serving; sleep 1800"}}))
 	s.open("/sandboxes?state=running")
 	s.click("a.row-link", "agent")
@@ -34,7 +36,8 @@ func (s site) sandboxes() {
 	s.until(`document.activeElement.matches(".terminal textarea")`)
 	s.press(`printf '\e[31m%s\e[m\n' $((6 * 7)); stty size; ls -d /tmp` + kb.Enter)
 	s.sees(".terminal .colour-1", "42")
-	s.sees(".terminal", "30 120\n/tmp")
+	s.sees(".terminal", "30 120")
+	s.sees(".terminal", "\n/tmp")
 	s.press("exit 3" + kb.Enter)
 	s.sees(".block .badge", "Exit code 3")
 

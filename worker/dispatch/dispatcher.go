@@ -145,6 +145,16 @@ func (d *dispatcher) readBacklog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The window was read without the open sandboxes of a tenant that had no cap then.
+	for tenant := range backlog.MaxRunning {
+		if d.backlog.MaxRunning[tenant] == 0 {
+			_, err = d.readWindow(ctx, d.listed)
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
 	d.backlog = backlog
 	d.requestImages()
 	return d.abandon(ctx)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,7 +26,14 @@ func tolerance(t float64) Rule { return Rule{Tolerance: &t} }
 
 func (r Rule) sameStdout(ctx context.Context, expected, actual []byte) (string, bool) {
 	sentence, place := r.Stdout(ctx, expected, actual)
-	return sentence, place == nil
+	if place != nil {
+		for text, e := range map[*[]byte]jobs.Excerpt{&expected: place.Expected, &actual: place.Actual} {
+			if !bytes.HasSuffix((*text)[:e.Offset], e.Before) || !bytes.HasPrefix((*text)[e.Offset:], slices.Concat(e.Differing, e.After)) {
+				panic(fmt.Sprintf("%+v is not at its offset", e))
+			}
+		}
+	}
+	return sentence, sentence == ""
 }
 
 func TestAMismatchIsWhereTheRuleSaysItIs(t *testing.T) {

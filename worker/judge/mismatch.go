@@ -44,10 +44,10 @@ func (d *difference) mismatch(expected, actual []byte, shared int) *jobs.Mismatc
 func excerptAt(text []byte, p piece, shared int) jobs.Excerpt {
 	// boundary moves an offset into the text, and to the start of its character.
 	boundary := func(offset int) int {
-		if offset >= len(text) {
+		if offset = max(offset, 0); offset >= len(text) {
 			return len(text)
 		}
-		return runeStart(text, max(offset, 0))
+		return runeStart(text, offset)
 	}
 	at := boundary(p.start + shared)
 	end := max(at, boundary(min(p.end, at+jobs.ExcerptBytes)))

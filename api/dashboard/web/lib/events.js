@@ -4,10 +4,10 @@ import { call, linesOf } from "./api.js";
 import { mayPass, sleep } from "./page.js";
 
 /**
- * Calls handle with each event up to "done", or until signal aborts. After a break it goes on where it was.
+ * Calls handle with each event up to "done", or until signal aborts. After a break it calls onBreak, and goes on where it was.
  * It throws only a refusal that will not pass.
  */
-export async function follow(path, signal, handle) {
+export async function follow(path, signal, handle, onBreak) {
   for (let cursor = ""; !signal.aborted; await sleep(1000)) {
     try {
       for await (const line of linesOf(await call(path, { query: { cursor }, signal }))) {
@@ -20,5 +20,6 @@ export async function follow(path, signal, handle) {
     } catch (error) {
       if (error.status && !mayPass(error)) throw error;
     }
+    onBreak?.();
   }
 }

@@ -3,7 +3,14 @@
 /** Sends a "change" whose detail is the error that keeps the page stale, or null. */
 export const connection = new EventTarget();
 
-const report = (error) => connection.dispatchEvent(new CustomEvent("change", { detail: error }));
+// A page may have several refreshes, and is stale while any fails.
+const errors = new Map();
+
+function report(refresh, error) {
+  if (error) errors.set(refresh, error);
+  else errors.delete(refresh);
+  connection.dispatchEvent(new CustomEvent("change", { detail: errors.values().next().value ?? null }));
+}
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -26,17 +33,20 @@ export function persist(signal, load) {
 }
 
 async function repeat(signal, milliseconds, refresh, next) {
+  const forget = () => report(refresh, null);
+  signal.addEventListener("abort", forget);
   while (next !== false) {
     await sleep(typeof next === "number" ? next : milliseconds);
     if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
     if (signal.aborted) return;
     try {
       next = await refresh();
-      report(null);
+      report(refresh, null);
     } catch (error) {
       if (signal.aborted) return;
       next = Math.max(milliseconds, retryPause);
-      report(error);
+      report(refresh, error);
     }
   }
+  signal.removeEventListener("abort", forget);
 }

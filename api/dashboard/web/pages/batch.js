@@ -11,7 +11,7 @@ import { deliveryView } from "../parts/deliveries.js";
 import { verdictGrid } from "../parts/grid.js";
 import { icon } from "../parts/icons.js";
 import { listing } from "../parts/listing.js";
-import { stallNotice, whyStalled } from "../parts/stall.js";
+import { stallNotice, whyAllStalled } from "../parts/stall.js";
 import { empty } from "../parts/states.js";
 import { batchBadge, jobTable, passRate, progressBar, ranOf } from "../parts/tables.js";
 
@@ -89,7 +89,7 @@ export async function batchPage({ view, id, query, key, signal, setTitle }) {
   await poll(signal, 1000, async () => {
     await model.refresh(signal);
     const standsStill = model.batch.state !== "done" && !model.indexesOf("running").length;
-    stalled = standsStill && (await whyStalled(signal));
+    stalled = standsStill && (await whyAllStalled(signal));
     draw();
     if (model.behind) return 0;
     await drawList();

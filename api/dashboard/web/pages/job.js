@@ -6,7 +6,7 @@ import { describe, kindOf } from "../lib/outcomes.js";
 import { poll } from "../lib/page.js";
 import { action, confirmed, toast } from "../parts/actions.js";
 import { callout, card, facts, heading, outcomeBadge, when } from "../parts/blocks.js";
-import { stallNotice, whyStalled } from "../parts/stall.js";
+import { stallNotice, whyAllStalled } from "../parts/stall.js";
 import { backendName } from "../parts/tables.js";
 import { tabs } from "../parts/tabs.js";
 import { casesTab, reportTab } from "./job/cases.js";
@@ -25,7 +25,7 @@ export async function jobPage({ view, id, query, key, signal, setTitle }) {
     batch ??= job.batch_id && (await get(`batches/${job.batch_id}`, {}, signal));
     const done = job.state === "done";
     setTitle(nameOf(job, "Job"));
-    const stalled = job.state === "queued" && (job.waiting ?? (await whyStalled(signal)));
+    const stalled = job.state === "queued" && (job.waiting ?? (await whyAllStalled(signal)));
     update(top, header(job, spec, batch, key), done ? callout(job.message, describe(kindOf(job)).tone) : stallNotice(stalled));
     update(details, detailCards(job, spec));
     if (done !== shownDone) {
@@ -64,12 +64,12 @@ function trailOf(job, spec, batch) {
   return spec.idle_seconds ? [["Sandboxes", "#/sandboxes"], [nameOf(job, "Sandbox"), `#/sandboxes/${job.id}`]] : [["Jobs", "#/jobs"]];
 }
 
-function detailCards(job, { language, image, limits }) {
+function detailCards(job, { language, image, limits = {} }) {
   const usage = job.usage ?? {};
   const time = (ms) => ms > 0 && duration(ms);
-  const against = (used, limit) => used && [used, h("span.muted", ` / ${limit}`)];
+  const against = (used, limit, format) => used && [used, limit > 0 && h("span.muted", ` / ${format(limit)}`)];
   // With cases, the limits on time are each case's and the usage is that of all.
-  const timeAgainst = (ms, seconds) => (job.cases ? time(ms) : against(time(ms), duration(1000 * seconds)));
+  const timeAgainst = (ms, seconds) => (job.cases ? time(ms) : against(time(ms), 1000 * seconds, duration));
   return [
     card("Run", null, facts([
       ["Language", language],
@@ -84,7 +84,7 @@ function detailCards(job, { language, image, limits }) {
       ["In the queue", time(usage.queue_ms)], ["Sandbox start", time(usage.start_ms)],
       ["Set-up", time(usage.setup_ms)], ["Compiling", time(usage.compile_ms)],
       ["Run time", timeAgainst(usage.wall_ms, limits.wall_seconds)], ["CPU time", timeAgainst(usage.cpu_ms, limits.cpu_seconds)],
-      ["Peak memory", against(usage.peak_memory_bytes > 0 && bytes(usage.peak_memory_bytes), bytes(limits.memory_mb * 2 ** 20))],
+      ["Peak memory", against(usage.peak_memory_bytes > 0 && bytes(usage.peak_memory_bytes), limits.memory_mb * 2 ** 20, bytes)],
     ])),
     job.metadata && card("Metadata", null,
       facts(Object.entries(job.metadata).map(([name, value]) => [visible(name), visible(typeof value === "string" ? value : JSON.stringify(value))]))),

@@ -27,6 +27,11 @@ export async function listing({ path, filter = () => ({}), name = "pages", limit
     const forward = page.next_cursor && (() => go([...asked, page.next_cursor]));
     update(element, render(page), pager(`Page ${asked.length + 1}`, back, forward));
   }
-  await poll(signal, 3000, refresh);
+  // A search that finds little reads much, so the slower it is, the less often it is repeated.
+  await poll(signal, 3000, async () => {
+    const began = performance.now();
+    await refresh();
+    return Math.min(3000 + 20 * (performance.now() - began), 30_000);
+  });
   return { element, reload, restart: () => go([]) };
 }

@@ -9,7 +9,8 @@ import { empty } from "./states.js";
 /** Resolves to a list of the snapshots that a query picks. */
 export async function snapshotList(query, key, signal) {
   const discard = async (snapshot) => {
-    if (!(await confirmed("Delete this snapshot?", `No job can start from ${nameOf(snapshot, "Snapshot")} afterwards.`, "Delete the snapshot"))) return;
+    const consequence = `No job can start from ${nameOf(snapshot, "Snapshot")} afterwards. If a paused E2B sandbox is kept in it, that cannot resume.`;
+    if (!(await confirmed("Delete this snapshot?", consequence, "Delete the snapshot"))) return;
     await remove(`snapshots/${snapshot.id}`);
     list.reload();
   };

@@ -1,9 +1,10 @@
 import { fill, h, isInUse, update } from "../lib/dom.js";
 import { count } from "../lib/format.js";
+import { sleep } from "../lib/page.js";
 
 /**
  * Returns {element, set(all)}. A tab is {id, label, count, render(signal)}, and its signal aborts when another is chosen.
- * set shows the chosen tab or else the first, but leaves a panel alone while the user is busy in it.
+ * set shows the chosen tab or else the first, but waits while the user is busy in the panel.
  */
 export function tabs(chosen, { onChoose, signal }) {
   const panel = h(".stack.panel", { role: "tabpanel" });
@@ -36,8 +37,14 @@ export function tabs(chosen, { onChoose, signal }) {
 
   function set(latest) {
     all = latest;
-    if (isInUse(panel) && all.some((tab) => tab.id === current)) drawBar();
-    else show(all.find((tab) => tab.id === chosen) ?? all[0]);
+    if (!isInUse(panel) || !all.some((tab) => tab.id === current)) return show(all.find((tab) => tab.id === chosen) ?? all[0]);
+    drawBar();
+    showOnceIdle(shown.signal);
+  }
+
+  async function showOnceIdle(replaced) {
+    while (isInUse(panel) && !replaced.aborted && !signal.aborted) await sleep(1000);
+    if (!replaced.aborted && !signal.aborted) show(all.find((tab) => tab.id === current));
   }
   return { element: h("section.card", bar, panel), set };
 }

@@ -18,7 +18,7 @@ const maxInput = 64 * 1024;
 /** path is that of the process. onEnd is called once it has ended. */
 export function terminalView(path, process, signal, onEnd) {
   const screen = new Screen(terminalSize.rows, terminalSize.columns);
-  const [past, present, status] = [h("span"), h("span"), h("", badge("Attached", "busy"))];
+  const [past, present, status] = [h("span"), h("span"), h("", badge("Connecting", "idle"))];
   const keyboard = h("textarea", { "aria-label": "Type into the terminal. Shift-Tab leaves it.", autocapitalize: "off", spellcheck: "false" });
   const box = h(".text.terminal", { onclick: () => getSelection().isCollapsed && keyboard.focus({ preventScroll: true }) }, h("pre", past, present, keyboard));
 
@@ -69,10 +69,11 @@ export function terminalView(path, process, signal, onEnd) {
   };
   follow(`${path}/events`, signal, (event) => {
     if (event.type === "done") return end(event.process.signal ?? `Exit code ${event.process.exit_code}`);
+    if (event.type === "state") update(status, badge("Attached", "busy"));
     const text = event.type === "dropped" ? `\n[${count(event.dropped_bytes)} bytes were dropped]\r\n` : (event.text ?? "");
     screen.write(process.terminal ? text : text.replaceAll("\n", "\r\n"));
     if (!drawing) drawing = Boolean(requestAnimationFrame(draw));
-  }).catch((error) => end(error.message));
+  }, () => update(status, badge("Reconnecting", "limit"))).catch((error) => end(error.message));
   requestAnimationFrame(() => keyboard.focus());
   return block(`${process.pid}: ${commandLine(process.command)}`, status, box);
 }

@@ -5,7 +5,7 @@ import { get, send } from "../../lib/api.js";
 import { fill, h, update } from "../../lib/dom.js";
 import { commandLine, visible } from "../../lib/format.js";
 import { action, confirmed, maySubmit } from "../../parts/actions.js";
-import { card, outcomeBadge, table, when } from "../../parts/blocks.js";
+import { badge, card, outcomeBadge, table, when } from "../../parts/blocks.js";
 import { empty, failure } from "../../parts/states.js";
 import { terminalSize, terminalView } from "../../parts/terminal.js";
 
@@ -31,6 +31,7 @@ export function processesCard(id, key, signal) {
   }
 
   function attach(process) {
+    if (signal.aborted) return;
     attached?.abort();
     attached = new AbortController();
     remember("pid", process.pid);
@@ -45,7 +46,7 @@ export function processesCard(id, key, signal) {
   const processTable = (processes) => table([
     ["PID", "index", (process) => process.pid],
     ["Command", "name mono whole", (process) => visible(commandLine(process.command))],
-    ["State", "", outcomeBadge],
+    ["State", "", (process) => (process.status === "runtime_error" ? badge(process.signal ?? `Exit code ${process.exit_code}`, "error") : outcomeBadge(process))],
     ["Started", "number wide muted", (process) => when(process.started_at)],
     ["", "number", (process) => h(".actions",
       action({ label: "Attach", act: () => attach(process) }),
