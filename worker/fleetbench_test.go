@@ -103,7 +103,7 @@ func (f simulatedFleet) awaitRelease(round func() int64, after int64) int64 {
 }
 
 // BenchmarkFleet times one release in fleets of three sizes. In a full fleet, whose window has two jobs for each slot, it is
-// from the end of a job to the release of the next. In an idle one it is from a job's submission to its claim.
+// from the end of a job to the release of the next. In an idle one it is from a job's submission to its stored result.
 func BenchmarkFleet(b *testing.B) {
 	const releases = 1000
 	smallest := map[string]float64{}
