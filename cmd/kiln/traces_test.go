@@ -79,7 +79,10 @@ func TestATraceGoesFromTheCallerToTheWebhook(t *testing.T) {
 		request.Header.Set("traceparent", header)
 		request.Close = true
 		response, err := http.DefaultClient.Do(request)
-		defer must(response, err).Body.Close()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
 		return response.StatusCode
 	}
 	ran := []string{"caller > kiln.admit", "kiln.admit > kiln.attempt", "kiln.admit > kiln.queue"}
