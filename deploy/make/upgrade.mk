@@ -1,4 +1,4 @@
-# Upgrading a fleet under load from an earlier commit's kiln: see docs/operations.md.
+# Upgrading a fleet under load from an earlier commit's kiln: see docs/upgrading.md.
 
 .PHONY: test-upgrade
 

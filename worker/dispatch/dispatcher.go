@@ -100,29 +100,23 @@ func Run(ctx context.Context, config Config, renewTerm func() bool) error {
 func (d *dispatcher) step(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	ifReady := func(t *throttle, read func(context.Context) error) error {
-		if !t.ready() {
-			return nil
-		}
-		return t.run(d.Tick, func() error { return read(ctx) })
-	}
 	if err := d.applyChanges(ctx); err != nil {
 		return err
 	}
-	if err := ifReady(&d.reviews, d.review); err != nil {
+	if err := d.reviews.run(ctx, d.Tick, d.review); err != nil {
 		return err
 	}
 	if d.backlogReads.due && len(d.backlog.Lanes) == 0 {
 		d.backlogReads.now() // There is nothing else to do.
 	}
-	if err := ifReady(&d.backlogReads, d.readBacklog); err != nil {
+	if err := d.backlogReads.run(ctx, d.Tick, d.readBacklog); err != nil {
 		return err
 	}
 	if err := d.fill(ctx); err != nil {
 		return err
 	}
 	d.pullPlans.due = d.pulls.inDemand(d.backlog)
-	return ifReady(&d.pullPlans, d.requestPulls)
+	return d.pullPlans.run(ctx, d.Tick, d.requestPulls)
 }
 
 // fill releases jobs into the window. Filling a large one is split over several steps, so that Run can handle notifications and renew the term.
@@ -148,12 +142,11 @@ func (d *dispatcher) readBacklog(ctx context.Context) error {
 	// The window was read without the open sandboxes of a tenant that had no cap then.
 	for tenant := range backlog.MaxRunning {
 		if d.backlog.MaxRunning[tenant] == 0 {
-			_, err = d.readWindow(ctx, d.listed)
+			if _, err := d.readWindow(ctx, d.listed); err != nil {
+				return err
+			}
 			break
 		}
-	}
-	if err != nil {
-		return err
 	}
 	d.backlog = backlog
 	d.requestImages()

@@ -1,6 +1,9 @@
 package dispatch
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // restFactor keeps a throttled read to a fifth of the dispatcher's time.
 const restFactor = 4
@@ -12,16 +15,17 @@ type throttle struct {
 	restUntil time.Time
 }
 
-func (t *throttle) ready() bool { return t.due && !time.Now().Before(t.restUntil) }
-
 // now wants the read, with no rest before it.
 func (t *throttle) now() { *t = throttle{due: true} }
 
-// run does the read, which may make it due again. The rest that follows is at most longest.
-func (t *throttle) run(longest time.Duration, read func() error) error {
+// run does the read if it is due and has rested. The read may make it due again. The rest that follows is at most longest.
+func (t *throttle) run(ctx context.Context, longest time.Duration, read func(context.Context) error) error {
 	began := time.Now()
+	if !t.due || began.Before(t.restUntil) {
+		return nil
+	}
 	t.due = false
-	err := read()
+	err := read(ctx)
 	t.restUntil = time.Now().Add(min(restFactor*time.Since(began), longest))
 	return err
 }
