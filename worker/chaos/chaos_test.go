@@ -1,6 +1,6 @@
 // Package chaos is the fault test: it runs real kiln processes and sandboxes,
 // breaks them, their servers and their links, and checks that every job still gets one right result.
-// Held sandboxes take steps, and are paused, resumed and forked, all the while.
+// Held sandboxes take steps and are forked all the while, and on gVisor they are paused and resumed.
 package chaos
 
 import (
@@ -15,18 +15,20 @@ import (
 	"testing"
 	"time"
 
-	"example.com/kiln/client"
 	producer "example.com/kiln/client/redis"
 	"example.com/kiln/cmd/kiln/kilntest"
-	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue"
+	lt "example.com/kiln/sandbox/image/layer/layertest"
+	"example.com/kiln/sandbox/image/registry/registrytest"
 	"example.com/kiln/store/storetest"
 )
 
 var (
 	jobCount   = flag.Int("jobs", 220, "how many jobs to run")
-	faultCount = flag.Int("faults", len(faults), "how many faults to cause; each kind comes once before any comes again")
+	faultCount = flag.Int("faults", len(commonFaults), "how many faults to cause; each kind comes once before any comes again")
 	withBucket = flag.Bool("bucket", false, "whether the fleet has a bucket")
+	backend    = flag.String("backend", "gvisor", "the workers' backend: gvisor or container")
+	slots      = flag.Int("slots", 2, "the slots of each worker")
 	seed       = flag.Uint64("seed", 1, "picks the order of the faults, their victims and their lengths")
 )
 
@@ -44,97 +46,15 @@ func check(err error) {
 	}
 }
 
-// numbered returns job n and the result that it must have. No two jobs print the same.
-func numbered(n int) (jobs.Job, jobs.Execution) {
-	code, want := fmt.Sprintf("print(%d * 7)", n), jobs.Execution{Status: jobs.StatusOK, Verdict: jobs.VerdictPassed, Stdout: fmt.Sprintln(n * 7)}
-	job := jobs.Job{Name: fmt.Sprint(n), Language: "python", ExpectedStdout: jobs.Text(want.Stdout), Limits: jobs.Limits{WallSeconds: 120, MemoryMB: jobMemoryMB / 2}}
-	switch n % 10 {
-	case 0, 1:
-		// Slow jobs are the ones that faults catch running.
-		code = "import time; time.sleep(0.5); " + code
-	case 2:
-		job.ExpectedStdout, want.Verdict = jobs.Text("something else"), jobs.VerdictFailed
-	case 3:
-		code, want.Status, want.Verdict = code+"; exit(3)", jobs.StatusRuntimeError, jobs.VerdictFailed
-	case 4:
-		job.Stdin, code = jobs.Text(strings.Repeat("x", 50_000)), "assert len(input()) == 50_000; "+code
-	}
-	job.Code = jobs.Text(code)
-	return job, want
-}
-
-// users submit jobs and follow their results while the faults go on, as clients that retry.
-type users struct {
-	t     *testing.T
-	api   *client.Client
-	redis *producer.Producer
-	busy  sync.WaitGroup
-
-	mu   sync.Mutex
-	seen map[string]int
-}
-
-// submit sends jobs from..to-1: the first alone, and the rest as a batch by HTTP or by Redis.
-func (u *users) submit(ctx context.Context, from, to int, byRedis bool) {
-	var batch jobs.Batch
-	for n := from; n < to; n++ {
-		job, _ := numbered(n)
-		batch.Jobs = append(batch.Jobs, job)
-	}
-	single := batch.Jobs[0]
-	batch.Jobs = batch.Jobs[1:]
-	u.busy.Go(func() { u.note(u.api.Run(ctx, single)) })
-	u.busy.Go(func() {
-		var status jobs.BatchStatus
-		var err error
-		if byRedis {
-			status, err = u.submitByRedis(ctx, batch)
-		} else {
-			status, err = u.api.SubmitBatch(ctx, batch)
-		}
-		if err != nil {
-			u.t.Errorf("submit: %v", err)
-			return
-		}
-		for finished, err := range u.api.ResultsAsFinished(ctx, status.ID, "") {
-			u.note(finished.Result, err)
-		}
-	})
-}
-
-func (u *users) submitByRedis(ctx context.Context, batch jobs.Batch) (jobs.BatchStatus, error) {
-	for {
-		try, cancel := context.WithTimeout(ctx, pastLease)
-		status, err := u.redis.Submit(try, producer.Submission{Batch: batch, IdempotencyKey: batch.Jobs[0].Name})
-		cancel()
-		if err == nil || ctx.Err() != nil {
-			return status, err
-		}
-		time.Sleep(200 * time.Millisecond)
-	}
-}
-
-func (u *users) note(result jobs.Result, err error) {
-	var n int
-	if err == nil {
-		_, err = fmt.Sscan(result.Name, &n)
-	}
-	if _, want := numbered(n); err != nil || result.Status != want.Status || result.Verdict != want.Verdict || result.Stdout != want.Stdout {
-		u.t.Errorf("got %+v, %v; want %+v", result, err, want)
-	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.seen[result.Name]++
-}
-
 func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 	if *jobCount < 2**faultCount {
 		t.Fatal("-jobs must be at least twice -faults")
 	}
-	c, began := newCluster(t, "--worker-memory-mb", fmt.Sprint(workerMemoryMB)), time.Now()
+	c, began := newCluster(t, "--worker-memory-mb", fmt.Sprint(workerMemoryMB())), time.Now()
 	redis := must(queue.Dial(c.stack.Redis.URL()))
 	defer redis.Close()
-	u := &users{t: t, api: c.client(), redis: producer.NewProducer(redis), seen: map[string]int{}}
+	u := &users{t: t, api: c.client(), redis: producer.NewProducer(redis), registry: c.registry, seen: map[string]int{}}
+	u.busybox = registrytest.Layer(t, lt.Tar(t, lt.Busybox(t)...))
 	ctx, giveUp := context.WithCancel(t.Context())
 	var background sync.WaitGroup
 	defer func() {
@@ -147,12 +67,13 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 	u.busy.Go(func() { keepAgentsWorking(ctx, t, u.api, faultsOver) })
 
 	random, caused := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
+	kinds := faults()
 	var order []int
 	for i := range *faultCount {
-		if i%len(faults) == 0 {
-			order = random.Perm(len(faults))
+		if i%len(kinds) == 0 {
+			order = random.Perm(len(kinds))
 		}
-		f, own := faults[order[i%len(faults)]], rand.New(rand.NewPCG(*seed, uint64(i+1)))
+		f, own := kinds[order[i%len(kinds)]], rand.New(rand.NewPCG(*seed, uint64(i+1)))
 		u.submit(ctx, i**jobCount / *faultCount, (i+1)**jobCount / *faultCount, i%3 == 2)
 		sleepUpTo(own, time.Second)
 		t.Logf("%4.0fs %s", time.Since(began).Seconds(), f.name)
@@ -175,8 +96,13 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 		}
 	}
 	repeated, mostAttempts := checkRecords(t, c)
-	if repeated == 0 && *faultCount >= 3*len(faults) {
-		t.Error("no fault caught a job running, so recovery was not tried")
+	dropped, unavailable := c.droppedByRegistry.Load(), 0
+	for _, n := range c.nodes() {
+		unavailable += strings.Count(n.earlierLogs+n.Stderr(), "the bucket is unavailable")
+	}
+	t.Logf("the registry dropped %d requests, and the nodes found the bucket gone %d times", dropped, unavailable)
+	if *faultCount >= 3*len(kinds) && (repeated == 0 || dropped == 0 || *withBucket && unavailable == 0) {
+		t.Errorf("recovery was not tried: no job was caught running (%d were), or an outage went unnoticed", repeated)
 	}
 	checkNothingIsLeft(t, c)
 	t.Logf("seed %d: %d jobs and %d faults in %s; %d jobs were claimed again, and none took more than %d attempts; %v",

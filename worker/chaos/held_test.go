@@ -15,14 +15,23 @@ import (
 	"example.com/kiln/jobs"
 )
 
-// Each worker has workerMemoryMB, which is enough to place all the held sandboxes and a job.
-// The two workers together have too little for what the sandboxes really use, so some are always paused.
 const (
-	workerMemoryMB = 640
-	jobMemoryMB    = 256
-	heldMemoryMB   = 180
-	heldSandboxes  = 6
+	jobMemoryMB   = 256
+	heldMemoryMB  = 180
+	heldSandboxes = 6
 )
+
+// onGVisor says whether a sandbox can have root and a disk, be paused, and keep its memory in a snapshot. A container cannot.
+func onGVisor() bool { return *backend == "gvisor" }
+
+// workerMemoryMB is enough for one worker to place all the held sandboxes and a job.
+// On gVisor the two workers together have too little for what the sandboxes really use, so some are always paused.
+func workerMemoryMB() int {
+	if onGVisor() {
+		return 640
+	}
+	return (heldSandboxes + *slots) * jobMemoryMB
+}
 
 // agent works in one held sandbox at a time, and opens another when a fault has ended it.
 type agent struct {
@@ -32,6 +41,8 @@ type agent struct {
 	disk    bool
 	sandbox string
 	steps   int
+	// blank says that the sandbox's interpreter has no variables yet.
+	blank bool
 	// forks counts the times that it has gone on in a fork of its sandbox.
 	forks int
 }
@@ -49,13 +60,13 @@ func (a *agent) work(ctx context.Context) bool {
 			a.t.Errorf("open a sandbox: %v", err)
 			return false
 		}
-		a.sandbox, a.steps = opened.ID, 0
+		a.sandbox, a.steps, a.blank = opened.ID, 0, true
 	}
 	code := "count += 1; open('log', 'a').write('x'); print(count, len(open('log').read()), len(large) >> 20)"
-	if a.steps == 0 {
-		code = fmt.Sprintf("count, large = 0, b'x' * (%d << 20); %s", heldMemoryMB, code)
+	if a.blank {
+		code = fmt.Sprintf("count, large = %d, b'x' * (%d << 20); %s", a.steps, heldMemoryMB, code)
 	}
-	a.steps++
+	a.steps, a.blank = a.steps+1, false
 	result, err := a.api.Exec(ctx, a.sandbox, jobs.Job{Code: jobs.Text(code)})
 	if client.IsGone(err) || err == nil && result.Status == jobs.StatusInfraError {
 		a.close(ctx)
@@ -89,7 +100,7 @@ func (a *agent) fork(ctx context.Context) bool {
 		a.t.Errorf("open a fork: %v", err)
 		return false
 	}
-	a.sandbox = opened.ID
+	a.sandbox, a.blank = opened.ID, !onGVisor()
 	finished := a.work(ctx)
 	if finished {
 		a.forks++
@@ -114,11 +125,11 @@ func (a *agent) close(ctx context.Context) {
 }
 
 // keepAgentsWorking has agents take steps in turn until finish is closed, and one of them fork in each round.
-// It then waits for one of their sandboxes to be paused, takes a last step in each, and closes them.
+// It then waits on gVisor for one of their sandboxes to be paused, takes a last step in each, and closes them.
 func keepAgentsWorking(ctx context.Context, t *testing.T, api *client.Client, finish <-chan struct{}) {
 	agents := make([]*agent, heldSandboxes)
 	for i := range agents {
-		agents[i] = &agent{t: t, api: api, disk: i%2 == 1}
+		agents[i] = &agent{t: t, api: api, disk: i%2 == 1 && onGVisor()}
 	}
 	rounds := 0
 	round := func() {
@@ -143,7 +154,9 @@ func keepAgentsWorking(ctx context.Context, t *testing.T, api *client.Client, fi
 		}
 		round()
 	}
-	awaitPause(ctx, t, api)
+	if onGVisor() {
+		awaitPause(ctx, t, api)
+	}
 	round()
 	forks := 0
 	for _, a := range agents {
