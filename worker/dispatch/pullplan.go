@@ -28,12 +28,16 @@ type pullDemand struct {
 }
 
 // tenantKey has the priority, so that pulls for jobs that wait their turn do not hold up a more urgent one.
+// Single jobs are counted apart, since a pull for one of many batches may wait minutes for its first job.
 type tenantKey struct {
 	tenant   int32
 	priority int
+	single   bool
 }
 
-func (d pullDemand) tenant() tenantKey { return tenantKey{d.owner.tenant, d.priority} }
+func (d pullDemand) tenant() tenantKey {
+	return tenantKey{d.owner.tenant, d.priority, d.owner.batch == ""}
+}
 
 // pullDemands lists what the backlog and the unclaimed jobs need, most urgent first.
 func pullDemands(backlog store.Backlog, window []store.Released) (demands []pullDemand) {
@@ -113,13 +117,16 @@ func planPulls(demands []pullDemand, fleet store.Fleet, routes []*route, sharedB
 			wanted: map[store.PullID]bool{}, byTenant: map[tenantKey]map[store.PullID]bool{}, byBatch: map[batchKey]map[store.PullID]bool{},
 		})
 	}
+	held := map[batchKey]int{}
 	for _, demand := range demands {
 		for _, t := range targets {
 			if t.holds(demand.id) && t.CanRunOncePulled(demand.need) {
 				t.count(demand)
+				held[demand.owner]++
 			}
 		}
 	}
+	demands = inTurns(demands, held)
 	// What no worker has comes first, since a second copy only saves time.
 	for _, second := range []bool{false, true} {
 		for _, demand := range demands {
@@ -134,6 +141,18 @@ func planPulls(demands []pullDemand, fleet store.Fleet, routes []*route, sharedB
 		}
 	}
 	return targets
+}
+
+// inTurns puts first, within each priority, the queued demands of the batches that workers hold the least for.
+// By age alone, a batch over many images would get every pull until it ended.
+func inTurns(demands []pullDemand, held map[batchKey]int) []pullDemand {
+	demands = slices.Clone(demands)
+	if first := slices.IndexFunc(demands, func(d pullDemand) bool { return d.queued }); first >= 0 {
+		slices.SortStableFunc(demands[first:], func(a, b pullDemand) int {
+			return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(held[a.owner], held[b.owner]))
+		})
+	}
+	return demands
 }
 
 // pullCandidates returns the workers that might pull something which none has, or with second, which only busy ones have.

@@ -95,6 +95,21 @@ func TestUnusedPullsHoldUpNoMoreUrgentJob(t *testing.T) {
 		store.Fleet{w}, nil, "w a1", "w a2", "w a3", "w b1")
 }
 
+func TestABatchOverManyImagesLeavesPullsForOthers(t *testing.T) {
+	var demands []pullDemand
+	for i := range 9 {
+		demands = append(demands, demandFor(fmt.Sprint("a", i), 1, "long"))
+	}
+	w := puller("w", "a0", "a1")
+	w.Unused = w.Pulled
+	expectPulls(t, append(demands, demandFor("b1", 1, "later")), store.Fleet{w}, nil, "w a0", "w a1", "w b1")
+
+	// A single job, such as a held sandbox that was handed on, does not even wait for one of these to be used.
+	w = puller("w", "a0", "a1", "a2")
+	w.Unused = w.Pulled
+	expectPulls(t, append(demands, demandFor("b1", 1, "")), store.Fleet{w}, nil, "w a0", "w a1", "w a2", "w b1")
+}
+
 func TestAFailedPullGetsJobsOnlyIfNoOtherWorkerCanRunThem(t *testing.T) {
 	failed, pulling, small := puller("failed", "a1"), puller("pulling"), puller("small", "a1")
 	failed.Failed, pulling.Pulling, small.CPUs = failed.Pulled, map[store.PullID]store.PullProgress{store.ImagePull("a1"): {}}, 0.5
