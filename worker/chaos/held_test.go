@@ -41,8 +41,6 @@ type agent struct {
 	disk    bool
 	sandbox string
 	steps   int
-	// blank says that the sandbox's interpreter has no variables yet.
-	blank bool
 	// forks counts the times that it has gone on in a fork of its sandbox.
 	forks int
 }
@@ -60,13 +58,14 @@ func (a *agent) work(ctx context.Context) bool {
 			a.t.Errorf("open a sandbox: %v", err)
 			return false
 		}
-		a.sandbox, a.steps, a.blank = opened.ID, 0, true
+		a.sandbox, a.steps = opened.ID, 0
 	}
 	code := "count += 1; open('log', 'a').write('x'); print(count, len(open('log').read()), len(large) >> 20)"
-	if a.blank {
-		code = fmt.Sprintf("count, large = %d, b'x' * (%d << 20); %s", a.steps, heldMemoryMB, code)
+	// A container that is forked or handed on keeps only its files.
+	if a.steps == 0 || !onGVisor() {
+		code = fmt.Sprintf("large = None; count, large = %d, b'x' * (%d << 20); %s", a.steps, heldMemoryMB, code)
 	}
-	a.steps, a.blank = a.steps+1, false
+	a.steps++
 	result, err := a.api.Exec(ctx, a.sandbox, jobs.Job{Code: jobs.Text(code)})
 	if client.IsGone(err) || err == nil && result.Status == jobs.StatusInfraError {
 		a.close(ctx)
@@ -100,7 +99,7 @@ func (a *agent) fork(ctx context.Context) bool {
 		a.t.Errorf("open a fork: %v", err)
 		return false
 	}
-	a.sandbox, a.blank = opened.ID, !onGVisor()
+	a.sandbox = opened.ID
 	finished := a.work(ctx)
 	if finished {
 		a.forks++
