@@ -15,6 +15,7 @@ import (
 	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
+	"example.com/kiln/store/storetest"
 )
 
 // snapshotRig is a stack with a held sandbox that has files, a secret and a running server.
@@ -55,6 +56,7 @@ func TestSnapshots(t *testing.T) {
 	t.Run("patches", func(t *testing.T) { r.patches(t, snapshot.ID) })
 	t.Run("cases and compilers", func(t *testing.T) { r.cases(t, snapshot.ID) })
 	t.Run("held fork", func(t *testing.T) { r.heldFork(t, snapshot.ID) })
+	t.Run("closed meanwhile", r.closedMeanwhile)
 	t.Run("a fork's shell", func(t *testing.T) {
 		fork := r.open(t, jobs.Job{Snapshot: snapshot.ID, Env: map[string]string{"COLOUR": "blue"}})
 		defer r.close(t, fork)
@@ -351,5 +353,29 @@ func (r *snapshotRig) restartAndDelete(t *testing.T, snapshot string) {
 	}
 	if result, err := r.Client.Wait(r.ctx, queued.ID); err != nil || result.Status != jobs.StatusCancelled || !strings.Contains(result.Message, "deleted") {
 		t.Errorf("after the deletion, the job is %+v, %v", result.Execution, err)
+	}
+}
+
+// closedMeanwhile closes a sandbox while a lock keeps its worker from storing its snapshot.
+func (r *snapshotRig) closedMeanwhile(t *testing.T) {
+	sandbox, db := r.open(t, jobs.Job{}), storetest.Connect(t, r.Vars["KILN_DATABASE_URL"])
+	if _, err := db.Exec(r.ctx, "begin; lock table snapshots in share mode"); err != nil {
+		t.Fatal(err)
+	}
+	failure := make(chan error)
+	go func() {
+		_, err := r.Client.TakeSnapshot(r.ctx, sandbox, jobs.SnapshotRequest{})
+		failure <- err
+	}()
+	kilntest.Eventually(t, "the worker waits for the lock", func() (waits bool) {
+		return db.QueryRow(r.ctx, `
+			select true from pg_stat_clear_snapshot(), pg_stat_activity
+			where wait_event_type = 'Lock' and query like '%insert into snapshots%'`).Scan(&waits) == nil
+	})
+	if _, err := r.Client.CloseSandbox(r.ctx, sandbox); err != nil {
+		t.Error(err)
+	}
+	if err := <-failure; err == nil || !strings.Contains(err.Error(), "The sandbox was closed") {
+		t.Errorf("the snapshot came to %v", err)
 	}
 }
