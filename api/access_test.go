@@ -59,6 +59,7 @@ var routes = map[string]store.Scope{
 	"GET /v1/webhook-secret":             store.ScopeAdmin,
 	"POST /v1/webhook-secret/rotate":     store.ScopeAdmin,
 	"GET /v1/jobs/{id}/spec":             store.ScopeRead,
+	"GET /v1/jobs/{id}/kind":             store.ScopeRead,
 	"POST /v1/jobs/{id}/rerun":           store.ScopeSubmit,
 	"POST /v1/batches/{id}/rerun":        store.ScopeSubmit,
 	"GET /v1/batches/{id}/grid":          store.ScopeRead,

@@ -36,10 +36,12 @@ func (s *Server) getCase(ctx context.Context, r *request, in *caseInput) (*answe
 	if err != nil {
 		return nil, err
 	}
-	if err := caseReaders.Acquire(ctx, 1); err != nil {
-		return nil, err
+	if secrets.any() || job.Cases != nil && job.Cases.Blob != "" {
+		if err := caseReaders.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer caseReaders.Release(1)
 	}
-	defer caseReaders.Release(1)
 	c, err := s.caseOf(ctx, r.tenant(), &job, in.Index)
 	if err != nil {
 		return nil, err

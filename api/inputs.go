@@ -16,6 +16,10 @@ func (s *Server) addInputRoutes() {
 		summary: "Get a job as it was admitted, with its large contents as blobs and without the values of its secrets",
 	}, s.getSpec)
 	handle(s, route{
+		id: "get-job-kind", method: http.MethodGet, path: "/v1/jobs/{id}/kind", scope: store.ScopeRead,
+		summary: "Tell a plain job from a held sandbox, a step and a build, which have results too",
+	}, s.getKind)
+	handle(s, route{
 		id: "get-blob", method: http.MethodGet, path: "/v1/blobs/{digest}", scope: store.ScopeRead, gives: rawBytes,
 		summary: "Download a blob",
 	}, s.getBlob)
@@ -44,6 +48,15 @@ func (s *Server) getSpec(ctx context.Context, r *request, in *IDParam) (*answer[
 		job.Webhook.URL = store.WithoutCredentials(job.Webhook.URL)
 	}
 	return reply(job, nil)
+}
+
+type jobKind struct {
+	Kind store.Kind `json:"kind" enum:"job,sandbox,step,build"`
+}
+
+func (s *Server) getKind(ctx context.Context, r *request, in *IDParam) (*answer[jobKind], error) {
+	kind, err := s.store.Kind(ctx, r.tenant(), in.ID)
+	return reply(jobKind{kind}, err)
 }
 
 // hideValues replaces each secret's value. Even the encrypted value would reveal the secret's length.

@@ -20,6 +20,7 @@ func (s site) sandboxes() {
 	step := must(s.kiln.TakeSnapshot(s.ctx, id, jobs.SnapshotRequest{Name: "before"})).ID
 	s.open("/jobs/" + step)
 	s.sees(".subtitle", step)
+	s.offersNoRerun()
 	must(s.kiln.StartProcess(s.ctx, id, jobs.ProcessSpec{Command: []string{"sh", "-c", "echo '<b>'serving; sleep 1800"}}))
 	s.open("/sandboxes?state=running")
 	s.click("a.row-link", "agent")
@@ -49,6 +50,11 @@ func (s site) sandboxes() {
 	s.click("button", "Delete")
 	s.click("dialog button", "Delete the snapshot")
 	s.sees("h3", "No snapshots")
+}
+
+// offersNoRerun checks the page of a finished step or build, which the API would refuse to rerun.
+func (s site) offersNoRerun() {
+	s.until(`![...document.querySelectorAll("button")].some((button) => /Rerun|Cancel/.test(button.textContent))`)
 }
 
 func (s site) screen() {
@@ -91,4 +97,5 @@ func (s site) images() {
 	s.sees("td b", "mine")
 	s.click("a.row-link", "mine")
 	s.sees(`[aria-label="stdout"]`, "from the2")
+	s.offersNoRerun()
 }

@@ -1,7 +1,7 @@
 import { remember } from "../lib/address.js";
 import { get, getExact, post, submit } from "../lib/api.js";
 import { fill, h, update } from "../lib/dom.js";
-import { bytes, count, duration, moment, nameOf, visible } from "../lib/format.js";
+import { bytes, count, duration, moment, nameOf, sentence, visible } from "../lib/format.js";
 import { describe, kindOf } from "../lib/outcomes.js";
 import { poll } from "../lib/page.js";
 import { action, confirmed, toast } from "../parts/actions.js";
@@ -17,16 +17,17 @@ import { artifactsTab, differenceTab, outputTab } from "./job/output.js";
 export async function jobPage({ view, id, query, key, signal, setTitle }) {
   const [top, details] = [h(".stack"), h("aside.stack")];
   const panels = tabs(query.get("tab"), { signal, onChoose: (tab) => remember("tab", tab) });
-  let spec, batch, shownDone;
+  let kind, spec, batch, shownDone;
 
   await poll(signal, 1000, async () => {
     const job = await getExact(`jobs/${id}`, {}, signal);
+    kind ??= (await get(`jobs/${id}/kind`, {}, signal)).kind;
     spec ??= await getExact(`jobs/${id}/spec`, {}, signal);
     batch ??= job.batch_id && (await get(`batches/${job.batch_id}`, {}, signal));
     const done = job.state === "done";
-    setTitle(nameOf(job, "Job"));
+    setTitle(nameOf(job, sentence(kind)));
     const stalled = job.state === "queued" && (job.waiting ?? (await whyAllStalled(signal)));
-    update(top, header(job, spec, batch, key), done ? callout(job.message, describe(kindOf(job)).tone) : stallNotice(stalled));
+    update(top, header(job, kind, batch, key), done ? callout(job.message, describe(kindOf(job)).tone) : stallNotice(stalled));
     update(details, detailCards(job, spec));
     if (done !== shownDone) {
       // The first tab is the one that best says what happened.
@@ -39,7 +40,7 @@ export async function jobPage({ view, id, query, key, signal, setTitle }) {
   fill(view, top, h(".job", panels.element, details));
 }
 
-function header(job, spec, batch, key) {
+function header(job, kind, batch, key) {
   const cancel = async () => {
     if (!(await confirmed("Cancel this job?", `${nameOf(job, "Job")} will be stopped, and get no verdict.`, "Cancel the job"))) return;
     await post(`jobs/${job.id}/cancel`);
@@ -50,18 +51,18 @@ function header(job, spec, batch, key) {
     toast("This is the new job.");
   };
   return heading({
-    title: nameOf(job, spec.idle_seconds ? "Sandbox" : "Job"), status: outcomeBadge(job),
-    trail: trailOf(job, spec, batch),
+    title: nameOf(job, sentence(kind)), status: outcomeBadge(job),
+    trail: trailOf(job, kind, batch),
     subtitle: [h("span.mono", job.id), " · submitted ", when(job.created_at)],
     actions: job.state === "done"
-      ? !spec.idle_seconds && action({ label: "Rerun", symbol: "rerun", key, act: rerun })
+      ? kind === "job" && action({ label: "Rerun", symbol: "rerun", key, act: rerun })
       : action({ label: "Cancel", symbol: "cancel", danger: true, key, act: cancel }),
   });
 }
 
-function trailOf(job, spec, batch) {
+function trailOf(job, kind, batch) {
   if (batch) return [["Batches", "#/batches"], [nameOf(batch, "Batch"), `#/batches/${batch.id}`]];
-  return spec.idle_seconds ? [["Sandboxes", "#/sandboxes"], [nameOf(job, "Sandbox"), `#/sandboxes/${job.id}`]] : [["Jobs", "#/jobs"]];
+  return kind === "sandbox" ? [["Sandboxes", "#/sandboxes"], [nameOf(job, "Sandbox"), `#/sandboxes/${job.id}`]] : [["Jobs", "#/jobs"]];
 }
 
 function detailCards(job, { language, image, limits = {} }) {
