@@ -16,19 +16,21 @@ type language struct {
 // multiFile takes no source: it runs the script named run in additional_files.
 const multiFile = 89
 
-// allLanguages includes some that kiln has only if the operator adds them.
+// allLanguages has Judge0's ids for kiln's languages.
 var allLanguages = []language{
 	{46, "Bash", "bash"},
 	{48, "C", "c"}, {49, "C", "c"}, {50, "C", "c"}, {75, "C", "c"}, {103, "C", "c"},
 	{51, "C#", "csharp"},
 	{52, "C++", "cpp"}, {53, "C++", "cpp"}, {54, "C++", "cpp"}, {76, "C++", "cpp"}, {105, "C++", "cpp"},
+	{55, "Common Lisp", "lisp"}, {56, "D", "d"},
 	{60, "Go", "go"}, {107, "Go", "go"},
 	{61, "Haskell", "haskell"},
 	{62, "Java", "java"}, {91, "Java", "java"},
 	{63, "JavaScript", "javascript"}, {102, "JavaScript", "javascript"},
 	{78, "Kotlin", "kotlin"}, {64, "Lua", "lua"},
 	{multiFile, "Multi-file program", "bash"},
-	{85, "Perl", "perl"}, {68, "PHP", "php"},
+	{65, "OCaml", "ocaml"}, {85, "Perl", "perl"}, {68, "PHP", "php"},
+	{70, "Python (2)", "python2"},
 	{71, "Python (3)", "python"}, {109, "Python (3)", "python"}, {113, "Python (3)", "python"},
 	{80, "R", "r"}, {72, "Ruby", "ruby"},
 	{73, "Rust", "rust"}, {108, "Rust", "rust"},

@@ -36,7 +36,7 @@ func newImageCommand(terminal *term.Terminal) *cobra.Command {
 		Short: "Manage the images that jobs run on",
 		Long: `Manage the images that jobs run on: with KILN_URL those of the whole fleet, and
 otherwise those of this host.`,
-		Example: "  kiln image list\n  kiln image build app ./app\n  kiln image build science --pip sympy\n  kiln image add app app.tar",
+		Example: "  kiln image list\n  kiln image build app ./app\n  kiln image build tools --pip sympy\n  kiln image add app app.tar",
 		Args:    cobra.NoArgs,
 		RunE:    showHelp,
 	}
@@ -160,7 +160,7 @@ func (c *imageCommands) newRemove() *cobra.Command {
 		Use:     "rm NAME...",
 		Aliases: []string{"remove"},
 		Short:   "Remove images; jobs that are running on them go on",
-		Example: "  kiln image rm science",
+		Example: "  kiln image rm app",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: runE(func(ctx context.Context, names []string) (err error) {
 			for _, name := range names {

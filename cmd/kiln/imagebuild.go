@@ -39,7 +39,7 @@ tenant's isolation and network. Without DIR, the flags and --recipe say what to 
 to an image. Root on a worker's host builds such a recipe on that host and for it
 alone, unless --fleet is given or the fleet has either image.`,
 		Example: `  kiln image build app ./app --build-arg VERSION=1.4
-  kiln image build science --pip sympy --apt graphviz
+  kiln image build tools --pip sympy --apt graphviz
   kiln image build tools --recipe tools.yaml --fleet
   kiln image build base`,
 		Args: cobra.RangeArgs(1, 2),

@@ -65,6 +65,7 @@ func (f *BackendFlags) AddFlags(flags *pflag.FlagSet, initial jobs.Isolation) {
 }
 
 // Candidates returns the backends that --backend allows, strongest first.
+// Docker comes before the container backend, since it can add AppArmor or gVisor.
 func (f *BackendFlags) Candidates(log *slog.Logger) []doctor.Candidate {
 	f.firecracker.Agent, f.gvisor.Agent, f.container.Agent, f.docker.Agent = f.Agent, f.Agent, f.Agent, f.Agent
 	f.firecracker.Log, f.gvisor.Log, f.container.Log, f.docker.Log = log, log, log, log
