@@ -120,3 +120,14 @@ func TestServicesUseWhatKilnAndTheDockerfileHave(t *testing.T) {
 		}
 	}
 }
+
+// .dockerignore names each directory that a build may see.
+func TestABuildSeesAllOfKilnsSource(t *testing.T) {
+	lines := strings.Split(string(must(os.ReadFile("../../.dockerignore"))), "\n")
+	packages := must(exec.Command("go", "list", "-deps", "../../cmd/kiln", "../../cmd/kiln-agent").Output())
+	for _, match := range regexp.MustCompile(`(?m)^example\.com/kiln/([^/\n]+)`).FindAllSubmatch(packages, -1) {
+		if dir := string(match[1]); !slices.Contains(lines, "!"+dir) {
+			t.Fatalf(".dockerignore hides %s", dir)
+		}
+	}
+}
