@@ -20,10 +20,11 @@ import (
 // meter reads a container's cgroup on the host. Docker removes that soon after
 // the container dies, so the meter takes a last reading at the moment of death.
 type meter struct {
-	client     *client.Client
-	name       string
-	group      *cgroup.Group
-	idleMemory int64
+	client      *client.Client
+	name        string
+	group       *cgroup.Group
+	idleMemory  int64
+	memoryLimit int64
 
 	// process is a pidfd of the container's first process.
 	process *os.File
@@ -52,7 +53,7 @@ func newMeter(ctx context.Context, daemon *client.Client, name string, limits cg
 		return nil, fmt.Errorf("%w: %w", errUnseen, err)
 	}
 	_ = unix.SetNonblock(fd, true) // It fails only for a bad descriptor.
-	m := &meter{client: daemon, name: name, idleMemory: idleMemory, process: os.NewFile(uintptr(fd), "pidfd"), settled: make(chan struct{})}
+	m := &meter{client: daemon, name: name, idleMemory: idleMemory, memoryLimit: limits.MemoryBytes, process: os.NewFile(uintptr(fd), "pidfd"), settled: make(chan struct{})}
 	m.raw, err = m.process.SyscallConn()
 	if err == nil {
 		m.group, err = limitedGroup(inspected.ID, inspected.State.Pid, limits)
@@ -124,10 +125,16 @@ func (m *meter) refresh() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	usage, err := m.group.Usage()
-	if err == nil {
-		m.last = usage
+	if err != nil {
+		return err
 	}
-	return err
+	// A cgroup's files go one by one, and a missing memory.peak reads as zero.
+	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, m.last.PeakMemoryBytes)
+	if usage.ReachedLimit {
+		usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, m.memoryLimit)
+	}
+	m.last = usage
+	return nil
 }
 
 func (m *meter) measure() (sandbox.Measurement, error) {
