@@ -1,4 +1,4 @@
-# Firecracker: see docs/firecracker.md.
+# Firecracker: see docs/firecracker.md, and docs/emulated-host.md for test-vm.
 
 .PHONY: kernel firecracker test-guest test-vm
 
@@ -18,5 +18,5 @@ test-guest: kernel
 
 # For example: make test-vm FIRECRACKER=~/firecracker JAILER=~/jailer STEPS='cgroup batch'
 test-vm: setup kernel
-	@deploy/setup apt qemu-system-x86 e2fsprogs
+	@deploy/setup apt qemu-system-x86 e2fsprogs buildah
 	$(AS_ROOT) $(call passed,FIRECRACKER JAILER TEST_FLAGS CASES) deploy/vmtest/run.sh $(STEPS)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -116,6 +117,26 @@ func TestAppArmorConfinesTheJob(t *testing.T) {
 			t.Errorf("the job's profile is %q, want %q", got, want)
 		}
 		spec.Writable = []string{"/opt"}
+	}
+}
+
+func TestSystemdHasEachContainerAsAScope(t *testing.T) {
+	backend := newBackend(t, "")
+	if shared.daemon.Slice == "" {
+		t.Skip("this host does not run systemd on cgroup v2")
+	}
+	spec := testSpec()
+	spec.CPUs = 1.0 / 3
+	_, c := attach(t, backend, spec)
+	// systemd writes a scope's limits again whenever it reloads, from what it was told.
+	must(t, exec.Command("systemctl", "daemon-reload").Run())
+	dir := c.meter.group.Dirs["memory"]
+	if filepath.Base(filepath.Dir(dir)) != shared.daemon.Slice || filepath.Ext(dir) != ".scope" {
+		t.Errorf("the container is in %s", dir)
+	}
+	got, err := c.meter.group.Limits()
+	if want := backend.runtime.limits(spec); err != nil || got != want {
+		t.Errorf("after a reload the limits are %+v, %v; want %+v", got, err, want)
 	}
 }
 

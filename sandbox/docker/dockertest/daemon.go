@@ -35,6 +35,8 @@ var ErrUnavailable = errors.New("a private Docker daemon needs root and dockerd,
 type Daemon struct {
 	// Host is its socket, as DOCKER_HOST names one.
 	Host string
+	// Slice is the systemd unit that has its containers. It is empty if the daemon has the cgroupfs driver.
+	Slice string
 
 	dir     string
 	process *exec.Cmd
@@ -62,6 +64,10 @@ func Start(ctx context.Context, runsc string) (_ *Daemon, err error) {
 	if d.cgroups, err = cgroup.NewParent(filepath.Base(dir), filepath.Join(dir, "cgroup.json")); err != nil {
 		return nil, err
 	}
+	// This is when Docker would choose its systemd driver.
+	if _, err := os.Stat("/run/systemd/system"); err == nil && d.cgroups.Unified {
+		d.Slice = strings.ReplaceAll(filepath.Base(dir), "-", "_") + ".slice" // Each dash would add a parent.
+	}
 	if err := d.launch(runsc); err != nil {
 		return nil, err
 	}
@@ -70,6 +76,7 @@ func Start(ctx context.Context, runsc string) (_ *Daemon, err error) {
 
 func (d *Daemon) launch(runsc string) error {
 	name := filepath.Base(d.dir)
+	driver, parent := d.cgroupDriver()
 	settings := map[string]any{
 		"hosts":     []string{d.Host},
 		"data-root": filepath.Join(d.dir, "data"),
@@ -78,8 +85,8 @@ func (d *Daemon) launch(runsc string) error {
 		// If the host runs a containerd, dockerd uses it.
 		"containerd-namespace":         name,
 		"containerd-plugins-namespace": name + "-plugins",
-		"exec-opts":                    []string{"native.cgroupdriver=cgroupfs"},
-		"cgroup-parent":                d.cgroupParent(),
+		"exec-opts":                    []string{"native.cgroupdriver=" + driver},
+		"cgroup-parent":                parent,
 
 		"bridge": "none", "iptables": false, "ip6tables": false, "ip-forward": false, "ip-masq": false,
 	}
@@ -115,17 +122,20 @@ func (d *Daemon) launch(runsc string) error {
 	return nil
 }
 
-// cgroupParent puts containers beneath this process's own cgroup.
-func (d *Daemon) cgroupParent() string {
+// cgroupDriver puts containers beneath this process's own cgroup, unless systemd places them.
+func (d *Daemon) cgroupDriver() (driver, parent string) {
+	if d.Slice != "" {
+		return "systemd", d.Slice
+	}
 	if !d.cgroups.Unified {
-		return filepath.Base(d.dir) // On v1, that is what a relative path means.
+		return "cgroupfs", filepath.Base(d.dir) // On v1, that is what a relative path means.
 	}
 	path, _ := filepath.Rel("/sys/fs/cgroup", d.cgroups.Dirs["memory"]) // Both are absolute.
-	return "/" + path
+	return "cgroupfs", "/" + path
 }
 
 func (d *Daemon) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, sandboxtest.Scaled(3*time.Minute))
 	defer cancel()
 	daemon, err := client.NewClientWithOpts(client.WithHost(d.Host))
 	if err != nil {
@@ -200,6 +210,9 @@ func (d *Daemon) Traces() []string {
 	for _, dir := range d.cgroups.Dirs {
 		patterns = append(patterns, filepath.Join(dir, id))
 	}
+	if d.Slice != "" {
+		patterns = append(patterns, filepath.Join("/sys/fs/cgroup", d.Slice, "docker-"+id+".scope"))
+	}
 	var traces []string
 	for _, pattern := range patterns {
 		found, _ := filepath.Glob(pattern) // The patterns are sound.
@@ -226,6 +239,9 @@ func (d *Daemon) Stop() error {
 		}
 	}
 	var errs []error
+	if d.Slice != "" {
+		errs = append(errs, exec.Command("systemctl", "stop", d.Slice).Run())
+	}
 	if d.cgroups != nil {
 		errs = append(errs, d.cgroups.Destroy(), removeOtherCgroups(filepath.Base(d.dir)))
 	}
