@@ -78,7 +78,7 @@ func TestRoutes(t *testing.T) {
 		`"language_id": 54, "source_code": "int main() { return CODE; }"`:                                     `^201 {"compile_output":".*CODE.*"memory":null,.*"Compilation Error".*"time":null`,
 
 		`"stdin": ""`:                                                                       `^422 {"language_id":\["can't be blank"\],"source_code":`,
-		`"language_id": 70, "source_code": "a"`:                                             `^422 .*id 70 doesn't exist`,
+		`"language_id": 59, "source_code": "a"`:                                             `^422 .*id 59 doesn't exist`,
 		bash + `":", "wall_time_limit": 1e9`:                                                `^422 {"wall_time_limit":.*maximum`,
 		bash + `":", "memory_limit": "much"`:                                                `^422 {"memory_limit":\["is not a number`,
 		bash + `":", "number_of_runs": 2`:                                                   `^422 {"number_of_runs":`,
