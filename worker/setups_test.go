@@ -45,11 +45,12 @@ func TestJobsThatAwaitASetupHoldNoSlot(t *testing.T) {
 		return strings.Contains(must(r.Store.Batch(t.Context(), r.Caller.Tenant.ID, batch)).Waiting, "the same set-up")
 	})
 	r.awaitReason(single, "the same set-up")
-	before := givenBack.Load()
-	r.batch(r.Caller, r.submitBatch(r.Caller, named("other"), 50))
-	if again := givenBack.Load() - before; again > 4 {
-		t.Errorf("waiters were claimed %d more times while the set-up ran", again)
-	}
+	// The dispatcher releases waiters again until it has read of the set-up, which may take a tick.
+	eventually(t, "a batch ran while no waiter was claimed", func() bool {
+		before := givenBack.Load()
+		r.batch(r.Caller, r.submitBatch(r.Caller, named("other"), 50))
+		return givenBack.Load() == before
+	})
 
 	close(cached)
 	if result := r.result(single); result.Status != jobs.StatusOK || result.Attempts != 1 {
