@@ -96,7 +96,7 @@ func TestNoJobIsLostStuckOrCountedTwice(t *testing.T) {
 		}
 	}
 	repeated, mostAttempts := checkRecords(t, c)
-	dropped, unavailable := c.droppedByRegistry.Load(), 0
+	dropped, unavailable := c.registry.Dropped(), 0
 	for _, n := range c.nodes() {
 		unavailable += strings.Count(n.earlierLogs+n.Stderr(), "the bucket is unavailable")
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"example.com/kiln/client"
@@ -28,8 +27,6 @@ type cluster struct {
 	url, token string
 	bucket     *buckettest.Server
 	registry   *registrytest.Registry
-	// droppedByRegistry counts the requests that came while the registry was down.
-	droppedByRegistry atomic.Int64
 	// sandboxDir is where the workers keep their sandboxes, and diskDir their disks and paused sandboxes.
 	// traces are those of the workers that were killed or stopped.
 	sandboxDir, diskDir, snapshotDir string

@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"math/rand/v2"
-	"net/http"
 	"regexp"
 	"syscall"
 	"time"
@@ -90,12 +89,9 @@ var commonFaults = []fault{
 		check(c.stack.Postgres.Start(c.t.Context()))
 	}},
 	{name: "registry down", background: true, inject: func(c *cluster, random *rand.Rand) {
-		c.registry.Intercept.Store(new(func(http.ResponseWriter, *http.Request) bool {
-			c.droppedByRegistry.Add(1)
-			panic(http.ErrAbortHandler)
-		}))
+		restore := c.registry.Fail()
 		sleepUpTo(random, pastLease)
-		c.registry.Intercept.Store(nil)
+		restore()
 	}},
 }
 

@@ -3,7 +3,6 @@ package imagetest
 import (
 	"flag"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -106,13 +105,13 @@ func TestABatchSurvivesALostWorkerAndOutagesOfTheRegistryAndTheBucket(t *testing
 	workers := []worker{survivor, r.startWorkerIn(doomed.imageDir, small...)}
 
 	r.awaitDone(batch.ID, len(all)/8)
-	r.registry.Intercept.Store(new(func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }))
+	restoreRegistry := r.registry.Fail()
 	kilntest.Eventually(t, "the batch says that its pulls fail", func() bool {
 		status, err := r.Client.Batch(r.ctx, batch.ID)
 		return err == nil && strings.Contains(status.Waiting, "will be tried again")
 	})
 	s3.Kill()
-	r.registry.Intercept.Store(nil)
+	restoreRegistry()
 	kilntest.Eventually(t, "a worker finds the bucket gone", func() bool {
 		return strings.Contains(workers[0].Stderr()+workers[1].Stderr(), "the bucket is unavailable")
 	})
@@ -135,7 +134,7 @@ func TestABatchSurvivesALostWorkerAndOutagesOfTheRegistryAndTheBucket(t *testing
 	for _, w := range workers {
 		w.Stop()
 	}
-	r.registry.Intercept.Store(new(func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }))
+	r.registry.Fail()
 	r.startWorker()
 	r.expect(shell(late.Image, "cat /late"), "late")
 }
@@ -169,7 +168,7 @@ func TestWorkersShareSetUpsSnapshotsAndHeldSandboxes(t *testing.T) {
 	}
 
 	// The second worker has another build of the base image, as on another host.
-	r.registry.Intercept.Store(new(func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }))
+	r.registry.Fail()
 	first.Stop()
 	waiting, err := r.Client.StartStep(r.ctx, sandboxes[0], jobs.Job{Command: []string{"sh", "-c", "cat ran /from-image"}})
 	r.must(err)

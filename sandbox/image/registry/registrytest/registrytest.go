@@ -53,6 +53,7 @@ type Registry struct {
 	storage http.Handler
 	// tokens maps each to the scope that it grants, and downloads counts the GETs of each blob.
 	tokens, downloads sync.Map
+	dropped           atomic.Int64
 }
 
 // Start returns a registry that lasts until the test ends.
@@ -86,6 +87,18 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	r.Serve(w, request)
 }
+
+// Fail drops every request, as in an outage, until restore is called.
+func (r *Registry) Fail() (restore func()) {
+	r.Intercept.Store(new(func(http.ResponseWriter, *http.Request) bool {
+		r.dropped.Add(1)
+		panic(http.ErrAbortHandler)
+	}))
+	return func() { r.Intercept.Store(nil) }
+}
+
+// Dropped counts the requests that Fail has dropped.
+func (r *Registry) Dropped() int64 { return r.dropped.Load() }
 
 // Serve answers a request without Intercept.
 func (r *Registry) Serve(w http.ResponseWriter, request *http.Request) {
