@@ -52,9 +52,7 @@ func (w *Worker) attempt(life phases, request store.ClaimRequest, share *allocat
 	if share.need != wholeWorker {
 		releaseShare()
 	}
-	if err != nil && ctx.Err() != nil && !errors.Is(err, errHandedOver) {
-		err = context.Cause(ctx)
-	}
+	err = causeOf(ctx, err)
 
 	requeued := w.record(life, claim, run, err)
 	endSpan(run, err)
@@ -126,6 +124,14 @@ func (w *Worker) run(ctx context.Context, life phases, claim *store.Claim, need 
 	return run, err
 }
 
+// causeOf returns the reason why ctx ended in place of err, which then only follows from it. A handover is no failure, and stays.
+func causeOf(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil || errors.Is(err, errHandedOver) {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
 // mustWait says whether an attempt has run nothing, because its job has to wait for a set-up or a pull.
 func mustWait(err error) bool { return awaitedSetup(err) != "" || errors.Is(err, pull.ErrNotPulled) }
 
@@ -158,9 +164,10 @@ func (w *Worker) record(life phases, claim *store.Claim, run runner.Run, failure
 		outcome.Status, outcome.Message, outcome.Verdict = cancelled.Status, cancelled.Message, ""
 		fallthrough
 	case failure == nil:
-		w.recorder.finish(life.recording, completion)
-		w.Log.Info("job finished", "job", claim.JobID, "tenant", claim.Tenant, "attempt", claim.Attempt,
-			"status", outcome.Status, "verdict", outcome.Verdict, "wall_ms", outcome.Usage.WallMS)
+		if w.recorder.finish(life.recording, completion) {
+			w.Log.Info("job finished", "job", claim.JobID, "tenant", claim.Tenant, "attempt", claim.Attempt,
+				"status", outcome.Status, "verdict", outcome.Verdict, "wall_ms", outcome.Usage.WallMS)
+		}
 		return false
 	case errors.Is(failure, errHandedOver):
 		w.Log.Info("a held sandbox was handed on", "job", claim.JobID)

@@ -27,10 +27,7 @@ func (w *Worker) runHeldSandbox(ctx context.Context, life phases, claim *store.C
 	w.Bus.Publish(notify.Opened, claim.JobID)
 	releaseMemory := func() {}
 	defer func() {
-		if err != nil && ctx.Err() != nil && !errors.Is(err, errHandedOver) {
-			err = context.Cause(ctx)
-		}
-		run, err = h.session.Close(err)
+		run, err = h.session.Close(causeOf(ctx, err))
 		releaseMemory()
 		if err != nil && errors.Is(context.Cause(ctx), errCancelled) {
 			run.Outcome.Status, run.Outcome.Message = jobs.StatusOK, "The sandbox was closed."

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"example.com/kiln/jobs"
 	"example.com/kiln/jobs/queue/notify"
@@ -18,16 +19,13 @@ type recorder struct {
 	bus     *notify.Bus
 	retrier retrier
 	log     *slog.Logger
-	batcher *batcher[store.Completion, struct{}]
+	batcher *batcher[store.Completion, bool]
 }
 
 // newRecorder returns a recorder that lets results gather while canWait says so.
 func newRecorder(worker string, db *store.Store, bus *notify.Bus, retrier retrier, canWait func() bool, log *slog.Logger) *recorder {
 	r := &recorder{worker: worker, store: db, bus: bus, retrier: retrier, log: log}
-	r.batcher = newBatcher(func(ctx context.Context, completions []store.Completion) []struct{} {
-		r.finishAll(ctx, completions)
-		return make([]struct{}, len(completions))
-	}, completionBytes)
+	r.batcher = newBatcher(r.finishAll, completionBytes)
 	r.batcher.canWait = canWait
 	return r
 }
@@ -36,9 +34,9 @@ func newRecorder(worker string, db *store.Store, bus *notify.Bus, retrier retrie
 func (r *recorder) run(ctx context.Context) { r.batcher.run(ctx) }
 
 // finish stores a job's result, in one transaction with others that come at the same time.
-func (r *recorder) finish(ctx context.Context, completion store.Completion) {
+func (r *recorder) finish(ctx context.Context, completion store.Completion) (stored bool) {
 	r.moveArtifacts(ctx, &completion)
-	r.batcher.do(completion)
+	return r.batcher.do(completion)
 }
 
 // moveArtifacts puts large artifacts in the bucket. A result does not wait for one that is away.
@@ -48,11 +46,13 @@ func (r *recorder) moveArtifacts(ctx context.Context, completion *store.Completi
 	}
 }
 
-// finishAll stores results. If Postgres refuses the transaction, it tries each result alone, so that one cannot fail the others.
-func (r *recorder) finishAll(ctx context.Context, completions []store.Completion) {
+// finishAll stores results, and reports for each whether it did.
+// If Postgres refuses the transaction, it tries each result alone, so that one cannot fail the others.
+func (r *recorder) finishAll(ctx context.Context, completions []store.Completion) (stored []bool) {
+	var finished []store.FinishedJob
 	write := func(completions ...store.Completion) error {
-		return r.retrier.do(ctx, func(ctx context.Context) error {
-			finished, err := r.store.Finish(ctx, r.worker, completions)
+		return r.retrier.do(ctx, func(ctx context.Context) (err error) {
+			finished, err = r.store.Finish(ctx, r.worker, completions)
 			announce.Finished(r.bus, finished)
 			return err
 		})
@@ -60,16 +60,26 @@ func (r *recorder) finishAll(ctx context.Context, completions []store.Completion
 	err := write(completions...)
 	if store.IsPermanent(err) && len(completions) > 1 {
 		for i := range completions {
-			r.finishAll(ctx, completions[i:i+1])
+			stored = append(stored, r.finishAll(ctx, completions[i:i+1])...)
 		}
-		return
+		return stored
 	}
 	if store.IsPermanent(err) {
 		err = write(unstorable(completions[0], err))
 	}
+	stored = make([]bool, len(completions))
 	if err != nil {
 		r.log.Error("cannot store results; their jobs will run again", "jobs", len(completions), "error", err)
+		return stored
 	}
+	for i := range completions {
+		id := completions[i].JobID
+		stored[i] = slices.ContainsFunc(finished, func(job store.FinishedJob) bool { return job.JobID == id })
+		if !stored[i] {
+			r.log.Warn("a result was dropped, because its job was taken back or already has one", "job", id)
+		}
+	}
+	return stored
 }
 
 // finishStep stores the result of a held sandbox's step.

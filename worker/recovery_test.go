@@ -3,6 +3,7 @@ package worker_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -43,6 +44,24 @@ func TestALostWorkersJobRunsAgainAndItsLateResultIsRefused(t *testing.T) {
 	}
 	if trail := r.trail(id); trail != "submitted claimed requeued claimed finished" {
 		t.Errorf("the trail is %q", trail)
+	}
+}
+
+func TestAnAttemptThatWasTakenBackIsNotLoggedAsFinished(t *testing.T) {
+	r, s := newRig(t), newGatedRunner()
+	var log strings.Builder
+	_, stop := r.startWorker(s.run, func(c *worker.Config) { c.Log = slog.New(slog.NewTextHandler(&log, nil)) })
+	id := r.submit(named("x"))
+	receive(t, s.started)
+
+	taken := store.Lease{JobID: id}
+	check(storetest.Connect(t, r.OwnerURL).QueryRow(t.Context(), "select fence from queue").Scan(&taken.Fence))
+	must(r.Store.Requeue(t.Context(), "rescuer", store.FailedAttempt{Lease: taken}))
+	close(s.pass)
+	r.result(id)
+	stop()
+	if strings.Count(log.String(), "job finished") != 1 || !strings.Contains(log.String(), "was taken back") {
+		t.Errorf("the log is:\n%s", &log)
 	}
 }
 

@@ -54,9 +54,7 @@ func (h *heldSandbox) runNextStep(ctx context.Context, releaseSlot func()) error
 	task.Follow, endLiveOutput = w.liveOutputs.start(h.life.recording, output.Attempt{JobID: step.ID, Worker: w.id, Number: 1}, task.Job.Output)
 	endSpan := w.traceAttempt(step.Traceparent, step.ID, 1, step.Queued)
 	run, failure := h.session.Step(ctx, task)
-	if failure != nil && ctx.Err() != nil {
-		failure = context.Cause(ctx)
-	}
+	failure = causeOf(ctx, failure)
 	defer endSpan(run, failure)
 	endLiveOutput()
 	releaseSlot()
