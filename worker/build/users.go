@@ -22,9 +22,12 @@ func findUser(root *layer.File, name string) (ids wire.IDs, home string, err err
 	if err != nil {
 		return ids, "", failed("the image has no user or group %.100q", name)
 	}
-	ids = wire.IDs{UID: uint32(found.Uid), GID: uint32(found.Gid)}
+	// The primary group is a supplementary one too, so that a set-group-id program does not lose it.
+	ids = wire.IDs{UID: uint32(found.Uid), GID: uint32(found.Gid), Groups: []uint32{uint32(found.Gid)}}
 	for _, gid := range found.Sgids {
-		ids.Groups = append(ids.Groups, uint32(gid))
+		if gid != found.Gid {
+			ids.Groups = append(ids.Groups, uint32(gid))
+		}
 	}
 	return ids, found.Home, nil
 }

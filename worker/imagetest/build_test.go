@@ -27,6 +27,7 @@ func TestBuilding(t *testing.T) {
 		run  func(*rig)
 	}{
 		{"here-documents", (*rig).hereDocuments},
+		{"groups", (*rig).buildGroups},
 		{"the cache", (*rig).buildCache},
 		{"the log streams, and a build can be cancelled", (*rig).logAndCancel},
 		{"failures", (*rig).buildFailures},
@@ -80,6 +81,11 @@ b
 B
 `})
 	r.expect(shell("heredocs", "cd /notes; cat expanded literal script interpreted two"), "given\n$WORD\nfirst\ngiven\n42\na\nb")
+}
+
+func (r *rig) buildGroups() {
+	r.mustBuild(jobs.Build{Name: "groups", Dockerfile: "RUN mkdir -m 777 /out\nUSER 4321:500\nRUN id >/out/id\n"})
+	r.expect(shell("groups", "cat /out/id"), "uid=4321 gid=500 groups=500")
 }
 
 func (r *rig) buildCache() {
