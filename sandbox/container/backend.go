@@ -75,7 +75,7 @@ func New(config Config) (_ *Backend, err error) {
 		return nil, errors.Join(err, b.dir.Release())
 	}
 	if b.namespace, err = newNamespace(config.Agent); err == nil {
-		b.mounts, err = newImageMounts(b.namespace, config.Agent)
+		b.mounts, err = newImageMounts(b.namespace)
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())

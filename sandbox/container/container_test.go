@@ -2,6 +2,7 @@ package container
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -163,5 +164,20 @@ func TestAContainerEndsWhenItsWorkerIsGone(t *testing.T) {
 		if time.Now().After(deadline) {
 			t.Fatalf("the processes %v are left", left)
 		}
+	}
+}
+
+func TestTheAgentMayLieInAPrivateDirectory(t *testing.T) {
+	sandboxtest.NeedRoot(t)
+	program, err := os.ReadFile(sandboxtest.Agent(t))
+	must(t, err)
+	home := t.TempDir()
+	agent := filepath.Join(home, "kiln-agent")
+	// On the host, the user of a new namespace is still root, so the directory is another user's.
+	must(t, errors.Join(os.WriteFile(agent, program, 0o755), os.Chmod(home, 0o700), os.Chown(home, 1000, 1000)))
+	t.Setenv("KILN_AGENT", agent)
+	box, _ := start(t, newBackend(t), smallSpec(t))
+	if got := output(t, box, "/bin/echo", "42"); got != "42" {
+		t.Errorf("the job printed %q", got)
 	}
 }

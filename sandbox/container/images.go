@@ -36,12 +36,13 @@ type imageMount struct {
 // idleMountLife is how long a mount outlives the last start that used it. It keeps its file on disk even if that is deleted.
 const idleMountLife = time.Minute
 
-func newImageMounts(namespace *namespace, agentPath string) (*imageMounts, error) {
+func newImageMounts(namespace *namespace) (*imageMounts, error) {
 	// Only a new process can make a user namespace. This one ends at once, but has it until it is reaped.
-	holder := exec.Command(agentPath, "-probe") //nolint:noctx // It takes a millisecond.
+	// It runs the namespace's copy of the agent, since its user may be unable to reach the original.
+	holder := exec.Command(privatePath(agentFile), "-probe") //nolint:noctx // It takes a millisecond.
 	mapping := []syscall.SysProcIDMap{{HostID: firstHostID, Size: idCount}}
 	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER, UidMappings: mapping, GidMappings: mapping}
-	if err := holder.Start(); err != nil {
+	if err := namespace.do(holder.Start); err != nil {
 		return nil, fmt.Errorf("make a user namespace: %w", err)
 	}
 	users, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Process.Pid))

@@ -44,6 +44,9 @@ const (
 	stackDir, changesDir = "stack", "changes"
 )
 
+// agentFile is the copy of the agent in privateDir.
+var agentFile = filepath.Join(agentDir, filepath.Base(wire.AgentPath))
+
 func privatePath(names ...string) string { return filepath.Join(privateDir, filepath.Join(names...)) }
 
 func newNamespace(agentPath string) (*namespace, error) {
@@ -86,7 +89,7 @@ func (n *namespace) create(agent []byte) (err error) {
 		}
 	}
 	n.handle, err = os.Open("/proc/thread-self/ns/mnt")
-	return errors.Join(err, n.files.WriteFile(filepath.Join(agentDir, filepath.Base(wire.AgentPath)), agent, 0o755))
+	return errors.Join(err, n.files.WriteFile(agentFile, agent, 0o755))
 }
 
 // serve runs requests on a thread of its own until the namespace is closed. The threads are kept, because a

@@ -65,8 +65,12 @@ func New(config Config) (_ *Backend, err error) {
 	if os.Geteuid() != 0 {
 		return nil, errors.New("gVisor sandboxes need root, to set their limits; run kiln with sudo")
 	}
-	config.StateDir = cmp.Or(config.StateDir, DefaultStateDir)
-	config.DiskDir = cmp.Or(config.DiskDir, DefaultDiskDir)
+	if config.StateDir, err = filepath.Abs(cmp.Or(config.StateDir, DefaultStateDir)); err != nil {
+		return nil, err
+	}
+	if config.DiskDir, err = filepath.Abs(cmp.Or(config.DiskDir, DefaultDiskDir)); err != nil {
+		return nil, err
+	}
 	config.Platform = cmp.Or(config.Platform, "systrap")
 	config.Log = cmp.Or(config.Log, slog.Default())
 	if config.Runsc, err = FindRunsc(config.Runsc); err != nil {

@@ -23,7 +23,7 @@ const buildFile = "kiln-build"
 
 // identifyBuild returns the words of buildFile for this host.
 func identifyBuild(agent []byte, runsc string) ([]string, error) {
-	sentry, err := os.Open(filepath.Join(filepath.Dir(runsc), "gvisor-bin", "gvisor_sentry"))
+	sentry, err := os.Open(filepath.Join(helperDir(runsc), "gvisor_sentry"))
 	if err != nil {
 		return nil, err
 	}

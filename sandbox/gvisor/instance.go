@@ -91,13 +91,18 @@ func (in *instance) startByRunsc() error {
 	if in.snapshot != nil {
 		verb = []string{"restore", "-image-path", in.snapshot.Source.Dir}
 	} else if in.spec.Checkpoint != "" {
+		checkpoint, err := filepath.Abs(in.spec.Checkpoint)
+		if err != nil {
+			return err
+		}
 		// In the background, reading the files and memory back would count against the job's time.
-		verb = []string{"restore", "-background=false", "-image-path", in.spec.Checkpoint}
+		verb = []string{"restore", "-background=false", "-image-path", checkpoint}
 	}
 	runsc := exec.Command(in.backend.config.Runsc, append(append(in.flags(), verb...), "-bundle", in.dir, in.id)...) //nolint:noctx // Destroy ends it.
 	runsc.SysProcAttr = ownSession()
 	// Nothing of the worker's environment, with its credentials, goes near a sandbox.
 	runsc.Env = []string{"GOGC=off", "GOMAXPROCS=1"}
+	workInHelperDir(runsc, in.backend.config.Runsc)
 	start := func() error { return in.cgroup.StartBy(runsc, func() error { return startWithSlack(runsc) }) }
 	if err := in.Connect(runsc, start); err != nil {
 		return err

@@ -40,7 +40,7 @@ type launchers struct {
 
 // findLaunchers returns nil if this gVisor is not kiln's build.
 func findLaunchers(runsc string) *launchers {
-	program := filepath.Join(filepath.Dir(runsc), "gvisor-bin", "kiln-launcher")
+	program := filepath.Join(helperDir(runsc), "kiln-launcher")
 	if _, err := os.Stat(program); err != nil {
 		return nil
 	}
@@ -72,6 +72,7 @@ func (ls *launchers) start() (*launcher, error) {
 	cmd.Stdin, cmd.Stderr, cmd.SysProcAttr = theirs, os.Stderr, ownSession()
 	// Nothing of the worker's environment, with its credentials, goes near a sandbox.
 	cmd.Env = []string{"GOMAXPROCS=1"}
+	workInHelperDir(cmd, ls.runsc)
 	if err := startWithSlack(cmd); err != nil {
 		socket.Close()
 		return nil, err

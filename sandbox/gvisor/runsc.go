@@ -30,8 +30,12 @@ func FindRunsc(configured string) (string, error) {
 			return "", err
 		}
 		// A build from source has no version to compare. Every current one has its sentry apart.
-		if _, err := os.Stat(filepath.Join(filepath.Dir(path), "gvisor-bin", "gvisor_sentry")); err != nil {
+		sentry, err := os.Stat(filepath.Join(helperDir(path), "gvisor_sentry"))
+		if err != nil {
 			return "", fmt.Errorf("%s is too old, or lacks its gvisor-bin directory; `make setup` installs a current gVisor", path)
+		}
+		if sentry.Mode()&0o001 == 0 {
+			return "", fmt.Errorf("gVisor runs as the user nobody, who may not execute it; run `chmod -R a+rX %s`", helperDir(path))
 		}
 		return filepath.Abs(path)
 	}
@@ -39,4 +43,14 @@ func FindRunsc(configured string) (string, error) {
 		return "", fmt.Errorf("%s is not an executable", configured)
 	}
 	return "", errors.New("gVisor is not installed; `make setup` installs it")
+}
+
+// helperDir has the programs that runsc starts, the sentry among them.
+func helperDir(runsc string) string { return filepath.Join(filepath.Dir(runsc), "gvisor-bin") }
+
+// workInHelperDir has a command of gVisor's find its helpers through its working directory, so the paths given to it must be absolute.
+// gVisor executes one as the user nobody, who could not reach it by its full path in a private directory such as a home.
+func workInHelperDir(cmd *exec.Cmd, runsc string) {
+	cmd.Dir = helperDir(runsc)
+	cmd.Env = append(cmd.Env, "GVISOR_SIDECAR_BINARIES_DIR=/proc/self/cwd")
 }
