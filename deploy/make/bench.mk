@@ -5,9 +5,15 @@
 # For example: make bench BENCH=ShortPrograms PROBLEMS=HumanEval.jsonl.gz
 BENCH ?= Programs|Cases|Compiled|Idle|Start|LargeBatch|RealWork|Held|Image|Setup|Interpreter|Baseline
 ROUNDS ?= 3
-BASELINE_DIR = $(CURDIR)/bin/baseline/$(BASELINE)
+BASELINE_DIR = $(call baseline_dir,$(BASELINE))
 
-bench: setup
+# Earlier commits are built outside the checkout, since their sandboxes cannot start from a private home directory.
+BASELINES := /var/cache/kiln/baselines
+baseline_dir = $(BASELINES)/$(shell git rev-parse --short '$(1)^{commit}')
+$(BASELINES):
+	$(AS_ROOT) install -d -o $(shell id -u) $@
+
+bench: setup $(BASELINES)
 	@deploy/setup test
 	@deploy/setup harnesses
 	@command -v docker >/dev/null || deploy/setup apt docker-cli
