@@ -65,7 +65,11 @@ func (r *recorder) finishAll(ctx context.Context, completions []store.Completion
 		return stored
 	}
 	if store.IsPermanent(err) {
-		err = write(unstorable(completions[0], err))
+		refusal := err
+		if err = write(unstorable(completions[0], refusal)); err == nil {
+			r.log.Error("Postgres refused a result, so its job ends as infra_error", "job", completions[0].JobID, "error", refusal)
+			return []bool{false}
+		}
 	}
 	stored = make([]bool, len(completions))
 	if err != nil {

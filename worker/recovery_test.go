@@ -15,6 +15,7 @@ import (
 	"example.com/kiln/store/local"
 	"example.com/kiln/store/storetest"
 	"example.com/kiln/worker"
+	"example.com/kiln/worker/runner"
 )
 
 // claimAndVanish claims the one waiting job as a worker that is never heard from again.
@@ -61,6 +62,19 @@ func TestAnAttemptThatWasTakenBackIsNotLoggedAsFinished(t *testing.T) {
 	r.result(id)
 	stop()
 	if strings.Count(log.String(), "job finished") != 1 || !strings.Contains(log.String(), "was taken back") {
+		t.Errorf("the log is:\n%s", &log)
+	}
+}
+
+func TestAResultThatPostgresRefusesIsNotLoggedAsFinished(t *testing.T) {
+	r := newRig(t)
+	var log strings.Builder
+	_, stop := r.startWorker(func(context.Context, runner.Task) (runner.Run, error) {
+		return runner.Run{Events: []jobs.AuditEvent{{Kind: "\x00"}}}, nil
+	}, func(c *worker.Config) { c.Log = slog.New(slog.NewTextHandler(&log, nil)) })
+	r.result(r.submit(named("x")))
+	stop()
+	if strings.Contains(log.String(), "job finished") || !strings.Contains(log.String(), "refused a result") {
 		t.Errorf("the log is:\n%s", &log)
 	}
 }
