@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	producer "example.com/kiln/client/redis"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs/queue"
+	"example.com/kiln/sandbox/container"
 	lt "example.com/kiln/sandbox/image/layer/layertest"
 	"example.com/kiln/sandbox/image/registry/registrytest"
 	"example.com/kiln/store/storetest"
@@ -164,6 +166,9 @@ func checkNothingIsLeft(t *testing.T, c *cluster) {
 		}
 	}
 	left := append(kilntest.LeftIn(t, c.sandboxDir), kilntest.LeftIn(t, c.diskDir)...)
+	if *backend == "container" {
+		left = append(left, slices.DeleteFunc(kilntest.LeftIn(t, container.DefaultStateDir), func(trace string) bool { return slices.Contains(c.othersState, trace) })...)
+	}
 	for _, traces := range c.traces {
 		left = append(left, traces.Left()...)
 	}

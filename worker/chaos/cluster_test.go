@@ -9,6 +9,7 @@ import (
 	"example.com/kiln/client"
 	"example.com/kiln/cmd/kiln/kilntest"
 	"example.com/kiln/jobs"
+	"example.com/kiln/sandbox/container"
 	"example.com/kiln/sandbox/image/registry/registrytest"
 	"example.com/kiln/store"
 	"example.com/kiln/store/bucket/buckettest"
@@ -31,6 +32,8 @@ type cluster struct {
 	// traces are those of the workers that were killed or stopped.
 	sandboxDir, diskDir, snapshotDir string
 	traces                           []kilntest.Traces
+	// othersState is what lay in the container backend's directory, which is the whole host's, before the workers started.
+	othersState []string
 }
 
 type node struct {
@@ -52,6 +55,7 @@ func newCluster(t testing.TB, workerFlags ...string) *cluster {
 	ctx, dir := t.Context(), kilntest.TempDir(t)
 	c := &cluster{t: t, stack: must(local.Start(ctx, filepath.Join(dir, "data"))), sandboxDir: filepath.Join(dir, "sandboxes")}
 	c.diskDir, c.snapshotDir = filepath.Join(dir, "disks"), filepath.Join(dir, "snapshots")
+	c.othersState = kilntest.LeftIn(t, container.DefaultStateDir)
 	t.Cleanup(func() { check(c.stack.Close()) })
 	check(store.Migrate(ctx, c.stack.Postgres.OwnerURL(), store.MigrateOptions{Role: local.Role}))
 	db := must(store.Open(ctx, c.stack.Postgres.URL()))
