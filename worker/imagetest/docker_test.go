@@ -18,6 +18,7 @@ import (
 	"example.com/kiln/sandbox/docker/dockertest"
 	lt "example.com/kiln/sandbox/image/layer/layertest"
 	"example.com/kiln/sandbox/image/registry/registrytest"
+	"example.com/kiln/sandbox/sandboxtest"
 )
 
 // listTree prints each path with its type, mode, owners, and bytes or target. It leaves out what Docker or kiln adds to any image that it runs.
@@ -41,7 +42,7 @@ func TestBuildsEqualDockers(t *testing.T) {
 		command.Env, command.Stderr = []string{"DOCKER_HOST=" + daemon.Host, "DOCKER_BUILDKIT=1", "HOME=" + t.TempDir()}, &log
 		output, err := command.Output()
 		if strings.Contains(log.String(), "buildx component is missing") {
-			t.Skip("this Docker needs docker-buildx to build with BuildKit")
+			sandboxtest.Missing(t, "this Docker needs docker-buildx to build with BuildKit")
 		}
 		if err != nil {
 			t.Fatalf("docker %q: %v\n%s", args, err, &log)
