@@ -38,7 +38,12 @@ step_docker() {
 		[ "$(grep -cE '^--- SKIP: Test(AppArmorConfinesTheJob|SystemdHasEachContainerAsAScope) ' docker.log)" = 0 ]
 }
 
-step_compose() { deploy/vmtest/compose.sh; }
+# After a failure its API would still have the port that the next step needs.
+step_compose() {
+	deploy/vmtest/compose.sh && return
+	docker compose down --volumes
+	return 1
+}
 
 step_packages() { deploy/vmtest/packages.sh; }
 

@@ -27,6 +27,8 @@ connect_to_up() {
 
 main_pid() { systemctl show --value --property=MainPID "$1"; }
 
+waits_for_a_worker() { [[ $(curl --silent --oauth2-bearer "$KILN_TOKEN" "$KILN_URL/v1/batches/$(cat $state/batch)") = *'no worker is running'* ]]; }
+
 before_reboot() {
 	say "installing, and leaving jobs to wait"
 	dpkg --install "$dist"/kiln_0.0.1_*.deb >/dev/null
@@ -34,6 +36,7 @@ before_reboot() {
 	systemctl enable --now kiln
 	connect_to_up
 	submit >$state/batch
+	eventually waits_for_a_worker
 	configure
 }
 
@@ -84,10 +87,11 @@ purge() {
 }
 
 tarball() {
-	say "the tarball runs a job from where it is unpacked"
+	say "the tarball runs a job from a private directory"
 	unset KILN_URL KILN_TOKEN
-	tar --extract --file "$dist"/kiln-0.0.2-*.tar.gz --directory=/opt --strip-components=1
-	job | /opt/bin/kiln run --check -
+	tar --extract --file "$dist"/kiln-0.0.2-*.tar.gz --directory=/root --strip-components=1
+	chmod 700 /root
+	job | /root/bin/kiln run --check -
 }
 
 if [ ! -e $state/batch ]; then
