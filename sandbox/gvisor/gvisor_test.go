@@ -23,12 +23,20 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func newBackend(t *testing.T, config Config) *Backend {
+// needRunsc returns the host's runsc, and ends a test that cannot run it.
+func needRunsc(t *testing.T) string {
 	t.Helper()
 	sandboxtest.NeedRoot(t)
-	if _, err := FindRunsc(""); err != nil {
+	runsc, err := FindRunsc("")
+	if err != nil {
 		sandboxtest.Missing(t, "%v", err)
 	}
+	return runsc
+}
+
+func newBackend(t *testing.T, config Config) *Backend {
+	t.Helper()
+	needRunsc(t)
 	config.Agent = sandboxtest.Agent(t)
 	if config.StateDir == "" {
 		config.StateDir = t.TempDir()

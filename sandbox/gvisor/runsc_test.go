@@ -13,12 +13,7 @@ import (
 // privateCopy copies gVisor to a directory that only root can enter, as a home is, and returns its runsc.
 func privateCopy(t *testing.T) string {
 	t.Helper()
-	sandboxtest.NeedRoot(t)
-	runsc, err := FindRunsc("")
-	if err != nil {
-		sandboxtest.Missing(t, "%v", err)
-	}
-	home := t.TempDir()
+	runsc, home := needRunsc(t), t.TempDir()
 	copied := filepath.Join(home, "gvisor", "runsc")
 	if err := errors.Join(os.Chmod(home, 0o700), os.CopyFS(filepath.Dir(copied), os.DirFS(filepath.Dir(runsc)))); err != nil {
 		t.Fatal(err)
