@@ -16,7 +16,6 @@ $(BASELINES):
 bench: setup $(BASELINES)
 	@deploy/setup test
 	@deploy/setup harnesses
-	@command -v docker >/dev/null || deploy/setup apt docker-cli
 	$(if $(BASELINE),deploy/bench/build-baseline $(BASELINE) $(BASELINE_DIR))
 	go test ./deploy/bench $(if $(AS_ROOT),-exec '$(AS_ROOT)') -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 -rounds $(ROUNDS) \
 		$(if $(BASELINE),-baseline $(BASELINE_DIR)) $(if $(PROBLEMS),-problems $(abspath $(PROBLEMS))) $(if $(NUMPY_PROBLEMS),-numpy-problems $(abspath $(NUMPY_PROBLEMS)))
