@@ -1,9 +1,11 @@
 package cgroup
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,13 +28,27 @@ func (g *Group) OpenToJoin() (Files, error) {
 	return g.open(unix.O_WRONLY, "tasks")
 }
 
-// OpenForStarter returns what another process needs to put a child in the group. On v2 that is the directory to
-// start it in, and on v1 the files to write its id to.
-func (g *Group) OpenForStarter() (Files, error) {
+// OpenForStarter returns what the process starter, which is in this one's group, needs to start a child in g.
+// On v2 that is the directory to start it in. On v1 a thread other than starter's first must step in, fork and step
+// out: it writes "0" to each of the first half of the files, and then to each of the second. Kill and Destroy
+// spare starter from now on.
+func (g *Group) OpenForStarter(starter int) (Files, error) {
 	if g.Unified {
 		return g.open(unix.O_RDONLY, ".")
 	}
-	return g.open(unix.O_WRONLY, "cgroup.procs")
+	g.starter = starter
+	own, err := ownGroup()
+	if err != nil {
+		return nil, err
+	}
+	in, inErr := g.OpenToJoin()
+	out, outErr := own.OpenToJoin()
+	files := slices.Concat(in, out)
+	if err := errors.Join(inErr, outErr); err != nil {
+		files.Close()
+		return nil, err
+	}
+	return files, nil
 }
 
 func (g *Group) open(mode int, name string) (files Files, err error) {

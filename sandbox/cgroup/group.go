@@ -33,6 +33,9 @@ type Group struct {
 	Unified bool `json:"unified"`
 	// Dirs maps each controller to the group's directory.
 	Dirs map[string]string `json:"dirs"`
+
+	// starter is the id of another process whose thread may be in the group for a moment: see OpenForStarter.
+	starter int
 }
 
 // Limits bounds a group. Every field is required.

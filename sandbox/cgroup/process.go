@@ -103,28 +103,28 @@ func readIDs(file string) ([]int, error) {
 func (g *Group) Destroy() error {
 	var errs []error
 	for _, dir := range g.distinctDirs() {
-		errs = append(errs, remove(dir))
+		errs = append(errs, g.remove(dir))
 	}
 	return errors.Join(errs...)
 }
 
 // Kill sends SIGKILL to the processes in the group, and does not wait.
-func (g *Group) Kill() { kill(g.Dirs[pids]) }
+func (g *Group) Kill() { g.kill(g.Dirs[pids]) }
 
-func kill(dir string) {
+func (g *Group) kill(dir string) {
 	if writeFile(filepath.Join(dir, "cgroup.kill"), "1") == nil {
 		return
 	}
 	// A failure here shows when the group cannot be removed.
 	ids, _ := processesIn(dir)
 	for _, id := range ids {
-		if id != os.Getpid() {
+		if id != os.Getpid() && id != g.starter {
 			_ = unix.Kill(id, unix.SIGKILL)
 		}
 	}
 }
 
-func remove(dir string) error {
+func (g *Group) remove(dir string) error {
 	const timeout = 30 * time.Second
 	deadline := time.Now().Add(timeout)
 	for pause := 500 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
@@ -135,15 +135,15 @@ func remove(dir string) error {
 		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
 			return fmt.Errorf("remove cgroup %s: %w", dir, err)
 		}
-		kill(dir)
-		if err := removeChildren(dir); err != nil {
+		g.kill(dir)
+		if err := g.removeChildren(dir); err != nil {
 			return err
 		}
 		time.Sleep(pause)
 	}
 }
 
-func removeChildren(dir string) error {
+func (g *Group) removeChildren(dir string) error {
 	var status unix.Stat_t
 	// A directory has two links, and one more for each subdirectory.
 	if unix.Stat(dir, &status) != nil || status.Nlink <= 2 {
@@ -153,7 +153,7 @@ func removeChildren(dir string) error {
 	var errs []error
 	for _, entry := range entries {
 		if entry.IsDir() {
-			errs = append(errs, remove(filepath.Join(dir, entry.Name())))
+			errs = append(errs, g.remove(filepath.Join(dir, entry.Name())))
 		}
 	}
 	return errors.Join(errs...)

@@ -80,7 +80,7 @@ func (in *instance) startByLauncher() (err error) {
 		return fmt.Errorf("start a launcher: %w", err)
 	}
 	request := launchRequest{
-		ID: in.id, Flags: in.flags(), Bundle: in.dir, Snapshot: in.snapshot.Source.Dir,
+		ID: in.id, Flags: in.flags(), BundleDir: in.dir, SnapshotDir: in.snapshot.Source.Dir,
 		CPUQuota: hostLimits(in.spec, 0).CPUQuotaMicros(), CPUPeriod: cgroup.CPUPeriodMicros,
 	}
 	return in.ConnectTo("the launcher", func(streams ...*os.File) error { return in.launcher.launch(request, streams, in.cgroup) })

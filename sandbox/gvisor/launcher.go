@@ -22,11 +22,11 @@ type launcher struct {
 
 // launchRequest is sent with the sandbox's three streams and the cgroup's files.
 type launchRequest struct {
-	ID                  string
-	Flags               []string
-	Bundle, Snapshot    string
-	CPUQuota, CPUPeriod int64
-	Unified             bool
+	ID                     string
+	Flags                  []string
+	BundleDir, SnapshotDir string
+	CPUQuota, CPUPeriod    int64
+	Unified                bool
 }
 
 // launchers starts a few launchers as they are needed, since each starts one sentry at a time.
@@ -92,14 +92,14 @@ func (ls *launchers) close() {
 
 func (l *launcher) kill() { _ = l.cmd.Process.Kill() }
 
-// launch asks for a sandbox in group. If that fails, the streams close. A sentry whose group is gone by then is killed.
+// launch asks for a sandbox in group. If that fails, as when the group is gone by then, the streams close.
 func (l *launcher) launch(request launchRequest, streams []*os.File, group *cgroup.Group) error {
 	request.Unified = group.Unified
 	packet, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}
-	cgroups, err := group.OpenForStarter()
+	cgroups, err := group.OpenForStarter(l.cmd.Process.Pid)
 	if err != nil {
 		return err
 	}

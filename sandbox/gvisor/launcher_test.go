@@ -101,6 +101,47 @@ func TestTheLauncherConfinesASentryAsRunscDoes(t *testing.T) {
 	}
 }
 
+// A sentry forks the parent of all the job's processes as it boots. One that is moved into its cgroup may have done so
+// already, and the job then has no limits. The kernel lets a process move into a full cgroup, but not start in one.
+func TestASentryStartsInItsCgroup(t *testing.T) {
+	b, spec := newBackendWithLauncher(t), smallSpec(t)
+	restore(t, b, spec)
+	if err := os.WriteFile(filepath.Join(b.cgroup.Dirs["pids"], "pids.max"), []byte("0"), 0); err != nil {
+		t.Fatal(err)
+	}
+	in, err := b.launch(spec, b.snapshots.Acquire(t.Context(), spec))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = sandbox.Attach(t.Context(), in, spec)
+	if err == nil || !regexp.MustCompile(`the launcher said .*fork/exec .*: resource temporarily unavailable`).MatchString(err.Error()) {
+		t.Errorf("a sentry started outside its full cgroup: %v", err)
+	}
+}
+
+func TestEndingASandboxAsItStartsSparesTheLauncher(t *testing.T) {
+	b, spec := newBackendWithLauncher(t), smallSpec(t)
+	box, first := restore(t, b, spec)
+	for range 20 * len(b.launchers.all) {
+		in, err := b.launch(spec, b.snapshots.Acquire(t.Context(), spec))
+		if err != nil {
+			t.Fatal(err)
+		}
+		// On cgroup v1, the first to be in the group is the launcher's thread.
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+			if threads, _ := in.cgroup.Threads(); len(threads) > 0 {
+				break
+			}
+		}
+		if err := in.Destroy(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := box.Mark(t.Context()); err != nil || first.launcher.socket.HungUp() {
+		t.Errorf("the launcher died, or its other sandbox did: %v", err)
+	}
+}
+
 func TestTheDeathOfALauncherIsNotTheJobsFault(t *testing.T) {
 	b, spec := newBackendWithLauncher(t), smallSpec(t)
 	box, in := restore(t, b, spec)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"runtime"
 	"strconv"
 
@@ -30,11 +31,11 @@ func launch(r request) (restore func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, err := specutils.ReadSpec(r.Bundle, specutils.SpecOpts{Conf: conf})
+	spec, err := specutils.ReadSpec(r.BundleDir, specutils.SpecOpts{Conf: conf})
 	if err != nil {
 		return nil, err
 	}
-	args := &sandbox.Args{ID: r.ID, Spec: spec, BundleDir: r.Bundle, Attached: true, Cgroup: cpuLimit{quota: r.CPUQuota, period: r.CPUPeriod}}
+	args := &sandbox.Args{ID: r.ID, Spec: spec, BundleDir: r.BundleDir, Attached: true, Cgroup: cpuLimit{quota: r.CPUQuota, period: r.CPUPeriod}}
 	defer func() { closeAll(append(args.IOFiles, args.SpecFile)) }()
 	if err := errors.Join(specutils.FixConfig(conf, spec), openFiles(args)); err != nil {
 		return nil, err
@@ -45,9 +46,9 @@ func launch(r request) (restore func() error, err error) {
 	}
 	return func() error {
 		pid := box.Pid.Load()
-		err := confine(r, pid, *spec.Process.OOMScoreAdj)
+		err := os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte(strconv.Itoa(*spec.Process.OOMScoreAdj)), 0)
 		if err == nil {
-			err = box.Restore(conf, spec, r.ID, r.Snapshot, sandbox.DirectIOAuto, true, nil)
+			err = box.Restore(conf, spec, r.ID, r.SnapshotDir, sandbox.DirectIOAuto, true, nil)
 		}
 		if err != nil {
 			_ = specutils.KillProcess(pid, box.PidIdentity) // It may have ended.
@@ -85,29 +86,19 @@ func openFiles(args *sandbox.Args) (err error) {
 	return nil
 }
 
-// start gives the sentry the request's streams, which gVisor takes from package os.
+// start gives the sentry the request's cgroup, and its streams, which gVisor takes from package os.
 func start(r request, conf *config.Config, args *sandbox.Args) (*sandbox.Sandbox, error) {
 	stdin, stdout, stderr := os.Stdin, os.Stdout, os.Stderr
 	os.Stdin, os.Stdout, os.Stderr = r.streams[0], r.streams[1], r.streams[2]
 	defer func() { os.Stdin, os.Stdout, os.Stderr = stdin, stdout, stderr }()
 	if r.Unified {
 		args.CloneIntoCgroupFD = r.cgroups[0]
+		specutils.StartCommand = (*exec.Cmd).Start
+	} else {
+		half := len(r.cgroups) / 2
+		specutils.StartCommand = func(cmd *exec.Cmd) error { return startInside(cmd, r.cgroups[:half], r.cgroups[half:]) }
 	}
 	return sandbox.New(conf, args)
-}
-
-// confine does what is left to do for a new sentry. Version 1 of cgroups cannot start a process in a group, so the
-// sentry is moved there now, before it has loaded anything of the sandbox.
-func confine(r request, pid, oomScore int) error {
-	for _, processes := range r.cgroups {
-		if r.Unified {
-			break
-		}
-		if _, err := processes.WriteString(strconv.Itoa(pid)); err != nil {
-			return err
-		}
-	}
-	return os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte(strconv.Itoa(oomScore)), 0)
 }
 
 // cpuLimit tells gVisor what runsc would read from the cgroup that it runs in. kiln applies the limits itself.

@@ -25,16 +25,17 @@ import (
 // request is the JSON of a packet.
 type request struct {
 	ID string
-	// Flags are runsc's, Bundle is the directory of config.json, and Snapshot that of the checkpoint.
-	Flags            []string
-	Bundle, Snapshot string
+	// Flags are runsc's. BundleDir has config.json, and SnapshotDir the checkpoint.
+	Flags                  []string
+	BundleDir, SnapshotDir string
 	// CPUQuota and CPUPeriod are the cgroup's.
 	CPUQuota, CPUPeriod int64
 	// Unified says that the cgroup is of version 2.
 	Unified bool
 
 	streams [3]*os.File
-	// cgroups has the cgroup's directory, or for version 1 each controller's list of processes.
+	// cgroups has the cgroup's directory. For version 1 it has each controller's list of threads, and then those of
+	// the launcher's own cgroup.
 	cgroups []*os.File
 }
 
