@@ -110,6 +110,10 @@ func (tr *Traces) add(group *cgroup.Group) {
 	}
 	pids, _ := group.Processes()
 	for _, pid := range pids {
+		// On cgroup v1, the process that starts a sandbox is listed too while one of its threads is in the group.
+		if its, err := cgroup.OfProcess(pid); err != nil || its.Dirs["memory"] != group.Dirs["memory"] {
+			continue
+		}
 		if process, alive := readProcess(pid); alive {
 			tr.processes = append(tr.processes, process)
 		}
