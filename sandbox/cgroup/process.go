@@ -99,7 +99,7 @@ func readIDs(file string) ([]int, error) {
 }
 
 // Destroy kills every process in the group and beneath it, waits for them to
-// end and removes the groups. It can be repeated.
+// end and removes the groups. It spares what Kill does, and can be repeated.
 func (g *Group) Destroy() error {
 	var errs []error
 	for _, dir := range g.distinctDirs() {
@@ -109,6 +109,7 @@ func (g *Group) Destroy() error {
 }
 
 // Kill sends SIGKILL to the processes in the group, and does not wait.
+// It spares this process and the group's starter, which are listed while a thread of theirs forks in the group.
 func (g *Group) Kill() { g.kill(g.Dirs[pids]) }
 
 func (g *Group) kill(dir string) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +55,16 @@ func newBackendWithLauncher(t *testing.T) *Backend {
 	return b
 }
 
+// waitFor polls often enough to catch a sandbox in the middle of its start.
+func waitFor(t *testing.T, what string, found func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(sandboxtest.Scaled(time.Minute)); !found(); runtime.Gosched() {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
+
 // confinement describes the sentry as the host sees it, without what names its sandbox.
 func confinement(t *testing.T, in *instance) (lines []string) {
 	t.Helper()
@@ -67,6 +78,7 @@ func confinement(t *testing.T, in *instance) (lines []string) {
 		t.Fatalf("no sentry among %v: %v", processes, err)
 	}
 	pid := processes[i]
+	waitFor(t, "the sentry's OOM score", func() bool { return read(pid, "oom_score_adj") == "1000\n" })
 	// The launcher gives no ring to pin files to, so the later descriptors have other numbers.
 	lines = strings.Split(regexp.MustCompile(`--pin-ring-fd=\d+\x00|-fds?=\d+`).ReplaceAllString(read(pid, "cmdline"), ""), "\x00")
 	slices.Sort(lines)
@@ -74,8 +86,14 @@ func confinement(t *testing.T, in *instance) (lines []string) {
 		lines = append(lines, regexp.MustCompile(`\d{10,}`).ReplaceAllString(setting, "TIME"))
 	}
 	lines = append(lines, regexp.MustCompile(`(?m)^(Cap...|NoNewPrivs|Seccomp.*|[UG]id|Groups|Umask):.*`).FindAllString(read(pid, "status"), -1)...)
-	for _, file := range []string{"uid_map", "gid_map", "setgroups", "limits", "oom_score_adj", "timerslack_ns", "cgroup", "mounts"} {
+	for _, file := range []string{"uid_map", "gid_map", "setgroups", "limits", "timerslack_ns", "cgroup", "mounts"} {
 		lines = append(lines, file+": "+read(pid, file))
+	}
+	// At the memory limit, a process with as high a score could die in the sentry's place.
+	for _, other := range processes {
+		if score := read(other, "oom_score_adj"); other != pid && score == "1000\n" && score != read(os.Getpid(), "oom_score_adj") {
+			t.Errorf("process %d has the sentry's OOM score", other)
+		}
 	}
 	namespaces, _ := filepath.Glob(fmt.Sprintf("/proc/%d/ns/*", pid))
 	for _, link := range namespaces {
@@ -114,7 +132,7 @@ func TestASentryStartsInItsCgroup(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = sandbox.Attach(t.Context(), in, spec)
-	if err == nil || !regexp.MustCompile(`the launcher said .*fork/exec .*: resource temporarily unavailable`).MatchString(err.Error()) {
+	if err == nil || !regexp.MustCompile(`starting sandbox: fork/exec .*: resource temporarily unavailable`).MatchString(err.Error()) {
 		t.Errorf("a sentry started outside its full cgroup: %v", err)
 	}
 }
@@ -128,11 +146,10 @@ func TestEndingASandboxAsItStartsSparesTheLauncher(t *testing.T) {
 			t.Fatal(err)
 		}
 		// On cgroup v1, the first to be in the group is the launcher's thread.
-		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
-			if threads, _ := in.cgroup.Threads(); len(threads) > 0 {
-				break
-			}
-		}
+		waitFor(t, "a thread in the cgroup", func() bool {
+			threads, _ := in.cgroup.Threads()
+			return len(threads) > 0
+		})
 		if err := in.Destroy(); err != nil {
 			t.Fatal(err)
 		}

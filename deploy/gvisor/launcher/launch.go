@@ -46,9 +46,10 @@ func launch(r request) (restore func() error, err error) {
 	}
 	return func() error {
 		pid := box.Pid.Load()
-		err := os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte(strconv.Itoa(*spec.Process.OOMScoreAdj)), 0)
+		err := box.Restore(conf, spec, r.ID, r.SnapshotDir, sandbox.DirectIOAuto, true, nil)
 		if err == nil {
-			err = box.Restore(conf, spec, r.ID, r.SnapshotDir, sandbox.DirectIOAuto, true, nil)
+			// Any earlier, and the job's processes might inherit it. It makes the sentry the one to die for memory.
+			err = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte(strconv.Itoa(*spec.Process.OOMScoreAdj)), 0)
 		}
 		if err != nil {
 			_ = specutils.KillProcess(pid, box.PidIdentity) // It may have ended.
