@@ -52,5 +52,6 @@ func helperDir(runsc string) string { return filepath.Join(filepath.Dir(runsc), 
 // gVisor executes one as the user nobody, who could not reach it by its full path in a private directory such as a home.
 func workInHelperDir(cmd *exec.Cmd, runsc string) {
 	cmd.Dir = helperDir(runsc)
-	cmd.Env = append(cmd.Env, "GVISOR_SIDECAR_BINARIES_DIR=/proc/self/cwd")
+	// /proc/self is the first thread, which runsc may have moved into a gofer's mount namespace.
+	cmd.Env = append(cmd.Env, "GVISOR_SIDECAR_BINARIES_DIR=/proc/thread-self/cwd")
 }

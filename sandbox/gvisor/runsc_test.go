@@ -2,10 +2,16 @@ package gvisor
 
 import (
 	"errors"
+	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"testing/fstest"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/kiln/sandbox/sandboxtest"
 )
@@ -32,6 +38,39 @@ func TestGVisorRunsFromAPrivateDirectory(t *testing.T) {
 	}
 	spec.Disk, spec.DiskBytes = true, 64<<20
 	restore(t, b, spec)
+}
+
+const strayVariable = "KILN_TEST_STRAY_FIRST_THREAD"
+
+// With strayVariable, this program looks for a helper after its first thread, which runs init, has gone elsewhere.
+func init() {
+	if os.Getenv(strayVariable) == "" {
+		return
+	}
+	runtime.LockOSThread()
+	result := make(chan error)
+	if err := errors.Join(unix.Unshare(unix.CLONE_FS), unix.Chdir("/")); err != nil {
+		log.Fatal(err)
+	}
+	go func() { result <- unix.Access(os.Getenv("GVISOR_SIDECAR_BINARIES_DIR")+"/helper", unix.F_OK) }()
+	if err := <-result; err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(0)
+}
+
+func TestHelpersAreFoundAfterTheFirstThreadHasLeftTheirDirectory(t *testing.T) {
+	runsc := filepath.Join(t.TempDir(), "runsc")
+	self, err := os.Executable()
+	if err := errors.Join(err, os.CopyFS(helperDir(runsc), fstest.MapFS{"helper": {}})); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), self)
+	cmd.Env = []string{strayVariable + "=1"}
+	workInHelperDir(cmd, runsc)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, output)
+	}
 }
 
 func TestAGVisorThatOnlyItsOwnerMayRunIsRefused(t *testing.T) {
